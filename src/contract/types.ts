@@ -1,0 +1,565 @@
+// Generated from schemas/ by `npm run types`. Times are milliseconds since 1970.
+
+/** Where the books go. */
+export interface Address {
+  recipient: string;
+  line1: string;
+  line2: null | string;
+  city: null | string;
+  region: null | string;
+  postalCode: null | string;
+  country: null | string;
+  phone: null | string;
+}
+
+export interface LineRecord {
+  isbn: string;
+  quantity: number;
+  /** Copies that must be among them. */
+  sns: null | string[];
+}
+
+/** A command about one request. The record key is the request id. */
+export interface CommandRecord {
+  /** reserve, confirm, cancel or reoutbound. */
+  command: string;
+  requestId: string;
+  /** Makes a repeat get the first answer, also when that was a refusal. */
+  commandId: null | string;
+  /** The originating service. All commands of a request must give the same one. */
+  source: null | string;
+  /** The attempt that is meant; for reoutbound, the one it replaces. Not for reserve. */
+  attempt: null | number;
+  /** Required for reserve. */
+  businessType: null | string;
+  /** Required for reserve. For reoutbound, a new destination. */
+  address: null | Address;
+  /** Required for reserve. */
+  lines: null | LineRecord[];
+  /** all (the default), partial or backorder. */
+  fill: null | string;
+  autoConfirm: null | boolean;
+  warehouse: null | string;
+  /** For a return: take only copies from this supplier. */
+  supplier: null | string;
+  /** Echoed in the events of the request. */
+  metadata: null | Record<string, string>;
+  /** Why a request is cancelled. */
+  reason: null | string;
+}
+
+/** An input record that could not be used. The record key is the id. */
+export interface DeadLetter {
+  id: string;
+  at: number;
+  processor: string;
+  topic: string;
+  partition: number;
+  offset: number;
+  key: null | Buffer;
+  value: null | Buffer;
+  /** The record was too large to keep whole; the original is at its offset. */
+  truncated: boolean;
+  /** A fixed code for programs. */
+  reason: string;
+  /** An explanation for people. */
+  detail: string;
+}
+
+export interface RefusedSn {
+  sn: string;
+  /** unknown-sn, other-isbn, other-pool, other-supplier, held, shipped, quarantined or written-off. */
+  reason: string;
+  /** The request that has the copy. */
+  holder: null | string;
+}
+
+/** Why a line was not filled. */
+export interface Shortage {
+  /** out-of-stock, contended, sn-unavailable or backorder-queue-full. */
+  reason: string;
+  /** How many copies could not be had. */
+  missing: number;
+  refusedSns: RefusedSn[];
+}
+
+export interface EventLine {
+  isbn: string;
+  /** How many were asked for. */
+  quantity: number;
+  /** The copies that are held or have left. */
+  sns: string[];
+  shortage: null | Shortage;
+}
+
+export interface EventPackage {
+  packageId: string;
+  orderId: null | string;
+  trackingNumbers: string[];
+}
+
+/** One step in the life of a request. The record key is the request id. */
+export interface OutboundEvent {
+  /** The same when the event is delivered again. */
+  eventId: string;
+  requestId: string;
+  /** Rises with each event of the request. */
+  version: number;
+  /** The state that was entered, or cancel-failed, command-deferred or command-refused. */
+  type: string;
+  /** The state of the request after the event. */
+  state: string;
+  attempt: number;
+  at: number;
+  source: null | string;
+  businessType: null | string;
+  /** The command that was deferred, was refused or failed. */
+  command: null | string;
+  commandId: null | string;
+  /** A fixed code for programs. */
+  reason: null | string;
+  /** An explanation for people. */
+  detail: null | string;
+  /** Filled when matching or shipping has an outcome. */
+  lines: EventLine[];
+  packages: EventPackage[];
+  metadata: Record<string, string>;
+  /** A large event comes in parts, numbered from 1. A line can continue in the next part. */
+  part: number;
+  parts: number;
+}
+
+/** One movement of one copy. The record key is the ISBN. */
+export interface LogRow {
+  /** The same when the row is delivered again. */
+  logId: string;
+  sn: string;
+  isbn: string;
+  /** Rises with each movement of this SN, not by one. */
+  sequence: number;
+  at: number;
+  /** received, reserved, released, shipped, quarantined, restocked, restored, marked-defective or written-off. */
+  movement: string;
+  /** Of the copy afterwards: available, held, shipped, quarantined or written-off. */
+  status: string;
+  warehouse: string;
+  /** good or defective. */
+  condition: string;
+  supplier: null | string;
+  requestId: null | string;
+  attempt: null | number;
+  businessType: null | string;
+  source: null | string;
+  packageId: null | string;
+  trackingNumber: null | string;
+  /** Of the stock operation that moved the copy. */
+  operationId: null | string;
+  reason: null | string;
+}
+
+/** What the central platform says about an order. The record key is the package id. */
+export interface CallbackRecord {
+  callbackId: string;
+  packageId: string;
+  orderId: string;
+  /** shipped or cancelled. */
+  type: string;
+  trackingNumber: null | string;
+  /** The copies in this shipment. */
+  sns: string[];
+  /** False when more shipments of the order follow. */
+  final: boolean;
+  reason: null | string;
+}
+
+/** What became of one stock operation. The record key is the ISBN. */
+export interface StockEvent {
+  /** The same when the event is delivered again. */
+  eventId: string;
+  operationId: null | string;
+  operation: string;
+  sn: string;
+  isbn: string;
+  at: number;
+  /** applied, unchanged or refused. */
+  outcome: string;
+  /** A fixed code for programs. */
+  reason: null | string;
+  /** An explanation for people. */
+  detail: null | string;
+  /** The request that has the copy. */
+  holder: null | string;
+}
+
+/** The free copies of one pool. The record key is isbn/condition/warehouse. */
+export interface StockLevel {
+  isbn: string;
+  warehouse: string;
+  condition: string;
+  available: number;
+  /** Copies that requests are waiting for. */
+  backordered: number;
+  /** Ignore a level when you have seen a higher version for its key. */
+  version: number;
+  at: number;
+}
+
+/** An operation on one copy. The record key is its ISBN. */
+export interface StockOperationRecord {
+  /** receive, restock, mark-defective, write-off or restore. */
+  operation: string;
+  /** Identifies the operation among those on this SN. Optional for receive only. */
+  operationId: null | string;
+  sn: string;
+  isbn: string;
+  /** good or defective, for receive, restock and restore. */
+  condition: null | string;
+  /** For receive, restock and restore. */
+  warehouse: null | string;
+  /** For receive. Matching takes the oldest copy first. */
+  receivedAt: null | number;
+  /** For receive. */
+  supplier: null | string;
+  /** For restock: the request that shipped the copy. */
+  requestId: null | string;
+  reason: null | string;
+}
+
+/** Copies of one book. */
+export interface Copies {
+  isbn: string;
+  sns: string[];
+}
+
+/** The share of one request in a package. */
+export interface PackagePart {
+  requestId: string;
+  attempt: number;
+  part: number;
+  /** Rises each time the part is packed again. */
+  round: number;
+  copies: Copies[];
+}
+
+export interface Sealed {
+  kind: 'Sealed';
+  packageId: string;
+  warehouse: string;
+  businessType: string;
+  address: Address;
+  parts: PackagePart[];
+}
+
+export interface CancelOrder {
+  kind: 'CancelOrder';
+  packageId: string;
+  requestId: string;
+  attempt: number;
+  part: number;
+  /** Rises each time the part is packed again. */
+  round: number;
+}
+
+export type CallbackType = 'shipped' | 'cancelled';
+
+export interface Callback {
+  kind: 'Callback';
+  callbackId: string;
+  packageId: string;
+  orderId: string;
+  type: CallbackType;
+  trackingNumber: null | string;
+  sns: string[];
+  final: boolean;
+  reason: null | string;
+}
+
+/** The inbox of the dispatch processor. */
+export interface DispatchEnvelope {
+  /** A processor and its partition. */
+  sender: string;
+  /** Counts the messages from that sender to this partition. */
+  number: number;
+  body: Sealed | CancelOrder | Callback;
+}
+
+export type Condition = 'good' | 'defective';
+
+export interface StockOperation {
+  kind: 'StockOperation';
+  operation: string;
+  operationId: null | string;
+  sn: string;
+  isbn: string;
+  condition: null | Condition;
+  warehouse: null | string;
+  receivedAt: null | number;
+  supplier: null | string;
+  requestId: null | string;
+  reason: null | string;
+}
+
+export type Fill = 'all' | 'partial' | 'backorder';
+
+/** One book of a request, under its ISBN-13. */
+export interface Line {
+  isbn: string;
+  quantity: number;
+  /** Copies that must be among them. */
+  sns: string[];
+}
+
+/** The lines of an attempt that fall in one partition. */
+export interface Match {
+  kind: 'Match';
+  requestId: string;
+  attempt: number;
+  /** Rises with each retry of contended lines. */
+  round: number;
+  startedAt: number;
+  fill: Fill;
+  businessType: string;
+  source: null | string;
+  warehouse: string;
+  condition: Condition;
+  supplier: null | string;
+  lines: Line[];
+}
+
+export interface Release {
+  kind: 'Release';
+  requestId: string;
+  attempt: number;
+  /** Null releases all that the attempt holds or waits for. */
+  sns: null | string[];
+  reason: string;
+}
+
+export interface Shipment {
+  trackingNumber: null | string;
+  sns: string[];
+}
+
+export interface Ship {
+  kind: 'Ship';
+  requestId: string;
+  attempt: number;
+  packageId: string;
+  shipments: Shipment[];
+  missing: string[];
+}
+
+/** The inbox of the matching processor. */
+export interface MatchingEnvelope {
+  /** A processor and its partition. */
+  sender: string;
+  /** Counts the messages from that sender to this partition. */
+  number: number;
+  body: StockOperation | Match | Release | Ship;
+}
+
+export interface Pack {
+  kind: 'Pack';
+  destinationKey: string;
+  warehouse: string;
+  businessType: string;
+  address: Address;
+  content: PackagePart;
+}
+
+export interface Withdraw {
+  kind: 'Withdraw';
+  destinationKey: string;
+  requestId: string;
+  attempt: number;
+  part: number;
+  /** Rises each time the part is packed again. */
+  round: number;
+}
+
+/** The inbox of the packing processor. */
+export interface PackingEnvelope {
+  /** A processor and its partition. */
+  sender: string;
+  /** Counts the messages from that sender to this partition. */
+  number: number;
+  body: Pack | Withdraw;
+}
+
+export interface MetadataEntry {
+  key: string;
+  value: string;
+}
+
+export interface Reserve {
+  kind: 'Reserve';
+  requestId: string;
+  commandId: null | string;
+  source: null | string;
+  businessType: string;
+  address: Address;
+  lines: Line[];
+  fill: Fill;
+  autoConfirm: boolean;
+  warehouse: null | string;
+  supplier: null | string;
+  metadata: MetadataEntry[];
+}
+
+export interface Confirm {
+  kind: 'Confirm';
+  requestId: string;
+  commandId: null | string;
+  source: null | string;
+  attempt: number;
+}
+
+export interface Cancel {
+  kind: 'Cancel';
+  requestId: string;
+  commandId: null | string;
+  source: null | string;
+  attempt: number;
+  reason: null | string;
+}
+
+export interface Reoutbound {
+  kind: 'Reoutbound';
+  requestId: string;
+  commandId: null | string;
+  source: null | string;
+  attempt: number;
+  address: null | Address;
+}
+
+/** A command that failed validation but says whom to tell. */
+export interface InvalidCommand {
+  kind: 'InvalidCommand';
+  requestId: string;
+  commandId: null | string;
+  source: null | string;
+  command: null | string;
+  digest: string;
+  detail: string;
+}
+
+export interface MatchedLine {
+  isbn: string;
+  sns: string[];
+  shortage: null | Shortage;
+}
+
+/** Answers a Match. */
+export interface Matched {
+  kind: 'Matched';
+  requestId: string;
+  attempt: number;
+  lines: MatchedLine[];
+  /** A contended line is held by a request that started earlier. */
+  olderRival: boolean;
+}
+
+/** Copies for a waiting backorder. */
+export interface Allocated {
+  kind: 'Allocated';
+  requestId: string;
+  attempt: number;
+  isbn: string;
+  sns: string[];
+}
+
+/** Answers a Release or a Ship. */
+export interface Settled {
+  kind: 'Settled';
+  requestId: string;
+  attempt: number;
+  released: number;
+}
+
+/** The part was taken out of its open package. */
+export interface Withdrawn {
+  kind: 'Withdrawn';
+  requestId: string;
+  attempt: number;
+  part: number;
+  /** Rises each time the part is packed again. */
+  round: number;
+}
+
+export interface Packed {
+  kind: 'Packed';
+  requestId: string;
+  attempt: number;
+  part: number;
+  /** Rises each time the part is packed again. */
+  round: number;
+  packageId: string;
+}
+
+export interface Ordered {
+  kind: 'Ordered';
+  requestId: string;
+  attempt: number;
+  part: number;
+  /** Rises each time the part is packed again. */
+  round: number;
+  orderId: string;
+}
+
+export interface CancelRefused {
+  kind: 'CancelRefused';
+  requestId: string;
+  attempt: number;
+  part: number;
+  /** Rises each time the part is packed again. */
+  round: number;
+  detail: string;
+}
+
+export type CancelCause = 'requested' | 'platformCancelled' | 'platformRefused';
+
+/** The platform does not have the order and never will ship it. */
+export interface OrderCancelled {
+  kind: 'OrderCancelled';
+  requestId: string;
+  attempt: number;
+  part: number;
+  /** Rises each time the part is packed again. */
+  round: number;
+  cause: CancelCause;
+  detail: null | string;
+}
+
+/** Copies of the part that no shipment lists are missing. */
+export interface OrderShipped {
+  kind: 'OrderShipped';
+  requestId: string;
+  attempt: number;
+  part: number;
+  /** Rises each time the part is packed again. */
+  round: number;
+  shipments: Shipment[];
+}
+
+/** The inbox of the requests processor. */
+export interface RequestsEnvelope {
+  /** A processor and its partition. */
+  sender: string;
+  /** Counts the messages from that sender to this partition. */
+  number: number;
+  body:
+    | Reserve
+    | Confirm
+    | Cancel
+    | Reoutbound
+    | InvalidCommand
+    | Matched
+    | Allocated
+    | Settled
+    | Withdrawn
+    | Packed
+    | Ordered
+    | CancelRefused
+    | OrderCancelled
+    | OrderShipped;
+}

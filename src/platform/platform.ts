@@ -1,0 +1,44 @@
+import type { Address, Shipment } from '../contract/types.js';
+
+export interface OrderItem {
+  sn: string;
+  isbn: string;
+  requestId: string;
+  attempt: number;
+}
+
+export interface NewOrder {
+  /** The idempotency key: the platform answers every create for one package as it answered the first. */
+  packageId: string;
+  warehouse: string;
+  businessType: string;
+  address: Address;
+  items: OrderItem[];
+}
+
+/** The whole truth about an order when it was read. `shipped` and `cancelled` are final. */
+export interface PlatformOrder {
+  packageId: string;
+  orderId: string;
+  status: 'open' | 'shipped' | 'cancelled';
+  items: OrderItem[];
+  shipments: Shipment[];
+}
+
+export type PlatformAnswer =
+  /** To a cancel, an order that is still open means that the platform has not decided yet. */
+  | { outcome: 'order'; order: PlatformOrder }
+  /** A final no: the order will never exist, or will not be cancelled. */
+  | { outcome: 'refused'; reason: string }
+  | { outcome: 'not-found' }
+  /** A timeout, an outage or an answer outside the contract. The call may have taken effect. */
+  | { outcome: 'unknown'; cause: string; retryAfterMs: number | null };
+
+/** The central platform. The three calls about one order never throw. */
+export interface Platform {
+  create(order: NewOrder): Promise<PlatformAnswer>;
+  cancel(packageId: string): Promise<PlatformAnswer>;
+  query(packageId: string): Promise<PlatformAnswer>;
+  /** The orders created at or after a time, oldest first. Throws when the platform cannot list them. */
+  ordersSince(time: number): AsyncIterable<PlatformOrder>;
+}
