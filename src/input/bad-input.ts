@@ -1,0 +1,32 @@
+export type BadInputReason =
+  | 'empty-record'
+  | 'invalid-json'
+  | 'invalid-avro'
+  | 'unknown-schema'
+  | 'incompatible-schema'
+  | 'invalid-file'
+  | 'limit-exceeded'
+  | 'missing-field'
+  | 'unknown-field'
+  | 'invalid-field'
+  | 'invalid-isbn';
+
+/** Input that no retry can make good. The message is safe to log and to send back. */
+export class BadInput extends Error {
+  override readonly name = 'BadInput';
+
+  constructor(
+    readonly reason: BadInputReason,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+/** The start of a user's text, in quotes, with everything escaped that could break or disguise a line. */
+export function excerpt(text: string, length = 40): string {
+  const start = text.length > length ? `${text.slice(0, length)}…` : text;
+  return JSON.stringify(start).replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (char) => {
+    return `\\u{${char.codePointAt(0)?.toString(16)}}`;
+  });
+}
