@@ -98,6 +98,9 @@ function singleNodeKafka(ports: Ports): KafkaProperties {
     'transaction.state.log.min.isr': 1,
     'share.coordinator.state.topic.replication.factor': 1,
     'share.coordinator.state.topic.min.isr': 1,
+    // A killed broker cannot rejoin until its old session has expired, which takes nine seconds by default.
+    'broker.session.timeout.ms': 4000,
+    'broker.heartbeat.interval.ms': 500,
     'num.network.threads': 2,
     'num.io.threads': 2,
     'log.cleaner.dedupe.buffer.size': 16 * 2 ** 20,
