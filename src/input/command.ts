@@ -22,6 +22,7 @@ import {
   readChoice,
   readCount,
   readId,
+  readName,
   readObject,
   readText,
   readTextOrNull,
@@ -117,8 +118,8 @@ export function parseCommand(value: unknown): Command {
       lines: readLines(fields.lines),
       fill: readChoice(fields.fill ?? 'all', 'fill', FILLS),
       autoConfirm: readBoolean(fields.autoConfirm ?? false, 'autoConfirm'),
-      warehouse: optional(fields.warehouse, 'warehouse', readId),
-      supplier: optional(fields.supplier, 'supplier', readId),
+      warehouse: optional(fields.warehouse, 'warehouse', readName),
+      supplier: optional(fields.supplier, 'supplier', readName),
       metadata: optional(fields.metadata, 'metadata', readMetadata) ?? [],
     };
   }

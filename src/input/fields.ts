@@ -87,6 +87,9 @@ export function readId(value: unknown, field: string, maxBytes: number = LIMITS.
   return id;
 }
 
+/** The name of a warehouse or a supplier. macOS writes accents apart from their letters, which must not make a second one. */
+export const readName = (value: unknown, field: string) => readId(readId(value, field).normalize(), field);
+
 export const readSn = (value: unknown, field: string) => readId(value, field, LIMITS.snBytes);
 
 /** Text for people, which may hold tabs and line breaks. */

@@ -1,0 +1,79 @@
+import type { Condition } from '../contract/types.js';
+import { excerpt } from '../input/bad-input.js';
+import { invalid, optional, readName, readSn } from '../input/fields.js';
+import { parseIsbn } from '../input/isbn.js';
+import { readTime } from '../input/time.js';
+import { type Cell, type Columns, type Field, fold } from './columns.js';
+import { type DateOrder, parseDate } from './dates.js';
+
+export interface Copy {
+  sn: string;
+  isbn: string;
+  condition: Condition;
+  warehouse: string | null;
+  receivedAt: number | null;
+  supplier: string | null;
+}
+
+const CONDITIONS = new Map<string, Condition>([
+  ...'good new ok 良品 正品 完好 全新 合格'.split(' ').map((word) => [word, 'good'] as const),
+  ...'defective defect damaged 残次 残次品 残品 次品 不良品 破损 不合格'
+    .split(' ')
+    .map((word) => [word, 'defective'] as const),
+]);
+
+/** What keeps a spreadsheet from turning text into a number. */
+const TEXT_GUARD = /^="(.*)"$|^'([^']*)$/;
+const INVISIBLE = /[\u200B\u200E\u200F\u202A-\u202E\u2060\uFEFF]/g;
+const NO_VALUE = /^(?:|null|n\/a|\\N|-)$/i;
+const FORMULA_ERROR = /^#(?:N\/A|[A-Z/0]+[!?])$/;
+const ROUNDED = /^\d(?:[.,]\d+)?e\+\d+$/i;
+
+export const isBlank = (cell: Cell) => typeof cell === 'string' && cell.trim() === '';
+
+/** The copy that one row describes. */
+export function readCopy(cells: Cell[], { indexOf, width }: Columns, dateOrder: DateOrder | null): Copy {
+  const stray = cells.findIndex((cell, index) => index >= width && !isBlank(cell));
+  if (stray >= 0) {
+    throw invalid(
+      `column ${stray + 1}`,
+      'has a value but no name: name it, or put quotes around a value that holds the separator',
+    );
+  }
+  const cell = (field: Field) => cells[indexOf[field] ?? cells.length] ?? '';
+  const text = (field: Field) => textOf(cell(field), field);
+
+  const sn = readSn(text('sn'), 'sn');
+  if (ROUNDED.test(sn)) {
+    throw invalid('sn', `${excerpt(sn)} was rounded by a spreadsheet: format the column as text and enter it again`);
+  }
+  const date = cell('receivedAt');
+  const received =
+    date instanceof Date
+      ? date
+      : optional(text('receivedAt'), 'receivedAt', (value, field) => parseDate(String(value), field, dateOrder));
+  return {
+    sn,
+    isbn: parseIsbn(text('isbn')),
+    condition: readCondition(text('condition') ?? 'good'),
+    warehouse: optional(text('warehouse'), 'warehouse', readName),
+    receivedAt: optional(received, 'receivedAt', readTime),
+    supplier: optional(text('supplier'), 'supplier', readName),
+  };
+}
+
+function textOf(cell: Cell, field: Field): string | null {
+  if (cell === '') return null;
+  if (cell instanceof Date) {
+    throw invalid(field, 'was turned into a date by a spreadsheet: format the column as text and enter it again');
+  }
+  const text = cell.replace(INVISIBLE, '').trim().replace(TEXT_GUARD, '$1$2');
+  if (FORMULA_ERROR.test(text)) throw invalid(field, `is a formula without a result, ${excerpt(text)}`);
+  return NO_VALUE.test(text) ? null : text;
+}
+
+function readCondition(text: string): Condition {
+  const condition = CONDITIONS.get(text) ?? CONDITIONS.get(fold(text));
+  if (!condition) throw invalid('condition', `must be good or defective, not ${excerpt(text)}`);
+  return condition;
+}

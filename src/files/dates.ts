@@ -1,0 +1,86 @@
+import { excerpt } from '../input/bad-input.js';
+import { invalid } from '../input/fields.js';
+import { fromIso } from '../input/time.js';
+
+export const DATE_ORDERS = ['dmy', 'mdy', 'ymd'] as const;
+export type DateOrder = (typeof DATE_ORDERS)[number];
+
+type YearMonthDay = [year: string, month: string, day: string];
+
+const DAY_MS = 86_400_000;
+/** Spreadsheets count days from 30 December 1899. */
+const SERIAL_OF_1970 = 25_569;
+const MONTHS = 'january february march april may june july august september october november december'.split(' ');
+const WEEKDAY = /^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? /;
+const CLOCK =
+  /(?:t|,? (?:at )?|(?<=日))(上午|下午)? ?(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([ap]m)? ?(?:z|utc|gmt)? ?([+-]\d\d(?::?\d\d)?)?$/;
+
+/** Milliseconds since 1970 for a date as people and spreadsheets write it. Without an offset it is UTC. */
+export function parseDate(text: string, field: string, order: DateOrder | null): number {
+  const iso = fromIso(text);
+  if (!Number.isNaN(iso)) return iso;
+
+  const spelling = text.normalize('NFKC').toLowerCase().replace(/\s+/g, ' ').replace(WEEKDAY, '');
+  const time = fromNumber(spelling) ?? fromWords(spelling, order);
+  if (time === 'ambiguous') {
+    const fix = `give --date-order ${DATE_ORDERS.join('|')}, or write it like 2024-03-31`;
+    throw invalid(field, `${excerpt(text)} can be read as more than one date: ${fix}`);
+  }
+  if (Number.isNaN(time)) {
+    throw invalid(
+      field,
+      `${excerpt(text)} is not a date${order ? ` in the order ${order}` : ''}: write it like 2024-03-31`,
+    );
+  }
+  return time;
+}
+
+function fromNumber(text: string): number | null {
+  if (/^\d{5}(?:[.,]\d+)?$/.test(text)) {
+    const days = Number(text.replace(',', '.')) - SERIAL_OF_1970;
+    return Math.round((days * DAY_MS) / 1000) * 1000;
+  }
+  if (/^1\d{9}$/.test(text)) return Number(text) * 1000;
+  if (/^\d{13}$/.test(text)) return Number(text);
+  const [, year, month, day, hour = '00', minute = '00', second = '00'] =
+    /^(\d{4})(\d\d)(\d\d)(?:t?(\d\d)(\d\d)(\d\d)z?)?$/.exec(text) ?? [];
+  return year === undefined ? null : fromIso(`${year}-${month}-${day}T${hour}:${minute}:${second}`);
+}
+
+function fromWords(text: string, order: DateOrder | null): number | 'ambiguous' {
+  const clock = CLOCK.exec(text);
+  const readings = readingsOf(text.slice(0, clock?.index).trim(), order).map(([year, month, day]) => {
+    const century = year.length > 2 ? '' : Number(year) < 70 ? '20' : '19';
+    return fromIso(
+      `${century}${year}-${month.padStart(2, '0')}-${day.padStart(2, '0')}${clock ? isoClock(clock) : ''}`,
+    );
+  });
+  const [time = NaN, ...others] = new Set(readings.filter((reading) => !Number.isNaN(reading)));
+  return others.length > 0 ? 'ambiguous' : time;
+}
+
+function isoClock([, chineseHalf, hour = '', minute, second = '00', half, offset = '']: RegExpExecArray): string {
+  let hours = Number(hour);
+  if ((half ?? chineseHalf) && hours <= 12) hours = (hours % 12) + (half === 'pm' || chineseHalf === '下午' ? 12 : 0);
+  return `T${String(hours).padStart(2, '0')}:${minute}:${second}${offset}`;
+}
+
+/** Every way to read the date, whether or not the calendar has that day. */
+function readingsOf(date: string, order: DateOrder | null): YearMonthDay[] {
+  const parts = date
+    .replace(/(?<=\d)(?:st|nd|rd|th)\b/, '')
+    .split(/[-/., 年月日]+/)
+    .filter(Boolean);
+  if (parts.length !== 3) return [];
+  const named = parts.findIndex((part) => monthNumber(part) > 0);
+  const [a = '', b = '', c = ''] = parts.map((part, index) => (index === named ? String(monthNumber(part)) : part));
+  const readings: Record<DateOrder, YearMonthDay> = { dmy: [c, b, a], mdy: [c, a, b], ymd: [a, b, c] };
+
+  if (named === 2) return [];
+  if (named === 0) return [readings.mdy];
+  if (a.length === 4 || date.includes('年')) return [readings.ymd];
+  if (named === 1) return [order === 'ymd' && c.length === 2 ? readings.ymd : readings.dmy];
+  return order ? [readings[order]] : Object.values(readings);
+}
+
+const monthNumber = (word: string) => (word.length < 3 ? 0 : MONTHS.findIndex((month) => month.startsWith(word)) + 1);
