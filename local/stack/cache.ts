@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { chmod, mkdir, mkdtemp, readdir, realpath, rm, symlink } from 'node:fs/promises';
-import { basename, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { cacheFolder } from './folders.js';
 import { type Command, exclusively, runToEnd } from './processes.js';
 
@@ -23,8 +23,8 @@ const underWay = new Map<string, Promise<string>>();
  * The folder of a download, installed on first use. `name` must hold the version. Every attempt has a folder of its
  * own and a link publishes the one that finished, so an interrupted attempt is never mistaken for an installation.
  */
-export function cached(name: string, install: Installer): Promise<string> {
-  const entry = join(cacheFolder(), name);
+export function cached(name: string, install: Installer, cache = cacheFolder()): Promise<string> {
+  const entry = join(cache, name);
   if (!underWay.has(entry))
     underWay.set(
       entry,
@@ -68,7 +68,7 @@ async function withProgress(entry: string, work: () => Promise<void>): Promise<v
   const name = basename(entry);
   const began = performance.now();
   const seconds = () => Math.round((performance.now() - began) / 1000);
-  console.error(`Installing ${name} into ${cacheFolder()}`);
+  console.error(`Installing ${name} into ${dirname(entry)}`);
   const ticker = setInterval(() => {
     execFile('du', ['-sk', entry], (_vanishedFiles, size) => {
       console.error(`  ${name}: ${Math.round((Number.parseInt(size) || 0) / 1024)} MB after ${seconds()} s`);

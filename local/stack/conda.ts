@@ -3,7 +3,10 @@ import { rmdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { cached, type Installation } from './cache.js';
 import { StackError } from './errors.js';
+import { cacheFolder } from './folders.js';
 import { findProgram } from './processes.js';
+
+type Pinned = `${string}=${string}`;
 
 const RATTLER = 'py-rattler==0.30.0';
 
@@ -20,9 +23,13 @@ os._exit(0)  # Rattler's threads can crash an interpreter that is shutting down.
 `;
 
 /** Installs pinned conda-forge packages, such as `postgresql=18.6`, into the cache. Returns the folder that holds `bin`. */
-export function condaPackages(...specs: `${string}=${string}`[]): Promise<string> {
+export function condaPackages(...specs: Pinned[]): Promise<string> {
+  return condaPackagesIn(cacheFolder(), specs);
+}
+
+export function condaPackagesIn(cache: string, specs: Pinned[]): Promise<string> {
   const name = specs.map((spec) => spec.replace('=', '-')).join('_');
-  return cached(name, (installation) => install(specs, installation));
+  return cached(name, (installation) => install(specs, installation), cache);
 }
 
 async function install(specs: string[], { folder, downloads, run }: Installation): Promise<void> {
