@@ -1,6 +1,6 @@
 // The design that the pipeline replaces: a transaction that takes a lock per ISBN, then picks and marks its copies.
 import { randomUUID } from 'node:crypto';
-import { type ClientSession, MongoClient, MongoError } from 'mongodb';
+import { type ClientBulkWriteModel, type ClientSession, type Document, MongoClient, MongoError } from 'mongodb';
 import { groupBy, sumOf } from '../../src/collections.js';
 import {
   type Baseline,
@@ -73,12 +73,12 @@ export async function lockBaseline(mongoUrl: string): Promise<Baseline> {
     const state = found.length === sumOf(lines, (line) => line.quantity) ? 'reserved' : 'rejected';
     const taken = state === 'reserved' ? found : [];
     const [sns, at] = [taken.map((copy) => copy.sn), new Date()];
-    const insert = (namespace: string, document: object) => ({ name: 'insertOne' as const, namespace, document });
-    const writes = [
+    const insert = (namespace: string, document: Document) => ({ name: 'insertOne' as const, namespace, document });
+    const writes: ClientBulkWriteModel[] = [
       {
-        name: 'updateMany' as const,
+        name: 'updateMany',
         namespace: copies.namespace,
-        filter: { _id: { $in: sns } },
+        filter: { _id: { $in: sns } } as Document,
         update: { $set: { holder: requestId }, $unset: { free: true } },
       },
       insert(requests.namespace, { _id: requestId, state, address, lines, sns, at }),
