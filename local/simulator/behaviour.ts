@@ -1,0 +1,99 @@
+import { z } from 'zod';
+import { LIMITS } from '../../src/contract/limits.js';
+
+const chance = z.number().min(0).max(1);
+const ms = z.int().min(0).max(2_000_000_000);
+
+/** docs/platform.md explains each setting. */
+const settings = z.strictObject({
+  answerAfterMs: ms,
+  shipAfterMs: ms.nullable(),
+  callbackAfterMs: ms,
+  lateMs: ms,
+
+  faultyCalls: z.array(z.enum(['create', 'cancel', 'query', 'list'])),
+  outage: z.boolean(),
+  rateLimit: chance,
+  retryAfterSeconds: z.int().min(0),
+  errorBeforeEffect: chance,
+  errorAfterEffect: chance,
+  hangAfterEffect: chance,
+  hangWithLateEffect: chance,
+  hangWithoutEffect: chance,
+
+  refuseOrder: chance,
+  cancelOnItsOwn: chance,
+  shipShort: chance,
+  shipInParts: chance,
+  parts: z.int().min(2).max(100),
+  partGapMs: ms,
+
+  cancelRefused: chance,
+  cancelPending: chance,
+  cancelOvertaken: chance,
+
+  callbackBeforeAnswer: chance,
+  callbackNever: chance,
+  callbackTwice: chance,
+  callbackOutOfOrder: chance,
+  callbackUnknownOrder: chance,
+  callbackWrongOrderId: chance,
+  callbackForeignSn: chance,
+  foreignSn: z.string().min(1).max(LIMITS.snBytes),
+});
+
+export type Settings = z.infer<typeof settings>;
+
+const WELL_BEHAVED: Settings = {
+  answerAfterMs: 0,
+  shipAfterMs: 200,
+  callbackAfterMs: 0,
+  lateMs: 1000,
+
+  faultyCalls: ['create', 'cancel', 'query', 'list'],
+  outage: false,
+  rateLimit: 0,
+  retryAfterSeconds: 1,
+  errorBeforeEffect: 0,
+  errorAfterEffect: 0,
+  hangAfterEffect: 0,
+  hangWithLateEffect: 0,
+  hangWithoutEffect: 0,
+
+  refuseOrder: 0,
+  cancelOnItsOwn: 0,
+  shipShort: 0,
+  shipInParts: 0,
+  parts: 3,
+  partGapMs: 100,
+
+  cancelRefused: 0,
+  cancelPending: 0,
+  cancelOvertaken: 0,
+
+  callbackBeforeAnswer: 0,
+  callbackNever: 0,
+  callbackTwice: 0,
+  callbackOutOfOrder: 0,
+  callbackUnknownOrder: 0,
+  callbackWrongOrderId: 0,
+  callbackForeignSn: 0,
+  foreignSn: 'FOREIGN-SN',
+};
+
+const behaviour = settings.partial().extend({ byRecipient: z.record(z.string(), settings.partial()).optional() });
+
+/** How the platform differs from a well-behaved one, for all orders and for those of some recipients. */
+export type Behaviour = z.infer<typeof behaviour>;
+
+export function parseBehaviour(value: unknown): Behaviour {
+  const parsed = behaviour.safeParse(value);
+  if (!parsed.success) throw new Error(`The simulator's behaviour is not valid:\n${z.prettifyError(parsed.error)}`);
+  return parsed.data;
+}
+
+/** What applies to one order. Its recipient is null while the platform has not heard of it. */
+export function settingsFor({ byRecipient = {}, ...general }: Behaviour, recipient: string | null): Settings {
+  const special = recipient !== null && Object.hasOwn(byRecipient, recipient) ? byRecipient[recipient] : {};
+  return { ...WELL_BEHAVED, ...general, ...special };
+}

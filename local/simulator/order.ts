@@ -1,0 +1,55 @@
+import type { Address, CallbackRecord } from '../../src/contract/types.js';
+import type { NewOrder, PlatformOrder } from '../../src/platform/platform.js';
+import type { Settings } from './behaviour.js';
+
+export type Random = () => number;
+
+export type Call =
+  | { kind: 'create'; packageId: string; order: NewOrder }
+  | { kind: 'cancel'; packageId: string }
+  | { kind: 'query'; packageId: string };
+
+/** Something that the platform will do to an order. */
+export type Step =
+  | { kind: 'late-call'; at: number; call: Call }
+  | { kind: 'ship'; at: number; sns: string[]; final: boolean }
+  | { kind: 'cancel'; at: number; reason: string };
+
+/** A callback that has not been acknowledged. */
+export interface Delivery {
+  number: number;
+  at: number;
+  tries: number;
+  callback: CallbackRecord;
+}
+
+/** All that the platform knows under one idempotency key. */
+export interface OrderState {
+  packageId: string;
+  /** Null until a create takes effect, and for good after a refusal. */
+  order: PlatformOrder | null;
+  createdAt: number | null;
+  address: Address | null;
+  refusal: string | null;
+  cancelRequest: 'pending' | 'refused' | null;
+  /** As of the last create, cancel or intervention, so that any process plays the order out in the same way. */
+  settings: Settings;
+  /** Earliest first. */
+  steps: Step[];
+  deliveries: Delivery[];
+  deliveriesMade: number;
+}
+
+export function happens(chance: number, random: Random): boolean {
+  return chance > 0 && random() < chance;
+}
+
+export function plan(state: OrderState, step: Step): void {
+  state.steps = [...state.steps, step].sort((a, b) => a.at - b.at);
+}
+
+/** When the order next needs attention. */
+export function dueAt({ steps, deliveries }: OrderState): number | null {
+  const times = [...steps, ...deliveries].map(({ at }) => at);
+  return times.length > 0 ? Math.min(...times) : null;
+}

@@ -1,0 +1,142 @@
+import { fastify, LogController, type FastifyInstance } from 'fastify';
+import type { Db } from 'mongodb';
+import { pino, type Logger } from 'pino';
+import { LIMITS } from '../../src/contract/limits.js';
+import { answerErrorsAsProblems, sendProblem } from '../../src/http/problem.js';
+import { webhookFor } from '../../src/http/webhook-secret.js';
+import type { PlatformOrder } from '../../src/platform/platform.js';
+import { parseBehaviour, type Behaviour } from './behaviour.js';
+import { startCourier } from './courier.js';
+import { advance, intervene, listingFailure, receive, type Intervention, type World } from './model.js';
+import { openMongoStore } from './mongo-store.js';
+import type { OrderState, Random } from './order.js';
+import { addRoutes, type Desk } from './routes.js';
+import { createMemoryStore, update, type Position, type Stored } from './store.js';
+
+export interface SimulatorOptions {
+  /** 0 takes any free port. */
+  port: number;
+  /** The whole URL of the bridge's `/callbacks`, or those of several bridges. */
+  callbackUrl: string | string[];
+  secret: string;
+  /** Where the orders are kept. Without it they live in memory. */
+  db?: Db | null;
+  behaviour?: Behaviour;
+  token?: string | null;
+  random?: Random;
+  logger?: Logger;
+}
+
+export interface Simulator {
+  url: string;
+  /** Replaces the behaviour of this process. `{}` is well-behaved. */
+  setBehaviour(behaviour: Behaviour): void;
+  /** The warehouse ships or cancels an order now, if it still can. Null when there is no such order. */
+  intervene(packageId: string, action: Intervention): Promise<PlatformOrder | null>;
+  /** The truth for checks, oldest first, whatever the behaviour. */
+  orders(): Promise<PlatformOrder[]>;
+  close(): Promise<void>;
+}
+
+const MAX_BODY_BYTES = 8_000_000;
+const ORDERS_PER_PAGE = 100;
+/** Keeps a page of the largest orders within what a client accepts. */
+const ITEMS_PER_PAGE = LIMITS.copiesPerPackage;
+
+/** The model as an HTTP server on loopback, with the real clock. */
+export async function startSimulator(options: SimulatorOptions): Promise<Simulator> {
+  const { port, db, token, random = Math.random, logger = pino({ enabled: false }) } = options;
+  const urls = parseCallbackUrls([options.callbackUrl].flat());
+  const webhook = webhookFor(options.secret, "The simulator's webhook secret");
+  let behaviour = parseBehaviour(options.behaviour ?? {});
+  const world = (): World => ({ now: Date.now(), random, behaviour });
+  const store = db ? await openMongoStore(db) : createMemoryStore();
+  const courier = startCourier({ store, random, urls, webhook, logger });
+
+  async function change<T extends { state: OrderState | null }>(
+    packageId: string,
+    how: (state: OrderState | null) => T,
+    known?: Stored,
+  ): Promise<T> {
+    const changed = await update(store, packageId, how, known);
+    courier.watch(changed.state);
+    return changed;
+  }
+
+  const desk: Desk = {
+    receive: async (call) => (await change(call.packageId, (state) => receive(state, call, world()))).reply,
+    listingFailure: () => listingFailure(world()),
+    async page(after) {
+      const found = await store.after(after, ORDERS_PER_PAGE);
+      const catchUp = (state: OrderState | null) => ({ state: state && advance(state, Date.now(), random) });
+      const orders: PlatformOrder[] = [];
+      let items = 0;
+      for (const stored of found) {
+        const { packageId, createdAt } = stored.state;
+        const order = (await change(packageId, catchUp, stored)).state!.order!;
+        orders.push(order);
+        items += order.items.length;
+        if (orders.length === ORDERS_PER_PAGE || items >= ITEMS_PER_PAGE) {
+          return { orders, next: { packageId, createdAt: createdAt! } };
+        }
+      }
+      return { orders, next: null };
+    },
+    async intervene(packageId, action) {
+      const { state } = await change(packageId, (state) => ({ state: state && intervene(state, action, world()) }));
+      return state?.order ?? null;
+    },
+    setBehaviour(next) {
+      behaviour = parseBehaviour(next);
+    },
+  };
+
+  const app: FastifyInstance = fastify({
+    loggerInstance: logger,
+    logController: new LogController({ disableRequestLogging: true }),
+    bodyLimit: MAX_BODY_BYTES,
+    forceCloseConnections: true,
+    routerOptions: { maxParamLength: 4096 },
+  });
+  answerErrorsAsProblems(app);
+  app.addHook('onRequest', (request, reply, next) => {
+    if (!token || request.headers.authorization === `Bearer ${token}`) next();
+    else sendProblem(reply, 401, 'bad-token', 'The bearer token is missing or wrong.');
+  });
+  addRoutes(app, desk);
+
+  async function close(): Promise<void> {
+    await app.close();
+    await courier.stop();
+  }
+
+  try {
+    return {
+      url: await app.listen({ host: '127.0.0.1', port }),
+      setBehaviour: (next) => desk.setBehaviour(next),
+      intervene: (packageId, action) => desk.intervene(packageId, action),
+      orders: () => allOrders(desk),
+      close,
+    };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
+
+async function allOrders(desk: Desk): Promise<PlatformOrder[]> {
+  const all: PlatformOrder[] = [];
+  for (let after: Position | null = { createdAt: 0, packageId: '' }; after;) {
+    const { orders, next } = await desk.page(after);
+    all.push(...orders);
+    after = next;
+  }
+  return all;
+}
+
+function parseCallbackUrls(urls: string[]): URL[] {
+  if (urls.length === 0 || !urls.every((url) => /^https?:\/\//.test(url) && URL.canParse(url))) {
+    throw new Error('The simulator needs at least one callback URL, each beginning with http:// or https://.');
+  }
+  return urls.map((url) => new URL(url));
+}
