@@ -2,6 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { mkdir, mkdtemp, rm } from 'node:fs/promises';
+import { createRequire } from 'node:module';
 import type { Socket } from 'node:net';
 import { tmpdir } from 'node:os';
 import { extname, join, resolve } from 'node:path';
@@ -234,7 +235,7 @@ export async function scratchStack(options: StackOptions = {}): Promise<ScratchS
 /** No handler of ours runs after SIGKILL, but the system closes our pipes, and a detached shell waits for that. */
 function removeWhenThisProcessEnds(home: string): void {
   const extension = extname(import.meta.url);
-  const loader = extension === '.ts' ? ['--import', import.meta.resolve('tsx')] : [];
+  const loader = extension === '.ts' ? ['--import', createRequire(import.meta.url).resolve('tsx')] : [];
   const reaper = [process.execPath, ...loader, fileURLToPath(new URL(`reaper${extension}`, import.meta.url)), home];
   const watcher = spawn('/bin/sh', ['-c', 'read _; [ -d "$0" ] && exec "$@"', home, ...reaper], {
     cwd: '/',
