@@ -1,4 +1,4 @@
-import { fastify, LogController, type FastifyInstance } from 'fastify';
+import { fastify, LogController, type FastifyBaseLogger } from 'fastify';
 import type { Db } from 'mongodb';
 import { pino, type Logger } from 'pino';
 import { LIMITS } from '../../src/contract/limits.js';
@@ -91,8 +91,9 @@ export async function startSimulator(options: SimulatorOptions): Promise<Simulat
     },
   };
 
-  const app: FastifyInstance = fastify({
-    loggerInstance: logger,
+  const loggerInstance: FastifyBaseLogger = logger;
+  const app = fastify({
+    loggerInstance,
     logController: new LogController({ disableRequestLogging: true }),
     bodyLimit: MAX_BODY_BYTES,
     forceCloseConnections: true,

@@ -1,4 +1,4 @@
-import { fastify, LogController, type FastifyInstance } from 'fastify';
+import { fastify, LogController, type FastifyBaseLogger, type FastifyInstance } from 'fastify';
 import type { Logger } from 'pino';
 import { WebhookVerificationError, type Webhook } from 'standardwebhooks';
 import { LIMITS } from '../contract/limits.js';
@@ -29,8 +29,9 @@ export function createBridge(options: BridgeOptions): FastifyInstance {
   if (secrets.length === 0) throw new Error('The webhook bridge needs the secret that the platform signs with.');
   const webhooks = secrets.map((secret, index) => webhookFor(secret, `Webhook secret ${index + 1}`));
 
-  const app: FastifyInstance = fastify({
-    loggerInstance: logger,
+  const loggerInstance: FastifyBaseLogger = logger;
+  const app = fastify({
+    loggerInstance,
     logController: new LogController({ disableRequestLogging: true }),
     bodyLimit: LIMITS.recordBytes,
     requestTimeout: RECEIVE_TIMEOUT_MS,
