@@ -36,7 +36,7 @@ export const fold = (text: string) =>
     .replace(/[^\p{L}\p{N}]/gu, '');
 
 /** A remark in brackets, as in "Received (UTC)", is no part of the name. */
-const foldName = (cell: Cell) => fold(String(cell).replace(/(?<=.)[(（][^()（）]*[)）]\s*$/, ''));
+const foldName = (cell: Cell) => fold(String(cell).replace(/(?<!^)[(（][^()（）]*[)）]\s*$/, ''));
 
 const findName = (field: Field, names: string[]) => NAMES[field].split(' ').find((name) => names.includes(name));
 

@@ -24,7 +24,8 @@ const CONDITIONS = new Map<string, Condition>([
 
 /** What keeps a spreadsheet from turning text into a number. */
 const TEXT_GUARD = /^="(.*)"$|^'([^']*)$/;
-const INVISIBLE = /[\u200B\u200E\u200F\u202A-\u202E\u2060\uFEFF]/g;
+/** Marks that come along with a paste, and the padding of fixed-width exports. */
+const INVISIBLE = /[\u200B\u200E\u200F\u202A-\u202E\u2060\uFEFF]|(?<!\0)\0+$/g;
 const NO_VALUE = /^(?:|null|n\/a|\\N|-)$/i;
 const FORMULA_ERROR = /^#(?:N\/A|[A-Z/0]+[!?])$/;
 const ROUNDED = /^\d(?:[.,]\d+)?e\+\d+$/i;

@@ -2,6 +2,7 @@ import { pipeline, Readable } from 'node:stream';
 import { CsvError, type Options, parse } from 'csv-parse';
 import { parse as parseSync } from 'csv-parse/sync';
 import { LIMITS } from '../contract/limits.js';
+import { parseIsbn } from '../input/isbn.js';
 import { BadFile } from './bad-file.js';
 import { HEADER_ROWS, isHeader, noHeader, type Row } from './columns.js';
 import { LINE_END } from './text.js';
@@ -14,7 +15,7 @@ const DIALECT: Options = {
   relax_column_count: true,
   // For an inch mark in a title, and for ="0123".
   relax_quotes: true,
-  ltrim: true,
+  trim: true,
   max_record_size: LIMITS.recordBytes,
 };
 
@@ -54,9 +55,9 @@ function findHeader(head: string): { row: number; delimiter: string; table: stri
 function firstRecord(text: string, delimiter: string): string[] {
   try {
     return parseSync(text, { ...DIALECT, delimiter, to: 1 })[0] ?? [];
-  } catch (error) {
-    if (error instanceof CsvError) return [];
-    throw error;
+  } catch {
+    // A title need not be CSV.
+    return [];
   }
 }
 
@@ -65,11 +66,9 @@ async function* readRows(text: AsyncIterable<string>, delimiter: string, headerR
   // An error of either stream surfaces in the loop below.
   pipeline(Readable.from(text, { highWaterMark: 1 }), parser, () => {});
   let row = headerRow;
-  let width: number | null = null;
   try {
     for await (const cells of parser as AsyncIterable<string[]>) {
-      width ??= cells.length;
-      for (const cell of cells) if (holdsRows(cell, delimiter, width)) throw openQuote(row);
+      for (const cell of cells) if (holdsRows(cell, delimiter)) throw openQuote(row);
       yield { row: row++, cells };
     }
   } catch (error) {
@@ -81,13 +80,21 @@ async function* readRows(text: AsyncIterable<string>, delimiter: string, headerR
 }
 
 /** Two stray quotes make one cell of all the rows between them, which would then be lost without a word. */
-function holdsRows(cell: string, delimiter: string, width: number): boolean {
-  if (!LINE_END.test(cell)) return false;
-  return cell
-    .split(LINE_END)
-    .slice(1)
-    .some((line) => line.split(delimiter).length >= width && /\d{9}/.test(line.replaceAll('-', '')));
+function holdsRows(cell: string, delimiter: string): boolean {
+  if (!LINE_END.test(cell) || !cell.includes(delimiter)) return false;
+  return cell.split(LINE_END).some((line) => line.includes(delimiter) && line.split(delimiter).some(isIsbn));
+}
+
+function isIsbn(text: string): boolean {
+  try {
+    return /\d/.test(text) && Boolean(parseIsbn(text));
+  } catch {
+    return false;
+  }
 }
 
 const openQuote = (row: number) =>
-  new BadFile(`row ${row} opens a quote that it does not close: remove the quote, or close it`, row);
+  new BadFile(
+    `row ${row} opens a quote that does not close at the end of its cell: remove the quote, or close it`,
+    row,
+  );

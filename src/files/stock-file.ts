@@ -7,6 +7,7 @@ import { readCsv } from './csv.js';
 import type { DateOrder } from './dates.js';
 import { SeenCopies } from './seen-copies.js';
 import { readText, type TextOptions } from './text.js';
+import { readWorkbook } from './xlsx.js';
 
 export type { Copy };
 export { DATE_ORDERS } from './dates.js';
@@ -56,10 +57,7 @@ async function openTable(path: string, options: StockFileOptions): Promise<Async
   const magic = (await firstChunk(bytes)).toString('hex', 0, 4);
   if (magic === OLE)
     throw new BadFile('the file is an old .xls workbook or has a password: save it as plain xlsx or CSV');
-  if (magic !== ZIP) return readCsv(readText(bytes, options));
-  // Loaded on demand, to spare every other command the library's start-up time.
-  const { readWorkbook } = await import('./xlsx.js');
-  return readWorkbook(path, options.sheet ?? null);
+  return magic === ZIP ? readWorkbook(path, options.sheet ?? null) : readCsv(readText(bytes, options));
 }
 
 function readRow(

@@ -4,7 +4,7 @@ import { excerpt } from '../input/bad-input.js';
 import { BadFile } from './bad-file.js';
 import { type Cell, HEADER_ROWS, isHeader, noHeader, type Row } from './columns.js';
 
-/** A workbook is read whole, and takes about a hundred times its size in memory. */
+/** A workbook is read whole, and takes over a hundred times its size in memory. */
 const MAX_BYTES = 5_000_000;
 /** A spreadsheet keeps 15 digits of a number. */
 const FIRST_ROUNDED = 1e15;

@@ -1,5 +1,7 @@
 export type BadInputReason =
   | 'empty-record'
+  | 'missing-key'
+  | 'wrong-key'
   | 'invalid-json'
   | 'invalid-avro'
   | 'unknown-schema'

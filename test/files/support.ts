@@ -1,0 +1,39 @@
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { expect } from 'chai';
+import { readStockFile } from '../../src/files/stock-file.js';
+import { BadInput } from '../../src/input/bad-input.js';
+
+export { BOOK, OTHER_BOOK, reserve, SEEDED } from '../rules/input/support.js';
+
+/** Call inside a `describe`. Gives a function that saves content and returns its path. */
+export function useFiles() {
+  let folder;
+  let count = 0;
+  before(() => (folder = mkdtempSync(join(tmpdir(), 'outbound-files-'))));
+  after(() => rmSync(folder, { recursive: true }));
+  return (content) => {
+    const path = join(folder, `file-${count++}`);
+    writeFileSync(path, content);
+    return path;
+  };
+}
+
+export async function collect(iterable) {
+  const items = [];
+  for await (const item of iterable) items.push(item);
+  return items;
+}
+
+export const stockRows = async (path, options = {}) => (await collect(readStockFile(path, options))).flat();
+
+/** The copy of each row, or its message. */
+export const copies = async (path, options = {}) =>
+  (await stockRows(path, options)).map((row) => row.copy ?? row.message);
+
+export async function rejection(promise) {
+  const error = await promise.catch((error) => error);
+  expect(error).to.be.instanceOf(BadInput);
+  return error.message;
+}
