@@ -364,6 +364,8 @@ export interface Pack {
   warehouse: string;
   businessType: string;
   address: Address;
+  windowMs: number;
+  packageSize: number;
   content: PackagePart;
 }
 

@@ -1,0 +1,44 @@
+/** Groups items by a key, in order of first appearance. Node 20 has no `Map.groupBy`. */
+export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) => Key): Map<Key, Item[]> {
+  const groups = new Map<Key, Item[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    const group = groups.get(key);
+    if (group) group.push(item);
+    else groups.set(key, [item]);
+  }
+  return groups;
+}
+
+/** Cuts items into runs that each weigh at most `limit`. An item that is heavier by itself gets a run of its own. */
+export function chunked<Item>(items: Iterable<Item>, limit: number, weigh: (item: Item) => number = () => 1): Item[][] {
+  const chunks: Item[][] = [];
+  let chunk: Item[] = [];
+  let weight = Infinity;
+  for (const item of items) {
+    const added = weigh(item);
+    if (weight + added > limit) {
+      chunks.push((chunk = []));
+      weight = 0;
+    }
+    chunk.push(item);
+    weight += added;
+  }
+  return chunks;
+}
+
+export function sumOf<Item>(items: Iterable<Item>, valueOf: (item: Item) => number): number {
+  let sum = 0;
+  for (const item of items) sum += valueOf(item);
+  return sum;
+}
+
+export function range(count: number): number[] {
+  return Array.from({ length: count }, (_, index) => index);
+}
+
+/** For a look-up that the program's own logic guarantees. */
+export function required<Value>(value: Value | null | undefined, what: string): Value {
+  if (value === undefined || value === null) throw new Error(`Invariant broken: no ${what}`);
+  return value;
+}

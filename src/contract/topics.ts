@@ -1,0 +1,72 @@
+import { parse } from 'yaml';
+import { readPackageFile } from '../package-files.js';
+import type * as Avro from './types.js';
+
+/** What each topic of topics.yaml carries. */
+export interface TopicValues {
+  commands: Avro.CommandRecord;
+  stock: Avro.StockOperationRecord;
+  callbacks: Avro.CallbackRecord;
+  events: Avro.OutboundEvent;
+  log: Avro.LogRow;
+  stockEvents: Avro.StockEvent;
+  levels: Avro.StockLevel;
+  deadLetters: Avro.DeadLetter;
+  requests: Avro.RequestsEnvelope;
+  matching: Avro.MatchingEnvelope;
+  packing: Avro.PackingEnvelope;
+  dispatch: Avro.DispatchEnvelope;
+}
+
+export type Topic = keyof TopicValues;
+export type InputTopic = 'commands' | 'stock' | 'callbacks';
+export type OutputTopic = 'events' | 'log' | 'stockEvents' | 'levels' | 'deadLetters';
+
+/** A processor's name is also the name of its inbox. */
+export const PROCESSORS = ['requests', 'matching', 'packing', 'dispatch'] as const;
+export type ProcessorName = (typeof PROCESSORS)[number];
+export type MessageFor<Name extends ProcessorName> = TopicValues[Name]['body'];
+
+export const INPUT_OF = {
+  requests: 'commands',
+  matching: 'stock',
+  packing: null,
+  dispatch: 'callbacks',
+} as const satisfies Record<ProcessorName, InputTopic | null>;
+
+interface Declaration {
+  name: string;
+  schema: string;
+  config: Record<string, string | number>;
+}
+
+export const DECLARED = parse(readPackageFile('topics.yaml')) as {
+  partitions: number;
+  topics: Record<Topic, Declaration>;
+};
+
+export const TOPICS = Object.keys(DECLARED.topics) as Topic[];
+
+export function isInbox(topic: Topic): topic is ProcessorName {
+  return (PROCESSORS as readonly Topic[]).includes(topic);
+}
+
+export function schemaOf(topic: Topic): object {
+  return JSON.parse(readPackageFile(`schemas/${DECLARED.topics[topic].schema}`)) as object;
+}
+
+export type TopicNames = Record<Topic, string>;
+
+/** The names that Kafka knows the topics by. Only the inboxes depend on the epoch. */
+export function topicNames(namespace: string | null, epoch = 1): TopicNames {
+  const nameOf = (topic: Topic) => prefixed(namespace, DECLARED.topics[topic].name.replace('{epoch}', String(epoch)));
+  return Object.fromEntries(TOPICS.map((topic) => [topic, nameOf(topic)])) as TopicNames;
+}
+
+export function groupName(namespace: string | null, processor: ProcessorName): string {
+  return prefixed(namespace, `outbound.${processor}`);
+}
+
+function prefixed(namespace: string | null, name: string): string {
+  return namespace ? `${namespace}.${name}` : name;
+}

@@ -1,0 +1,35 @@
+import type { Logger } from 'pino';
+import type { Config } from './config/config.js';
+import { topicNames, type TopicNames } from './contract/topics.js';
+import { Gateway } from './kafka/gateway.js';
+import { connectMongo, type Mongo } from './mongo/connect.js';
+import { readLayout } from './mongo/layout.js';
+import type { Layout } from './runtime/ports.js';
+
+/** The connections to one namespace that has been set up. Kafka is not contacted until it is used. */
+export interface Deployment extends Mongo {
+  config: Config;
+  layout: Layout;
+  topics: TopicNames;
+  gateway: Gateway;
+  close(): Promise<void>;
+}
+
+export async function openDeployment(config: Config, logger?: Logger): Promise<Deployment> {
+  const mongo = await connectMongo(config);
+  try {
+    const { epoch, partitions, token } = await readLayout(mongo.db);
+    const gateway = new Gateway(config, logger);
+    return {
+      ...mongo,
+      config,
+      layout: { epoch, partitions, token },
+      topics: topicNames(config.namespace, epoch),
+      gateway,
+      close: async () => void (await Promise.all([gateway.close(), mongo.client.close()])),
+    };
+  } catch (error) {
+    await mongo.client.close();
+    throw error;
+  }
+}

@@ -1,0 +1,168 @@
+// Everything the runtime needs from outside. src/kafka/ and src/mongo/ implement these for real servers,
+// and the simulation implements them in memory.
+import type { ProcessorName, Topic } from '../contract/topics.js';
+
+export interface Clock {
+  now(): number;
+  /** Returns a function that cancels the call. */
+  after(milliseconds: number, call: () => void): () => void;
+}
+
+/** How a deployment is cut into partitions. It changes only while every worker is stopped. */
+export interface Layout {
+  /** Counts repartitions and restores. Each starts new inboxes and new Redis keys. */
+  epoch: number;
+  partitions: number;
+  /** Random, so that two deployments never make the same package id. */
+  token: string;
+}
+
+export interface Position {
+  /** The next offset to read. */
+  offset: number;
+  /** The timestamp of the record before it, by which a recreated topic is noticed. */
+  stamp: number | null;
+}
+
+export interface Cursor extends Position {
+  partition: number;
+}
+
+export interface IncomingRecord {
+  offset: number;
+  timestamp: number;
+  key: Buffer | null;
+  value: Buffer | null;
+}
+
+export interface Fetched {
+  partition: number;
+  /** Committed records only. Empty when the reader passed nothing but transaction markers and aborted records. */
+  records: IncomingRecord[];
+  next: Position;
+}
+
+export interface Reader {
+  /** Waits a short while for records. Rejects with ActionNeeded when records were lost; else it can be called again. */
+  read(): Promise<Fetched[]>;
+  close(): Promise<void>;
+}
+
+export interface OutgoingRecord {
+  topic: Topic;
+  partition: number;
+  key: string;
+  value: Buffer;
+}
+
+export interface Log {
+  reader(topic: Topic, cursors: Cursor[]): Reader;
+  /** Appends in order within each partition. After a rejection any of the records may have been appended. */
+  send(records: OutgoingRecord[]): Promise<void>;
+}
+
+export interface Assignment {
+  partitions: number[];
+  revoked: AbortSignal;
+}
+
+export interface Membership {
+  /** Resolves when the group next confirms which partitions are ours, or with null once the signal is aborted. */
+  confirm(signal: AbortSignal): Promise<Assignment | null>;
+  /** For lag monitoring only. */
+  reportProgress(topic: Topic, partition: number, offset: number): void;
+}
+
+export interface Checkpoint {
+  /** As made by `senderName`. */
+  _id: string;
+  processor: ProcessorName;
+  partition: number;
+  epoch: number;
+  /** The fence: every takeover raises it, and every commit checks and raises it. */
+  version: number;
+  /** The source of log sequences, level versions and package ids. */
+  counter: number;
+  inbox: Position;
+  input: Position;
+  /** The number of the last message to each inbox partition. */
+  sent: Record<string, number>;
+  /** The number of the last message from each sender. */
+  seen: Record<string, number>;
+}
+
+export interface OutboxEntry {
+  /** Starts with the checkpoint's id, and sorts in the order of sending. */
+  _id: string;
+  records: Buffer;
+}
+
+export type Collection =
+  | 'requests'
+  | 'copies'
+  | 'holds'
+  | 'pools'
+  | 'pages'
+  | 'movements'
+  | 'operations'
+  | 'sweeps'
+  | 'openPackages'
+  | 'packages'
+  | 'flags'
+  | 'deadLetters';
+
+export interface Stored {
+  _id: string;
+}
+
+/** State that has a timer. Its owner is sent a `Due` message once the time has come. */
+export interface Timed extends Stored {
+  partition: number;
+  dueAt: number | null;
+}
+
+export type Write =
+  /** `ensure` inserts unless the id is there. */
+  | { kind: 'insert' | 'replace' | 'ensure'; collection: Collection; document: Stored }
+  | { kind: 'delete'; collection: Collection; id: string };
+
+export interface Transaction {
+  /** As they will be stored: each is refused unless the stored version is one lower. */
+  checkpoints: Checkpoint[];
+  writes: Write[];
+  outbox: OutboxEntry[];
+}
+
+/** Another worker has taken over. Nothing was committed. */
+export class FenceLost extends Error {
+  override readonly name = 'FenceLost';
+}
+
+/** A unique key was taken. Nothing was committed, and deciding again from fresh state will get past it. */
+export class Conflict extends Error {
+  override readonly name = 'Conflict';
+}
+
+export interface Lease {
+  checkpoints: Checkpoint[];
+  /** All or nothing. Any rejection but FenceLost and Conflict leaves the outcome unknown. */
+  commit(transaction: Transaction): Promise<void>;
+  end(): Promise<void>;
+}
+
+export interface StateReader {
+  find<Document extends Stored>(collection: Collection, ids: string[], fields?: string[]): Promise<Document[]>;
+  /** The holds that contain any of these SNs. */
+  findHolds<Document extends Stored>(sns: string[], fields?: string[]): Promise<Document[]>;
+  /** The ids of a partition's pools, in order, from after the one given. */
+  listPools(partition: number, after: string, limit: number): Promise<string[]>;
+}
+
+export interface Store extends StateReader {
+  /** Ends the last owner's transaction and raises the fence, so that it can commit nothing more. */
+  takeOver(processor: ProcessorName, partitions: number[], epoch: number): Promise<Lease>;
+  /** The earliest timers, due or not. */
+  nextTimers(collection: Collection, partitions: number[], limit: number): Promise<(Timed & { dueAt: number })[]>;
+  readOutbox(checkpointId: string): Promise<OutboxEntry[]>;
+  clearOutbox(ids: string[]): Promise<void>;
+}

@@ -1,0 +1,33 @@
+import type { Logger } from 'pino';
+import type { Codec } from '../contract/codec.js';
+import type { ProcessorName, TopicNames } from '../contract/topics.js';
+import type { Clock, Layout, Log, Store } from './ports.js';
+import type { Outgoing } from './processor.js';
+import type { Letter } from './step.js';
+
+export interface StepReport {
+  processor: ProcessorName;
+  /** The partition of each message that was decided. */
+  partitions: number[];
+  sent: Outgoing[];
+  /** From the arrival of the step's oldest message until its commit was durable. */
+  latencyMs: number;
+  conflicts: number;
+}
+
+/** What the processors of one worker share. */
+export interface Surroundings {
+  store: Store;
+  log: Log;
+  clock: Clock;
+  codec: Codec;
+  layout: Layout;
+  topics: TopicNames;
+  logger: Logger;
+  /**
+   * The processors at work in this process. A committed message is offered to its receiver at once,
+   * and the copy that comes through Kafka is then dropped as a repeat.
+   */
+  neighbours: Map<ProcessorName, (letter: Letter) => void>;
+  onStep: (report: StepReport) => void;
+}

@@ -1,0 +1,28 @@
+import type { Collection, Store, Timed, Write } from './ports.js';
+
+/** Knows when the earliest stored timer is due, so that an owner with nothing to do never asks MongoDB. */
+export class Timers {
+  /** Never later than the truth. */
+  nextDueAt = 0;
+
+  constructor(
+    private readonly store: Store,
+    private readonly collection: Collection,
+    private readonly partitions: number[],
+  ) {}
+
+  async takeDue(now: number, limit: number): Promise<Timed[]> {
+    if (this.nextDueAt > now || limit <= 0) return [];
+    const timers = await this.store.nextTimers(this.collection, this.partitions, limit + 1);
+    const due = timers.filter((timer) => timer.dueAt <= now).slice(0, limit);
+    this.nextDueAt = timers[due.length]?.dueAt ?? Infinity;
+    return due;
+  }
+
+  noteCommitted(writes: Write[]): void {
+    for (const write of writes) {
+      if (write.kind === 'delete' || write.collection !== this.collection) continue;
+      this.nextDueAt = Math.min(this.nextDueAt, (write.document as Timed).dueAt ?? Infinity);
+    }
+  }
+}
