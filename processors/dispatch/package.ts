@@ -1,0 +1,68 @@
+// The stored state of a sealed package and its platform order.
+import type { Address, Callback, PackagePart, Shipment } from '../../src/contract/types.js';
+import type { NewOrder } from '../../src/platform/platform.js';
+import type { Stored, Timed } from '../../src/runtime/ports.js';
+
+export type CallKind = 'create' | 'cancel' | 'query';
+
+export type PartRef = Omit<PackagePart, 'copies'>;
+
+export interface Package extends Timed {
+  /** From `creating` on, the platform may have the order. */
+  state: 'sealed' | 'creating' | 'ordered' | 'shipped' | 'cancelled';
+  /** When it entered that state. */
+  since: number;
+  sealedAt: number;
+  warehouse: string;
+  businessType: string;
+  address: Address;
+  parts: PackagePart[];
+  orderId: string | null;
+  shipments: Shipment[];
+  /** The parts whose requests want the order cancelled. */
+  cancelFor: PartRef[];
+  cancelCause: string | null;
+
+  /** How many calls were started. The answer to an earlier one can add facts, and nothing else. */
+  calls: number;
+  callInFlight: CallKind | null;
+  /** Calls in a row that settled nothing. */
+  failures: number;
+  lastFailure: string | null;
+  /** The platform denied knowing the order, so the create is repeated before anything else. */
+  denied: boolean;
+  /** A callback came that only a fresh query can confirm. */
+  doubt: boolean;
+  callbacks: { id: string; digest: string }[];
+  /** They came before the create was answered, and wait until the order id can be checked. */
+  earlyCallbacks: Callback[];
+}
+
+export type FlagReason = 'unknown-order' | 'foreign-sn' | 'callback-id-reused' | 'contradicts-order';
+
+/** Something the platform said that does not fit. It is kept for an operator. */
+export interface Flag extends Stored {
+  at: number;
+  packageId: string;
+  reason: FlagReason;
+  detail: string;
+  /** Null when the platform said it in an answer to a call. */
+  callback: Callback | null;
+  sns: string[];
+  resolvedAt: number | null;
+}
+
+export function isClosed({ state }: Package): boolean {
+  return state === 'shipped' || state === 'cancelled';
+}
+
+export function snsOf(parts: PackagePart[]): string[] {
+  return parts.flatMap((part) => part.copies.flatMap((copies) => copies.sns));
+}
+
+export function orderFor({ _id, warehouse, businessType, address, parts }: Package): NewOrder {
+  const items = parts.flatMap(({ requestId, attempt, copies }) =>
+    copies.flatMap(({ isbn, sns }) => sns.map((sn) => ({ sn, isbn, requestId, attempt }))),
+  );
+  return { packageId: _id, warehouse, businessType, address, items };
+}

@@ -1,0 +1,170 @@
+import { groupBy, required } from '../../src/collections.js';
+import type { Collection, StateReader, Stored } from '../../src/runtime/ports.js';
+import type { Candidates } from './candidates.js';
+import { copiesNeeded, holdsNeeded, poolsNeeded, type Deliveries, type PoolNeed } from './needs.js';
+import { attemptOfHold, snOf, type Hold, type Page, type Pool, type PoolKey } from './records.js';
+import { emptyPool, Shelf } from './shelf.js';
+import type { Stock } from './stock.js';
+import { Window, type PoolSummary } from './window.js';
+
+interface Sources {
+  state: StateReader;
+  candidates: Candidates;
+  summaries: { get(poolId: string): PoolSummary | undefined };
+}
+
+/** Fills one step's stock with what its messages need, in as few round trips as their dependencies allow. */
+export class Loader {
+  /** What was popped from Redis, by partition. */
+  readonly popped = new Map<number, string[]>();
+
+  constructor(
+    private readonly stock: Stock,
+    private readonly sources: Sources,
+    private readonly now: number,
+  ) {}
+
+  /**
+   * Loads only what is missing. It is called for the whole step, and again for a single message whose needs
+   * may depend on the messages before it.
+   */
+  async prepare(deliveries: Deliveries): Promise<void> {
+    const { stock } = this;
+    await this.loadHolds(holdsNeeded(deliveries));
+
+    const { copies, holdings, operations } = copiesNeeded(stock, deliveries);
+    await Promise.all([
+      this.load('copies', stock.copies, copies),
+      this.load('operations', stock.operations, operations),
+    ]);
+    // A copy of another ISBN may belong to another owner, so its hold is not ours to read.
+    const named = holdings.filter(({ sn, isbn }) => stock.copy(sn)?.isbn === isbn).map(({ sn }) => sn);
+    await this.loadHoldings(named);
+
+    const needs = poolsNeeded(stock, deliveries, this.now);
+    const unloaded = [...needs].filter(([id]) => !stock.pools.has(id));
+    await this.takeCandidates(unloaded);
+    await this.openShelves(new Map(unloaded.filter(([id]) => !stock.pools.has(id))));
+
+    const shelves = [...needs].flatMap(([id, need]) => {
+      const shelf = stock.pool(id);
+      return shelf instanceof Shelf ? { shelf, need } : [];
+    });
+    await this.loadPages(shelves);
+    await this.loadHolds(
+      shelves.flatMap(({ shelf, need }) => (need.grows ? shelf.backorders.map((b) => b.holdId) : [])),
+    );
+    await this.loadRivals(shelves, named);
+  }
+
+  /** Reads pools from MongoDB. One that does not exist yet is made from its need. */
+  async openShelves(needs: Map<string, (PoolKey & { partition: number }) | null>): Promise<void> {
+    if (needs.size === 0) return;
+    const { state } = this.sources;
+    const pools = new Map((await state.find<Pool>('pools', [...needs.keys()])).map((pool) => [pool._id, pool]));
+    const listed = [...pools.values()].flatMap((pool) => pool.head.map(snOf));
+    const holds = listed.length > 0 ? await state.findHolds<Hold>(listed, ['fill', 'copies.sn']) : [];
+    const holders = new Map<string, Hold>();
+    for (const hold of holds) for (const { sn } of hold.copies) holders.set(sn, hold);
+
+    for (const [id, need] of needs) {
+      const pool = pools.get(id) ?? emptyPool(required(need, 'stored pool'), required(need, 'stored pool').partition);
+      const takers = holders.size > 0 ? pool.head.flatMap((listing) => holders.get(snOf(listing)) ?? []) : [];
+      const takerIds = takers.filter((hold) => hold.fill === 'all').map((hold) => hold._id);
+      this.stock.pools.set(id, new Shelf(pool, (sn) => holders.has(sn), takerIds));
+    }
+  }
+
+  private async takeCandidates(needs: [string, PoolNeed][]): Promise<void> {
+    const { candidates, summaries } = this.sources;
+    const plain = needs.flatMap(([poolId, { exact, demand: count }]) => {
+      const summary = exact ? undefined : summaries.get(poolId);
+      return summary && count <= summary.inHead ? { poolId, generation: summary.generation, count, summary } : [];
+    });
+    const byPartition = groupBy(plain, (want) => want.summary.partition);
+    await Promise.all(
+      Array.from(byPartition, async ([partition, wants]) => {
+        const taken = await candidates.take(partition, wants, this.now);
+        this.popped.set(partition, (this.popped.get(partition) ?? []).concat(taken.flat()));
+        wants.forEach(({ poolId, count, summary }, index) => {
+          const sns = taken[index];
+          // Too few says nothing about the stock: the pool is then read from MongoDB.
+          if (sns?.length === count) this.stock.pools.set(poolId, new Window(summary, sns));
+        });
+      }),
+    );
+  }
+
+  private async loadPages(shelves: { shelf: Shelf; need: PoolNeed }[]): Promise<void> {
+    const wanted = new Map<string, Shelf>();
+    for (const { shelf, need } of shelves) {
+      // A pool with backorders is empty, unless they wait for a supplier, whose copies can be on any page.
+      const whole = need.bySupplier || (need.grows && shelf.backorders.length > 0);
+      for (const id of shelf.pagesForTaking(whole ? Infinity : need.demand)) wanted.set(id, shelf);
+      for (const listing of need.listings) for (const id of shelf.pagesFor(listing)) wanted.set(id, shelf);
+    }
+    if (wanted.size === 0) return;
+    for (const page of await this.sources.state.find<Page>('pages', [...wanted.keys()])) {
+      wanted.get(page._id)?.attach(page);
+    }
+  }
+
+  /** Finds out which holds on the pools that fall short, and on named copies, may still give their copies back. */
+  private async loadRivals(shelves: { shelf: Shelf; need: PoolNeed }[], named: string[]): Promise<void> {
+    const { stock } = this;
+    const short = shelves.filter(
+      ({ shelf, need }) => need.allOrNothing && (need.bySupplier || need.demand > shelf.available),
+    );
+    const holders = named.flatMap((sn) => stock.holding(sn)?.hold ?? []).filter((hold) => hold.fill === 'all');
+    const holdIds = [...short.flatMap(({ shelf }) => shelf.takers), ...holders.map((hold) => hold._id)];
+    if (holdIds.length === 0) return;
+
+    const unknown = holdIds.filter((id) => !stock.unsettled.has(id));
+    const requestIds = [...new Set(unknown.map((id) => attemptOfHold(id).requestId))];
+    // The one look at another processor's state. A stale answer costs a retry, never a copy.
+    type Standing = Stored & { state: string; attempt: number };
+    const requests =
+      unknown.length > 0 ? await this.sources.state.find<Standing>('requests', requestIds, ['state', 'attempt']) : [];
+    const matching = new Map(
+      requests.filter(({ state }) => state === 'matching').map(({ _id, attempt }) => [_id, attempt]),
+    );
+    for (const id of unknown) {
+      const { requestId, attempt } = attemptOfHold(id);
+      stock.unsettled.set(id, matching.get(requestId) === attempt);
+    }
+    for (const { shelf } of short) shelf.forgetTakers((id) => !stock.unsettled.get(id));
+    await this.loadHolds(short.flatMap(({ shelf }) => shelf.takers));
+
+    const bySupplier = short.filter(({ need }) => need.bySupplier).flatMap(({ shelf }) => shelf.takers);
+    const theirs = bySupplier.flatMap((id) => stock.holds.get(id)?.copies.map((copy) => copy.sn) ?? []);
+    await this.load('copies', stock.copies, theirs);
+  }
+
+  private async loadHolds(ids: string[]): Promise<void> {
+    const { stock } = this;
+    const unread = [...new Set(ids)].filter((id) => !stock.holds.has(id));
+    if (unread.length === 0) return;
+    for (const hold of await this.sources.state.find<Hold>('holds', unread)) stock.addStoredHold(hold);
+    for (const id of unread) if (!stock.holds.has(id)) stock.holds.set(id, null);
+  }
+
+  private async loadHoldings(sns: string[]): Promise<void> {
+    const { stock } = this;
+    const unread = sns.filter((sn) => !stock.holdings.has(sn));
+    if (unread.length === 0) return;
+    for (const hold of await this.sources.state.findHolds<Hold>(unread)) stock.addStoredHold(hold);
+    for (const sn of unread) if (!stock.holdings.has(sn)) stock.holdings.set(sn, null);
+  }
+
+  private async load<Document extends Stored>(
+    collection: Collection,
+    into: Map<string, Document | null>,
+    ids: string[],
+  ) {
+    const unread = [...new Set(ids)].filter((id) => !into.has(id));
+    if (unread.length === 0) return;
+    for (const id of unread) into.set(id, null);
+    for (const document of await this.sources.state.find<Document>(collection, unread))
+      into.set(document._id, document);
+  }
+}

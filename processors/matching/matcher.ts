@@ -1,0 +1,192 @@
+import { LRUCache } from 'lru-cache';
+import { groupBy } from '../../src/collections.js';
+import { Documents } from '../../src/runtime/documents.js';
+import type { Write } from '../../src/runtime/ports.js';
+import type { Delivery, Due, Owner, OwnerContext, Step } from '../../src/runtime/processor.js';
+import type { Candidates, WindowRef } from './candidates.js';
+import { Loader } from './loader.js';
+import type { Deliveries } from './needs.js';
+import type { Sweep } from './records.js';
+import { poolIdFor } from './reserving.js';
+import { decide, publishLevels, type MatchingMessage } from './rules.js';
+import { Shelf, type ShelfChanges } from './shelf.js';
+import { Stock } from './stock.js';
+import { Window, type PoolSummary } from './window.js';
+
+export interface MatchingSettings {
+  defaultWarehouse: string;
+  /** How long an SN may stay in the dedup set before it counts as left behind by a dead consumer. */
+  purgeAfterMs: number;
+  /** The pause between two rounds of publishing every stock level again. */
+  levelSweepMs: number;
+}
+
+/** Some 25 MB. A pool that drops out is read from MongoDB when it is next asked for. */
+const REMEMBERED_POOLS = 100_000;
+const POOLS_PER_SWEEP_STEP = 100;
+const SWEEP_STEP_MS = 1_000;
+const PURGE_CHECKS_PER_PERIOD = 12;
+
+type Refill = WindowRef & { partition: number; sns: string[] };
+
+/** The owner of some matching partitions: it loads, decides, and keeps Redis in step with what was committed. */
+export class Matcher implements Owner<MatchingMessage> {
+  private readonly summaries = new LRUCache<string, PoolSummary>({ max: REMEMBERED_POOLS });
+  private readonly sweeps: Documents<Sweep>;
+  private pending: {
+    stock: Stock;
+    loader: Loader;
+    summaries: Map<string, PoolSummary | null>;
+    refills: Refill[];
+  } | null = null;
+  private cancelPurge: (() => void) | null = null;
+
+  constructor(
+    private readonly context: OwnerContext<MatchingMessage>,
+    private readonly candidates: Candidates,
+    private readonly settings: MatchingSettings,
+  ) {
+    this.sweeps = new Documents('sweeps', context.state);
+    // Starts the sweep of a partition that has never had one.
+    for (const partition of context.partitions)
+      context.tell({ partition, message: { kind: 'Due', id: String(partition) } });
+    this.schedulePurge();
+  }
+
+  async decide(all: Delivery<MatchingMessage | Due>[], step: Step): Promise<Write[]> {
+    const stock = new Stock(this.settings.defaultWarehouse);
+    const loader = new Loader(
+      stock,
+      { state: this.context.state, candidates: this.candidates, summaries: this.summaries },
+      step.now,
+    );
+    const pending = (this.pending = {
+      stock,
+      loader,
+      summaries: new Map<string, PoolSummary | null>(),
+      refills: [] as Refill[],
+    });
+
+    const deliveries = all.filter(({ message }) => message.kind !== 'Due') as Deliveries;
+    await loader.prepare(deliveries);
+    for (const delivery of deliveries) {
+      if (!isPrepared(stock, delivery.message)) await loader.prepare([delivery]);
+      decide(stock, delivery.partition, delivery.message, step);
+    }
+    for (const { partition, message } of all)
+      if (message.kind === 'Due') await this.sweep(partition, stock, loader, step.now);
+    publishLevels(stock, step);
+
+    const writes = stock.writes().concat(this.sweeps.writes());
+    for (const [poolId, source] of stock.pools) {
+      if (source instanceof Window) {
+        pending.summaries.set(poolId, source.close());
+        continue;
+      }
+      const { available, backordered } = source;
+      const { window, changes } = source.close();
+      const { isbn, warehouse, condition, partition, generation } = changes?.pool ?? source.pool;
+      if (changes) writes.push(...writesFor(changes));
+      const summary = {
+        isbn,
+        warehouse,
+        condition,
+        partition,
+        generation,
+        inHead: window.length,
+        available,
+        backordered,
+      };
+      pending.summaries.set(poolId, window.length > 0 ? summary : null);
+      if (window.length > 0 || changes) pending.refills.push({ poolId, generation, partition, sns: window });
+    }
+    return writes;
+  }
+
+  committed(): void {
+    this.sweeps.committed();
+    const { summaries, refills } = this.settle();
+    for (const [poolId, summary] of summaries) this.summaries.set(poolId, summary ?? undefined);
+    for (const [partition, windows] of groupBy(refills, (refill) => refill.partition))
+      this.candidates.fill(partition, windows);
+  }
+
+  /** A candidate may have been stale, so every pool of the step is next read from MongoDB. */
+  abandoned(): void {
+    this.sweeps.abandoned();
+    for (const poolId of this.pending?.stock.pools.keys() ?? []) this.summaries.delete(poolId);
+    this.settle();
+  }
+
+  end(): void {
+    this.cancelPurge?.();
+    this.cancelPurge = null;
+  }
+
+  private settle() {
+    const { pending } = this;
+    this.pending = null;
+    for (const [partition, sns] of pending?.loader.popped ?? []) this.candidates.settle(partition, sns);
+    return pending ?? { summaries: [], refills: [] };
+  }
+
+  /** A former owner can publish an old level last, and compaction would keep it. So all are published again in turn. */
+  private async sweep(partition: number, stock: Stock, loader: Loader, now: number): Promise<void> {
+    const _id = String(partition);
+    const rest: Sweep = { _id, partition, dueAt: now + this.settings.levelSweepMs, after: '' };
+    await this.sweeps.load([_id]);
+    const sweep = this.sweeps.get(_id);
+    if (!sweep) return this.sweeps.set(_id, rest);
+    if ((sweep.dueAt ?? 0) > now) return;
+
+    const poolIds = await this.context.state.listPools(partition, sweep.after, POOLS_PER_SWEEP_STEP);
+    const unknown = new Map<string, null>();
+    for (const poolId of poolIds) {
+      stock.changedLevels.add(poolId);
+      if (stock.pools.has(poolId)) continue;
+      const summary = this.summaries.peek(poolId);
+      if (summary) stock.pools.set(poolId, new Window(summary, []));
+      else unknown.set(poolId, null);
+    }
+    await loader.openShelves(unknown);
+    const after = poolIds[POOLS_PER_SWEEP_STEP - 1];
+    this.sweeps.set(_id, after === undefined ? rest : { _id, partition, dueAt: now + SWEEP_STEP_MS, after });
+  }
+
+  private schedulePurge(): void {
+    const delay = this.settings.purgeAfterMs / PURGE_CHECKS_PER_PERIOD;
+    this.cancelPurge = this.context.clock.after(delay, () => void this.purge());
+  }
+
+  private async purge(): Promise<void> {
+    const { partitions, clock, logger } = this.context;
+    for (const partition of partitions) {
+      const purged = await this.candidates.purge(partition, clock.now() - this.settings.purgeAfterMs);
+      if (purged === 0) continue;
+      logger.info({ partition, purged }, 'Purged SNs that a dead consumer left in the dedup set');
+      // Reading the pools again makes those copies candidates again.
+      this.summaries.clear();
+    }
+    if (this.cancelPurge) this.schedulePurge();
+  }
+}
+
+/** True when the bulk load has surely covered a message, whatever the messages before it did. */
+function isPrepared(stock: Stock, message: MatchingMessage): boolean {
+  if (message.kind !== 'Match') return message.kind === 'Ship';
+  if (message.supplier !== null) return false;
+  return message.lines.every(({ isbn, quantity, sns }) => {
+    const pool = stock.pool(poolIdFor(message, isbn));
+    return !(pool instanceof Shelf) || (sns.length === 0 && pool.canServe(quantity));
+  });
+}
+
+function writesFor({ pool, pages }: ShelfChanges): Write[] {
+  return [
+    { kind: pool.generation === 1 ? 'insert' : 'replace', collection: 'pools', document: pool },
+    ...pages.map(({ id, page, isNew }): Write => {
+      if (!page) return { kind: 'delete', collection: 'pages', id };
+      return { kind: isNew ? 'insert' : 'replace', collection: 'pages', document: page };
+    }),
+  ];
+}
