@@ -1,0 +1,104 @@
+import { readFileSync } from 'node:fs';
+import { parseEnv } from 'node:util';
+import type { SASLOptions } from 'kafkajs';
+import { ActionNeeded, messageOf } from '../errors.js';
+import { SETTINGS, type Settings } from './settings.js';
+
+const PREFIX = 'OUTBOUND_';
+
+export type Environment = Record<string, string | undefined>;
+
+export interface KafkaSettings {
+  brokers: string[];
+  tls: { ca?: string } | null;
+  sasl: SASLOptions | null;
+}
+
+export interface RegistrySettings {
+  url: string;
+  credentials: { username: string; password: string } | null;
+}
+
+/** All that is needed to use the public topics. */
+export interface BrokerSettings {
+  namespace: string | null;
+  kafka: KafkaSettings;
+  registry: RegistrySettings;
+}
+
+export type Config = ReturnType<typeof configFrom>;
+
+/** The environment wins over the file that OUTBOUND_CONFIG names. Throws one error that lists every wrong setting. */
+export function loadConfig(environment: Environment = process.env): Config {
+  const file = environment.OUTBOUND_CONFIG;
+  const fromFile = file ? (parseEnv(readNamedFile('CONFIG', file).replace(/^\ufeff/, '')) as Environment) : {};
+  const unknown = Object.keys(fromFile).filter(
+    (key) => !Object.hasOwn(SETTINGS.shape, key.slice(PREFIX.length)) || !key.startsWith(PREFIX),
+  );
+  if (unknown.length > 0) throw new ActionNeeded(`${file} has unknown settings: ${unknown.join(', ')}.`);
+
+  const given = Object.keys(SETTINGS.shape).map((key) => [
+    key,
+    environment[PREFIX + key] || fromFile[PREFIX + key] || undefined,
+  ]);
+  const { data, error } = SETTINGS.safeParse(Object.fromEntries(given));
+  if (data) return configFrom(data);
+  // The values stay out of the message, since some are secrets.
+  throw new ActionNeeded(error.issues.map(({ path, message }) => `${PREFIX}${path.join('.')}: ${message}`).join('\n'));
+}
+
+function configFrom(settings: Settings) {
+  const kafkaLogin = credentialsOf('KAFKA', settings.KAFKA_USERNAME, settings.KAFKA_PASSWORD);
+  const ca = settings.KAFKA_CA_FILE && readNamedFile('KAFKA_CA_FILE', settings.KAFKA_CA_FILE);
+  const broker: BrokerSettings = {
+    namespace: settings.NAMESPACE ?? null,
+    kafka: {
+      brokers: settings.KAFKA_BROKERS,
+      tls: ca ? { ca } : settings.KAFKA_TLS ? {} : null,
+      sasl: kafkaLogin && { mechanism: settings.KAFKA_SASL_MECHANISM, ...kafkaLogin },
+    },
+    registry: {
+      url: settings.REGISTRY_URL,
+      credentials: credentialsOf('REGISTRY', settings.REGISTRY_USERNAME, settings.REGISTRY_PASSWORD),
+    },
+  };
+  return {
+    ...broker,
+    logLevel: settings.LOG_LEVEL,
+    sessionTimeoutMs: settings.KAFKA_SESSION_TIMEOUT,
+    mongoUrl: settings.MONGO_URL,
+    redis: { url: settings.REDIS_URL, cluster: settings.REDIS_CLUSTER },
+    http: {
+      host: settings.HTTP_HOST,
+      port: settings.HTTP_PORT ?? null,
+      writeTokens: settings.API_TOKEN,
+      readTokens: settings.API_READ_TOKEN,
+    },
+    bridge: { host: settings.BRIDGE_HOST, port: settings.BRIDGE_PORT ?? null, secrets: settings.WEBHOOK_SECRET },
+    platform: {
+      url: settings.PLATFORM_URL ?? null,
+      token: settings.PLATFORM_TOKEN ?? null,
+      timeoutMs: settings.PLATFORM_TIMEOUT,
+      pollMs: settings.PLATFORM_POLL,
+      concurrency: settings.PLATFORM_CONCURRENCY,
+    },
+    businessTypes: settings.BUSINESS_TYPES,
+    defaultWarehouse: settings.DEFAULT_WAREHOUSE,
+    purgeAfterMs: settings.PURGE_AFTER,
+    levelSweepMs: settings.LEVEL_SWEEP,
+  };
+}
+
+function credentialsOf(server: string, username: string | undefined, password: string | undefined) {
+  if (username !== undefined && password !== undefined) return { username, password };
+  if (username === undefined && password === undefined) return null;
+  throw new ActionNeeded(`Set both ${PREFIX}${server}_USERNAME and ${PREFIX}${server}_PASSWORD, or neither.`);
+}
+
+function readNamedFile(setting: string, path: string): string {
+  try {
+    return readFileSync(path, 'utf8');
+  } catch (error) {
+    throw new ActionNeeded(`${PREFIX}${setting}: ${messageOf(error)}`);
+  }
+}

@@ -1,0 +1,79 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import kafkajs, { type Admin, type Kafka } from 'kafkajs';
+import { DECLARED, TOPICS, type Topic, type TopicNames } from '../contract/topics.js';
+import { messageOf } from '../errors.js';
+import { withAdmin } from '../kafka/connect.js';
+
+export interface SetupReport {
+  created: string[];
+  /** What differs from its declaration, and what to do about it. */
+  drift: string[];
+}
+
+const LEADER_TRIES = 300;
+const LEADER_POLL_MS = 100;
+
+export async function applyTopics(
+  kafka: Kafka,
+  names: TopicNames,
+  partitions: number,
+  report: SetupReport,
+): Promise<void> {
+  await withAdmin(kafka, async (admin) => {
+    const existing = new Set(await admin.listTopics());
+    const missing = TOPICS.filter((topic) => !existing.has(names[topic]));
+    const topics = missing.map((topic) => ({
+      topic: names[topic],
+      numPartitions: partitions,
+      // The broker's default.
+      replicationFactor: -1,
+      configEntries: configOf(topic),
+    }));
+    // kafkajs's own wait for leaders can fail on KRaft.
+    if (topics.length > 0) await admin.createTopics({ topics, waitForLeaders: false });
+    report.created.push(...topics.map(({ topic }) => `topic ${topic}`));
+
+    for (const { name, partitions: found } of await metadataWithLeaders(admin, Object.values(names))) {
+      if (found.length === partitions) continue;
+      report.drift.push(
+        `Topic ${name} has ${found.length} partitions, not ${partitions}. See \`outbound repartition\`.`,
+      );
+    }
+    const old = TOPICS.filter((topic) => !missing.includes(topic));
+    report.drift.push(...(await configDrift(admin, names, old)));
+  });
+}
+
+function configOf(topic: Topic): { name: string; value: string }[] {
+  const config = { 'cleanup.policy': 'delete', ...DECLARED.topics[topic].config };
+  return Object.entries(config).map(([name, value]) => ({ name, value: String(value) }));
+}
+
+async function metadataWithLeaders(admin: Admin, topics: string[]) {
+  for (let tries = 1; ; tries++) {
+    try {
+      const metadata = (await admin.fetchTopicMetadata({ topics })).topics;
+      if (metadata.every((topic) => topic.partitions.every((partition) => partition.leader >= 0))) return metadata;
+      throw new Error('a partition has no leader');
+    } catch (error) {
+      if (tries === LEADER_TRIES)
+        throw new Error(`The topics did not become ready: ${messageOf(error)}`, { cause: error });
+      await delay(LEADER_POLL_MS);
+    }
+  }
+}
+
+async function configDrift(admin: Admin, names: TopicNames, topics: Topic[]): Promise<string[]> {
+  if (topics.length === 0) return [];
+  const { resources } = await admin.describeConfigs({
+    includeSynonyms: false,
+    resources: topics.map((topic) => ({ type: kafkajs.ConfigResourceTypes.TOPIC, name: names[topic] })),
+  });
+  return topics.flatMap((topic) => {
+    const entries = resources.find((resource) => resource.resourceName === names[topic])?.configEntries;
+    return configOf(topic).flatMap(({ name, value }) => {
+      const actual = entries?.find((entry) => entry.configName === name)?.configValue;
+      return actual === value ? [] : `Topic ${names[topic]} has ${name}=${actual}, and topics.yaml says ${value}.`;
+    });
+  });
+}

@@ -1,0 +1,34 @@
+import type { Db } from 'mongodb';
+import { ActionNeeded } from '../errors.js';
+import type { Layout } from '../runtime/ports.js';
+
+/** Of everything in the database. A release that changes it raises this, and `outbound setup` migrates. */
+export const FORMAT_VERSION = 1;
+
+export interface StoredLayout extends Layout {
+  _id: 'layout';
+  format: number;
+  /** The procedure that is under way, during which no worker may start. */
+  unfinished: string | null;
+}
+
+export function layoutCollection(db: Db) {
+  return db.collection<StoredLayout>('layout');
+}
+
+export async function findLayout(db: Db): Promise<StoredLayout | null> {
+  const layout = await layoutCollection(db).findOne({ _id: 'layout' });
+  if (layout && layout.format > FORMAT_VERSION) {
+    throw new ActionNeeded(
+      `The database has format ${layout.format}, and this release reads ${FORMAT_VERSION}. Upgrade it.`,
+    );
+  }
+  return layout;
+}
+
+export async function readLayout(db: Db): Promise<StoredLayout> {
+  const layout = await findLayout(db);
+  if (!layout) throw new ActionNeeded(`Database ${db.databaseName} is not set up. Run \`outbound setup\`.`);
+  if (layout.unfinished) throw new ActionNeeded(`\`outbound ${layout.unfinished}\` did not finish. Run it again.`);
+  return layout;
+}

@@ -1,0 +1,146 @@
+import { spawn } from 'node:child_process';
+import { randomBytes, randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { fileURLToPath } from 'node:url';
+import { pino } from 'pino';
+import { chunked } from '../../src/collections.js';
+import { loadConfig } from '../../src/config/config.js';
+import { openDeployment } from '../../src/deployment.js';
+import { parseCommand, toCommandRecord } from '../../src/input/command.js';
+import { parseStockOperation } from '../../src/input/stock-operation.js';
+import { applyStock } from '../../src/kafka/apply-stock.js';
+import { withAdmin } from '../../src/kafka/connect.js';
+import { setUp } from '../../src/maintenance/setup.js';
+import { untilAtRest, untilHandled } from '../../src/queries/awaiting.js';
+import { findRequest } from '../../src/queries/request-view.js';
+import { ROLES } from '../../src/service/roles.js';
+import { startService } from '../../src/service/service.js';
+import { testStack } from './stack.js';
+import { until } from './until.js';
+
+const BIN = fileURLToPath(new URL('../../bin/outbound.js', import.meta.url));
+const PATIENCE_MS = 90_000;
+
+/** The environment of this process without the settings of the user's own deployment. */
+export function cleanEnvironment() {
+  return Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('OUTBOUND_')));
+}
+
+/** Starts the built command line. `finished` resolves with its exit code and output. */
+export function spawnCli(args: string[], settings = {}, input = '') {
+  const child = spawn(process.execPath, [BIN, ...args], { env: { ...cleanEnvironment(), ...settings } });
+  const output = { stdout: '', stderr: '' };
+  child.stdout.setEncoding('utf8').on('data', (text) => (output.stdout += text));
+  child.stderr.setEncoding('utf8').on('data', (text) => (output.stderr += text));
+  child.stdin.end(input);
+  const json = () =>
+    output.stdout
+      .split('\n')
+      .filter(Boolean)
+      .map((line) => JSON.parse(line));
+  const finished = once(child, 'close').then(([code]) => ({ code, ...output, json }));
+  return { child, output, finished };
+}
+
+export type System = Awaited<ReturnType<typeof openSystem>>;
+
+/** A new namespace on the test stack, set up, with no worker yet. `close` stops what it started and removes it. */
+export async function openSystem(settings = {}) {
+  const env = {
+    ...(await testStack()).env(),
+    OUTBOUND_NAMESPACE: `test-${randomBytes(4).toString('hex')}`,
+    OUTBOUND_HTTP_PORT: '0',
+    OUTBOUND_BRIDGE_PORT: '0',
+    OUTBOUND_BUSINESS_TYPES: '{"purchase":{"packingWindow":"50ms"},"defective-return":{"packingWindow":"50ms"}}',
+    ...settings,
+  };
+  const config = loadConfig(env);
+  await setUp(config);
+  const deployment = await openDeployment(config);
+  const { db, gateway } = deployment;
+  const stops = [];
+  const logLines = [];
+
+  const show = (requestId) => findRequest(db, requestId);
+  return {
+    env,
+    config,
+    deployment,
+    db,
+    gateway,
+    /** What the in-process workers have logged. */
+    logLines,
+    show,
+
+    /** Starts a worker in this process, and waits until it is at work. */
+    async run(options = {}) {
+      const logger = pino({ level: 'debug' }, { write: (line) => logLines.push(JSON.parse(line)) });
+      const service = await startService(config, { roles: ROLES, simulatePlatform: true, logger, ...options });
+      stops.push(() => service.stop());
+      await until('the processors have started', () =>
+        Object.values(service.health()).every((p) => p.status !== 'joining'),
+      );
+      return service;
+    },
+
+    /** Starts `outbound run` as a process of its own. */
+    spawnWorker(args = ['--simulate-platform'], more = {}) {
+      const worker = spawnCli(['run', ...args], { ...env, ...more });
+      stops.push(() => (worker.child.kill('SIGKILL'), worker.finished));
+      return worker;
+    },
+
+    cli: (args: string[], input = '') => spawnCli(args, env, input).finished,
+
+    /** Applies stock operations, receives by default, and returns their events. */
+    async stock(operations) {
+      const parsed = operations.map((operation) => parseStockOperation({ operationId: randomUUID(), ...operation }));
+      const events = [];
+      await applyStock(
+        gateway,
+        chunked(parsed, 1_000),
+        (event) => events.push(event),
+        AbortSignal.timeout(PATIENCE_MS),
+      );
+      return events;
+    },
+
+    /** Sends commands and waits until they are handled. */
+    async send(...commands) {
+      const appended = await gateway.send('commands', commands.map(parseCommand).map(toCommandRecord));
+      await untilHandled(db, appended, AbortSignal.timeout(PATIENCE_MS));
+    },
+
+    /** Waits until the requests are at rest and all is published, and returns them. */
+    async atRest(...requestIds) {
+      await untilAtRest(db, requestIds, { signal: AbortSignal.timeout(PATIENCE_MS) });
+      return Promise.all(requestIds.map(show));
+    },
+
+    untilState(requestId, state, attempt?) {
+      return until(`${requestId} is ${state}`, async () => {
+        const view = await show(requestId);
+        return view?.state === state && (attempt ?? view.attempt) === view.attempt && view;
+      });
+    },
+
+    /** All that an output topic holds now, repeats included. */
+    async read(topic) {
+      const all = [];
+      for await (const { values } of await gateway.tail(topic, { from: 'start', follow: false })) {
+        for (const value of values) all.push(value);
+      }
+      return all;
+    },
+
+    async close() {
+      await Promise.all(stops.map((stop) => stop()));
+      await withAdmin(gateway.kafka, async (admin) => {
+        const topics = (await admin.listTopics()).filter((topic) => topic.startsWith(`${config.namespace}.`));
+        await admin.deleteTopics({ topics });
+      });
+      await db.dropDatabase();
+      await deployment.close();
+    },
+  };
+}
