@@ -1,0 +1,43 @@
+import { h, show, svg } from './dom.js';
+
+export const WINDOW_MS = 120_000;
+/** The chart starts this wide and widens as readings come in. */
+const FIRST_WINDOW_MS = 10_000;
+const SIZE = 1_000;
+
+const compact = new Intl.NumberFormat('en', { notation: 'compact' });
+
+/** The least of 10, 20, 40, 60, 100, 200… that holds the value. Each has a round half. */
+function ceilingFor(value) {
+  const unit = 10 ** Math.max(1, Math.floor(Math.log10(value)));
+  return [1, 2, 4, 6, 10].map((step) => step * unit).find((ceiling) => ceiling >= value);
+}
+
+/** `series` is `[{ name, points: [[time, value]] }]`. A null value leaves a gap. */
+export function drawChart(element, label, series) {
+  const all = series.flatMap(({ points }) => points);
+  const end = Math.max(0, ...all.map(([at]) => at));
+  const span = Math.max(FIRST_WINDOW_MS, ...all.map(([at]) => end - at));
+  const top = ceilingFor(Math.max(1, ...all.map(([, value]) => value ?? 0)));
+  const place = (at, value) =>
+    `${Math.round(SIZE - ((end - at) / span) * SIZE)} ${Math.round(SIZE - (value / top) * SIZE)}`;
+
+  const lines = series.map(({ name, points }) => {
+    const steps = points.map(([at, value], index) => {
+      const isJoined = (points[index - 1]?.[1] ?? null) !== null;
+      return value === null ? '' : `${isJoined ? 'L' : 'M'}${place(at, value)}`;
+    });
+    return svg('path', { class: `line ${name}`, d: steps.join('') }, svg('title', {}, name));
+  });
+  const grid = svg('path', { class: 'grid', d: [0, SIZE / 2, SIZE].map((y) => `M0 ${y}H${SIZE}`).join('') });
+  const frame = { viewBox: `0 0 ${SIZE} ${SIZE}`, preserveAspectRatio: 'none', role: 'img', 'aria-label': label };
+  show(
+    element,
+    h(
+      'div.y-axis',
+      [top, top / 2, 0].map((value) => h('span', compact.format(value))),
+    ),
+    svg('svg', frame, grid, ...lines),
+    h('div.x-axis', h('span', `${Math.round(span / 1000)} s ago`), h('span', 'now')),
+  );
+}

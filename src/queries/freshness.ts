@@ -1,0 +1,41 @@
+// Keeps monitoring from loading the servers that it watches, and from hanging with them.
+
+/** A read is reused for so many times as long as it took, so however large the data grows it runs 5% of the time. */
+const REST_FACTOR = 20;
+const LONGEST_REUSE_MS = 5 * 60_000;
+
+/** Callers share a read that is under way, and then its result for a while. A failure is not kept. */
+export function cached<Value>(leastMs: number, read: () => Promise<Value>, now = Date.now): () => Promise<Value> {
+  let result: Promise<Value> | null = null;
+  let staleAt = Infinity;
+  return () => {
+    if (result && now() < staleAt) return result;
+    const startedAt = now();
+    staleAt = Infinity;
+    result = read();
+    result.then(
+      () => (staleAt = now() + Math.min(Math.max(leastMs, REST_FACTOR * (now() - startedAt)), LONGEST_REUSE_MS)),
+      () => (result = null),
+    );
+    return result;
+  };
+}
+
+/** Callers share a read that is under way, so that questions do not pile up on a server that hangs. */
+export function shared<Value>(read: () => Promise<Value>): () => Promise<Value> {
+  let result: Promise<Value> | null = null;
+  return () => (result ??= read().finally(() => (result = null)));
+}
+
+/** Stops waiting for a server. The work itself goes on. */
+export async function within<Value>(milliseconds: number, server: string, work: Promise<Value>): Promise<Value> {
+  let timer: NodeJS.Timeout | undefined;
+  const late = new Promise<never>((_resolve, reject) => {
+    timer = setTimeout(() => reject(new Error(`${server} did not answer in ${milliseconds / 1000} s`)), milliseconds);
+  });
+  try {
+    return await Promise.race([work, late]);
+  } finally {
+    clearTimeout(timer);
+  }
+}
