@@ -1,6 +1,7 @@
 import { fastify, LogController, type FastifyBaseLogger, type FastifyInstance } from 'fastify';
 import type { Logger } from 'pino';
 import { WebhookVerificationError, type Webhook } from 'standardwebhooks';
+import { within } from '../client/deadline.js';
 import { LIMITS } from '../contract/limits.js';
 import type { CallbackRecord } from '../contract/types.js';
 import { BadInput, excerpt } from '../input/bad-input.js';
@@ -52,10 +53,9 @@ export function createBridge(options: BridgeOptions): FastifyInstance {
     const callback = readCallback(callbackId, body);
     try {
       const stored = callback instanceof BadInput ? keepUnreadable(callbackId, body, callback) : publish(callback);
-      await within(timeoutMs, stored);
+      await within(timeoutMs, () => stored);
     } catch (err) {
       logger.warn({ err, callbackId }, 'could not store a callback');
-      reply.header('retry-after', 5);
       return sendProblem(reply, 503, 'unavailable', 'The callback may not have been stored. Send it again.');
     }
     if (callback instanceof BadInput) {
@@ -95,11 +95,4 @@ function readCallback(callbackId: string, body: Buffer): CallbackRecord | BadInp
     if (error instanceof BadInput) return error;
     throw error;
   }
-}
-
-function within(ms: number, work: Promise<void>): Promise<void> {
-  return new Promise((resolve, reject) => {
-    const timer = setTimeout(() => reject(new Error(`not stored within ${ms} ms`)), ms);
-    void work.then(resolve, reject).finally(() => clearTimeout(timer));
-  });
 }

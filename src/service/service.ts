@@ -5,7 +5,11 @@ import type { Config } from '../config/config.js';
 import { PROCESSORS } from '../contract/topics.js';
 import { openDeployment, type Deployment } from '../deployment.js';
 import { ActionNeeded, messageOf } from '../errors.js';
+import { addApi } from '../http/api/routes.js';
 import { createBridge } from '../http/bridge.js';
+import { checkExposure } from '../http/guard.js';
+import { addMonitoring } from '../http/monitoring.js';
+import { createServer } from '../http/server.js';
 import { createHttpPlatform } from '../platform/http-platform.js';
 import type { StepReport } from '../runtime/surroundings.js';
 import { listen } from './listen.js';
@@ -13,6 +17,7 @@ import type { Role } from './roles.js';
 import { logStep } from './step-log.js';
 import { startWorker, type Worker } from './worker.js';
 
+const USUAL_HTTP_PORT = 7400;
 const USUAL_BRIDGE_PORT = 7401;
 
 export interface ServiceOptions {
@@ -25,6 +30,8 @@ export interface ServiceOptions {
 export interface Service {
   deployment: Deployment;
   health: Worker['health'];
+  /** Of health and metrics, and with the role `api` of the API and the console. */
+  url: string;
   /** Where the platform sends its callbacks. */
   callbackUrl: string | null;
   simulator: Simulator | null;
@@ -35,6 +42,7 @@ export interface Service {
 export async function startService(config: Config, options: ServiceOptions): Promise<Service> {
   const { roles, simulatePlatform, logger } = options;
   checkPlatformSettings(config, options);
+  checkExposure(config.http);
   const deployment = await openDeployment(config, logger);
   const stops = [() => deployment.close()];
   const stop = async () => {
@@ -68,21 +76,29 @@ export async function startService(config: Config, options: ServiceOptions): Pro
       simulator = started;
     }
 
-    const url = simulator?.url ?? config.platform.url;
+    const server = createServer(config.http, quiet(logger));
+    const health: Service['health'] = () => worker.health();
+    const monitoring = addMonitoring(server, { deployment, health });
+    if (roles.includes('api')) addApi(server, deployment);
+
+    const platformUrl = simulator?.url ?? config.platform.url;
     const worker = await startWorker(deployment, {
       processors: PROCESSORS.filter((name) => roles.includes(name)),
-      platform: url === null ? null : createHttpPlatform({ ...config.platform, url }),
+      platform: platformUrl === null ? null : createHttpPlatform({ ...config.platform, url: platformUrl }),
       logger,
       onStep(report) {
         logStep(logger, report);
+        monitoring.onStep(report);
         options.onStep?.(report);
       },
       onHalt: (processor, error) => logger.error({ processor }, `Stopped: ${messageOf(error)}`),
     });
     stops.push(() => worker.stop());
+    stops.push(() => server.close());
+    const url = await listen(server, config.http, USUAL_HTTP_PORT, 'OUTBOUND_HTTP');
 
-    logger.info({ roles, callbackUrl, simulatorUrl: simulator?.url }, 'Started');
-    return { deployment, health: () => worker.health(), callbackUrl, simulator, stop };
+    logger.info({ roles, url, callbackUrl, simulatorUrl: simulator?.url }, 'Started');
+    return { deployment, health, url, callbackUrl, simulator, stop };
   } catch (error) {
     await stop();
     throw error;

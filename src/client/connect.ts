@@ -1,0 +1,85 @@
+import { loadConfig, type BrokerSettings } from '../config/config.js';
+import { SETTINGS } from '../config/settings.js';
+import { messageOf } from '../errors.js';
+import { parseCommand } from '../input/command.js';
+import { readId, readObject, refuseUnknown } from '../input/fields.js';
+import { Gateway } from '../kafka/gateway.js';
+import { Calls, explain } from './calls.js';
+import { sendCommand } from './commands.js';
+import { OutboundError } from './error.js';
+import { historyOf, statusFrom } from './reading.js';
+import { answersTo, readOperations } from './stock.js';
+import { openSubscription } from './subscription.js';
+import type { Client, ConnectOptions } from './types.js';
+import { Watcher } from './watcher.js';
+
+const USUAL_TIMEOUT_MS = 30_000;
+const OPTIONS = new Set(['source', 'namespace', 'brokers', 'registryUrl', 'settings', 'timeoutMs']);
+const SETTING_NAMES = new Set(['CONFIG', ...Object.keys(SETTINGS.shape)].map((name) => `OUTBOUND_${name}`));
+
+/** Resolves once Kafka has answered and has the service's topics. The client needs Kafka and the registry only. */
+export async function connect(options: ConnectOptions = {}): Promise<Client> {
+  const gateway = new Gateway(settingsFrom(options));
+  const calls = new Calls(options.timeoutMs ?? USUAL_TIMEOUT_MS);
+  const watcher = new Watcher(gateway);
+
+  const sender = (command: string) => (input: object) =>
+    calls.run(async (signal) => {
+      const fields = readObject(input, 'the command');
+      const parsed = parseCommand({ ...fields, command, source: fields.source ?? options.source });
+      return sendCommand({ gateway, watcher, calls }, parsed, signal);
+    });
+
+  const client: Client = {
+    receive: (copies, { timeoutMs } = {}) => calls.run((signal) => receive(gateway, copies, signal), timeoutMs),
+    reserve: sender('reserve'),
+    confirm: sender('confirm'),
+    cancel: sender('cancel'),
+    reoutbound: sender('reoutbound'),
+    lookUp: (requestId, { timeoutMs } = {}) =>
+      calls.run(
+        async (signal) => statusFrom(await historyOf(gateway, readId(requestId, 'requestId'), signal)),
+        timeoutMs,
+      ),
+    subscribe: (from = {}) =>
+      calls.run((opening) => openSubscription(gateway, from, { opening, lifetime: calls.lifetime, explain })),
+    async close() {
+      await calls.close();
+      await Promise.all([watcher.close(), gateway.close()]);
+    },
+  };
+
+  try {
+    await calls.run(() => gateway.offsets(gateway.names.events, 'end'));
+  } catch (error) {
+    void client.close();
+    throw error;
+  }
+  return client;
+}
+
+function settingsFrom(options: ConnectOptions): BrokerSettings {
+  try {
+    const { namespace, brokers, registryUrl, settings = {} } = options;
+    // A misspelt option would quietly leave the client on another deployment.
+    refuseUnknown({ ...options }, 'options', OPTIONS);
+    refuseUnknown(settings, 'settings', SETTING_NAMES);
+    const given = Object.entries({
+      OUTBOUND_NAMESPACE: namespace,
+      OUTBOUND_KAFKA_BROKERS: brokers?.toString(),
+      OUTBOUND_REGISTRY_URL: registryUrl,
+    }).filter(([, value]) => value !== undefined);
+    return loadConfig({ ...process.env, ...settings, ...Object.fromEntries(given) });
+  } catch (error) {
+    throw new OutboundError('invalid-settings', messageOf(error));
+  }
+}
+
+async function receive(gateway: Gateway, copies: unknown, signal: AbortSignal) {
+  const answers = await answersTo(gateway, readOperations(copies), signal);
+  const refusals = answers.filter(({ outcome }) => outcome === 'refused');
+  const [first] = refusals;
+  if (!first) return answers;
+  const message = `${refusals.length} of ${answers.length} refused, first ${JSON.stringify(first.sn)}: ${first.detail}`;
+  throw new OutboundError(first.reason ?? first.outcome, message, { answers });
+}

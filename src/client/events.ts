@@ -1,0 +1,74 @@
+// Turns the records of outbound.events into whole events, and tells repeats from news.
+import { LRUCache } from 'lru-cache';
+import { groupBy, required } from '../collections.js';
+import type { EventLine, EventPackage, OutboundEvent as EventRecord } from '../contract/types.js';
+import type { OutboundEvent } from './types.js';
+
+/** An event's parts follow each other closely. Those that stay alone are leftovers of a repeat. */
+const UNFINISHED_EVENTS = 64;
+const REMEMBERED_REQUESTS = 100_000;
+
+export class Joiner {
+  private readonly unfinished = new LRUCache<string, Map<number, EventRecord>>({ max: UNFINISHED_EVENTS });
+
+  /** The whole event, once this record completes it. It has the id of its first part. */
+  add(record: EventRecord): OutboundEvent | null {
+    if (record.parts === 1) return join([record]);
+    const key = `${record.eventId.replace(/\d+$/, '')}${record.parts}`;
+    const parts = (this.unfinished.get(key) ?? new Map<number, EventRecord>()).set(record.part, record);
+    this.unfinished.set(key, parts);
+    if (parts.size < record.parts) return null;
+    this.unfinished.delete(key);
+    return join([...parts.values()].sort((one, other) => one.part - other.part));
+  }
+}
+
+function join(records: EventRecord[]): OutboundEvent {
+  const { part, parts, ...first } = required(records[0], 'first part');
+  const lines = groupBy(
+    records.flatMap((record) => record.lines),
+    (line) => line.isbn,
+  );
+  const packages = groupBy(
+    records.flatMap((record) => record.packages),
+    (item) => item.packageId,
+  );
+  return {
+    ...first,
+    lines: Array.from(lines.values(), joinLine),
+    packages: Array.from(packages.values(), joinPackage),
+  };
+}
+
+function joinLine(pieces: EventLine[]): EventLine {
+  const { isbn, quantity, shortage } = required(pieces[0], 'piece');
+  const refusedSns = pieces.flatMap((piece) => piece.shortage?.refusedSns ?? []).map((refused) => ({ ...refused }));
+  const sns = pieces.flatMap((piece) => piece.sns);
+  return { isbn, quantity, sns, shortage: shortage && { ...shortage, refusedSns } };
+}
+
+function joinPackage(pieces: EventPackage[]): EventPackage {
+  return { ...required(pieces[0], 'piece'), trackingNumbers: pieces.flatMap((piece) => piece.trackingNumbers) };
+}
+
+/** Orders the events of one request. Versions go back when a backup is restored, and the epoch in the id then rises. */
+export function rankOf({ eventId, version }: OutboundEvent): number {
+  return Number(/\/(\d+)\.\d+\.\d+$/.exec(eventId)?.[1] ?? 0) * 2 ** 32 + version;
+}
+
+/** A request's events are first published in order, so one that does not outrank the last is a repeat. */
+export class RepeatFilter {
+  private readonly highest = new LRUCache<string, number>({ max: REMEMBERED_REQUESTS });
+
+  isNews(event: OutboundEvent): boolean {
+    const rank = rankOf(event);
+    if (rank <= (this.highest.get(event.requestId) ?? 0)) return false;
+    this.highest.set(event.requestId, rank);
+    return true;
+  }
+}
+
+/** Whether it announces a state, and is not just the answer to a command. */
+export function isAboutState({ type, state }: OutboundEvent): boolean {
+  return type === state;
+}

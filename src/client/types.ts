@@ -1,0 +1,87 @@
+// The client's public types. They must not lead to the types of any driver.
+/// <reference types="node" preserve="true" />
+import type { EventLine, EventPackage, OutboundEvent as EventRecord, StockEvent } from '../contract/types.js';
+import type { CancelInput, ConfirmInput, ReoutboundInput, ReserveInput } from '../input/command.js';
+import type { StockOperationInput } from '../input/stock-operation.js';
+
+/** What is left out comes from the OUTBOUND_* settings, and failing those is the local stack's. */
+export interface ConnectOptions {
+  /** The name of your service, for commands that give none. All commands of a request must have the same. */
+  source?: string;
+  namespace?: string;
+  /** Each as host:port. */
+  brokers?: readonly string[];
+  registryUrl?: string;
+  /** More OUTBOUND_* settings, such as Kafka's credentials. They win over the environment. */
+  settings?: Readonly<Record<string, string | undefined>>;
+  /** For each call and each outcome that has no timeout of its own. 30 seconds by default. */
+  timeoutMs?: number;
+}
+
+export interface WaitOptions {
+  timeoutMs?: number;
+}
+
+/** An event of outbound.events, with all its parts joined. */
+export type OutboundEvent = Omit<EventRecord, 'part' | 'parts'>;
+
+export type Goal = 'backordered' | 'reserved' | 'pending-merge' | 'packed' | 'ordered' | 'shipped' | 'cancelled';
+
+/** A command that Kafka has stored. */
+export interface SentCommand {
+  readonly requestId: string;
+  readonly commandId: string;
+  /** The attempt that it starts or is about. */
+  readonly attempt: number;
+  /**
+   * Resolves with the event by which the attempt reached the goal or passed it. A partial shipment reaches `shipped`.
+   * Rejects with an OutboundError when the command is refused, the attempt ends otherwise or the time is up.
+   * It can be called at any time, and again.
+   */
+  outcome(until?: Goal, options?: WaitOptions): Promise<OutboundEvent>;
+}
+
+/** A request, as its events tell it. */
+export interface RequestStatus {
+  requestId: string;
+  /** `unknown` while only early or refused commands have named it. */
+  state: string;
+  attempt: number;
+  reason: string | null;
+  lines: EventLine[];
+  packages: EventPackage[];
+  /** Oldest first, refusals included. */
+  events: OutboundEvent[];
+}
+
+export interface SubscribeOptions {
+  /** `now` by default. */
+  from?: 'now' | 'start' | Date;
+  /** The `cursor` of an earlier subscription. It wins over `from`. */
+  cursor?: string | null;
+}
+
+/** Each request's events come in order. Leaving the loop closes the subscription. */
+export interface Subscription extends AsyncIterable<OutboundEvent> {
+  /** The place just after the last event that was handed out. Store it with your own changes. */
+  readonly cursor: string;
+  close(): Promise<void>;
+}
+
+export interface Client {
+  /** Receives copies, or applies other stock operations. Resolves with the answers in order, unless one is a refusal. */
+  receive(copies: StockOperationInput | readonly StockOperationInput[], options?: WaitOptions): Promise<StockEvent[]>;
+  /** The goal of its outcome is `reserved` by default. */
+  reserve(command: Omit<ReserveInput, 'command'>): Promise<SentCommand>;
+  /** The goal of its outcome is `pending-merge` by default. */
+  confirm(command: Omit<ConfirmInput, 'command'>): Promise<SentCommand>;
+  /** The goal of its outcome is `cancelled` by default. */
+  cancel(command: Omit<CancelInput, 'command'>): Promise<SentCommand>;
+  /** The goal of its outcome is `reserved` by default, in the next attempt. */
+  reoutbound(command: Omit<ReoutboundInput, 'command'>): Promise<SentCommand>;
+  /** Reads the request's whole partition of outbound.events. Null when that has no event of it. */
+  lookUp(requestId: string, options?: WaitOptions): Promise<RequestStatus | null>;
+  subscribe(options?: SubscribeOptions): Promise<Subscription>;
+  /** Ends subscriptions, rejects what is still awaited and closes every connection. */
+  close(): Promise<void>;
+}

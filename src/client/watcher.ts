@@ -1,0 +1,78 @@
+import type { Gateway } from '../kafka/gateway.js';
+import type { Tail } from '../kafka/tail.js';
+import { Bell } from '../runtime/clock.js';
+import { Joiner } from './events.js';
+import type { Evidence } from './outcome.js';
+
+/** One command's place in the watcher. It lasts for as long as its holder keeps it. */
+export interface Watch {
+  evidence: Evidence;
+  /** Rings at each event, and when the watcher fails. */
+  bell: Bell;
+  failure: Error | null;
+}
+
+/** One reader of outbound.events for all the commands of a client, so that no event comes before its listener. */
+export class Watcher {
+  private tail: Promise<Tail<'events'>> | null = null;
+  /** Held weakly: a caller that drops a command without awaiting its outcome leaves nothing behind. */
+  private readonly watches = new Map<string, Set<WeakRef<Watch>>>();
+  private readonly dropped = new FinalizationRegistry<{ requestId: string; ref: WeakRef<Watch> }>(
+    ({ requestId, ref }) => {
+      const refs = this.watches.get(requestId);
+      if (refs?.delete(ref) && refs.size === 0) this.watches.delete(requestId);
+    },
+  );
+
+  constructor(private readonly gateway: Gateway) {}
+
+  /** Every event of the request that is published after this resolves is added to the evidence. */
+  async watch(evidence: Evidence): Promise<Watch> {
+    await (this.tail ??= this.open());
+    const { requestId } = evidence.command;
+    const watch = { evidence, bell: new Bell(), failure: null };
+    const ref = new WeakRef(watch);
+    this.watches.set(requestId, (this.watches.get(requestId) ?? new Set()).add(ref));
+    this.dropped.register(watch, { requestId, ref });
+    return watch;
+  }
+
+  async close(): Promise<void> {
+    const tail = await this.tail?.catch(() => null);
+    await tail?.close();
+  }
+
+  private open(): Promise<Tail<'events'>> {
+    const opening = this.gateway.tail('events', { from: 'end', follow: true });
+    opening.then((tail) => this.read(tail)).catch((error: Error) => this.fail(error));
+    return opening;
+  }
+
+  private async read(tail: Tail<'events'>): Promise<void> {
+    const joiner = new Joiner();
+    for await (const { values } of tail) {
+      for (const record of values) {
+        const event = this.watches.has(record.requestId) && joiner.add(record);
+        if (!event) continue;
+        for (const watch of this.watchesOf(event.requestId)) {
+          watch.evidence.add(event);
+          watch.bell.ring();
+        }
+      }
+    }
+  }
+
+  /** The next command starts afresh. Those that were being watched may have missed events. */
+  private fail(error: Error): void {
+    this.tail = null;
+    for (const watch of [...this.watches.keys()].flatMap((requestId) => this.watchesOf(requestId))) {
+      watch.failure = error;
+      watch.bell.ring();
+    }
+    this.watches.clear();
+  }
+
+  private watchesOf(requestId: string): Watch[] {
+    return [...(this.watches.get(requestId) ?? [])].flatMap((ref) => ref.deref() ?? []);
+  }
+}
