@@ -1,0 +1,148 @@
+import type { Logger } from 'pino';
+import { dispatchProcessor } from '../../processors/dispatch/processor.js';
+import { matchingProcessor } from '../../processors/matching/processor.js';
+import { packingProcessor } from '../../processors/packing/processor.js';
+import { requestsProcessor } from '../../processors/requests/processor.js';
+import type { Policy } from '../../processors/requests/turn.js';
+import { Codec } from '../../src/contract/codec.js';
+import { PROCESSORS, topicNames, TOPICS, type ProcessorName } from '../../src/contract/topics.js';
+import type { Transaction } from '../../src/runtime/ports.js';
+import type { Processor } from '../../src/runtime/processor.js';
+import { Runner } from '../../src/runtime/runner.js';
+import type { Letter } from '../../src/runtime/step.js';
+import { Host } from './host.js';
+import type { Database } from './ports/database.js';
+import { Group, Member } from './ports/group.js';
+import { MemoryLog, type Broker } from './ports/log.js';
+import { PLATFORM_TIMEOUT_MS, type SimulatedPlatform } from './ports/platform.js';
+import { MemoryCandidates, type RedisData } from './ports/redis.js';
+import { MemoryStore } from './ports/store.js';
+import type { World } from './world.js';
+
+const SESSION_TIMEOUT_MS = 1_000;
+const TOPIC_NAMES = topicNames(null);
+
+export const codec = new Codec(Object.fromEntries(TOPICS.map((topic, id) => [topic, id])), async () => null);
+
+export interface Servers {
+  database: Database;
+  broker: Broker;
+  redis: RedisData;
+  platform: SimulatedPlatform;
+}
+
+/** Counts which way each message between processors is offered to its receiver. */
+class CountingNeighbours extends Map<ProcessorName, (letter: Letter) => void> {
+  constructor(private readonly world: World) {
+    super();
+  }
+
+  override get(name: ProcessorName) {
+    this.world.count(this.has(name) ? 'message offered to a neighbour' : 'message through the log alone');
+    return super.get(name);
+  }
+}
+
+interface Worker {
+  host: Host;
+  roles: ProcessorName[];
+  stop(): void;
+}
+
+/** The workers, each with the production runners of some roles, and the supervisor that replaces them. */
+export class Cluster {
+  readonly workers = new Set<Worker>();
+  readonly groups: Record<ProcessorName, Group>;
+  private started = 0;
+
+  constructor(
+    private readonly world: World,
+    private readonly servers: Servers,
+    private readonly policy: Policy,
+    private readonly onCommit: (transaction: Transaction) => void,
+  ) {
+    this.groups = Object.fromEntries(PROCESSORS.map((name) => [name, new Group(world)])) as typeof this.groups;
+  }
+
+  addWorker(): void {
+    const roles = PROCESSORS.filter(() => this.world.dice.chance(0.6));
+    this.start(roles.length > 0 ? roles : [...PROCESSORS]);
+  }
+
+  /** Only a role that nobody runs is replaced, so a death need not be followed by a rebalance. */
+  coverAllRoles(): void {
+    const missing = PROCESSORS.filter((name) => ![...this.workers].some(({ roles }) => roles.includes(name)));
+    if (missing.length > 0) this.start(missing);
+  }
+
+  start(roles: ProcessorName[]): Worker {
+    const { world, servers } = this;
+    const leaveGroups = () => members.forEach((member) => member.group.leave(member));
+    let changes = 0;
+    const host = new Host(world, `worker-${++this.started}`, (state) => {
+      const change = ++changes;
+      if (state === 'running') for (const member of members) member.atNextHeartbeat(() => member.group.join(member));
+      else world.scheduler.after(SESSION_TIMEOUT_MS, () => change === changes && leaveGroups());
+      if (state !== 'dead') return;
+      this.workers.delete(worker);
+      world.scheduler.after(world.dice.between(100, 2_000), () => this.coverAllRoles());
+    });
+    world.say(() => `${host.name} starts with ${roles.join()}`);
+    const members = roles.map((name) => new Member(world, host, this.groups[name]));
+    const store = new MemoryStore(world, host, servers.database, this.onCommit);
+    const neighbours = new CountingNeighbours(world);
+    const layout = { epoch: 1, partitions: world.partitions, token: 'SIM' };
+    const shared = { store, clock: host, codec, layout, topics: TOPIC_NAMES, neighbours, onStep() {} };
+
+    const runners = roles.map((name, index) => {
+      const isFormerOwner = () => store.isFormerOwner(name);
+      const log = new MemoryLog(world, host, servers.broker, isFormerOwner);
+      const logger = this.loggerFor(`${host.name} ${name}`, isFormerOwner);
+      this.groups[name].join(members[index]!);
+      return new Runner(this.processor(name, host), members[index]!, { ...shared, log, logger });
+    });
+    Promise.all(runners.map((runner) => runner.run())).then(
+      () => {
+        leaveGroups();
+        host.kill();
+      },
+      (error: Error) => world.check('progress', false, () => `${host.name} halted: ${error.message}`),
+    );
+    const worker = { host, roles, stop: () => void host.after(0, () => runners.forEach((runner) => runner.stop())) };
+    this.workers.add(worker);
+    return worker;
+  }
+
+  private processor(name: ProcessorName, host: Host): Processor<unknown> {
+    const { world, servers, policy } = this;
+    switch (name) {
+      case 'requests':
+        return requestsProcessor(policy);
+      case 'matching': {
+        const settings = { defaultWarehouse: policy.defaultWarehouse, purgeAfterMs: 24_000, levelSweepMs: 9_000 };
+        return matchingProcessor(new MemoryCandidates(world, host, servers.redis), settings);
+      }
+      case 'packing':
+        return packingProcessor();
+      case 'dispatch': {
+        const settings = { timeoutMs: PLATFORM_TIMEOUT_MS, pollMs: 3_000, concurrency: world.dice.pick([2, 64]) };
+        return dispatchProcessor(servers.platform.connect(host), settings);
+      }
+    }
+  }
+
+  /** A runner gets over any failed step, which would hide a bug. Only a former owner may fail for its own reasons. */
+  private loggerFor(name: string, isFormerOwner: () => boolean): Logger {
+    const { world } = this;
+    const logger = {
+      child: () => logger,
+      info() {},
+      debug({ stack }: { stack?: string }) {
+        if (!stack || stack.includes('Injected') || isFormerOwner()) return;
+        world.check('progress', false, () => `a step of ${name} failed: ${stack.split('\n', 5).join('\n')}`);
+      },
+      warn: ({ cause }: { cause: string }, message: string) => world.say(() => `${name}: ${message} (${cause})`),
+    };
+    return logger as unknown as Logger;
+  }
+}

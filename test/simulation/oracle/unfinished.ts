@@ -1,0 +1,25 @@
+import type { Package } from '../../../processors/dispatch/package.js';
+import type { Request } from '../../../processors/requests/request.js';
+import { INPUT_OF, type Topic } from '../../../src/contract/topics.js';
+import type { Checkpoint } from '../../../src/runtime/ports.js';
+import type { Servers } from '../cluster.js';
+import type { Upstream } from '../upstream.js';
+import { FINAL } from './stories.js';
+
+/** Names some work that is under way, or returns null at rest. Commands that wait for their attempt are at rest. */
+export function unfinishedWork({ database, broker, platform }: Servers, upstream: Upstream): string | null {
+  if (upstream.unsent > 0 || platform.model.nextDueAt() !== null) return 'upstream or the platform has more to send';
+  const request = database.all<Request>('requests').find(({ state }) => state !== 'unknown' && !FINAL.includes(state));
+  if (request) return `${request._id} is ${request.state}`;
+  const parcel = database.all<Package>('packages').find(({ state }) => state !== 'shipped' && state !== 'cancelled');
+  if (parcel) return `${parcel._id} is ${parcel.state}`;
+  for (const name of ['openPackages', 'outbox'] as const) {
+    const [left] = database.collection(name).keys();
+    if (left) return `${name} has ${left}`;
+  }
+  for (const { _id, processor, partition, inbox, input } of database.all<Checkpoint>('checkpoints')) {
+    const endOf = (topic: Topic | null) => (topic ? broker.topic(topic).partitions[partition]!.length : 0);
+    if (inbox.offset !== endOf(processor) || input.offset !== endOf(INPUT_OF[processor])) return `${_id} lags`;
+  }
+  return null;
+}

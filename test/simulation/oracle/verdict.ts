@@ -1,0 +1,205 @@
+// What must be true once all work has ended.
+import type { Flag, Package } from '../../../processors/dispatch/package.js';
+import type { Hold, Page, Pool } from '../../../processors/matching/records.js';
+import type { Request } from '../../../processors/requests/request.js';
+import { groupBy } from '../../../src/collections.js';
+import { topicNames, type OutputTopic, type TopicValues } from '../../../src/contract/topics.js';
+import type { LogRow } from '../../../src/contract/types.js';
+import type { StoredDeadLetter } from '../../../src/runtime/step.js';
+import { codec, type Servers } from '../cluster.js';
+import type { Upstream } from '../upstream.js';
+import type { World } from '../world.js';
+import { attemptOf, Ledger, poolOf } from './ledger.js';
+import { UNDONE } from './stories.js';
+import type { Witness } from './witness.js';
+
+const OUTPUTS = ['events', 'log', 'stockEvents', 'levels', 'deadLetters'] as const;
+
+export interface Evidence extends Servers {
+  world: World;
+  upstream: Upstream;
+  witness: Witness;
+}
+
+export function judgeAtRest(evidence: Evidence): void {
+  const rows = [...new Map(published(evidence, 'log').map((row) => [row.logId, row])).values()];
+  rows.sort((one, other) => one.sequence - other.sequence);
+  checkPublishing(evidence);
+  checkStock(evidence, rows);
+  checkShipments(evidence, rows);
+  checkCommands(evidence);
+  checkOperations(evidence, rows);
+  checkCallbacksAndBadRecords(evidence);
+  checkDuels(evidence);
+}
+
+function published<Name extends OutputTopic>({ broker }: Evidence, topic: Name): TopicValues[Name][] {
+  const records = broker.topic(topic).partitions.flat();
+  return records.map(({ value }) => codec.decode(topic, value) as TopicValues[Name]);
+}
+
+function checkPublishing({ world, broker, witness }: Evidence): void {
+  const textOf = ({ value }: { value: Buffer | null }) => value!.toString('latin1');
+  for (const topic of OUTPUTS) {
+    const sent = new Set(broker.topic(topic).partitions.flat().map(textOf));
+    const committed = new Set(witness.committed.filter((record) => record.topic === topic).map(textOf));
+    world.check(
+      4,
+      [...committed].every((text) => sent.has(text)),
+      () => `a record for ${topic} was never published`,
+    );
+    world.check(
+      3,
+      [...sent].every((text) => committed.has(text)),
+      () => `${topic} has a record that was not committed`,
+    );
+  }
+}
+
+/** The published log, replayed, is the stored state; and the pools and the last levels show just its free copies. */
+function checkStock(evidence: Evidence, rows: LogRow[]): void {
+  const { world, database, witness, redis } = evidence;
+  const replayed = new Ledger(world);
+  for (const row of rows) replayed.enter(row);
+  for (const sn of new Set([...database.collection('copies').keys(), ...replayed.copies.keys()])) {
+    witness.compareWithStore(sn, replayed.copies.get(sn));
+  }
+  const holds = database.all<Hold>('holds');
+  const taken = holds.flatMap((hold) => hold.copies.map((copy) => copy.sn));
+  world.check(1, new Set(taken).size === taken.length, () => 'a copy is in two holds');
+  for (const { _id, copies, waitingFor } of holds) {
+    const isOver = waitingFor.length === 0 && copies.every((copy) => copy.status !== 'held');
+    world.check(3, isOver, () => `${_id} outlives its attempt`);
+  }
+
+  const levels = new Map(published(evidence, 'levels').map((level) => [poolOf(level), level]));
+  const pages = database.collection<Page>('pages');
+  let pagesInUse = 0;
+  for (const id of new Set([...rows.map(poolOf), ...database.collection('pools').keys()])) {
+    const pool = database.collection<Pool>('pools').get(id);
+    const free = replayed.free(id).map((row) => row.sn);
+    const paged = pool?.pages.flatMap(({ number }) => pages.get(`${id}/${number}`)?.listings ?? []) ?? [];
+    const snOf = (listing: string) => listing.slice(9).split('\n')[0]!;
+    const listed = [...(pool?.head ?? []).map(snOf).filter((sn) => !database.holdOf.has(sn)), ...paged.map(snOf)];
+    world.check(
+      2,
+      listed.sort().join() === free.sort().join(),
+      () => `${id} lists [${listed}], and [${free}] are free`,
+    );
+    const level = levels.get(id);
+    const isRight = (level?.available ?? 0) === free.length && !level?.backordered && !pool?.backorders.length;
+    world.check(3, isRight, () => `${id} has ${free.length} free, and its last level is ${JSON.stringify(level)}`);
+    pagesInUse += pool?.pages.length ?? 0;
+  }
+  world.check(3, pages.size === pagesInUse, () => 'a page belongs to no pool');
+  world.check('progress', redis.dedup.size === 0, () => `the dedup set keeps ${[...redis.dedup.keys()]}`);
+}
+
+/** What the platform did is what the log, the packages and the requests say. */
+function checkShipments({ world, database, platform, witness }: Evidence, rows: LogRow[]): void {
+  const orders = platform.model.orders();
+  const happened = orders.flatMap(({ packageId, status, items, shipments }) => {
+    const stored = database.collection<Package>('packages').get(packageId)?.state;
+    world.check(7, stored === status, () => `${packageId} is ${status} on the platform and ${stored} here`);
+    const left = new Set(shipments.flatMap((shipment) => shipment.sns));
+    const fateOf = (sn: string) => (left.has(sn) ? 'shipped' : 'quarantined');
+    return status === 'shipped' ? items.map((it) => `${it.sn} ${fateOf(it.sn)} ${attemptOf(it)} ${packageId}`) : [];
+  });
+  const logged = rows
+    .filter(({ movement }) => movement === 'shipped' || movement === 'quarantined')
+    .map((row) => `${row.sn} ${row.movement} ${attemptOf(row)} ${row.packageId}`);
+  const agree = happened.sort().join() === logged.sort().join();
+  world.check(7, agree, () => `the platform says [${happened}], and the log [${logged}]`);
+
+  const shipped = groupBy(
+    rows.filter((row) => row.movement === 'shipped'),
+    (row) => row.requestId,
+  );
+  for (const { _id, state, attempt, dueAt } of database.all<Request>('requests')) {
+    world.check('progress', dueAt === null, () => `${_id} still has a timer`);
+    const last = witness.stories.events.get(_id)?.findLast((event) => event.type === event.state);
+    const isTold = (last?.state ?? 'unknown') === state && (last?.attempt ?? 0) === attempt;
+    world.check(3, isTold, () => `${_id} is ${state} in attempt ${attempt}, and was last announced as ${last?.state}`);
+    const left = (shipped.get(_id) ?? []).map((row) => row.sn).sort();
+    const told = last?.state.endsWith('shipped') ? last.lines.flatMap((line) => line.sns).sort() : [];
+    world.check(7, told.join() === left.join(), () => `${_id} is ${state} with [${told}], and [${left}] left`);
+  }
+}
+
+function checkCommands({ world, database, upstream, witness: { stories } }: Evidence): void {
+  for (const { requestId, command, commandId, source, ...rest } of upstream.commands) {
+    const request = database.collection<Request>('requests').get(requestId);
+    const events = stories.events.get(requestId) ?? [];
+    const answered = (type: string) => events.some((event) => event.type === type && event.commandId === commandId);
+    const it = (what: string) => () => `${command} ${commandId} of ${requestId} ${what}`;
+    const remembered = request?.answers.some((answer) => answer.commandId === commandId);
+    world.check(4, remembered && request?.state !== 'unknown', it('left no trace'));
+    if (!request) continue;
+    if (source !== upstream.reserves.get(requestId)!.source) {
+      world.check(5, answered('command-refused'), it('came from another source and was not refused'));
+    } else if ('metadata' in rest) {
+      const isTheOne = Object.keys(rest.metadata).length === request.terms.metadata.length;
+      world.check(5, isTheOne || answered('command-refused'), it('has other content and was not refused'));
+    } else if (command === 'reoutbound' && rest.attempt === request.attempt) {
+      world.check(4, !UNDONE.includes(request.state), it('never started an attempt'));
+    } else if (command === 'cancel' && rest.attempt === request.attempt && !UNDONE.includes(request.state)) {
+      world.check(
+        4,
+        events.some((event) => event.type === 'cancel-failed'),
+        it('neither worked nor failed'),
+      );
+    }
+  }
+}
+
+function checkOperations({ world, upstream, witness }: Evidence, rows: LogRow[]): void {
+  const idOf = (it: { sn: string; operationId: string | null }) => `${it.sn} ${it.operationId}`;
+  const events = groupBy(witness.stockEvents, idOf);
+  const effects = groupBy(
+    rows.filter((row) => row.operationId !== null || row.movement === 'received'),
+    idOf,
+  );
+  for (const sent of upstream.operations) {
+    const id = idOf(sent);
+    const all = events.get(id) ?? [];
+    const answers = all.filter((event) => event.operation === sent.operation);
+    world.check(4, answers.length > 0, () => `${sent.operation} ${id} was not answered`);
+    const outcomes = new Set(answers.map(({ eventId, outcome, reason }) => `${eventId} ${outcome} ${reason}`));
+    world.check(5, sent.operationId === null || outcomes.size <= 1, () => `${id} was answered [${[...outcomes]}]`);
+    const applied = new Set(all.filter(({ outcome }) => outcome === 'applied').map(({ eventId }) => eventId)).size;
+    const moves = effects.get(id)?.length ?? 0;
+    world.check(5, applied <= 1 && moves === applied, () => `${id} was applied ${applied} times, with ${moves} rows`);
+    if (answers[0]?.outcome === 'refused') world.count(`stock refused: ${answers[0].reason}`);
+  }
+}
+
+function checkCallbacksAndBadRecords({ world, database, upstream }: Evidence): void {
+  const flags = database.all<Flag>('flags');
+  for (const { reason } of flags) world.count(`flag: ${reason}`);
+  for (const { callbackId, packageId, orderId } of upstream.callbacks) {
+    const parcel = database.collection<Package>('packages').get(packageId);
+    const isKept =
+      parcel?.orderId === orderId
+        ? parcel.callbacks.some(({ id }) => id === callbackId)
+        : flags.some((flag) => flag.callback?.callbackId === callbackId);
+    world.check(4, isKept, () => `callback ${callbackId} left no trace`);
+  }
+  const names = topicNames(null);
+  const letters = database.all<StoredDeadLetter>('deadLetters').map((it) => `${it.topic}/${it.partition}/${it.offset}`);
+  const bad = upstream.badRecords.map((it) => `${names[it.topic]}/${it.partition}/${it.offset}`);
+  world.check(
+    4,
+    letters.sort().join() === bad.sort().join(),
+    () => `[${bad}] were bad, and [${letters}] are dead letters`,
+  );
+  if (letters.length > 0) world.count('dead letter');
+}
+
+function checkDuels({ world, upstream, witness }: Evidence): void {
+  for (const rivals of upstream.duels) {
+    const events = rivals.flatMap((id) => witness.stories.events.get(id) ?? []);
+    const isWon = events.some((event) => event.type === 'reserved');
+    world.check(8, isWon, () => `${rivals.join(' and ')} both lost the last copies`);
+    if (isWon && rivals.every((id) => witness.contended.has(id))) world.count('duel won after contention');
+  }
+}

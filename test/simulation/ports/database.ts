@@ -1,0 +1,119 @@
+import { PROCESSORS } from '../../../src/contract/topics.js';
+import { firstCheckpoint } from '../../../src/runtime/checkpoint.js';
+import { Conflict, FenceLost } from '../../../src/runtime/ports.js';
+import type { Checkpoint, Collection, Stored, Transaction, Write } from '../../../src/runtime/ports.js';
+
+type Name = Collection | 'checkpoints' | 'outbox';
+type HoldLike = Stored & { copies: { sn: string }[] };
+
+export class HeldAlready extends Conflict {}
+
+/** MongoDB's data and its rules, with no network. Stored documents are replaced and never changed. */
+export class Database {
+  /** The unique index on `copies.sn` of the holds. */
+  readonly holdOf = new Map<string, string>();
+  private readonly collections = new Map<Name, Map<string, Stored>>();
+
+  constructor(partitions: number) {
+    for (const processor of PROCESSORS) {
+      for (let partition = 0; partition < partitions; partition++) {
+        const checkpoint = firstCheckpoint(processor, partition, 1);
+        this.collection('checkpoints').set(checkpoint._id, checkpoint);
+      }
+    }
+  }
+
+  collection<Document extends Stored>(name: Name): Map<string, Document> {
+    if (!this.collections.has(name)) this.collections.set(name, new Map());
+    return this.collections.get(name) as Map<string, Document>;
+  }
+
+  all<Document extends Stored>(name: Name): Document[] {
+    return [...this.collection<Document>(name).values()];
+  }
+
+  raiseFence(id: string): Checkpoint {
+    const checkpoints = this.collection<Checkpoint>('checkpoints');
+    const last = checkpoints.get(id)!;
+    checkpoints.set(id, { ...last, version: last.version + 1 });
+    return clone(checkpoints.get(id)!);
+  }
+
+  versionOf(id: string): number {
+    return this.collection<Checkpoint>('checkpoints').get(id)!.version;
+  }
+
+  /** All or nothing. It keeps the documents it is given. */
+  commit({ checkpoints, writes, outbox }: Transaction): void {
+    const undo: (() => void)[] = [];
+    const apply = (kind: Write['kind'], name: Name, id: string, document: Stored | undefined) => {
+      const before = this.collection(name).get(id);
+      if (kind === 'insert' && before) throw new Conflict(`${name} has ${id} already.`);
+      if (kind === 'replace' && !before) throw new FenceLost(`${name} has no ${id} to replace.`);
+      if (kind === 'ensure' && before) return;
+      if (name === 'holds') this.refuseSecondHolder(id, document as HoldLike);
+      this.put(name, id, document);
+      undo.push(() => this.put(name, id, before));
+    };
+    try {
+      for (const checkpoint of checkpoints) {
+        if (this.versionOf(checkpoint._id) !== checkpoint.version - 1) throw new FenceLost('The fence was raised.');
+        apply('replace', 'checkpoints', checkpoint._id, checkpoint);
+      }
+      for (const write of writes) {
+        if (write.kind === 'delete') apply('delete', write.collection, write.id, undefined);
+        else apply(write.kind, write.collection, write.document._id, write.document);
+      }
+      for (const entry of outbox) apply('insert', 'outbox', entry._id, entry);
+    } catch (error) {
+      for (const step of undo.reverse()) step();
+      throw error;
+    }
+  }
+
+  /** Like a unique index, it does not mind a repeat within one array. */
+  private refuseSecondHolder(id: string, hold: HoldLike | undefined): void {
+    for (const { sn } of hold?.copies ?? []) {
+      if ((this.holdOf.get(sn) ?? id) !== id) throw new HeldAlready(`${sn} is in another hold.`);
+    }
+  }
+
+  private put(name: Name, id: string, document: Stored | undefined): void {
+    const documents = this.collection(name);
+    if (name === 'holds') {
+      for (const { sn } of (documents.get(id) as HoldLike | undefined)?.copies ?? []) this.holdOf.delete(sn);
+      for (const { sn } of (document as HoldLike | undefined)?.copies ?? []) this.holdOf.set(sn, id);
+    }
+    if (document) documents.set(id, document);
+    else documents.delete(id);
+  }
+}
+
+/** A trip through BSON, which has no `undefined` and would change the type of a Map or a Set. */
+export function clone<Value>(value: Value): Value {
+  if (typeof value !== 'object' || value === null) return (value ?? null) as Value;
+  if (Array.isArray(value)) return value.map(clone) as Value;
+  if (Buffer.isBuffer(value)) return Buffer.from(value) as Value;
+  if (Symbol.iterator in value) throw new Error('A document must be plain data.');
+  const copy = { ...value } as Record<string, unknown>;
+  for (const key in copy) {
+    const field = copy[key];
+    if (field === undefined || (typeof field === 'object' && field !== null)) copy[key] = clone(field);
+  }
+  return copy as Value;
+}
+
+/** A projection: `copies.sn` keeps that field of each element. */
+export function project<Document extends Stored>(document: Stored, fields?: string[]): Document {
+  if (!fields) return clone(document) as Document;
+  const result: Record<string, unknown> = { _id: document._id };
+  for (const [field, inner] of fields.map((path) => path.split('.') as [keyof Stored, string?])) {
+    const value: unknown = document[field];
+    if (value === undefined) continue;
+    const earlier = result[field] as object[] | undefined;
+    result[field] = inner
+      ? (value as Record<string, unknown>[]).map((item, at) => ({ ...earlier?.[at], [inner]: clone(item[inner]) }))
+      : clone(value);
+  }
+  return result as unknown as Document;
+}

@@ -1,0 +1,67 @@
+import { range } from '../../../src/collections.js';
+import type { Assignment, Membership } from '../../../src/runtime/ports.js';
+import type { Host } from '../host.js';
+import type { World } from '../world.js';
+
+const HEARTBEAT_MS = 300;
+
+/** A consumer group. Members hear of a rebalance at different times, so their tenures overlap. */
+export class Group {
+  generation = 0;
+  readonly members = new Set<Member>();
+  private owners: Member[] = [];
+
+  constructor(private readonly world: World) {}
+
+  join(member: Member): void {
+    if (this.members.has(member)) return;
+    this.members.add(member);
+    this.rebalance();
+  }
+
+  leave(member: Member): void {
+    if (this.members.delete(member)) this.rebalance();
+  }
+
+  rebalance(): void {
+    const members = this.world.dice.shuffled([...this.members]);
+    this.generation++;
+    this.owners = range(this.world.partitions).map((partition) => members[partition % members.length]!);
+    for (const member of members) member.atNextHeartbeat(() => member.revokeIfOld());
+  }
+
+  partitionsOf(member: Member): number[] {
+    return range(this.world.partitions).filter((partition) => this.owners[partition] === member);
+  }
+}
+
+export class Member implements Membership {
+  private current: { generation: number; revocation: AbortController } | null = null;
+
+  constructor(
+    private readonly world: World,
+    private readonly host: Host,
+    readonly group: Group,
+  ) {}
+
+  async confirm(signal: AbortSignal): Promise<Assignment | null> {
+    do await new Promise<void>((resolve) => this.atNextHeartbeat(resolve));
+    while (!signal.aborted && !this.group.members.has(this));
+    if (signal.aborted) return null;
+    this.revokeIfOld();
+    this.current ??= { generation: this.group.generation, revocation: new AbortController() };
+    return { partitions: this.group.partitionsOf(this), revoked: this.current.revocation.signal };
+  }
+
+  reportProgress(): void {}
+
+  atNextHeartbeat(call: () => void): void {
+    this.host.after(this.world.dice.between(1, HEARTBEAT_MS), call);
+  }
+
+  revokeIfOld(): void {
+    if (!this.current || this.current.generation === this.group.generation) return;
+    this.current.revocation.abort();
+    this.current = null;
+  }
+}

@@ -1,0 +1,81 @@
+import type { Behaviour } from '../../../local/simulator/behaviour.js';
+import { createMemoryPlatform, type MemoryPlatform } from '../../../local/simulator/memory-platform.js';
+import type { CallbackRecord } from '../../../src/contract/types.js';
+import type { NewOrder, Platform, PlatformAnswer } from '../../../src/platform/platform.js';
+import type { Host } from '../host.js';
+import { CALL_FAULTS, CANCEL_FAULTS, ORDER_FAULTS } from '../tally.js';
+import type { World } from '../world.js';
+
+export const PLATFORM_TIMEOUT_MS = 1_000;
+
+export interface PlatformWatcher {
+  onCreate(order: NewOrder): void;
+  onAnswer(call: 'create' | 'cancel' | 'query', packageId: string, answer: PlatformAnswer): void;
+}
+
+/** The platform model, with its faults chosen call by call so that each is counted. */
+export class SimulatedPlatform {
+  readonly model: MemoryPlatform;
+  private readonly orders = new Map<string, Behaviour>();
+  private wakesAt = Infinity;
+
+  constructor(
+    private readonly world: World,
+    private readonly watcher: PlatformWatcher,
+    private readonly callBack: (callback: CallbackRecord) => void,
+  ) {
+    this.model = createMemoryPlatform({
+      now: () => world.now,
+      random: world.dice.next,
+      timeoutMs: PLATFORM_TIMEOUT_MS,
+      sleep: (milliseconds) => new Promise((resolve) => world.scheduler.after(milliseconds, resolve)),
+    });
+  }
+
+  connect(host: Host): Platform {
+    const call = async (kind: 'create' | 'cancel' | 'query', packageId: string, order?: NewOrder) => {
+      await host.pass('before a platform call');
+      if (order) this.watcher.onCreate(order);
+      this.model.setBehaviour(this.behaviourFor(kind, packageId));
+      const answering = kind === 'create' ? this.model.create(order!) : this.model[kind](packageId);
+      this.keepWorking();
+      const answer = await answering;
+      this.world.say(() => `${host.name} ${kind} ${packageId}: ${JSON.stringify(answer)}`);
+      this.watcher.onAnswer(kind, packageId, answer);
+      await host.pass('after a platform call');
+      return answer;
+    };
+    return {
+      create: (order) => call('create', order.packageId, order),
+      cancel: (packageId) => call('cancel', packageId),
+      query: (packageId) => call('query', packageId),
+      ordersSince: (time) => this.model.ordersSince(time),
+    };
+  }
+
+  private behaviourFor(kind: string, packageId: string): Behaviour {
+    const { world, orders } = this;
+    const strikes =
+      (chance: number) => (fault: (typeof CALL_FAULTS | typeof CANCEL_FAULTS | typeof ORDER_FAULTS)[number]) =>
+        world.strikes(`platform ${fault}`, chance, packageId);
+    const certain = (faults: (string | undefined)[]) =>
+      Object.fromEntries(faults.flatMap((fault) => (fault ? [[fault, fault === 'outage' || 1]] : [])));
+    if (!orders.has(packageId)) {
+      const pace = { shipAfterMs: world.dice.pick([50, 1_000, 4_000]), lateMs: world.dice.pick([300, 2_500]) };
+      orders.set(packageId, { ...pace, ...certain(ORDER_FAULTS.filter(strikes(0.1))) });
+    }
+    const ofCancel = kind === 'cancel' ? CANCEL_FAULTS.find(strikes(0.25)) : undefined;
+    return { ...orders.get(packageId), ...certain([ofCancel, CALL_FAULTS.find(strikes(0.05))]) };
+  }
+
+  private keepWorking(): void {
+    const dueAt = this.model.nextDueAt() ?? Infinity;
+    if (dueAt >= this.wakesAt) return;
+    this.wakesAt = dueAt;
+    this.world.scheduler.after(dueAt - this.world.now, () => {
+      if (this.wakesAt === dueAt) this.wakesAt = Infinity;
+      this.model.advance().forEach(this.callBack);
+      this.keepWorking();
+    });
+  }
+}

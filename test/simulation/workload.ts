@@ -1,0 +1,190 @@
+// What upstream does in one run: few copies, many rivals, and commands that pay no heed to the answers.
+import type { Policy } from '../../processors/requests/turn.js';
+import { range } from '../../src/collections.js';
+import { partitionOf } from '../../src/contract/partitioner.js';
+import { isbn } from '../support/books.js';
+import type { Ledger } from './oracle/ledger.js';
+import type { SentOperation, SentOrder, SentReserve, Upstream } from './upstream.js';
+import type { World } from './world.js';
+
+/** Everything is first sent within this time. */
+export const WORKLOAD_MS = 16_000;
+
+const SCARCE = [1, 2, 3].map(isbn);
+const DEEP = isbn(4);
+const DUEL_BOOKS = range(40).map((index) => isbn(100 + index));
+const SUPPLIERS = ['north', 'south'];
+const SOURCE = 'shop';
+
+export function policyFor({ dice }: World): Policy {
+  const times = { holdMs: dice.pick([1_000, 3_000]), backorderMs: dice.pick([2_000, 6_000]) };
+  const packing = { packingWindowMs: dice.pick([0, 300, 800, 2_000]), packageSize: dice.pick([2, 4, 8, 20]) };
+  const businessTypes: Policy['businessTypes'] = new Map([
+    ['purchase', { condition: 'good', ...times, ...packing }],
+    ['wholesale', { condition: 'good', ...times, ...packing, packageSize: 400 }],
+    ['defective-return', { condition: 'defective', ...times, ...packing }],
+  ]);
+  return { businessTypes, defaultWarehouse: 'main' };
+}
+
+export class Workload {
+  private ids = 0;
+  /** Mostly just enough for a page behind the head, and now and then enough to split pages. */
+  private readonly depth: number;
+
+  constructor(
+    private readonly world: World,
+    private readonly upstream: Upstream,
+    private readonly ledger: Ledger,
+  ) {
+    this.depth = world.dice.chance(0.02) ? 1_150 : world.dice.pick([12, 12, 75]);
+  }
+
+  plan(): void {
+    const { dice } = this.world;
+    for (const book of SCARCE) {
+      range(dice.between(2, 9)).forEach(() => this.receive(book));
+      range(dice.between(0, 3)).forEach(() => this.receive(book, { condition: 'defective' }));
+      if (dice.chance(0.5)) this.receive(book, { warehouse: 'annex' });
+    }
+    range(this.depth).forEach(() => this.receive(DEEP, {}, 0.02));
+    // Requests come in bursts, so that they meet in one step and in one package.
+    const bursts = range(dice.between(2, 4)).map(() => dice.between(300, 7_000));
+    range(dice.between(8, 12)).forEach(() => this.planRequest(dice.pick(bursts) + dice.pick([0, 0, 30, 400])));
+    range(5).forEach(() => this.at(dice.between(500, 10_000), () => this.receive(dice.pick([...SCARCE, DEEP]))));
+    range(8).forEach(() => this.at(dice.between(500, WORKLOAD_MS), () => this.changeStock()));
+    this.at(dice.between(0, 10_000), () => this.sendBadRecord());
+    range(2).forEach((index) => this.planDuel(index));
+  }
+
+  private at(milliseconds: number, call: () => void): void {
+    this.world.scheduler.after(Math.min(milliseconds, WORKLOAD_MS), call);
+  }
+
+  private id(prefix: string): string {
+    return `${prefix}${++this.ids}`;
+  }
+
+  private receive(book: string, fields: Partial<SentOperation> = {}, repeatChance?: number): void {
+    const { dice } = this.world;
+    const operationId = dice.chance(0.5) ? this.id('op') : null;
+    const origin = { supplier: dice.pick(SUPPLIERS), receivedAt: Date.UTC(2029, 0, dice.between(1, 300)) };
+    const copy = { sn: this.id('sn'), isbn: book, ...origin, ...fields };
+    this.upstream.operate({ operation: 'receive', operationId, ...copy }, repeatChance);
+  }
+
+  private changeStock(): void {
+    const { dice } = this.world;
+    const all = [...this.ledger.copies.values()].filter((row) => row.isbn === DEEP || SCARCE.includes(row.isbn));
+    if (all.length === 0) return;
+    const status = dice.pick(['available', 'available', 'held', 'shipped', 'quarantined', 'written-off']);
+    const fitting = all.filter((row) => row.status === status);
+    const row = dice.pick(fitting.length > 0 ? fitting : all);
+    const copy = { operationId: this.id('op'), sn: row.sn, isbn: row.isbn };
+    const place = dice.pick([{}, {}, { condition: 'defective' }, { warehouse: 'annex' }]);
+    const requestId = (dice.chance(0.8) && row.requestId) || 'another';
+    if (dice.chance(0.1)) {
+      const other = dice.pick(SCARCE.filter((book) => book !== row.isbn));
+      return this.upstream.operate({ ...this.upstream.receipts.get(row.sn)!, ...copy, isbn: other });
+    }
+    if (row.status === 'shipped') return this.upstream.operate({ operation: 'restock', ...copy, ...place, requestId });
+    if (row.status !== 'available' && dice.chance(0.7)) {
+      return this.upstream.operate({ operation: 'restore', ...copy, ...place });
+    }
+    const operations = dice.shuffled(['mark-defective', 'write-off'] as const);
+    for (const operation of operations.slice(0, dice.chance(0.1) ? 2 : 1))
+      this.upstream.operate({ operation, ...copy });
+  }
+
+  private reserve(requestId: string, fields: Partial<SentReserve>): SentReserve {
+    const { dice } = this.world;
+    return {
+      command: 'reserve',
+      requestId,
+      commandId: dice.chance(0.7) ? this.id('c') : null,
+      source: SOURCE,
+      businessType: 'purchase',
+      address: { recipient: dice.pick(['Ann', 'Ann', 'ANN', 'Bo']), line1: '1 Example Street' },
+      lines: [],
+      fill: 'all',
+      autoConfirm: dice.chance(0.6),
+      warehouse: 'main',
+      supplier: null,
+      metadata: {},
+      ...fields,
+    };
+  }
+
+  private chooseTerms(): Partial<SentReserve> {
+    const { dice } = this.world;
+    const fill = dice.pick(['all', 'all', 'partial', 'backorder'] as const);
+    if (dice.chance(0.15)) {
+      const quantity = dice.between(1, Math.ceil(this.depth * 0.7));
+      return { fill, businessType: 'wholesale', lines: [{ isbn: DEEP, quantity }] };
+    }
+    const isReturn = dice.chance(0.15);
+    const books = dice
+      .shuffled(isReturn ? SCARCE : [...SCARCE, DEEP, DEEP])
+      .slice(0, dice.between(1, isReturn ? 2 : 3));
+    const lines = [...new Set(books)].map((book) => {
+      const known = dice.chance(0.12) ? [...this.upstream.receipts.values()].filter((copy) => copy.isbn === book) : [];
+      return { isbn: book, quantity: dice.pick([1, 1, 2, 3]), ...(known.length > 0 && { sns: [dice.pick(known).sn] }) };
+    });
+    if (!isReturn) return { fill, lines, warehouse: dice.chance(0.07) ? 'annex' : 'main' };
+    return { fill, lines, businessType: 'defective-return', supplier: dice.pick([null, ...SUPPLIERS]) };
+  }
+
+  private planRequest(start: number): void {
+    const { dice } = this.world;
+    const requestId = this.id('r');
+    const reserve = this.reserve(requestId, this.chooseTerms());
+    const order = (at: number, command: SentOrder['command'], attempt: number, fields: Partial<SentOrder> = {}) => {
+      const commandId = dice.chance(0.8) ? this.id('c') : null;
+      this.at(at, () => this.upstream.command({ command, requestId, commandId, source: SOURCE, attempt, ...fields }));
+    };
+    // A negative gap lets a command overtake the one it follows.
+    const gap = () => dice.pick([-200, 0, 15, 80, 400, 1_000, 2_500]) + dice.between(0, 60);
+
+    this.at(start, () => this.upstream.command(reserve));
+    if (dice.chance(0.08)) {
+      const other = { ...reserve, commandId: this.id('c'), metadata: { other: 'content' } };
+      this.at(start + gap(), () => this.upstream.command(other));
+    }
+    if (dice.chance(0.08)) order(start + gap(), 'cancel', 1, { source: 'stranger', commandId: this.id('c') });
+    if (dice.chance(0.03)) order(start + gap(), 'confirm', 9);
+    for (let attempt = 1, at = start; attempt <= 3; attempt++) {
+      if (!reserve.autoConfirm && dice.chance(0.7)) order((at += gap()), 'confirm', attempt);
+      const cancels = dice.chance(0.5);
+      if (cancels) order((at += gap()), 'cancel', attempt);
+      if (!dice.chance(cancels ? 0.75 : 0.2)) break;
+      const moved = dice.chance(0.3) ? { address: { recipient: 'Cy', line1: '2 Example Street' } } : {};
+      order((at += gap()), 'reoutbound', attempt, moved);
+      // A late retry under a new id, which only its attempt number gives away.
+      if (dice.chance(0.5)) order(at + dice.between(100, 3_000), dice.pick(['cancel', 'cancel', 'confirm']), attempt);
+    }
+  }
+
+  private planDuel(index: number): void {
+    const { dice } = this.world;
+    // Each rival can only take one of two books if they are in different partitions.
+    const inPartition = (partition: number) =>
+      DUEL_BOOKS.filter((book) => partitionOf(book, this.world.partitions) === partition)[index]!;
+    const books = [0, 1].map(inPartition);
+    for (const book of books) this.receive(book);
+    const lines = books.map((book) => ({ isbn: book, quantity: 1 }));
+    const duel = (): void => {
+      if (this.ledger.free().filter((copy) => books.includes(copy.isbn)).length < books.length) return;
+      const rivals: [string, string] = [this.id('duel'), this.id('duel')];
+      this.upstream.duels.push(rivals);
+      for (const id of rivals) this.upstream.command(this.reserve(id, { lines, autoConfirm: false }));
+    };
+    this.at(dice.between(2_000, 9_000), duel);
+  }
+
+  private sendBadRecord(): void {
+    const { dice } = this.world;
+    const requestId = this.id('bad');
+    if (dice.chance(0.5)) this.upstream.sendBad('commands', requestId, JSON.stringify({ requestId, lines: [] }));
+    else this.upstream.sendBad(dice.pick(['commands', 'stock', 'callbacks'] as const), requestId, '{"cut short');
+  }
+}
