@@ -10,7 +10,7 @@ export interface Mongo {
 export async function connectMongo({ mongoUrl, namespace }: Pick<Config, 'mongoUrl' | 'namespace'>): Promise<Mongo> {
   // What is passed here wins over the URL: an owner must read what it wrote, and an acknowledged write must last.
   const client = new MongoClient(mongoUrl, {
-    appName: 'book-outbound',
+    ...(!/[?&]appName=/i.test(mongoUrl) && { appName: 'book-outbound' }),
     readPreference: 'primary',
     w: 'majority',
     serverSelectionTimeoutMS: 5_000,

@@ -1,4 +1,11 @@
-import { MongoError, type AnyClientBulkWriteModel, type ClientSession, type ServerSessionId } from 'mongodb';
+import {
+  MongoError,
+  MongoServerError,
+  type MongoClientBulkWriteError,
+  type AnyClientBulkWriteModel,
+  type ClientSession,
+  type ServerSessionId,
+} from 'mongodb';
 import type { ProcessorName } from '../contract/topics.js';
 import { ActionNeeded } from '../errors.js';
 import { senderName } from '../runtime/checkpoint.js';
@@ -35,7 +42,9 @@ export async function takeLease(
   const { client, db } = mongo;
   const collection = db.collection<StoredCheckpoint>('checkpoints');
   const ids = partitions.map((partition) => senderName(processor, partition));
-  const former = await collection.find({ _id: { $in: ids }, epoch }, { projection: { session: 1 } }).toArray();
+  // As a Buffer, a session's id would lose its type, UUID.
+  const onlySession = { projection: { session: 1 }, promoteBuffers: false };
+  const former = await collection.find({ _id: { $in: ids }, epoch }, onlySession).toArray();
   if (former.length < ids.length) throw otherEpoch();
   // The open transaction of a killed or paused owner would keep its documents locked for a minute.
   const killSessions = former.flatMap((checkpoint) => checkpoint.session ?? []);
@@ -46,6 +55,7 @@ export async function takeLease(
     const raise = { $inc: { version: 1 }, $set: { session: session.id } };
     const options = {
       returnDocument: 'after',
+      projection: { session: 0 },
       maxTimeMS: TAKEOVER_TIMEOUT_MS,
       writeConcern: DURABLE.writeConcern,
     } as const;
@@ -77,8 +87,9 @@ async function commit({ client, db }: Mongo, session: ClientSession, transaction
   const { checkpoints, writes, outbox } = transaction;
   const within = (collection: string) => `${db.databaseName}.${collection}`;
   const models: AnyClientBulkWriteModel<Stored>[] = [
-    ...checkpoints.map((replacement) => {
-      const filter = { _id: replacement._id, version: replacement.version - 1, epoch: replacement.epoch };
+    ...checkpoints.map((checkpoint) => {
+      const filter = { _id: checkpoint._id, version: checkpoint.version - 1, epoch: checkpoint.epoch };
+      const replacement: StoredCheckpoint = { ...checkpoint, session: session.id };
       return { name: 'replaceOne', namespace: within('checkpoints'), filter, replacement } as const;
     }),
     ...writes.map((write) => modelFor(within(write.collection), write)),
@@ -93,7 +104,7 @@ async function commit({ client, db }: Mongo, session: ClientSession, transaction
     if (matchedCount + upsertedCount !== updates) throw new FenceLost('Another worker has taken over.');
   } catch (error) {
     await session.abortTransaction();
-    throw isConflict(error) ? new Conflict('Another hold or writer has the key.') : error;
+    throw explained(error);
   }
   await session.commitTransaction();
 }
@@ -117,14 +128,13 @@ function modelFor(namespace: string, write: Write): AnyClientBulkWriteModel<Stor
   }
 }
 
-/** client.bulkWrite reports a server's error in any of three places. */
-function isConflict(error: unknown): boolean {
-  if (!(error instanceof MongoError)) return false;
-  const { writeErrors } = error as { writeErrors?: Map<number, { code: number }> };
-  const codes = [
-    error.code,
-    (error.cause as MongoError | undefined)?.code,
-    ...[...(writeErrors?.values() ?? [])].map(({ code }) => code),
-  ];
-  return codes.includes(DUPLICATE_KEY) || codes.includes(WRITE_CONFLICT);
+/** client.bulkWrite reports a server's error in any of three places, and its own message does not name it. */
+function explained(error: unknown): unknown {
+  if (!(error instanceof MongoError)) return error;
+  const [writeError] = (error as Partial<MongoClientBulkWriteError>).writeErrors?.values() ?? [];
+  const cause = error.cause instanceof MongoServerError ? error.cause : error;
+  const code = writeError?.code ?? cause.code;
+  if (code === DUPLICATE_KEY || code === WRITE_CONFLICT) return new Conflict('Another hold or writer has the key.');
+  // The text of a write error may quote the document.
+  return writeError ? new Error(`MongoDB refused a write with code ${code}.`, { cause }) : cause;
 }
