@@ -1,4 +1,3 @@
-/* global sessionStorage */
 import { byId } from './dom.js';
 
 const TOKEN = 'outbound-token';

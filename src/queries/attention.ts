@@ -1,4 +1,5 @@
 // Work that waits for a person. Every query here names its index.
+import type { Document } from 'mongodb';
 import type { Package } from '../../processors/dispatch/package.js';
 import type { Hold } from '../../processors/matching/records.js';
 import type { Request, RequestState } from '../../processors/requests/request.js';
@@ -32,10 +33,13 @@ const WAITS_FOR: Partial<Record<RequestState, string>> = {
   cancelling: 'its copies or its order are not released yet',
 };
 
-function stuckQueries({ config, layout }: Source, now: number) {
+function stuckQueries({ config, layout }: Source, now: number): { filter: Document; hint: string; sort: string }[] {
   const packingWindow = Math.max(...Array.from(config.businessTypes.values(), (type) => type.packingWindowMs));
-  const longerThan = (state: RequestState, allowed: number) =>
-    ({ filter: { state, since: { $lt: now - allowed } }, hint: 'byState', sort: 'since' }) as const;
+  const longerThan = (state: RequestState, allowed: number) => ({
+    filter: { state, since: { $lt: now - allowed } },
+    hint: 'byState',
+    sort: 'since',
+  });
   const overdue = {
     partition: { $in: range(layout.partitions) },
     dueAt: { ...HAS_TIMER, $lt: now - PATIENCE_MS },

@@ -1,4 +1,9 @@
 import type { Command } from 'commander';
+import type { DemoOptions } from '../../../local/demo/demo.js';
+import { jsonOption, wholeNumber } from '../support.js';
+
+/** About an hour of the demo's traffic. */
+const START_OVER_AFTER = 15_000;
 
 /** The commands that reach into local/, which production never loads. */
 export function addLocalCommands(program: Command): void {
@@ -9,5 +14,23 @@ export function addLocalCommands(program: Command): void {
     .action(async (action: string) => {
       const { stackCommand } = await import('../../../local/stack/command.js');
       process.exitCode = await stackCommand([action]);
+    });
+
+  program
+    .command('demo')
+    .description(
+      'take some requests to shipped, in a namespace of its own; starts the local stack unless servers are set',
+    )
+    .option('--serve', 'then keep the web console open with traffic flowing, until Ctrl-C')
+    .option(
+      '--start-over-after <requests>',
+      'with --serve, when to remove the data and begin again',
+      wholeNumber(1e6),
+      START_OVER_AFTER,
+    )
+    .addOption(jsonOption())
+    .action(async (options: DemoOptions) => {
+      const { runDemo } = await import('../../../local/demo/demo.js');
+      process.exitCode = await runDemo(options);
     });
 }

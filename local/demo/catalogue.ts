@@ -1,0 +1,41 @@
+// Made-up stock and customers. The titles are real; their ISBNs are not.
+import { range, sumOf } from '../../src/collections.js';
+import type { Condition, StockOperation } from '../../src/contract/types.js';
+import { parseStockOperation } from '../../src/input/stock-operation.js';
+
+export interface Book {
+  title: string;
+  isbn: string;
+}
+
+function book(number: number, title: string): Book {
+  const body = `9780000000${String(number).padStart(2, '0')}`;
+  const sum = sumOf(range(12), (index) => Number(body[index]) * (index % 2 ? 3 : 1));
+  return { title, isbn: `${body}${(10 - (sum % 10)) % 10}` };
+}
+
+export const BOOKS = {
+  emma: book(1, 'Emma'),
+  dracula: book(2, 'Dracula'),
+  walden: book(3, 'Walden'),
+  kokoro: book(4, 'Kokoro'),
+  candide: book(5, 'Candide'),
+  middlemarch: book(6, 'Middlemarch'),
+};
+
+/** Never in stock, so it is only ever backordered or rejected. */
+export const SCARCE_BOOK = book(7, 'Flatland');
+
+export const SUPPLIER = 'Example Press';
+
+export const addressOf = (recipient: string) => ({ recipient, line1: '1 Example Street', city: 'Sample Town' });
+
+/** Makes receipts for new copies, with SNs that count up. */
+export function supplier(): (book: Book, count: number, condition?: Condition) => StockOperation[] {
+  let last = 0;
+  return ({ isbn }, count, condition = 'good') =>
+    range(count).map(() => {
+      const sn = `SN-${String(++last).padStart(6, '0')}`;
+      return parseStockOperation({ operationId: 'delivery', sn, isbn, condition, supplier: SUPPLIER });
+    });
+}
