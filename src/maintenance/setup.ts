@@ -96,13 +96,11 @@ async function storeLayout(db: Db, layout: Layout): Promise<void> {
     range(layout.partitions).map((partition) => firstCheckpoint(processor, partition, layout.epoch)),
   );
   // Upserts, so that two setups at once, or one after an interrupted one, end the same.
-  await db
-    .collection<Checkpoint>('checkpoints')
-    .bulkWrite(
-      checkpoints.map(({ _id, ...fields }) => ({
-        updateOne: { filter: { _id }, update: { $setOnInsert: fields }, upsert: true },
-      })),
-    );
+  await db.collection<Checkpoint>('checkpoints').bulkWrite(
+    checkpoints.map(({ _id, ...fields }) => ({
+      updateOne: { filter: { _id }, update: { $setOnInsert: fields }, upsert: true },
+    })),
+  );
   const fields = { ...layout, format: FORMAT_VERSION, unfinished: null };
   await layoutCollection(db).updateOne({ _id: 'layout' }, { $setOnInsert: fields }, { upsert: true });
 }

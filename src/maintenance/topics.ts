@@ -1,5 +1,5 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import kafkajs, { type Admin, type Kafka } from 'kafkajs';
+import kafkajs, { type Admin, type ITopicMetadata, type Kafka } from 'kafkajs';
 import { DECLARED, TOPICS, type Topic, type TopicNames } from '../contract/topics.js';
 import { messageOf } from '../errors.js';
 import { withAdmin } from '../kafka/connect.js';
@@ -44,16 +44,31 @@ export async function applyTopics(
   });
 }
 
+/** Of those of these topics that exist. */
+export async function partitionCounts(admin: Admin, names: string[]): Promise<Map<string, number>> {
+  const existing = (await admin.listTopics()).filter((name) => names.includes(name));
+  const metadata = existing.length > 0 ? await metadataWithLeaders(admin, existing) : [];
+  return new Map(metadata.map(({ name, partitions }) => [name, partitions.length]));
+}
+
+export async function growTopics(admin: Admin, names: string[], count: number): Promise<void> {
+  const smaller = [...(await partitionCounts(admin, names))].flatMap(([name, found]) => (found < count ? name : []));
+  if (smaller.length > 0) await admin.createPartitions({ topicPartitions: smaller.map((topic) => ({ topic, count })) });
+  await metadataWithLeaders(admin, names, count);
+}
+
 function configOf(topic: Topic): { name: string; value: string }[] {
   const config = { 'cleanup.policy': 'delete', ...DECLARED.topics[topic].config };
   return Object.entries(config).map(([name, value]) => ({ name, value: String(value) }));
 }
 
-async function metadataWithLeaders(admin: Admin, topics: string[]) {
+async function metadataWithLeaders(admin: Admin, topics: string[], least = 1) {
   for (let tries = 1; ; tries++) {
     try {
       const metadata = (await admin.fetchTopicMetadata({ topics })).topics;
-      if (metadata.every((topic) => topic.partitions.every((partition) => partition.leader >= 0))) return metadata;
+      const isReady = ({ partitions }: ITopicMetadata) =>
+        partitions.length >= least && partitions.every((partition) => partition.leader >= 0);
+      if (metadata.every(isReady)) return metadata;
       throw new Error('a partition has no leader');
     } catch (error) {
       if (tries === LEADER_TRIES)
