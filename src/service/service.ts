@@ -7,6 +7,7 @@ import { openDeployment, type Deployment } from '../deployment.js';
 import { ActionNeeded, messageOf } from '../errors.js';
 import { addApi } from '../http/api/routes.js';
 import { createBridge } from '../http/bridge.js';
+import { addConsole } from '../http/console/routes.js';
 import { checkExposure } from '../http/guard.js';
 import { addMonitoring } from '../http/monitoring.js';
 import { createServer } from '../http/server.js';
@@ -79,7 +80,10 @@ export async function startService(config: Config, options: ServiceOptions): Pro
     const server = createServer(config.http, quiet(logger));
     const health: Service['health'] = () => worker.health();
     const monitoring = addMonitoring(server, { deployment, health });
-    if (roles.includes('api')) addApi(server, deployment);
+    if (roles.includes('api')) {
+      addApi(server, deployment);
+      addConsole(server, { deployment, health });
+    }
 
     const platformUrl = simulator?.url ?? config.platform.url;
     const worker = await startWorker(deployment, {
