@@ -31,7 +31,11 @@ type Refill = WindowRef & { partition: number; sns: string[] };
 
 /** The owner of some matching partitions: it loads, decides, and keeps Redis in step with what was committed. */
 export class Matcher implements Owner<MatchingMessage> {
-  private readonly summaries = new LRUCache<string, PoolSummary>({ max: REMEMBERED_POOLS });
+  // With `max`, every takeover would allocate room for all of them.
+  private readonly summaries = new LRUCache<string, PoolSummary>({
+    maxSize: REMEMBERED_POOLS,
+    sizeCalculation: () => 1,
+  });
   private readonly sweeps: Documents<Sweep>;
   private pending: {
     stock: Stock;

@@ -19,6 +19,7 @@ const HANDOVER_MS = 300;
 const FAREWELL_MS = 3_000;
 /** Positions that only passed repeats need no commit of their own until the owner has been idle this long. */
 const IDLE_COMMIT_MS = 200;
+const FENCE_CHECK_MS = 30_000;
 
 export interface Post<Message> extends Surroundings {
   processor: Processor<Message>;
@@ -82,6 +83,7 @@ export class Tenure<Message> {
         readers.push(reader);
         this.keepReading(source, reader).catch(this.fail);
       }
+      void this.keepCheckingFence();
       while (!this.leaving.signal.aborted) await (this.hasWork() ? this.step() : this.rest());
     } catch (error) {
       this.fail(error);
@@ -151,6 +153,15 @@ export class Tenure<Message> {
         this.intake.push(source, { partition, weight: 1, arrivedAt: performance.now(), passes });
       }
       this.work.ring();
+    }
+  }
+
+  /** A former owner may wake, take over late, commit and die. Only a commit shows an idle owner that it left work. */
+  private async keepCheckingFence(): Promise<void> {
+    while (!this.leaving.signal.aborted) {
+      await sleep(this.post.clock, FENCE_CHECK_MS, this.leaving.signal);
+      for (const partition of this.checkpoints.keys())
+        this.queue({ partition, weight: 1, arrivedAt: performance.now() });
     }
   }
 
