@@ -1,0 +1,111 @@
+// Gathers all that MongoDB says about each SN. MongoDB does the join, as a sort that may spill to its disk.
+import type { Db, Document } from 'mongodb';
+import type { Copy, Movement, PoolKey } from '../../processors/matching/records.js';
+import { HAS_SN } from '../mongo/indexes.js';
+import { lifeOf, type Holding, type LifeEvent } from '../queries/copy-life.js';
+import { under, type Snapshot } from './context.js';
+import { LISTING_TIME_LENGTH, poolOfPage } from './pools.js';
+
+export interface Dossier {
+  sn: string;
+  copy: Copy | null;
+  holdings: (Holding & PoolKey)[];
+  movements: Movement[];
+  listings: { poolId: string; inHead: boolean; text: string }[];
+}
+
+interface Fact {
+  sn: string;
+  copy?: Copy;
+  holding?: Holding & PoolKey;
+  movement?: Movement;
+  /** With `listing`, one of these two. */
+  pool?: string;
+  page?: string;
+  listing?: string;
+}
+
+/** Some SNs, and the books among whose pools to look for them. */
+interface Scope {
+  sns: string[];
+  isbns: string[];
+}
+
+/** Reads the holds before the movements, so that a stay that ends meanwhile is seen twice rather than never. */
+function pipelineFor(scope: Scope | null): Document[] {
+  const only = (filter: (scope: Scope) => Document) => (scope ? [{ $match: filter(scope) }] : []);
+  const ofSns = only(({ sns }) => ({ sn: { $in: sns } }));
+  const listings = (coll: string, field: string, place: 'pool' | 'page') => {
+    const afterTime = { $substrBytes: [`$${field}`, LISTING_TIME_LENGTH, -1] };
+    const sn = { $first: { $split: [afterTime, '\n'] } };
+    const pipeline = [
+      ...only(({ isbns }) => ({ $or: isbns.map(under) })),
+      { $project: { [field]: 1 } },
+      { $unwind: `$${field}` },
+      { $project: { _id: 0, sn, listing: `$${field}`, [place]: '$_id' } },
+      ...ofSns,
+    ];
+    return scope?.isbns.length === 0 ? [] : [{ $unionWith: { coll, pipeline } }];
+  };
+  const holder = { requestId: '$requestId', attempt: '$attempt', warehouse: '$warehouse', condition: '$condition' };
+  const holdings = [
+    ...only(({ sns }) => ({ 'copies.sn': { $in: sns, ...HAS_SN } })),
+    { $unwind: '$copies' },
+    { $project: { _id: 0, sn: '$copies.sn', holding: { $mergeObjects: ['$copies', holder] } } },
+    ...ofSns,
+  ];
+  return [
+    ...only(({ sns }) => ({ _id: { $in: sns } })),
+    { $project: { _id: 0, sn: '$_id', copy: '$$ROOT' } },
+    { $unionWith: { coll: 'holds', pipeline: holdings } },
+    { $unionWith: { coll: 'movements', pipeline: [...ofSns, { $project: { _id: 0, sn: 1, movement: '$$ROOT' } }] } },
+    ...listings('pools', 'head', 'pool'),
+    ...listings('pages', 'listings', 'page'),
+    { $sort: { sn: 1 } },
+  ];
+}
+
+/** Adds a fact to the last dossier, or starts the next. */
+function file(dossiers: Dossier[], { sn, copy, holding, movement, pool, page, listing }: Fact): void {
+  let dossier = dossiers.at(-1);
+  if (dossier?.sn !== sn) dossiers.push((dossier = { sn, copy: null, holdings: [], movements: [], listings: [] }));
+  if (copy) dossier.copy = copy;
+  if (holding) dossier.holdings.push(holding);
+  if (movement) dossier.movements.push(movement);
+  if (listing) dossier.listings.push({ poolId: pool ?? poolOfPage(page ?? ''), inHead: !page, text: listing });
+}
+
+/** Every SN. This is no snapshot: a copy that moves meanwhile may look wrong. */
+export async function* scanDossiers(db: Db): AsyncGenerator<Dossier[]> {
+  const facts = db.collection('copies').aggregate<Fact>(pipelineFor(null), {
+    allowDiskUse: true,
+    batchSize: 5_000,
+  });
+  let dossiers: Dossier[] = [];
+  try {
+    while (await facts.hasNext()) {
+      for (const fact of facts.readBufferedDocuments()) file(dossiers, fact);
+      const unfinished = dossiers.splice(-1);
+      yield dossiers;
+      dossiers = unfinished;
+    }
+    yield dossiers;
+  } finally {
+    await facts.close();
+  }
+}
+
+export async function readDossiers(snapshot: Snapshot, scope: Scope): Promise<Dossier[]> {
+  const dossiers: Dossier[] = [];
+  for (const fact of await snapshot.aggregate<Fact>('copies', pipelineFor(scope))) file(dossiers, fact);
+  return dossiers;
+}
+
+export function lifeIn({ copy, movements, holdings }: Dossier): LifeEvent[] {
+  const hasEnded = ({ requestId, attempt, reservedAt }: Holding) =>
+    movements.some(
+      ({ endedHold: ended }) =>
+        ended?.reservedAt === reservedAt && ended.requestId === requestId && ended.attempt === attempt,
+    );
+  return copy ? lifeOf(copy, movements, holdings.find((holding) => !hasEnded(holding)) ?? null) : [];
+}

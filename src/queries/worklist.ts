@@ -1,0 +1,34 @@
+// What dead letters and flags have in common: each waits until a person resolves it.
+import type { Collection, Filter } from 'mongodb';
+
+interface Item {
+  _id: string;
+  at: number;
+  resolvedAt: number | null;
+}
+
+export interface ListOptions {
+  /** Also those that are resolved. */
+  all?: boolean;
+  limit?: number;
+}
+
+export const LISTED_BY_DEFAULT = 100;
+
+export function newestFirst<Kind extends Item>(items: Collection<Kind>, { all, limit }: ListOptions) {
+  const filter = (all ? {} : { resolvedAt: null }) as Filter<Kind>;
+  return items.find(filter, { sort: { at: -1 }, limit: limit ?? LISTED_BY_DEFAULT, allowDiskUse: true });
+}
+
+/** Resolving again keeps the first time. Null when there is no such item. */
+export function resolve<Kind extends Item>(items: Collection<Kind>, id: string) {
+  const update = [{ $set: { resolvedAt: { $ifNull: ['$resolvedAt', Date.now()] } } }];
+  return items.findOneAndUpdate({ _id: id } as Filter<Kind>, update, { returnDocument: 'after' });
+}
+
+export function timesOf({ at, resolvedAt }: Item) {
+  return {
+    at: new Date(at).toISOString(),
+    resolvedAt: resolvedAt === null ? null : new Date(resolvedAt).toISOString(),
+  };
+}
