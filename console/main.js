@@ -1,6 +1,6 @@
 /* global document, location, window */
 import { get } from './api.js';
-import { showAttention } from './attention.js';
+import { refreshAttention } from './attention.js';
 import { byId, h, hashFor, show, text } from './dom.js';
 import { problemsIn, showOverview } from './overview.js';
 import { resultCards } from './results.js';
@@ -63,4 +63,4 @@ window.addEventListener('keydown', (event) => {
 searchBox.value = currentQuery();
 repeat(OVERVIEW_MS, refreshOverview);
 repeat(DETAILS_MS, refreshResults);
-repeat(DETAILS_MS, showAttention);
+repeat(DETAILS_MS, refreshAttention);

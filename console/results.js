@@ -33,7 +33,7 @@ function requestCard(request) {
   );
 }
 
-function copyCard({ sn, isbn, status, condition, warehouse, supplier, movements }) {
+function copyCard({ sn, isbn, status, condition, warehouse, supplier, holder, life }) {
   const movementStep = ({ at, movement, requestId, attempt, packageId, reason }) =>
     step(
       at,
@@ -50,12 +50,13 @@ function copyCard({ sn, isbn, status, condition, warehouse, supplier, movements 
     status,
     facts([
       ['ISBN', link(isbn)],
+      ['Holder', link(holder?.requestId)],
       ['Condition', condition],
       ['Warehouse', text(warehouse)],
       ['Supplier', text(supplier)],
     ]),
     h('h3', 'Movements'),
-    h('ol.timeline', movements.map(movementStep)),
+    h('ol.timeline', life.map(movementStep)),
   );
 }
 

@@ -2,7 +2,7 @@
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
 import { pino } from 'pino';
-import { required } from '../../src/collections.js';
+import { range, required } from '../../src/collections.js';
 import { loadConfig, type Config } from '../../src/config/config.js';
 import { groupName, PROCESSORS, topicNames } from '../../src/contract/topics.js';
 import type { Deployment } from '../../src/deployment.js';
@@ -10,6 +10,8 @@ import { parseCommand, toCommandRecord } from '../../src/input/command.js';
 import { createKafka, withAdmin } from '../../src/kafka/connect.js';
 import { setUp } from '../../src/maintenance/setup.js';
 import { connectMongo } from '../../src/mongo/connect.js';
+import { findLayout } from '../../src/mongo/layout.js';
+import { takeLease } from '../../src/mongo/lease.js';
 import { connectRedis } from '../../src/redis/connect.js';
 import { ROLES } from '../../src/service/roles.js';
 import { startService } from '../../src/service/service.js';
@@ -40,7 +42,8 @@ export async function withSandbox<Result>(given: Config, work: (sandbox: Sandbox
   const own = loadConfig({ OUTBOUND_NAMESPACE: `demo-${randomBytes(4).toString('hex')}`, OUTBOUND_BRIDGE_PORT: '0' });
   const config = { ...own, kafka, registry, mongoUrl, redis, http };
 
-  for (const namespace of await markAndFindAbandoned(config)) await remove({ ...config, namespace });
+  // Another demo may be removing the same one.
+  for (const namespace of await markAndFindAbandoned(config)) await remove({ ...config, namespace }).catch(() => {});
   let result: Result;
   try {
     await setUp(config);
@@ -84,7 +87,13 @@ async function markAndFindAbandoned(config: Config): Promise<string[]> {
     const abandoned: string[] = [];
     for (const { name } of (await db.admin().listDatabases({ nameOnly: true })).databases) {
       const namespace = DEMO_DATABASE.exec(name)?.[1];
-      const mark = namespace && (await client.db(name).collection<Mark>('demo').findOne({ host: hostname() }));
+      const mark =
+        namespace &&
+        (await client
+          .db(name)
+          .collection<Mark>('demo')
+          .findOne({ host: hostname() })
+          .catch(() => null));
       if (mark && !isAlive(mark.pid)) abandoned.push(namespace);
     }
     return abandoned;
@@ -104,8 +113,21 @@ function isAlive(pid: number): boolean {
 async function remove(config: Config): Promise<void> {
   await Promise.all([removeTopics(config), removeSubjects(config), removeKeys(config)]);
   // The mark goes last.
-  const { client, db } = await connectMongo(config);
-  await db.dropDatabase().finally(() => client.close());
+  await removeDatabase(config);
+}
+
+async function removeDatabase(config: Config): Promise<void> {
+  const mongo = await connectMongo(config);
+  try {
+    // A takeover ends the transaction of a killed demo, which would hold up the drop for a minute.
+    const layout = await findLayout(mongo.db);
+    if (layout) {
+      for (const name of PROCESSORS) await (await takeLease(mongo, name, range(layout.partitions), layout.epoch)).end();
+    }
+    await mongo.db.dropDatabase();
+  } finally {
+    await mongo.client.close();
+  }
 }
 
 function removeTopics({ kafka, namespace }: Config): Promise<void> {

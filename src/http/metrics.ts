@@ -1,8 +1,8 @@
 // Every Prometheus metric. docs/operating.md lists them.
 import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
+import { within } from '../client/deadline.js';
 import { PROCESSORS } from '../contract/topics.js';
 import type { Deployment } from '../deployment.js';
-import { within } from '../queries/freshness.js';
 import { statusReader, type ProcessorStatus, type Status } from '../queries/status.js';
 import type { StepReport } from '../runtime/surroundings.js';
 import type { Worker } from '../service/worker.js';
@@ -113,12 +113,16 @@ const DEPLOYMENT_GAUGES: DeploymentGauge[] = [
   single('outbound_dead_letters', 'Dead letters not yet replayed or dismissed.', (status) => status.deadLetters),
   single('outbound_flagged_callbacks', 'Flagged callbacks not yet resolved.', (status) => status.flags),
   single('outbound_quarantined_copies', 'Copies that a shipment was short of.', (status) => status.quarantined),
+  single('outbound_audit_findings', 'Findings of the last audit.', ({ audit }) => audit?.findings ?? 0),
+  single('outbound_audit_timestamp_seconds', 'When the last audit began, or 0.', ({ audit }) =>
+    audit ? Date.parse(audit.at) / 1000 : 0,
+  ),
 ];
 
 /** What the whole deployment holds, the same from every process. Returns the function that reads it afresh. */
 export function addDeploymentMetrics(registry: Registry, deployment: Deployment): () => Promise<void> {
   const registers = [registry];
-  const readStatus = statusReader(deployment, REUSE_MS);
+  const readStatus = statusReader(deployment, { reuseMs: REUSE_MS });
   const help = 'Is 1 when this process could read from the server.';
   const up = new Gauge({ name: 'outbound_server_up', help, labelNames: ['server'], registers });
   const gauges = DEPLOYMENT_GAUGES.map(({ name, help, label, read }) => {
@@ -126,7 +130,7 @@ export function addDeploymentMetrics(registry: Registry, deployment: Deployment)
   });
 
   return async () => {
-    const status = await within(PATIENCE_MS, 'MongoDB', readStatus()).catch(() => null);
+    const status = await within(PATIENCE_MS, readStatus).catch(() => null);
     up.reset();
     up.set({ server: 'mongodb' }, Number(status !== null));
     if (status) up.set({ server: 'kafka' }, Number(status.kafkaProblem === null));

@@ -1,4 +1,4 @@
-// Keeps monitoring from loading the servers that it watches, and from hanging with them.
+// Keeps monitoring from loading the servers that it watches.
 
 /** A read is reused for so many times as long as it took, so however large the data grows it runs 5% of the time. */
 const REST_FACTOR = 20;
@@ -25,17 +25,4 @@ export function cached<Value>(leastMs: number, read: () => Promise<Value>, now =
 export function shared<Value>(read: () => Promise<Value>): () => Promise<Value> {
   let result: Promise<Value> | null = null;
   return () => (result ??= read().finally(() => (result = null)));
-}
-
-/** Stops waiting for a server. The work itself goes on. */
-export async function within<Value>(milliseconds: number, server: string, work: Promise<Value>): Promise<Value> {
-  let timer: NodeJS.Timeout | undefined;
-  const late = new Promise<never>((_resolve, reject) => {
-    timer = setTimeout(() => reject(new Error(`${server} did not answer in ${milliseconds / 1000} s`)), milliseconds);
-  });
-  try {
-    return await Promise.race([work, late]);
-  } finally {
-    clearTimeout(timer);
-  }
 }

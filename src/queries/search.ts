@@ -8,6 +8,7 @@ import { BadInput } from '../input/bad-input.js';
 import { parseIsbn } from '../input/isbn.js';
 import { holdsOf } from '../mongo/store.js';
 import { findRequest, requestCollection } from './request-view.js';
+import { traceCopy } from './trace.js';
 
 const NEXT_SNS_SHOWN = 8;
 
@@ -16,8 +17,13 @@ const iso = (time: number) => new Date(time).toISOString();
 /** A text can name several things at once, such as request 1001 and copy 1001. No result has an address. */
 export async function search(db: Db, text: string) {
   const id = text.trim();
-  const [request, book, parcel] = await Promise.all([findRequest(db, id), findBook(db, id), findPackage(db, id)]);
-  return { request, copy: null, book, package: parcel };
+  const [request, copy, book, parcel] = await Promise.all([
+    findRequest(db, id),
+    traceCopy(db, id),
+    findBook(db, id),
+    findPackage(db, id),
+  ]);
+  return { request, copy, book, package: parcel };
 }
 
 /** The requests that changed their state last. */

@@ -1,5 +1,7 @@
 // The state of a whole deployment, read from its servers, so that it is the same whichever process asks.
 import { hasShipped, REQUEST_STATES, wasUndone, type RequestState } from '../../processors/requests/request.js';
+import { lastReport } from '../audit/report.js';
+import { TimedOut, within } from '../client/deadline.js';
 import { sumOf } from '../collections.js';
 import { groupName, INPUT_OF, PROCESSORS, type ProcessorName, type Topic } from '../contract/topics.js';
 import type { Deployment } from '../deployment.js';
@@ -7,10 +9,9 @@ import { messageOf } from '../errors.js';
 import { withAdmin } from '../kafka/connect.js';
 import type { Checkpoint } from '../runtime/ports.js';
 import { countUnresolved, findQuarantined, findStuck } from './attention.js';
-import { cached, shared, within } from './freshness.js';
+import { cached, shared } from './freshness.js';
 import { requestCollection } from './request-view.js';
 
-const KAFKA_PATIENCE_MS = 4_000;
 const STUCK_SHOWN = 5;
 const isFinished = (state: RequestState) => hasShipped(state) || wasUndone(state);
 
@@ -29,19 +30,24 @@ export interface ProcessorStatus {
 export type Status = Awaited<ReturnType<ReturnType<typeof statusReader>>>;
 
 /** The counts that cost more as the data grows are reused for `reuseMs` or longer. Rejects when MongoDB is away. */
-export function statusReader(deployment: Deployment, reuseMs = 1_000) {
+export function statusReader(deployment: Deployment, { reuseMs = 1_000, kafkaPatienceMs = 4_000 } = {}) {
   const ends = shared(() => readEnds(deployment));
   const workers = shared(() => countWorkers(deployment));
   const live = cached(reuseMs, () => countRequests(deployment, (state) => !isFinished(state)));
   const finished = cached(reuseMs, () => countRequests(deployment, isFinished));
   const waiting = cached(reuseMs, () => readWaiting(deployment));
 
+  async function askKafka() {
+    try {
+      return { kafka: await within(kafkaPatienceMs, () => Promise.all([ends(), workers()])), kafkaProblem: null };
+    } catch (error) {
+      const cause = error instanceof TimedOut ? `no answer in ${kafkaPatienceMs / 1000} s` : messageOf(error);
+      return { kafka: null, kafkaProblem: cause.includes('Kafka') ? cause : `Cannot use Kafka: ${cause}` };
+    }
+  }
+
   async function readProcessors() {
-    let kafkaProblem: string | null = null;
-    const kafka = await within(KAFKA_PATIENCE_MS, 'Kafka', Promise.all([ends(), workers()])).catch((error) => {
-      kafkaProblem = messageOf(error);
-      return null;
-    });
+    const { kafka, kafkaProblem } = await askKafka();
     const checkpoints = await deployment.db
       .collection<Checkpoint>('checkpoints')
       .find({}, { projection: { processor: 1, partition: 1, inbox: 1, input: 1 }, hint: '_id_' })
@@ -57,7 +63,7 @@ export function statusReader(deployment: Deployment, reuseMs = 1_000) {
         unpublished: await countUnpublished(deployment, name),
       };
     });
-    return { at, kafkaProblem: kafkaProblem as string | null, processors: await Promise.all(processors) };
+    return { at, kafkaProblem, processors: await Promise.all(processors) };
   }
 
   return shared(async () => {
@@ -110,11 +116,13 @@ function countRequests({ db }: Deployment, isWanted: (state: RequestState) => bo
 }
 
 async function readWaiting(deployment: Deployment) {
-  const [stuck, deadLetters, flags, quarantine] = await Promise.all([
+  const [stuck, deadLetters, flags, quarantine, report] = await Promise.all([
     findStuck(deployment, STUCK_SHOWN),
     countUnresolved(deployment, 'deadLetters'),
     countUnresolved(deployment, 'flags'),
     findQuarantined(deployment, 1),
+    lastReport(deployment.db),
   ]);
-  return { stuck, deadLetters, flags, quarantined: quarantine.count };
+  const audit = report && { at: report.startedAt, findings: report.mismatches + report.stuck };
+  return { stuck, deadLetters, flags, quarantined: quarantine.count, audit };
 }

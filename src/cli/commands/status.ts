@@ -11,7 +11,7 @@ export function addStatusCommands(program: Command): void {
     .action(({ json }: { json?: boolean }) =>
       withDeployment(async (deployment) => {
         const { statusReader } = await import('../../queries/status.js');
-        const status = await statusReader(deployment)();
+        const status = await statusReader(deployment, { kafkaPatienceMs: 10_000 })();
         if (status.kafkaProblem !== null) process.exitCode = 1;
         if (json) return sayJson(status);
         for (const line of describeStatus(status)) await say(line);
@@ -22,7 +22,7 @@ export function addStatusCommands(program: Command): void {
 const figure = (count: number | null, width: number) => (count?.toLocaleString('en') ?? '?').padStart(width);
 
 function describeStatus(status: Status): string[] {
-  const { kafkaProblem, processors, requests, stuck } = status;
+  const { kafkaProblem, processors, requests, stuck, audit } = status;
   const states = Object.entries(requests).filter(([, count]) => count > 0);
   const needing = (what: string, count: number, remedy: string) =>
     `  ${what.padEnd(19)}${figure(count, 10)}${count > 0 ? `  ${remedy}` : ''}`;
@@ -41,6 +41,9 @@ function describeStatus(status: Status): string[] {
     needing('dead letters', status.deadLetters, 'outbound dead-letters list'),
     needing('flagged callbacks', status.flags, 'outbound flags list'),
     needing('quarantined copies', status.quarantined, 'outbound stock restore|write-off SN; the console lists them'),
+    audit
+      ? needing('audit findings', audit.findings, `as of ${audit.at}; outbound audit`)
+      : `  ${'audit findings'.padEnd(19)}${figure(null, 10)}  outbound audit has not run yet`,
     needing('stuck requests', stuck.count, 'outbound show REQUEST'),
     ...stuck.oldest.map(({ requestId, state, since, cause }) => `    ${requestId}  ${state} since ${since}: ${cause}`),
   ];

@@ -1,24 +1,72 @@
 import type { FastifyInstance } from 'fastify';
-import { cached } from '../../queries/freshness.js';
+import type { Db } from 'mongodb';
+import { lastReport } from '../../audit/report.js';
+import type { Deployment } from '../../deployment.js';
+import { invalid } from '../../input/fields.js';
+import { countUnresolved, findQuarantined, findStuck } from '../../queries/attention.js';
+import { listDeadLetters } from '../../queries/dead-letters.js';
+import { listFlags } from '../../queries/flags.js';
+import { cached, shared } from '../../queries/freshness.js';
 import { latestRequests, search } from '../../queries/search.js';
 import { statusReader } from '../../queries/status.js';
 import type { Watched } from '../monitoring.js';
+import { addConsoleActions } from './actions.js';
 import { addConsoleFiles } from './files.js';
 
 const LATEST_SHOWN = 12;
-/** However many pages are open, the servers are asked at most this often. */
+const ITEMS_SHOWN = 20;
 const REUSE_MS = 400;
 
-/** The page at / and /console/*, and what it calls under /console-api/*. */
+/** The page at / and /console/*, and what it calls under /console-api/*. No answer holds a street address. */
 export function addConsole(app: FastifyInstance, { deployment, health }: Watched): void {
   const { db } = deployment;
   const readStatus = statusReader(deployment);
   const readLatest = cached(REUSE_MS, () => latestRequests(db, LATEST_SHOWN));
   addConsoleFiles(app);
+  addConsoleActions(app, deployment);
 
   app.get('/console-api/overview', async () => {
     const [status, latest] = await Promise.all([readStatus(), readLatest()]);
     return { ...status, latest, health: health() };
   });
-  app.get<{ Querystring: { q?: unknown } }>('/console-api/search', ({ query }) => search(db, String(query.q)));
+  app.get(
+    '/console-api/attention',
+    shared(() => readAttention(deployment)),
+  );
+  app.get<{ Querystring: { q?: unknown } }>('/console-api/search', ({ query: { q } }) => {
+    if (typeof q !== 'string') throw invalid('q', 'must be given once');
+    return search(db, q);
+  });
+}
+
+async function readAttention(deployment: Deployment) {
+  const { db } = deployment;
+  const listed = async <Item>(collection: 'deadLetters' | 'flags', items: Promise<Item[]>) => {
+    const [count, first] = await Promise.all([countUnresolved(deployment, collection), items]);
+    return { count, items: first };
+  };
+  const [deadLetters, flags, quarantine, stuck, audit] = await Promise.all([
+    listed('deadLetters', listDeadLetters(db, { limit: ITEMS_SHOWN })),
+    listed('flags', listFlags(db, { limit: ITEMS_SHOWN })),
+    findQuarantined(deployment, ITEMS_SHOWN),
+    findStuck(deployment, ITEMS_SHOWN),
+    readAudit(db),
+  ]);
+  return {
+    deadLetters,
+    flags: { ...flags, items: flags.items.map(({ callback, sns, ...flag }) => flag) },
+    quarantine: { count: quarantine.count, items: quarantine.oldest },
+    stuck: { count: stuck.count, items: stuck.oldest },
+    audit,
+  };
+}
+
+async function readAudit(db: Db) {
+  const report = await lastReport(db);
+  if (!report) return { at: null, count: 0, items: [] };
+  return {
+    at: report.startedAt,
+    count: report.mismatches + report.stuck,
+    items: report.findings.slice(0, ITEMS_SHOWN),
+  };
 }
