@@ -1,6 +1,7 @@
 // What kafkajs 2.2.4 needs changed. It is done at run time, because a patch file would not survive an install
 // of this package. package.json pins that exact version.
 import { createRequire } from 'node:module';
+import type { Socket } from 'node:net';
 import kafkajs from 'kafkajs';
 import { decompressLz4, decompressSnappy, decompressZstd } from './compression.js';
 
@@ -9,6 +10,18 @@ interface RequestQueue {
   scheduleCheckPendingRequests(this: RequestQueue): void;
 }
 
+interface Connection {
+  socket?: Socket;
+  chunks: Buffer[];
+  bytesBuffered: number;
+  bytesNeeded: number;
+  isConnected(): boolean;
+  connect: (this: Connection) => Promise<unknown>;
+  send: (this: Connection, request: unknown) => Promise<unknown>;
+}
+
+const SIZE_PREFIX_BYTES = 4;
+
 const require = createRequire(import.meta.url);
 let applied = false;
 
@@ -16,6 +29,9 @@ export function fixKafkajs(): void {
   if (applied) return;
   applied = true;
   stopIdleSpin();
+  const { prototype } = require('kafkajs/src/network/connection') as { prototype: Connection };
+  reconnectAfresh(prototype);
+  hangUpOnTimeout(prototype);
   registerCodecs();
 }
 
@@ -26,6 +42,37 @@ function stopIdleSpin(): void {
   const schedule = prototype.scheduleCheckPendingRequests;
   prototype.scheduleCheckPendingRequests = function () {
     if (this.pending.length > 0) schedule.call(this);
+  };
+}
+
+/**
+ * A connection keeps the half of a response that a dying broker left it, and then misreads all that the next socket
+ * brings. It also opens a socket for each caller that finds it closed, and goes on listening to former ones.
+ */
+function reconnectAfresh(prototype: Connection): void {
+  const { connect } = prototype;
+  const attempts = new WeakMap<Connection, Promise<unknown>>();
+  prototype.connect = function () {
+    const underWay = attempts.get(this);
+    if (underWay || this.isConnected()) return underWay ?? connect.call(this);
+    for (const event of ['data', 'end', 'error']) this.socket?.removeAllListeners(event);
+    this.socket?.on('error', () => {}).destroy();
+    Object.assign(this, { chunks: [], bytesBuffered: 0, bytesNeeded: SIZE_PREFIX_BYTES });
+    const attempt = connect.call(this).finally(() => attempts.delete(this));
+    attempts.set(this, attempt);
+    return attempt;
+  };
+}
+
+/** After a timeout it goes on writing to the same socket, which fails only minutes later if the broker's host is gone. */
+function hangUpOnTimeout(prototype: Connection): void {
+  const { send } = prototype;
+  prototype.send = function (request) {
+    const { socket } = this;
+    return send.call(this, request).catch((error: Error) => {
+      if (error.name === 'KafkaJSRequestTimeoutError') socket?.destroy(error);
+      throw error;
+    });
   };
 }
 

@@ -1,13 +1,15 @@
-import type { Consumer, Kafka } from 'kafkajs';
+import type { Kafka } from 'kafkajs';
 import type { Logger } from 'pino';
+import { groupBy } from '../collections.js';
 import type { Topic, TopicNames } from '../contract/topics.js';
 import { messageOf } from '../errors.js';
 import { Bell, sleep, systemClock } from '../runtime/clock.js';
 import type { Assignment, Membership } from '../runtime/ports.js';
+import { GroupMember, mustRejoin } from './group-member.js';
 
 const HEARTBEAT_MS = 500;
-const REJOIN_DELAY_MS = 500;
-const PROGRESS_INTERVAL_MS = 1_000;
+/** A new broker turns the first joins away while it loads its groups, which is not worth a warning. */
+const QUIET_FAILURES = 4;
 
 export interface GroupSettings {
   groupId: string;
@@ -18,25 +20,27 @@ export interface GroupSettings {
 }
 
 /**
- * A consumer that only heartbeats. Its partitions are paused and a TopicReader reads them,
- * so that neither a long step nor an outage of MongoDB can get it thrown out of its group.
+ * Keeps a place in a consumer group, and only that. A TopicReader reads the partitions,
+ * so that neither a long step nor an outage of MongoDB can get a worker thrown out.
+ * An outage of Kafka revokes nothing: if the partitions have moved meanwhile, the fence says so.
  */
 export class GroupMembership implements Membership {
-  private consumer: Consumer | null = null;
+  private readonly member: GroupMember;
   private current: { partitions: number[]; revocation: AbortController } | null = null;
   private confirmations = 0;
   private readonly changed = new Bell();
   private readonly closing = new AbortController();
   private readonly progress = new Map<string, { topic: string; partition: number; offset: string }>();
-  private readonly running: Promise<unknown>;
-  private isAway = false;
+  private readonly running: Promise<void>;
 
   constructor(
-    private readonly kafka: Kafka,
+    kafka: Kafka,
     private readonly settings: GroupSettings,
     private readonly logger: Logger,
   ) {
-    this.running = Promise.all([this.keepJoined(), this.keepReporting()]);
+    const { groupId, topics, inbox, sessionTimeoutMs } = settings;
+    this.member = new GroupMember(kafka, groupId, topics[inbox], sessionTimeoutMs);
+    this.running = this.keepJoined();
   }
 
   async confirm(signal: AbortSignal): Promise<Assignment | null> {
@@ -58,93 +62,55 @@ export class GroupMembership implements Membership {
 
   /** Leaves the group, so that the others take over at once. */
   async close(): Promise<void> {
-    await this.commitProgress();
     this.closing.abort();
     await this.running;
   }
 
   private async keepJoined(): Promise<void> {
     const { signal } = this.closing;
-    while (!signal.aborted) {
-      const consumer = (this.consumer = this.createConsumer());
+    for (let failures = 0; !signal.aborted;) {
       try {
-        await this.stayJoined(consumer);
+        if (this.current) await this.member.heartbeat();
+        else this.current = { partitions: await this.member.join(), revocation: new AbortController() };
+        if (failures > QUIET_FAILURES) this.logger.info('Can reach the consumer group again');
+        failures = 0;
+        this.confirmations++;
+        this.changed.ring();
+        await this.commitProgress();
       } catch (error) {
-        if (!this.isAway)
+        if (mustRejoin(error)) {
+          this.revoke();
+          continue;
+        }
+        if (failures++ === QUIET_FAILURES) {
           this.logger.warn({ cause: messageOf(error) }, 'Cannot reach the consumer group; trying again');
-        this.isAway = true;
+        }
       }
-      this.revoke();
-      await consumer.disconnect().catch(() => {});
-      await sleep(systemClock, REJOIN_DELAY_MS, signal);
+      await sleep(systemClock, HEARTBEAT_MS, signal);
     }
-  }
-
-  private createConsumer(): Consumer {
-    const { groupId, sessionTimeoutMs } = this.settings;
-    return this.kafka.consumer({
-      groupId,
-      sessionTimeout: sessionTimeoutMs,
-      rebalanceTimeout: sessionTimeoutMs,
-      // A paused consumer sleeps this long between its chances to heartbeat.
-      maxWaitTimeInMs: HEARTBEAT_MS,
-      heartbeatInterval: HEARTBEAT_MS / 2,
-      allowAutoTopicCreation: false,
-      retry: { retries: 8, restartOnFailure: () => Promise.resolve(false) },
-    });
-  }
-
-  /** Resolves when closing, and rejects when the consumer has crashed. */
-  private async stayJoined(consumer: Consumer): Promise<void> {
-    const topic = this.settings.topics[this.settings.inbox];
-    const { signal } = this.closing;
-    let crash: Error | null = null;
-    const ended = new Bell();
-    consumer.on(consumer.events.CRASH, ({ payload }) => {
-      crash = payload.error;
-      ended.ring();
-    });
-    consumer.on(consumer.events.REBALANCING, () => this.revoke());
-    consumer.on(consumer.events.HEARTBEAT, () => this.confirmed());
-    consumer.on(consumer.events.GROUP_JOIN, ({ payload }) => {
-      this.revoke();
-      consumer.pause([{ topic }]);
-      this.current = { partitions: payload.memberAssignment[topic] ?? [], revocation: new AbortController() };
-      this.isAway = false;
-      this.confirmed();
-    });
-    await consumer.connect();
-    await consumer.subscribe({ topics: [topic], fromBeginning: true });
-    await consumer.run({ autoCommit: false, eachBatch: () => Promise.resolve() });
-    signal.addEventListener('abort', ended.ring);
-    if (!crash && !signal.aborted) await ended.wait();
-    signal.removeEventListener('abort', ended.ring);
-    if (crash) throw crash as Error;
-  }
-
-  private confirmed(): void {
-    this.confirmations++;
-    this.changed.ring();
+    await this.commitProgress();
+    this.revoke();
+    await this.member.leave();
   }
 
   private revoke(): void {
     this.current?.revocation.abort();
     this.current = null;
-    this.progress.clear();
   }
 
-  private async keepReporting(): Promise<void> {
-    while (!this.closing.signal.aborted) {
-      await this.commitProgress();
-      await sleep(systemClock, PROGRESS_INTERVAL_MS, this.closing.signal);
-    }
-  }
-
+  /** These offsets are for lag monitors. Those that are not accepted go with the next heartbeat. */
   private async commitProgress(): Promise<void> {
-    const offsets = [...this.progress.values()];
-    this.progress.clear();
-    if (offsets.length === 0 || !this.current) return;
-    // These offsets are for lag monitors. Nothing reads from them, so a failure is of no consequence.
-    await this.consumer?.commitOffsets(offsets).catch(() => {});
+    if (!this.current) return;
+    const { partitions: ours } = this.current;
+    for (const [key, { partition }] of this.progress) if (!ours.includes(partition)) this.progress.delete(key);
+    const reported = [...this.progress];
+    if (reported.length === 0) return;
+    const byTopic = groupBy(this.progress.values(), (entry) => entry.topic);
+    try {
+      await this.member.commit(Array.from(byTopic, ([topic, partitions]) => ({ topic, partitions })));
+    } catch (error) {
+      return this.logger.debug({ cause: messageOf(error) }, 'Cannot report progress to the consumer group');
+    }
+    for (const [key, entry] of reported) if (this.progress.get(key) === entry) this.progress.delete(key);
   }
 }

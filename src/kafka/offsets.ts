@@ -2,7 +2,8 @@ import type { Cluster } from 'kafkajs';
 
 /** Makes the cluster ready to be asked about a topic, and says which partitions that has. */
 export async function partitionsOf(cluster: Cluster, topic: string): Promise<number[]> {
-  if (!cluster.isConnected()) await cluster.connect();
+  // Not only when `isConnected` is false: that turns true before another caller's handshake is over.
+  await cluster.connect();
   await cluster.addTargetTopic(topic);
   await cluster.refreshMetadataIfNecessary();
   return cluster.findTopicPartitionMetadata(topic).map((metadata) => metadata.partitionId);

@@ -8,6 +8,8 @@ import { offsetsOf, partitionsOf } from './offsets.js';
 
 /** A fetch returns as soon as there is a record. This only bounds an idle one, and with it the time to close. */
 const MAX_WAIT_MS = 1_000;
+/** A fetch under way fails when its topic is deleted. A reader that has not fetched for this long may have missed that. */
+const ABSENCE_MS = 3_000;
 const PARTITION_BYTES = 512 * 1024;
 const READ_COMMITTED = 1;
 const RUNBOOK = 'See "Lost records" in docs/runbook.md.';
@@ -27,6 +29,7 @@ export class TopicReader implements Reader {
   private onOutcome: (() => void) | null = null;
   /** Partitions that have not been compared with the topic since the start or the last failure. */
   private unchecked: Set<number>;
+  private answeredAt = Date.now();
   private closed = false;
 
   /** With `partitionCount`, any other count stops the reader. */
@@ -72,6 +75,8 @@ export class TopicReader implements Reader {
 
   private async startFetches(): Promise<void> {
     const { cluster, topic, partitionCount } = this;
+    if (Date.now() - this.answeredAt > ABSENCE_MS) this.unchecked = new Set(this.cursors.keys());
+    if (this.unchecked.size > 0) await cluster.refreshMetadata();
     const count = (await partitionsOf(cluster, topic)).length;
     if (partitionCount !== null && count > 0 && count !== partitionCount) {
       throw new ActionNeeded(
@@ -87,6 +92,7 @@ export class TopicReader implements Reader {
       if (this.inFlight.has(node) || this.closed) continue;
       this.inFlight.set(node, partitions);
       void this.fetch(node, partitions).then((outcome) => {
+        this.answeredAt = Date.now();
         this.outcomes.push(outcome);
         this.onOutcome?.();
       });
@@ -96,7 +102,6 @@ export class TopicReader implements Reader {
 
   private async checkRange(): Promise<void> {
     const { cluster, topic } = this;
-    await cluster.refreshMetadata();
     const [starts, ends] = await Promise.all([offsetsOf(cluster, topic, 'start'), offsetsOf(cluster, topic, 'end')]);
     for (const partition of this.unchecked) {
       const { offset, stamp } = this.cursorOf(partition);

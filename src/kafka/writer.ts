@@ -1,5 +1,8 @@
-import kafkajs, { type Kafka, type Producer } from 'kafkajs';
-import { chunked, groupBy } from '../collections.js';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Cluster, Kafka } from 'kafkajs';
+import { chunked, groupBy, required } from '../collections.js';
+import { openCluster } from './connect.js';
+import { partitionsOf } from './offsets.js';
 
 export interface WrittenRecord {
   topic: string;
@@ -18,55 +21,105 @@ export interface Appended {
 /** Under a broker's default limit for one partition's batch. */
 const BATCH_BYTES = 900_000;
 const RECORD_OVERHEAD_BYTES = 32;
+const ALL_REPLICAS = -1;
+const RETRIES = 3;
+const FIRST_RETRY_MS = 50;
 
 const sizeOf = ({ key, value }: WrittenRecord) => (key?.length ?? 0) * 3 + (value?.length ?? 0) + RECORD_OVERHEAD_BYTES;
 
-/** Appends records durably and in order. A retry can repeat some; kafkajs's idempotent producer could lose them. */
+/** The records of one round for one partition. */
+interface Batch {
+  topic: string;
+  partition: number;
+  messages: WrittenRecord[];
+}
+
+interface ProduceResponse {
+  topics: { topicName: string; partitions: { partition: number; baseOffset: string }[] }[];
+}
+
+/**
+ * Appends records durably and in order. A retry can repeat some. kafkajs's producer can lose them: it reports success
+ * though it left out a partition that it does not know yet, or one that moved to a broker that had already answered.
+ */
 export class Writer {
-  private readonly producer: Producer;
-  private connection: Promise<void> | null = null;
+  private readonly cluster: Cluster;
+  private closed = false;
 
   constructor(kafka: Kafka) {
-    const createPartitioner = kafkajs.Partitioners.DefaultPartitioner;
-    this.producer = kafka.producer({ idempotent: false, allowAutoTopicCreation: false, createPartitioner });
+    this.cluster = openCluster(kafka);
   }
 
   async send(records: WrittenRecord[]): Promise<Appended[]> {
-    await (this.connection ??= this.producer.connect().catch((error: unknown) => {
-      this.connection = null;
-      throw error;
-    }));
     const appended: Appended[] = [];
-    for (const round of inRounds(records)) {
-      const topicMessages = Array.from(
-        groupBy(round, (record) => record.topic),
-        ([topic, messages]) => ({ topic, messages }),
-      );
-      for (const { topicName, partition, baseOffset } of await this.producer.sendBatch({ acks: -1, topicMessages })) {
-        const count = round.reduce(
-          (sum, record) => sum + Number(record.partition === partition && record.topic === topicName),
-          0,
-        );
-        appended.push({ topic: topicName, partition, offset: Number(baseOffset) + count - 1 });
-      }
-    }
+    for (const round of inRounds(batchesOf(records))) appended.push(...(await this.sendWithRetries(round)));
     return appended;
   }
 
   async close(): Promise<void> {
-    await this.producer.disconnect();
+    this.closed = true;
+    await this.cluster.disconnect();
+  }
+
+  /** Enough to get past a closed connection or a new leader. An outage is for the caller to wait out. */
+  private async sendWithRetries(round: Batch[]): Promise<Appended[]> {
+    for (let failures = 0; ; failures++) {
+      if (this.closed) throw new Error('The writer is closed.');
+      try {
+        if (failures > 0) await this.cluster.refreshMetadata();
+        return await this.sendRound(round);
+      } catch (error) {
+        if (failures === RETRIES || (error as { retriable?: boolean }).retriable === false) throw error;
+        await sleep(FIRST_RETRY_MS * 2 ** failures);
+      } finally {
+        // A connection that was being made while the writer closed would keep the process alive.
+        if (this.closed) void this.cluster.disconnect().catch(() => {});
+      }
+    }
+  }
+
+  private async sendRound(round: Batch[]): Promise<Appended[]> {
+    for (const topic of new Set(round.map((batch) => batch.topic))) await partitionsOf(this.cluster, topic);
+    const byLeader = groupBy(round, (batch) => this.leaderOf(batch));
+    const sends = Array.from(byLeader, ([nodeId, batches]) => this.sendTo(nodeId, batches));
+    // No retry starts while a send is still under way.
+    await Promise.allSettled(sends);
+    return (await Promise.all(sends)).flat();
+  }
+
+  private leaderOf({ topic, partition }: Batch): string {
+    const known = this.cluster.findTopicPartitionMetadata(topic).find(({ partitionId }) => partitionId === partition);
+    if (!known) throw new Error(`Topic ${topic} has no partition ${partition}.`);
+    return String(known.leader);
+  }
+
+  private async sendTo(nodeId: string, batches: Batch[]): Promise<Appended[]> {
+    const broker = await this.cluster.findBroker({ nodeId });
+    const byTopic = groupBy(batches, (batch) => batch.topic);
+    const topicData = Array.from(byTopic, ([topic, partitions]) => ({ topic, partitions }));
+    const { topics } = (await broker.produce({ acks: ALL_REPLICAS, topicData })) as ProduceResponse;
+    return batches.map(({ topic, partition, messages }) => {
+      const answers = topics.find(({ topicName }) => topicName === topic)?.partitions;
+      const answer = answers?.find((answer) => answer.partition === partition);
+      return { topic, partition, offset: Number(required(answer, 'acknowledgement').baseOffset) + messages.length - 1 };
+    });
   }
 }
 
-/** Each round has at most one batch's worth for each partition. */
-function inRounds(records: WrittenRecord[]): WrittenRecord[][] {
-  const whole = chunked(records, BATCH_BYTES, sizeOf);
-  if (whole.length <= 1) return whole;
-  const rounds: WrittenRecord[][][] = [];
-  for (const ofTopic of groupBy(records, (record) => record.topic).values()) {
-    for (const ofPartition of groupBy(ofTopic, (record) => record.partition).values()) {
-      chunked(ofPartition, BATCH_BYTES, sizeOf).forEach((batch, index) => (rounds[index] ??= []).push(batch));
-    }
-  }
-  return rounds.map((batches) => batches.flat());
+/** For each partition, its batches in order. */
+function batchesOf(records: WrittenRecord[]): Batch[][] {
+  return [...groupBy(records, (record) => record.topic)].flatMap(([topic, ofTopic]) =>
+    Array.from(
+      groupBy(ofTopic, (record) => record.partition),
+      ([partition, ofPartition]) =>
+        chunked(ofPartition, BATCH_BYTES, sizeOf).map((messages) => ({ topic, partition, messages })),
+    ),
+  );
+}
+
+/** Each round has at most one batch for each partition. */
+function inRounds(byPartition: Batch[][]): Batch[][] {
+  const rounds: Batch[][] = [];
+  for (const batches of byPartition) batches.forEach((batch, index) => (rounds[index] ??= []).push(batch));
+  return rounds;
 }

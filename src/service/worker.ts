@@ -67,7 +67,7 @@ export async function startWorker(deployment: Deployment, options: WorkerOptions
     const finished = runner
       .run()
       .catch((error: unknown) => onHalt(name, error))
-      .then(() => Promise.all([membership.close(), writer.close()]));
+      .then(() => Promise.allSettled([membership.close(), writer.close()]));
     return { name, runner, finished };
   });
 

@@ -1,0 +1,96 @@
+import { expect } from 'chai';
+import { ActionNeeded } from '../../src/errors.js';
+import { connectMongo } from '../../src/mongo/connect.js';
+import { INDEXES } from '../../src/mongo/indexes.js';
+import { MongoStore } from '../../src/mongo/store.js';
+import { firstCheckpoint } from '../../src/runtime/checkpoint.js';
+import { Conflict, FenceLost } from '../../src/runtime/ports.js';
+import { failureOf, testConfig } from './support.js';
+
+const holdOf = (_id, ...sns) => ({ _id, copies: sns.map((sn) => ({ sn })) });
+
+describe('a lease in MongoDB', () => {
+  let mongo, former;
+  const holdIds = async () => (await mongo.db.collection('holds').distinct('_id')).sort();
+
+  async function takeOver(connection = mongo) {
+    const lease = await new MongoStore(connection).takeOver('matching', [0], 1);
+    let [checkpoint] = lease.checkpoints;
+    return async function commit(...holds) {
+      const next = { ...checkpoint, version: checkpoint.version + 1 };
+      const writes = holds.map((document) => ({ kind: 'insert', collection: 'holds', document }));
+      await lease.commit({ checkpoints: [next], writes, outbox: [] });
+      checkpoint = next;
+    };
+  }
+
+  beforeEach(async () => {
+    const config = await testConfig();
+    [mongo, former] = await Promise.all([connectMongo(config), connectMongo(config)]);
+    await mongo.db.collection('holds').createIndexes(INDEXES.holds);
+    await mongo.db.collection('checkpoints').insertOne(firstCheckpoint('matching', 0, 1));
+  });
+
+  afterEach(async () => {
+    await former.client.close();
+    await mongo.db.dropDatabase();
+    await mongo.client.close();
+  });
+
+  it('lets a former owner commit nothing', async () => {
+    const commitAsFormer = await takeOver(former);
+    await commitAsFormer(holdOf('in time', 'a'));
+    const commit = await takeOver();
+    expect(await failureOf(commitAsFormer(holdOf('late', 'b')))).to.be.instanceOf(FenceLost);
+    await commit(holdOf('new', 'b'));
+    expect(await holdIds()).to.eql(['in time', 'new']);
+  });
+
+  for (const earlierCommits of [[], [holdOf('earlier', 'z')]]) {
+    it(`ends a former owner's open transaction, after ${earlierCommits.length} commits of that owner`, async () => {
+      const commitAsFormer = await takeOver(former);
+      for (const hold of earlierCommits) await commitAsFormer(hold);
+      // It stalls between its writes and its commit.
+      const bulkWrite = former.client.bulkWrite.bind(former.client);
+      let late;
+      const resume = await new Promise((stalled) => {
+        former.client.bulkWrite = (...args) =>
+          bulkWrite(...args).then((result) => new Promise((resolve) => stalled(() => resolve(result))));
+        late = failureOf(commitAsFormer(holdOf('late', 'a')));
+      });
+
+      // A takeover that had to wait for the transaction would time out.
+      const commit = await takeOver();
+      await commit(holdOf('new', 'a'));
+      resume();
+      expect((await late).codeName).to.equal('NoSuchTransaction');
+      expect(await holdIds()).to.eql([...earlierCommits.map((hold) => hold._id), 'new']);
+    });
+  }
+
+  it('answers a second holder of an SN with Conflict, keeps nothing of that step, and goes on', async () => {
+    const commit = await takeOver();
+    await commit(holdOf('first', 'a', 'b'));
+    expect(await failureOf(commit(holdOf('innocent', 'd'), holdOf('second', 'c', 'b')))).to.be.instanceOf(Conflict);
+    await commit(holdOf('second', 'c'));
+    expect(await holdIds()).to.eql(['first', 'second']);
+  });
+
+  it('answers with Conflict when an open transaction has the SN', async () => {
+    const commit = await takeOver();
+    const session = former.client.startSession();
+    session.startTransaction();
+    await former.db.collection('holds').insertOne(holdOf('rival', 'a'), { session });
+    expect(await failureOf(commit(holdOf('ours', 'a')))).to.be.instanceOf(Conflict);
+  });
+
+  it('keeps two holds without copies', async () => {
+    const commit = await takeOver();
+    await commit(holdOf('one'), holdOf('other'));
+    expect(await holdIds()).to.eql(['one', 'other']);
+  });
+
+  it('stops a worker of another epoch', async () => {
+    expect(await failureOf(new MongoStore(mongo).takeOver('matching', [0], 2))).to.be.instanceOf(ActionNeeded);
+  });
+});
