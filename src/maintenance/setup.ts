@@ -4,7 +4,7 @@ import type { Db } from 'mongodb';
 import { range } from '../collections.js';
 import type { Config } from '../config/config.js';
 import { DECLARED, PROCESSORS, topicNames, TOPICS, type TopicNames } from '../contract/topics.js';
-import { ActionNeeded } from '../errors.js';
+import { ActionNeeded, messageOf } from '../errors.js';
 import { createKafka } from '../kafka/connect.js';
 import { Registry } from '../kafka/registry.js';
 import { connectMongo } from '../mongo/connect.js';
@@ -47,7 +47,9 @@ export async function setUp(config: Config, partitions: number | null = null): P
 /** The topics and schemas of a layout. */
 export async function applyBroker(config: Config, layout: Layout, report: SetupReport): Promise<void> {
   const names = topicNames(config.namespace, layout.epoch);
-  await applyTopics(createKafka(config.kafka), names, layout.partitions, report);
+  await applyTopics(createKafka(config.kafka), names, layout.partitions, report).catch((error: unknown) => {
+    throw new Error(`Cannot use Kafka at ${config.kafka.brokers.join(',')}: ${messageOf(error)}`, { cause: error });
+  });
   await applySchemas(new Registry(config.registry), names, report);
 }
 
