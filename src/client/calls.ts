@@ -10,10 +10,11 @@ const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
 export class Calls {
   private readonly closing = new AbortController();
   private readonly running = new Set<Promise<unknown>>();
-  readonly lifetime: AbortSignal = this.closing.signal;
+  /** How to close each subscription that is open. */
+  readonly open = new Set<() => Promise<void>>();
 
   constructor(private readonly usualTimeoutMs: number) {
-    setMaxListeners(0, this.lifetime);
+    setMaxListeners(0, this.closing.signal);
   }
 
   async run<Result>(work: (signal: AbortSignal) => Promise<Result>, timeoutMs = this.usualTimeoutMs): Promise<Result> {
@@ -24,7 +25,7 @@ export class Calls {
       return promise.finally(() => this.running.delete(promise));
     };
     try {
-      return await within(Math.min(timeoutMs, LONGEST_TIMEOUT_MS), tracked, this.lifetime);
+      return await within(Math.min(timeoutMs, LONGEST_TIMEOUT_MS), tracked, this.closing.signal);
     } catch (error) {
       throw explain(error);
     }
@@ -33,7 +34,7 @@ export class Calls {
   /** Waits for work that cannot be interrupted, which could otherwise open a connection after the last is closed. */
   async close(): Promise<void> {
     this.closing.abort(new OutboundError('closed', 'The client is closed.'));
-    await Promise.allSettled(this.running);
+    await Promise.allSettled([...this.running, ...Array.from(this.open, (close) => close())]);
   }
 }
 

@@ -4,7 +4,7 @@ import { messageOf } from '../errors.js';
 import { parseCommand } from '../input/command.js';
 import { readId, readObject, refuseUnknown } from '../input/fields.js';
 import { Gateway } from '../kafka/gateway.js';
-import { Calls, explain } from './calls.js';
+import { Calls } from './calls.js';
 import { sendCommand } from './commands.js';
 import { OutboundError } from './error.js';
 import { historyOf, statusFrom } from './reading.js';
@@ -41,11 +41,11 @@ export async function connect(options: ConnectOptions = {}): Promise<Client> {
         async (signal) => statusFrom(await historyOf(gateway, readId(requestId, 'requestId'), signal)),
         timeoutMs,
       ),
-    subscribe: (from = {}) =>
-      calls.run((opening) => openSubscription(gateway, from, { opening, lifetime: calls.lifetime, explain })),
+    subscribe: (from = {}) => calls.run((opening) => openSubscription(gateway, from, opening, calls)),
     async close() {
       await calls.close();
-      await Promise.all([watcher.close(), gateway.close()]);
+      await watcher.close();
+      await gateway.close();
     },
   };
 

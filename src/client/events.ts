@@ -56,14 +56,17 @@ export function rankOf({ eventId, version }: OutboundEvent): number {
   return Number(/\/(\d+)\.\d+\.\d+$/.exec(eventId)?.[1] ?? 0) * 2 ** 32 + version;
 }
 
-/** A request's events are first published in order, so one that does not outrank the last is a repeat. */
+/**
+ * A request's events are first published in order, so one whose version does not rise is a repeat. Epochs are kept
+ * apart, since after a repartition they lie in different partitions, which are read in any order.
+ */
 export class RepeatFilter {
   private readonly highest = new LRUCache<string, number>({ max: REMEMBERED_REQUESTS });
 
-  isNews(event: OutboundEvent): boolean {
-    const rank = rankOf(event);
-    if (rank <= (this.highest.get(event.requestId) ?? 0)) return false;
-    this.highest.set(event.requestId, rank);
+  isNews({ eventId, version }: OutboundEvent): boolean {
+    const requestAndEpoch = eventId.replace(/\.\d+\.\d+$/, '');
+    if (version <= (this.highest.get(requestAndEpoch) ?? 0)) return false;
+    this.highest.set(requestAndEpoch, version);
     return true;
   }
 }

@@ -1,19 +1,21 @@
 import { required } from '../collections.js';
 import { invalid } from '../input/fields.js';
 import type { Gateway } from '../kafka/gateway.js';
+import { explain, type Calls } from './calls.js';
 import { Joiner, RepeatFilter } from './events.js';
-import { scan, tailEvents, type Offsets } from './reading.js';
+import { followEvents, scan, tailEvents, type Offsets } from './reading.js';
 import type { SubscribeOptions, Subscription } from './types.js';
 
 /** So many records before the start of each partition are read too, for first parts and for what may be repeated. */
 const LOOK_BACK = 10_000;
 const CURSOR = /^\d{1,15}(,\d{1,15})*$/;
 
-/** It lasts until it is closed or `lifetime` is aborted. `opening` bounds only the start. */
+/** It lasts until it or the client is closed. `opening` bounds only the start. */
 export async function openSubscription(
   gateway: Gateway,
   options: SubscribeOptions,
-  { opening, lifetime, explain }: { opening: AbortSignal; lifetime: AbortSignal; explain: (error: unknown) => Error },
+  opening: AbortSignal,
+  calls: Calls,
 ): Promise<Subscription> {
   const firsts = await gateway.offsets(gateway.names.events, 'start');
   const places = new Map(await startOf(gateway, options, firsts));
@@ -24,19 +26,19 @@ export async function openSubscription(
   );
   await scan(await tailEvents(gateway, before, places), joiner, (event) => repeats.isNews(event), opening);
 
-  const tail = await tailEvents(gateway, places, null);
+  const tail = await followEvents(gateway, places);
   let isOpen = true;
   const close = () => {
     isOpen = false;
-    lifetime.removeEventListener('abort', onEnd);
+    calls.open.delete(close);
     return tail.close();
   };
-  const onEnd = () => void close();
-  lifetime.addEventListener('abort', onEnd);
+  calls.open.add(close);
+  if (opening.aborted) await close();
 
   async function* events() {
     try {
-      for await (const { partition, values } of tail) {
+      for await (const { partition, values } of tail.batches) {
         for (const record of values) {
           if (!isOpen) return;
           // The topic is neither compacted nor written in transactions, so its offsets have no gaps.

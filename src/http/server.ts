@@ -1,3 +1,4 @@
+import { maxHeaderSize } from 'node:http';
 import { fastify, LogController, type FastifyBaseLogger, type FastifyInstance } from 'fastify';
 import type { Logger } from 'pino';
 import type { Config } from '../config/config.js';
@@ -7,8 +8,6 @@ import { addGuard } from './guard.js';
 import { answerError, answerErrorsAsProblems } from './problem.js';
 
 const RECEIVE_TIMEOUT_MS = 30_000;
-/** An id whose every byte is percent-encoded. */
-const LONGEST_PARAMETER = 3 * LIMITS.idBytes;
 
 /** The guarded server that monitoring, the API and the console add their routes to. */
 export function createServer(http: Config['http'], logger: Logger): FastifyInstance {
@@ -18,7 +17,8 @@ export function createServer(http: Config['http'], logger: Logger): FastifyInsta
     logController: new LogController({ disableRequestLogging: true }),
     bodyLimit: LIMITS.recordBytes,
     requestTimeout: RECEIVE_TIMEOUT_MS,
-    routerOptions: { maxParamLength: LONGEST_PARAMETER },
+    // The route, not the router, says that an id is too long.
+    routerOptions: { maxParamLength: maxHeaderSize },
     frameworkErrors: answerError,
   });
   answerErrorsAsProblems(app);

@@ -3,6 +3,7 @@ import type { Db } from 'mongodb';
 import type { Package } from '../../../processors/dispatch/package.js';
 import { excerpt } from '../../input/bad-input.js';
 import { findRequest } from '../../queries/request-view.js';
+import { traceCopy } from '../../queries/trace.js';
 import { Problem } from '../problem.js';
 
 export function addLookUpRoutes(app: FastifyInstance, db: Db): void {
@@ -15,6 +16,7 @@ export function addLookUpRoutes(app: FastifyInstance, db: Db): void {
     });
   }
   addLookUp('/v1/requests/:requestId', 'request', findRequest);
+  addLookUp('/v1/copies/:sn', 'copy', traceCopy);
   addLookUp('/v1/packages/:packageId', 'package', findPackage);
 }
 

@@ -1,0 +1,492 @@
+openapi: 3.1.0
+info:
+  title: book-outbound HTTP API
+  version: '1'
+  description: |
+    Commands and stock operations go to Kafka like all others, so they are answered with 202 unless the caller waits.
+    Percent-encode ids in paths, slashes included. Fields may be added to responses. An unknown field in a body is
+    refused. Limits on text are in bytes of UTF-8.
+servers:
+  - url: /
+security:
+  - bearer: []
+
+paths:
+  /v1/requests:
+    post:
+      operationId: reserve
+      summary: Reserve copies for a new request
+      parameters: [$ref: '#/components/parameters/wait']
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: '#/components/schemas/Reserve' } } }
+      responses: &commandResponses
+        '200':
+          description: With `wait`, the request at rest. Its state may be `rejected`, for want of stock.
+          content: { application/json: { schema: { $ref: '#/components/schemas/Request' } } }
+        '202':
+          description: Kafka has the command. With `wait`, the time ran out, or the command waits for its attempt.
+          headers: { Location: { description: The request's path., schema: { type: string } } }
+          content: { application/json: { schema: { $ref: '#/components/schemas/AcceptedCommand' } } }
+        '400': { $ref: '#/components/responses/Invalid' }
+        '401': { $ref: '#/components/responses/Unauthorized' }
+        '403': { $ref: '#/components/responses/Forbidden' }
+        '409': { $ref: '#/components/responses/Refused' }
+        '413': { $ref: '#/components/responses/TooLarge' }
+        '415': { $ref: '#/components/responses/NotJson' }
+        '503': { $ref: '#/components/responses/Unavailable' }
+
+  /v1/requests/{requestId}/confirm:
+    post:
+      operationId: confirm
+      summary: Send a reserved request on to packing
+      parameters: &changeParameters
+        - $ref: '#/components/parameters/requestId'
+        - $ref: '#/components/parameters/wait'
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: '#/components/schemas/Confirm' } } }
+      responses: *commandResponses
+
+  /v1/requests/{requestId}/cancel:
+    post:
+      operationId: cancel
+      summary: Undo an attempt
+      parameters: *changeParameters
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: '#/components/schemas/Cancel' } } }
+      responses: *commandResponses
+
+  /v1/requests/{requestId}/reoutbound:
+    post:
+      operationId: reoutbound
+      summary: Start the next attempt of a cancelled, expired or rejected request
+      parameters: *changeParameters
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: '#/components/schemas/Reoutbound' } } }
+      responses: *commandResponses
+
+  /v1/stock-operations:
+    post:
+      operationId: applyStockOperations
+      summary: Receive or change copies
+      description: One operation or a list. If one is invalid, none is sent. Each is applied or refused by itself.
+      parameters: [$ref: '#/components/parameters/wait']
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              oneOf:
+                - $ref: '#/components/schemas/StockOperation'
+                - { type: array, items: { $ref: '#/components/schemas/StockOperation' } }
+      responses:
+        '200':
+          description: With `wait`, the answers in the order of the operations, refusals included.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [events]
+                properties: { events: { type: array, items: { $ref: '#/components/schemas/StockEvent' } } }
+        '202':
+          description: Kafka has the operations. Their answers come on `stock.events`, under these ids.
+          content: { application/json: { schema: { $ref: '#/components/schemas/AcceptedOperations' } } }
+        '400': { $ref: '#/components/responses/Invalid' }
+        '401': { $ref: '#/components/responses/Unauthorized' }
+        '403': { $ref: '#/components/responses/Forbidden' }
+        '413': { $ref: '#/components/responses/TooLarge' }
+        '415': { $ref: '#/components/responses/NotJson' }
+        '503': { $ref: '#/components/responses/Unavailable' }
+
+  /v1/requests/{requestId}:
+    get:
+      operationId: getRequest
+      summary: A request's state, copies, timeline and compensations
+      parameters: [$ref: '#/components/parameters/requestId']
+      responses:
+        '200':
+          description: The request.
+          content: { application/json: { schema: { $ref: '#/components/schemas/Request' } } }
+        '400': { $ref: '#/components/responses/Invalid' }
+        '401': { $ref: '#/components/responses/Unauthorized' }
+        '403': { $ref: '#/components/responses/Forbidden' }
+        '404': { $ref: '#/components/responses/NotFound' }
+        '503': { $ref: '#/components/responses/Unavailable' }
+
+  /v1/copies/{sn}:
+    get:
+      operationId: getCopy
+      summary: A copy and its whole life
+      parameters: [{ name: sn, in: path, required: true, schema: { type: string } }]
+      responses:
+        '200':
+          description: The copy.
+          content: { application/json: { schema: { $ref: '#/components/schemas/Copy' } } }
+        '400': { $ref: '#/components/responses/Invalid' }
+        '401': { $ref: '#/components/responses/Unauthorized' }
+        '403': { $ref: '#/components/responses/Forbidden' }
+        '404': { $ref: '#/components/responses/NotFound' }
+        '503': { $ref: '#/components/responses/Unavailable' }
+
+  /v1/packages/{packageId}:
+    get:
+      operationId: getPackage
+      summary: A sealed package and its platform order
+      parameters: [{ name: packageId, in: path, required: true, schema: { type: string } }]
+      responses:
+        '200':
+          description: The package.
+          content: { application/json: { schema: { $ref: '#/components/schemas/Package' } } }
+        '400': { $ref: '#/components/responses/Invalid' }
+        '401': { $ref: '#/components/responses/Unauthorized' }
+        '403': { $ref: '#/components/responses/Forbidden' }
+        '404': { $ref: '#/components/responses/NotFound' }
+        '503': { $ref: '#/components/responses/Unavailable' }
+
+  /v1/openapi.json:
+    get:
+      operationId: getOpenApi
+      summary: This document
+      security: []
+      responses:
+        '200':
+          description: The document, as JSON.
+          content: { application/json: { schema: { type: object } } }
+
+components:
+  securitySchemes:
+    bearer:
+      type: http
+      scheme: bearer
+      description: |
+        OUTBOUND_API_TOKEN may do everything and OUTBOUND_API_READ_TOKEN may only GET. With neither set, the server
+        listens on loopback alone and asks for no token.
+
+  parameters:
+    requestId: { name: requestId, in: path, required: true, schema: { $ref: '#/components/schemas/Id' } }
+    wait:
+      name: wait
+      in: query
+      description: How long to wait for the outcome, up to 60s. A bare number is seconds.
+      schema: { type: string, pattern: '^\d+(ms|s|m)?$', examples: [10s] }
+
+  responses:
+    Invalid:
+      description: The input is not valid, and nothing was sent. `detail` names the field.
+      content: &problem { application/problem+json: { schema: { $ref: '#/components/schemas/Problem' } } }
+    Unauthorized: { description: The token is missing or wrong., content: *problem }
+    Forbidden:
+      description: The token is read-only. Or no token is configured, and Host or Origin is not the server's own.
+      content: *problem
+    NotFound:
+      { description: Nothing has this id. A command that was just sent may not be handled yet., content: *problem }
+    Refused: { description: 'With `wait`, the command was refused or the cancel failed.', content: *problem }
+    TooLarge: { description: 'The body exceeds 1,000,000 bytes.', content: *problem }
+    NotJson: { description: The content type is not application/json., content: *problem }
+    Unavailable:
+      description: Kafka, the registry or MongoDB is away. What was sent may still be stored, and repeating it is safe.
+      headers: { Retry-After: { description: Seconds., schema: { type: integer } } }
+      content: *problem
+
+  schemas:
+    Id: { type: string, minLength: 1, maxLength: 128 }
+    OptionalId: { type: [string, 'null'], minLength: 1, maxLength: 128 }
+    OptionalText: { type: [string, 'null'], maxLength: 512 }
+    Time: { type: string, format: date-time }
+    Sns: { type: array, items: { type: string, minLength: 1, maxLength: 64 } }
+    State:
+      type: string
+      description: It is `unknown` while only early or refused commands have named the id.
+      enum:
+        - unknown
+        - matching
+        - backordered
+        - reserved
+        - pending-merge
+        - packed
+        - ordered
+        - cancelling
+        - shipped
+        - partially-shipped
+        - cancelled
+        - expired
+        - rejected
+
+    Problem:
+      type: object
+      description: RFC 9457.
+      required: [title, status, reason, detail]
+      properties:
+        title: { type: string }
+        status: { type: integer }
+        reason: { type: string, description: A fixed code for programs. }
+        detail: { type: string, description: An explanation for people. }
+
+    Address:
+      type: object
+      required: [recipient, line1]
+      additionalProperties: false
+      properties:
+        recipient: { type: string, maxLength: 512 }
+        line1: { type: string, maxLength: 512 }
+        line2: { $ref: '#/components/schemas/OptionalText' }
+        city: { $ref: '#/components/schemas/OptionalText' }
+        region: { $ref: '#/components/schemas/OptionalText' }
+        postalCode: { $ref: '#/components/schemas/OptionalText' }
+        country: { $ref: '#/components/schemas/OptionalText' }
+        phone: { $ref: '#/components/schemas/OptionalText' }
+
+    Reserve:
+      type: object
+      required: [requestId, businessType, address, lines]
+      properties:
+        requestId: { $ref: '#/components/schemas/Id' }
+        commandId: &commandId
+          $ref: '#/components/schemas/OptionalId'
+          description: Makes a repeat get the first answer, also when that was a refusal.
+        source: &source
+          $ref: '#/components/schemas/OptionalId'
+          description: The originating service. All commands of a request must give the same one.
+        businessType: { type: string, examples: [purchase, defective-return] }
+        address: { $ref: '#/components/schemas/Address' }
+        lines:
+          type: array
+          minItems: 1
+          maxItems: 5000
+          items:
+            type: object
+            required: [isbn]
+            additionalProperties: false
+            properties:
+              isbn: { type: string, description: 'ISBN-13 or ISBN-10, in any usual spelling.' }
+              quantity: { type: [integer, 'null'], minimum: 1, maximum: 50000, description: Required without `sns`. }
+              sns: { type: [array, 'null'], items: { type: string }, description: Copies that must be among them. }
+        fill: { type: [string, 'null'], enum: [all, partial, backorder, null], default: all }
+        autoConfirm: { type: [boolean, 'null'], default: false }
+        warehouse: { $ref: '#/components/schemas/OptionalId' }
+        supplier: { $ref: '#/components/schemas/OptionalId', description: 'For a return: take only its copies.' }
+        metadata:
+          type: [object, 'null']
+          description: Echoed in the events of the request.
+          maxProperties: 32
+          additionalProperties: { type: string, maxLength: 512 }
+
+    Confirm:
+      type: object
+      required: [attempt]
+      properties:
+        attempt: { type: integer, minimum: 1, maximum: 1000 }
+        commandId: *commandId
+        source: *source
+
+    Cancel:
+      allOf:
+        - $ref: '#/components/schemas/Confirm'
+        - type: object
+          properties: { reason: { $ref: '#/components/schemas/OptionalText' } }
+
+    Reoutbound:
+      description: '`attempt` is the one that is replaced.'
+      allOf:
+        - $ref: '#/components/schemas/Confirm'
+        - type: object
+          properties: { address: { oneOf: [$ref: '#/components/schemas/Address', type: 'null'] } }
+
+    StockOperation:
+      type: object
+      required: [sn, isbn]
+      additionalProperties: false
+      properties:
+        operation: { type: string, enum: [receive, restock, mark-defective, write-off, restore], default: receive }
+        operationId:
+          $ref: '#/components/schemas/OptionalId'
+          description: Identifies the operation among those on this SN. Optional for receive only.
+        sn: { type: string, minLength: 1, maxLength: 64 }
+        isbn: { type: string }
+        condition: { type: [string, 'null'], enum: [good, defective, null] }
+        warehouse: { $ref: '#/components/schemas/OptionalId' }
+        receivedAt: { type: [string, integer, 'null'], description: ISO 8601 or milliseconds since 1970. }
+        supplier: { $ref: '#/components/schemas/OptionalId' }
+        requestId: { $ref: '#/components/schemas/OptionalId', description: 'For restock: the request that shipped it.' }
+        reason: { $ref: '#/components/schemas/OptionalText' }
+
+    AcceptedCommand:
+      type: object
+      required: [requestId, commandId]
+      properties:
+        requestId: { type: string }
+        commandId: { type: [string, 'null'] }
+
+    AcceptedOperations:
+      type: object
+      required: [operations]
+      properties:
+        operations:
+          type: array
+          items:
+            type: object
+            required: [sn, operationId]
+            properties: { sn: { type: string }, operationId: { type: string } }
+
+    StockEvent:
+      type: object
+      required: [eventId, operationId, operation, sn, isbn, at, outcome, reason, detail, holder]
+      properties:
+        eventId: { type: string }
+        operationId: { type: string }
+        operation: { type: string }
+        sn: { type: string }
+        isbn: { type: string }
+        at: { type: integer, description: 'Milliseconds since 1970, as on `stock.events`.' }
+        outcome: { type: string, enum: [applied, unchanged, refused] }
+        reason: { type: [string, 'null'] }
+        detail: { type: [string, 'null'] }
+        holder: { type: [string, 'null'], description: The request that has the copy. }
+
+    Line:
+      type: object
+      required: [isbn, quantity, sns, shortage]
+      properties:
+        isbn: { type: string }
+        quantity: { type: integer, description: How many were asked for. }
+        sns: { $ref: '#/components/schemas/Sns', description: The copies that are held or have left. }
+        shortage:
+          type: [object, 'null']
+          required: [reason, missing, refusedSns]
+          properties:
+            reason: { type: string }
+            missing: { type: integer }
+            refusedSns:
+              type: array
+              items:
+                type: object
+                properties: { sn: { type: string }, reason: { type: string }, holder: { type: [string, 'null'] } }
+
+    Request:
+      type: object
+      required: [requestId, state, attempt, lines, atRest, version, packages, timeline, compensations]
+      properties:
+        requestId: { type: string }
+        state: { $ref: '#/components/schemas/State' }
+        attempt: { type: integer }
+        lines: { type: array, items: { $ref: '#/components/schemas/Line' } }
+        reason: { type: [string, 'null'], description: Why it is in this state. }
+        detail: { type: [string, 'null'] }
+        atRest: { type: boolean, description: 'Nothing more happens without a command, new stock or an expiry.' }
+        version: { type: integer, description: Of its last event. }
+        since: { $ref: '#/components/schemas/Time' }
+        expiresAt: { type: [string, 'null'], format: date-time }
+        source: { type: [string, 'null'] }
+        businessType: { type: [string, 'null'] }
+        fill: { type: [string, 'null'] }
+        warehouse: { type: [string, 'null'] }
+        metadata: { type: object, additionalProperties: { type: string } }
+        packages:
+          type: array
+          items:
+            type: object
+            properties:
+              packageId: { type: string }
+              orderId: { type: [string, 'null'] }
+              trackingNumbers: { type: array, items: { type: string } }
+        missingSns: { $ref: '#/components/schemas/Sns', description: Left out of a short shipment. }
+        waitingCommands:
+          type: array
+          items:
+            type: object
+            properties: { command: { type: string }, attempt: { type: integer }, commandId: { type: [string, 'null'] } }
+        timeline:
+          type: array
+          items:
+            type: object
+            properties:
+              version: { type: integer }
+              at: { $ref: '#/components/schemas/Time' }
+              type: { type: string }
+              state: { $ref: '#/components/schemas/State' }
+              attempt: { type: integer }
+              source: { type: [string, 'null'] }
+              command: { type: [string, 'null'] }
+              commandId: { type: [string, 'null'] }
+              reason: { type: [string, 'null'] }
+              detail: { type: [string, 'null'] }
+        compensations:
+          type: array
+          items:
+            type: object
+            properties:
+              attempt: { type: integer }
+              action: { type: string }
+              cause: { type: string }
+              part: { type: [integer, 'null'] }
+              packageId: { type: [string, 'null'] }
+              copies: { type: integer }
+              at: { $ref: '#/components/schemas/Time' }
+              outcome: { type: string, enum: [pending, done, refused, overtaken] }
+              finishedAt: { type: [string, 'null'], format: date-time }
+
+    Package:
+      type: object
+      required: [packageId, state, orderId, parts, shipments]
+      properties:
+        packageId: { type: string }
+        state: { type: string, enum: [sealed, creating, ordered, shipped, cancelled] }
+        since: { $ref: '#/components/schemas/Time' }
+        sealedAt: { $ref: '#/components/schemas/Time' }
+        warehouse: { type: string }
+        businessType: { type: string }
+        orderId: { type: [string, 'null'], description: The platform's id. }
+        parts:
+          type: array
+          items:
+            type: object
+            properties:
+              requestId: { type: string }
+              attempt: { type: integer }
+              copies:
+                type: array
+                items:
+                  type: object
+                  properties: { isbn: { type: string }, sns: { $ref: '#/components/schemas/Sns' } }
+        shipments:
+          type: array
+          items:
+            type: object
+            properties: { trackingNumber: { type: [string, 'null'] }, sns: { $ref: '#/components/schemas/Sns' } }
+        lastFailure: { type: [string, 'null'], description: Why the last call to the platform settled nothing. }
+
+    Copy:
+      type: object
+      required: [sn, isbn, status, holder, life]
+      properties:
+        sn: { type: string }
+        isbn: { type: string }
+        status: { type: string, enum: [available, held, shipped, quarantined, written-off] }
+        holder:
+          type: [object, 'null']
+          properties: { requestId: { type: string }, attempt: { type: integer } }
+        warehouse: { type: string }
+        condition: { type: string, enum: [good, defective] }
+        supplier: { type: [string, 'null'] }
+        receivedAt: { $ref: '#/components/schemas/Time' }
+        life:
+          type: array
+          description: Its movements, oldest first. The fields mean what they do on `outbound-log`.
+          items:
+            type: object
+            required: [at, movement]
+            properties:
+              at: { $ref: '#/components/schemas/Time' }
+              movement: { type: string }
+              status: { type: string }
+              warehouse: { type: string }
+              condition: { type: string }
+              requestId: { type: [string, 'null'] }
+              attempt: { type: [integer, 'null'] }
+              packageId: { type: [string, 'null'] }
+              trackingNumber: { type: [string, 'null'] }
+              operationId: { type: [string, 'null'] }
+              reason: { type: [string, 'null'] }

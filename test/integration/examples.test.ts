@@ -1,0 +1,37 @@
+import { delimiter } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { expect } from 'chai';
+import { examplesOf } from '../support/examples.js';
+import { kcatFolder, runProgram } from '../support/programs.js';
+import { openSystem } from '../support/system.js';
+
+// From here, the package's own name leads to its build.
+const cwd = fileURLToPath(new URL('../../', import.meta.url));
+
+describe('the examples of docs/integrating.md', () => {
+  const examples = examplesOf('docs/integrating.md');
+  let system, service, env;
+
+  before(async () => {
+    system = await openSystem();
+    service = await system.run();
+    env = { ...system.env, PATH: [process.env.PATH, await kcatFolder()].join(delimiter), NO_COLOR: '1' };
+  });
+  after(() => system?.close());
+
+  it('are found', () => expect(examples.map(({ language }) => language)).to.include.members(['js', 'sh']));
+
+  for (const [index, { language, code, output }] of examples.entries()) {
+    it(`example ${index + 1} prints what the page says`, async () => {
+      const addresses = {
+        '127.0.0.1:7400': new URL(service.url).host,
+        '127.0.0.1:19092': system.config.kafka.brokers[0],
+      };
+      const input = code
+        .replace(/127\.0\.0\.1:\d+/g, (address) => addresses[address] ?? expect.fail(`What is ${address}?`))
+        .replace('-t stock.received', `-t ${system.gateway.names.stock}`);
+      const program = language === 'js' ? [process.execPath, '--input-type=module'] : ['sh', '-e'];
+      expect(await runProgram(program, { cwd, env, input })).to.match(output);
+    });
+  }
+});

@@ -1,0 +1,66 @@
+import { expect } from 'chai';
+import { Evidence } from '../../../src/client/outcome.js';
+
+const state = (version, type, fields = {}) => ({
+  eventId: `r/1.${version}.1`,
+  requestId: 'r',
+  version,
+  type,
+  state: type,
+  attempt: 1,
+  source: 'shop',
+  command: null,
+  commandId: null,
+  reason: null,
+  ...fields,
+});
+const answer = (version, type, command, commandId, reason) =>
+  state(version, type, { state: 'ordered', command, commandId, reason });
+const OWN = { commandId: 'own' };
+
+/** The type of the event that resolves the outcome, "!" and the reason that rejects it, or what else holds. */
+function verdict(kind, goal, ...events) {
+  const evidence = new Evidence({ kind, requestId: 'r', source: 'shop', attempt: 1, ...OWN });
+  for (const event of events) evidence.add(event);
+  const result = evidence.verdict(goal);
+  return result instanceof Error ? `!${result.reason}` : (result?.type ?? result);
+}
+
+describe("a command's outcome", () => {
+  const started = state(1, 'matching', OWN);
+
+  it('is the first event that reaches the goal', () => {
+    const events = [started, state(2, 'backordered'), state(3, 'reserved'), state(4, 'partially-shipped')];
+    expect(verdict('Reserve', 'reserved', ...events.slice(0, 2))).to.equal(null);
+    expect(verdict('Reserve', 'backordered', ...events)).to.equal('backordered');
+    expect(verdict('Reserve', 'reserved', ...events)).to.equal('reserved');
+    expect(verdict('Reserve', 'shipped', ...events)).to.equal('partially-shipped');
+  });
+
+  it('is the reason why the attempt ended short of it', () => {
+    const expired = state(3, 'expired', { reason: 'hold-expired' });
+    expect(verdict('Reserve', 'shipped', started, state(2, 'reserved'), expired)).to.equal('!hold-expired');
+    expect(verdict('Cancel', 'cancelled', state(6, 'shipped'))).to.equal('!already-shipped');
+    expect(verdict('Confirm', 'shipped', state(9, 'shipped', { attempt: 2 }))).to.equal('!stale-attempt');
+  });
+
+  it('is not the success of another reserve with the same request id', () => {
+    const theirs = [state(1, 'matching', { commandId: 'theirs' }), state(2, 'reserved')];
+    const refused = answer(3, 'command-refused', 'reserve', 'own', 'request-id-reused');
+    expect(verdict('Reserve', 'reserved', ...theirs)).to.equal('unproven');
+    expect(verdict('Reserve', 'reserved', ...theirs, refused)).to.equal('!request-id-reused');
+    expect(verdict('Reserve', 'reserved', ...theirs, theirs[1])).to.equal('reserved');
+  });
+
+  it('ignores other sources, earlier attempts and the refusals of other commands', () => {
+    expect(verdict('Confirm', 'shipped', state(6, 'shipped', { source: 'another' }))).to.equal(null);
+    expect(verdict('Reoutbound', 'reserved', state(4, 'cancelled'))).to.equal(null);
+    expect(verdict('Confirm', 'shipped', answer(3, 'command-refused', 'confirm', 'theirs', 'other'))).to.equal(null);
+  });
+
+  it('shares the failure of a cancel that it joined, and not that of one before it', () => {
+    const failed = answer(7, 'cancel-failed', 'cancel', 'theirs', 'cancel-refused');
+    expect(verdict('Cancel', 'cancelled', state(6, 'cancelling'), failed)).to.equal('!cancel-refused');
+    expect(verdict('Cancel', 'cancelled', failed, state(9, 'cancelling', OWN))).to.equal(null);
+  });
+});

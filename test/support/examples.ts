@@ -1,0 +1,11 @@
+import { readPackageFile } from '../../src/package-files.js';
+
+/** The js and sh blocks of a page. A text block right after one is its output, in which "…" stands for anything. */
+export function examplesOf(path: string) {
+  const blocks = readPackageFile(path).matchAll(/^```(js|sh)\n([^]*?)^```\n(?:\n```text\n([^]*?)\n```)?/gm);
+  return Array.from(blocks, ([, language, code, output]) => ({ language, code, output: output && patternOf(output) }));
+}
+
+function patternOf(output: string): RegExp {
+  return new RegExp(`^${output.replace(/[$()*+.?[\\\]^{|}]/g, '\\$&').replaceAll('…', '.*')}\\n?$`);
+}
