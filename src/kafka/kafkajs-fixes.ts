@@ -16,6 +16,8 @@ interface Connection {
   bytesBuffered: number;
   bytesNeeded: number;
   isConnected(): boolean;
+  rejectRequests(error: Error): void;
+  disconnect: (this: Connection) => Promise<unknown>;
   connect: (this: Connection) => Promise<unknown>;
   send: (this: Connection, request: unknown) => Promise<unknown>;
 }
@@ -32,6 +34,7 @@ export function fixKafkajs(): void {
   const { prototype } = require('kafkajs/src/network/connection') as { prototype: Connection };
   reconnectAfresh(prototype);
   hangUpOnTimeout(prototype);
+  disconnectCleanly(prototype);
   registerCodecs();
 }
 
@@ -73,6 +76,19 @@ function hangUpOnTimeout(prototype: Connection): void {
       if (error.name === 'KafkaJSRequestTimeoutError') socket?.destroy(error);
       throw error;
     });
+  };
+}
+
+/**
+ * A request that slips in while a connection closes is never answered and never times out. And each try during an
+ * outage closes the dead socket again, which leaves a listener on it.
+ */
+function disconnectCleanly(prototype: Connection): void {
+  const { disconnect } = prototype;
+  prototype.disconnect = async function () {
+    await disconnect.call(this);
+    if (this.socket?.destroyed) this.socket.removeAllListeners('connect');
+    if (!this.isConnected()) this.rejectRequests(new kafkajs.KafkaJSError('The connection was closed.'));
   };
 }
 

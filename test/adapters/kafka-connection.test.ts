@@ -71,6 +71,23 @@ describe('a kafkajs connection, with our fixes', () => {
     expect(server.sockets).to.have.length(1);
   });
 
+  it('fails a request that slips in while it closes', async () => {
+    await open(() => {});
+    await connection.connect();
+    void connection.disconnect();
+    const request = new Promise((resolve, reject) =>
+      connection.requestQueue.push({ entry: { resolve, reject }, expectResponse: true, sendRequest() {} }),
+    );
+    expect((await failureOf(request)).message).to.equal('The connection was closed.');
+  });
+
+  it('gathers no listeners when it is closed again and again', async () => {
+    await open((socket) => socket.on('data', () => socket.resetAndDestroy()));
+    await failureOf(ask());
+    for (let times = 0; times < 3; times++) await connection.disconnect();
+    expect(connection.socket.listenerCount('connect')).to.equal(0);
+  });
+
   it('leaves a socket that has gone silent', async () => {
     await open((socket, number) => number > 0 && answering(socket), 200);
     expect((await failureOf(ask())).name).to.equal('KafkaJSRequestTimeoutError');
