@@ -1,12 +1,12 @@
-/** The only source of chance in a run: a Weyl sequence through MurmurHash3's finaliser. */
+import { seededRandom } from '../../local/seeded-random.js';
+
+/** The only source of chance in a run. */
 export class Dice {
-  private state: number;
+  readonly next: () => number;
 
   constructor(seed: number) {
-    this.state = scramble(seed);
+    this.next = seededRandom(seed);
   }
-
-  readonly next = (): number => scramble((this.state = (this.state + 0x9e3779b9) | 0)) / 2 ** 32;
 
   chance(probability: number): boolean {
     return probability > 0 && this.next() < probability;
@@ -26,10 +26,4 @@ export class Dice {
     for (const item of items) result.splice(this.between(0, result.length), 0, item);
     return result;
   }
-}
-
-function scramble(value: number): number {
-  value = Math.imul(value ^ (value >>> 16), 0x85ebca6b);
-  value = Math.imul(value ^ (value >>> 13), 0xc2b2ae35);
-  return (value ^ (value >>> 16)) >>> 0;
 }

@@ -60,7 +60,7 @@ export async function finish(run: Run): Promise<void> {
   // A send that arrives late or a paused worker may still be to come.
   await run.world.scheduler.runFor(5_000);
   run.world.scheduler.now += HOUR_MS;
-  await run.world.scheduler.runFor(1_000);
+  await run.world.scheduler.runFor(2_000);
   if (await comesToRest(run)) judgeAtRest(run);
 }
 

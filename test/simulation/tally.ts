@@ -53,6 +53,7 @@ export const FAULTS = [
   'Redis emptied',
   'Redis rolled back',
   'Redis answer lost',
+  'Redis write lost',
   ...[...CALL_FAULTS, ...CANCEL_FAULTS, ...ORDER_FAULTS].map((fault) => `platform ${fault}` as const),
 ] as const;
 

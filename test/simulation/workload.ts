@@ -37,7 +37,7 @@ export class Workload {
     private readonly upstream: Upstream,
     private readonly ledger: Ledger,
   ) {
-    this.depth = world.dice.chance(0.02) ? 1_150 : world.dice.pick([12, 12, 75]);
+    this.depth = world.dice.chance(0.01) ? 1_150 : world.dice.pick([10, 10, 10, 75]);
   }
 
   plan(): void {

@@ -93,8 +93,8 @@ export class Database {
 export function clone<Value>(value: Value): Value {
   if (typeof value !== 'object' || value === null) return (value ?? null) as Value;
   if (Array.isArray(value)) return value.map(clone) as Value;
-  if (Buffer.isBuffer(value)) return Buffer.from(value) as Value;
-  if (Symbol.iterator in value) throw new Error('A document must be plain data.');
+  if (value instanceof Uint8Array) return Buffer.from(value) as Value;
+  if (value instanceof Map || value instanceof Set) throw new Error('A document must be plain data.');
   const copy = { ...value } as Record<string, unknown>;
   for (const key in copy) {
     const field = copy[key];

@@ -38,7 +38,8 @@ export class MemoryCandidates implements Candidates {
           dedup.set(`${partition}/${sn}`, now);
           sns.push(sn);
         }
-        windows.set(keyOf(want), window);
+        // A failover just now would leave the copies on offer.
+        if (!this.world.strikes('Redis write lost', 0.25)) windows.set(keyOf(want), window);
         if (sns.length > 0) this.world.count('candidates from Redis', sns.join());
         return sns;
       }),
