@@ -1,0 +1,122 @@
+// Drives the rules of one request by hand, playing matching, packing and dispatch.
+import { decide } from '../../../processors/requests/rules.js';
+import { PURCHASE } from '../../../src/business-types.js';
+import { parseCommand } from '../../../src/input/command.js';
+import { newIsbn, reserve } from '../../support/books.js';
+
+export const [BOOK, OTHER_BOOK] = [newIsbn(0), newIsbn(1)];
+export const RESERVE = reserve('r', { [BOOK]: 2, [OTHER_BOOK]: 1 });
+
+const policy = {
+  defaultWarehouse: 'main',
+  businessTypes: new Map([
+    ['purchase', PURCHASE],
+    ['small', { ...PURCHASE, packageSize: 2 }],
+  ]),
+};
+const layout = { epoch: 1, partitions: 4, token: 't' };
+
+function frozen(value) {
+  if (value && typeof value === 'object' && !Object.isFrozen(value))
+    Object.values(Object.freeze(value)).forEach(frozen);
+  return value;
+}
+
+export class Story {
+  request = null;
+  now = 1_000;
+  /** What the last message caused. */
+  out = [];
+  private unanswered = [];
+
+  /** The state is frozen, so a rule that changes it in place fails. */
+  when(message) {
+    const { request, out } = decide(this.request, message, { now: this.now, partition: 0, policy, layout });
+    this.request = frozen(request);
+    this.out = out;
+    this.unanswered.push(...this.sent('matching'));
+    return this;
+  }
+
+  sent(to) {
+    return this.out.filter((outgoing) => outgoing.to === to).map((outgoing) => outgoing.value);
+  }
+
+  get events() {
+    return this.sent('events');
+  }
+
+  get types() {
+    return this.events.map((event) => event.type);
+  }
+
+  get state() {
+    return this.request?.state ?? 'unknown';
+  }
+
+  reserve(fields = {}) {
+    return this.when(parseCommand({ ...RESERVE, ...fields }));
+  }
+
+  command(command, attempt = 1, fields = {}) {
+    return this.when(parseCommand({ command, requestId: 'r', attempt, ...fields }));
+  }
+
+  /** Answers what matching was asked, or its first so many messages. `short` gives a reason by ISBN. */
+  matching({ short = {}, olderRival = false, count = Infinity } = {}) {
+    const out = [];
+    for (const { kind, attempt, lines } of this.unanswered.splice(0, count)) {
+      const ref = { requestId: 'r', attempt };
+      if (kind === 'Match')
+        this.when({ kind: 'Matched', ...ref, olderRival, lines: lines.map((line) => matched(line, short[line.isbn])) });
+      else this.when({ kind: 'Settled', ...ref, released: 0 });
+      out.push(...this.out);
+    }
+    this.out = out;
+    return this;
+  }
+
+  /** News from packing or dispatch about the present round of a part. */
+  part(kind, fields = {}, part = 0) {
+    const { attempt, parts } = this.request;
+    const defaults = { packageId: `P${part}`, orderId: `O${part}`, detail: null, cause: 'requested' };
+    return this.when({ kind, requestId: 'r', attempt, part, round: parts[part].round, ...defaults, ...fields });
+  }
+
+  ship(sns = [`${BOOK}-1`, `${BOOK}-2`, `${OTHER_BOOK}-1`], part = 0) {
+    return this.part('OrderShipped', { shipments: [{ trackingNumber: 'T', sns }] }, part);
+  }
+
+  timer() {
+    this.now = this.request.dueAt;
+    return this.when({ kind: 'Due', id: 'r' });
+  }
+}
+
+function matched({ isbn, quantity }, reason) {
+  if (reason) return { isbn, sns: [], shortage: { reason, missing: quantity, refusedSns: [] } };
+  return { isbn, sns: Array.from({ length: quantity }, (_, index) => `${isbn}-${index + 1}`), shortage: null };
+}
+
+const SHORT = { short: { [OTHER_BOOK]: 'out-of-stock' } };
+
+/** A request in each state, at attempt 1. */
+export const given = {
+  unknown: () => new Story(),
+  matching: () => new Story().reserve().matching({ count: 1 }),
+  backordered: () => new Story().reserve({ fill: 'backorder' }).matching(SHORT),
+  reserved: () => new Story().reserve().matching(),
+  'pending-merge': () => given.reserved().command('confirm', 1, { commandId: 'first' }),
+  packed: () => given['pending-merge']().part('Packed'),
+  ordered: () => given.packed().part('Ordered'),
+  cancelling: () => given.ordered().command('cancel', 1, { commandId: 'first cancel' }),
+  shipped: () => given.ordered().ship().matching(),
+  'partially-shipped': () =>
+    given
+      .ordered()
+      .ship([`${BOOK}-1`])
+      .matching(),
+  cancelled: () => given.reserved().command('cancel', 1, { commandId: 'first cancel' }).matching(),
+  expired: () => given.reserved().timer().matching(),
+  rejected: () => new Story().reserve().matching(SHORT).matching(),
+};

@@ -1,0 +1,78 @@
+import { expect } from 'chai';
+import fc from 'fast-check';
+import { listingOf, snOf } from '../../processors/matching/records.js';
+import { emptyPool, PAGE_SIZE, Shelf } from '../../processors/matching/shelf.js';
+import { range } from '../../src/collections.js';
+
+const action = fc.oneof(
+  fc.record({ add: fc.integer({ min: 1, max: 1_500 }), at: fc.nat(5) }),
+  fc.record({ take: fc.oneof(fc.integer({ min: 1, max: 20 }), fc.integer({ min: 1, max: 900 })) }),
+  fc.record({ remove: fc.nat() }),
+  fc.record({ release: fc.integer({ min: 1, max: 200 }) }),
+);
+
+describe('a pool on its shelf', () => {
+  it('behaves as one sorted list through any steps, though it loads only the pages that it asks for', () => {
+    const property = fc.property(fc.array(fc.array(action, { maxLength: 3 }), { maxLength: 15 }), (steps) => {
+      let pool = emptyPool({ isbn: 'x', warehouse: 'main', condition: 'good' }, 0);
+      const pages = new Map();
+      const held = new Map();
+      let free = [];
+      let serial = 0;
+
+      for (const actions of steps) {
+        const shelf = new Shelf(pool, (sn) => held.has(sn), []);
+        const load = (ids) => ids.forEach((id) => shelf.attach(structuredClone(pages.get(id))));
+        const add = (listing) => {
+          load(shelf.pagesFor(listing));
+          shelf.add(listing);
+          free.push(listing);
+        };
+        for (const { add: added, at, take, remove, release } of actions) {
+          if (added)
+            range(added).forEach(() => add(listingOf({ _id: `sn${serial++}`, receivedAt: at, supplier: null })));
+          for (const [sn, listing] of [...held].slice(0, release ?? 0)) if (held.delete(sn)) add(listing);
+          free.sort();
+          if (remove !== undefined && free.length > 0) {
+            const [listing] = free.splice(remove % free.length, 1);
+            load(shelf.pagesFor(listing));
+            shelf.remove(listing);
+          }
+          if (take) {
+            load(shelf.pagesForTaking(take));
+            const sns = shelf.peek(take);
+            expect(sns.join()).to.equal(free.slice(0, take).map(snOf).join());
+            shelf.take(sns);
+            for (const listing of free.slice(0, take)) held.set(snOf(listing), listing);
+            free = free.slice(take);
+          }
+          expect(shelf.available).to.equal(free.length);
+        }
+
+        const { window, changes } = shelf.close();
+        pool = changes?.pool ?? pool;
+        for (const { id, page, isNew } of changes?.pages ?? []) {
+          expect(pages.has(id)).to.equal(!isNew);
+          if (page) pages.set(id, page);
+          else pages.delete(id);
+        }
+        const paged = pool.pages.map(({ number }) => pages.get(`${pool._id}/${number}`).listings);
+        expect([...window, ...paged.flat().map(snOf)].join()).to.equal(free.map(snOf).join());
+        expect(pages.size).to.equal(paged.length);
+        for (const listings of paged) expect(listings.length).to.be.at.most(8 * PAGE_SIZE);
+      }
+    });
+    fc.assert(property, { seed: 1, numRuns: 60 });
+  });
+
+  it('is not written when copies are taken from its head', () => {
+    const head = ['a', 'b'].map((_id) => listingOf({ _id, receivedAt: 0, supplier: null }));
+    const shelf = new Shelf(
+      { ...emptyPool({ isbn: 'x', warehouse: 'main', condition: 'good' }, 0), head },
+      () => false,
+      [],
+    );
+    shelf.take(shelf.peek(1));
+    expect(shelf.close()).to.deep.equal({ window: ['b'], changes: null });
+  });
+});
