@@ -1,0 +1,99 @@
+// Sets a contestant up, warms it, and lets a measurement count only if its records agree afterwards.
+import type { Stack } from '../local/stack/stack.js';
+import { chunked } from '../src/collections.js';
+import type { Baseline } from './baselines/baseline.js';
+import { lockBaseline } from './baselines/lock.js';
+import { postgresBaseline } from './baselines/postgres.js';
+import { saturate, type Contestant } from './drive.js';
+import { Pipeline } from './pipeline.js';
+import { zipf, type Workload } from './workloads.js';
+
+export const CONTESTANTS = ['pipeline', 'lock', 'postgres'] as const;
+export type Name = (typeof CONTESTANTS)[number];
+export type Concurrency = Record<Name, number>;
+
+/** The pipeline takes what has arrived in one step, so it only needs enough under way to never run dry. */
+export const PIPELINE_CONCURRENCY = 1_000;
+const BASELINE_CONCURRENCIES = [1, 2, 4, 8, 16];
+const TRIAL_MS = 700;
+const WARM_UP_MS = 2_000;
+const WARM_UP_REQUESTS = 1_000;
+/** The warm-up has titles of its own, so it warms the code and none of the measured data. */
+const WARM_UP_TITLES = 900_000_000;
+
+export function note(text: string): void {
+  console.error(`${new Date().toISOString().slice(11, 19)} ${text}`);
+}
+
+async function judged<Entrant extends Contestant, Result>(
+  entrant: Entrant,
+  work: () => Promise<Result>,
+): Promise<Result> {
+  try {
+    const result = await work();
+    await entrant.verify();
+    return result;
+  } finally {
+    await entrant.close();
+  }
+}
+
+export async function warmUp(contestant: Contestant, concurrency: number): Promise<void> {
+  const workload = zipf('warm', WARM_UP_REQUESTS, WARM_UP_TITLES);
+  await contestant.load(workload.copies());
+  await saturate(contestant, workload.requests, concurrency, WARM_UP_MS);
+}
+
+/** With `workers` 0, the caller starts them. */
+export async function withPipeline<Result>(
+  stack: Stack,
+  workers: number,
+  work: (pipeline: Pipeline) => Promise<Result>,
+): Promise<Result> {
+  const pipeline = await Pipeline.open(stack);
+  return judged(pipeline, async () => {
+    if (workers > 0) {
+      await pipeline.startWorkers(workers);
+      await warmUp(pipeline, PIPELINE_CONCURRENCY / 10);
+    }
+    return work(pipeline);
+  });
+}
+
+export async function withContestant<Result>(
+  stack: Stack,
+  name: Name,
+  work: (contestant: Contestant) => Promise<Result>,
+): Promise<Result> {
+  if (name === 'pipeline') return withPipeline(stack, 1, work);
+  const baseline: Baseline = await (name === 'lock'
+    ? lockBaseline(stack.env().OUTBOUND_MONGO_URL)
+    : postgresBaseline());
+  const server = name === 'lock' ? 'mongodb' : 'postgres';
+  const contestant = { ...baseline, processes: async () => ({ [server]: await baseline.serverPids() }) };
+  return judged(contestant, async () => {
+    await warmUp(contestant, 2);
+    return work(contestant);
+  });
+}
+
+/** Tries each baseline at several concurrencies, on a database of its own. */
+export async function bestConcurrency(stack: Stack, workload: Workload): Promise<Concurrency> {
+  const slices = chunked(workload.requests, Math.floor(workload.requests.length / BASELINE_CONCURRENCIES.length));
+  const best = (name: Name) =>
+    withContestant(stack, name, async (contestant) => {
+      await contestant.load(workload.copies());
+      let winner = { concurrency: 0, copiesPerSecond: 0 };
+      for (const [index, concurrency] of BASELINE_CONCURRENCIES.entries()) {
+        const { copiesPerSecond } = await saturate(contestant, slices[index] ?? [], concurrency, TRIAL_MS);
+        if (copiesPerSecond > winner.copiesPerSecond) winner = { concurrency, copiesPerSecond };
+      }
+      return winner.concurrency;
+    });
+  return { pipeline: PIPELINE_CONCURRENCY, lock: await best('lock'), postgres: await best('postgres') };
+}
+
+/** Each round starts with another contestant, so that a drifting machine favours none. */
+export function inTurn(round: number): Name[] {
+  return [...CONTESTANTS.slice(round % CONTESTANTS.length), ...CONTESTANTS.slice(0, round % CONTESTANTS.length)];
+}

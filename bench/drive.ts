@@ -1,0 +1,109 @@
+// The two ways to put load on a contestant. They are the same for the pipeline and the baselines.
+import { setTimeout as delay } from 'node:timers/promises';
+import { range, sumOf } from '../src/collections.js';
+import type { Baseline, Reservation } from './baselines/baseline.js';
+import { cpuSeconds } from './processes.js';
+import { percentile, rounded } from './statistics.js';
+
+export interface Contestant extends Baseline {
+  /** By server, for CPU accounting. */
+  processes(): Promise<Record<string, number[]>>;
+}
+
+export interface Throughput {
+  copiesPerSecond: number;
+  /** CPU time by process, in microseconds a copy. */
+  cpu: Record<string, number>;
+}
+
+async function reserveAll(contestant: Contestant, request: Reservation): Promise<number> {
+  const copies = await contestant.reserve(request);
+  if (copies !== sumOf(request.lines, (line) => line.quantity))
+    throw new Error(`${request.requestId} got ${copies} copies.`);
+  return copies;
+}
+
+async function cpuOf(contestant: Contestant): Promise<Record<string, number>> {
+  const processes = { ...(await contestant.processes()), driver: [process.pid] };
+  return Object.fromEntries(Object.entries(processes).map(([name, pids]) => [name, cpuSeconds(pids)]));
+}
+
+/** Keeps so many requests under way until they are used up, or no longer starts any after `limitMs`. */
+export async function saturate(
+  contestant: Contestant,
+  requests: Reservation[],
+  concurrency: number,
+  limitMs = Infinity,
+): Promise<Throughput> {
+  const before = await cpuOf(contestant);
+  const queue = requests.values();
+  const startedAt = performance.now();
+  let copies = 0;
+  const client = async () => {
+    for (const request of queue) {
+      const reserved = await reserveAll(contestant, request);
+      copies += reserved;
+      if (performance.now() - startedAt > limitMs) return;
+    }
+  };
+  await Promise.all(range(concurrency).map(client));
+  const seconds = (performance.now() - startedAt) / 1_000;
+  const cpu = Object.entries(await cpuOf(contestant)).map(
+    ([name, used]) => [name, Math.round(((used - (before[name] ?? 0)) * 1e6) / copies)] as const,
+  );
+  return { copiesPerSecond: Math.round(copies / seconds), cpu: Object.fromEntries(cpu) };
+}
+
+export interface Latency {
+  requestsPerSecond: number;
+  p50: number;
+  p99: number;
+  /** The median of the last third over that of the first. Well above 1, a backlog is growing. */
+  growth: number;
+}
+
+interface Pace {
+  requestsPerSecond: number;
+  /** Requests beyond it wait their turn, and the wait counts. */
+  concurrency: number;
+  /** Runs halfway between two arrivals. */
+  between?: () => Promise<void>;
+}
+
+/** Sends at a fixed rate, and measures each request from the moment it should have been sent. */
+export async function pace(contestant: Contestant, requests: Reservation[], options: Pace): Promise<Latency> {
+  const { requestsPerSecond, concurrency, between } = options;
+  const gap = 1_000 / requestsPerSecond;
+  const startedAt = performance.now();
+  const waiting: (() => void)[] = [];
+  let free = concurrency;
+
+  async function measure(request: Reservation, intendedAt: number): Promise<number> {
+    if (--free < 0) await new Promise<void>((resolve) => waiting.push(resolve));
+    await reserveAll(contestant, request);
+    free++;
+    waiting.shift()?.();
+    return performance.now() - intendedAt;
+  }
+
+  async function sleepUntil(time: number): Promise<void> {
+    // A timer may fire early by a fraction of a millisecond.
+    while (time > performance.now()) await delay(Math.ceil(time - performance.now()));
+  }
+
+  const measuring: Promise<number>[] = [];
+  for (const [index, request] of requests.entries()) {
+    const intendedAt = startedAt + index * gap;
+    await sleepUntil(intendedAt);
+    measuring.push(measure(request, intendedAt));
+    if (between) await sleepUntil(intendedAt + gap / 2).then(between);
+  }
+  const latencies = await Promise.all(measuring);
+  const third = Math.floor(latencies.length / 3);
+  return {
+    requestsPerSecond,
+    p50: rounded(percentile(latencies, 0.5)),
+    p99: rounded(percentile(latencies, 0.99)),
+    growth: rounded(percentile(latencies.slice(-third), 0.5) / percentile(latencies.slice(0, third), 0.5)),
+  };
+}

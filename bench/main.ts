@@ -1,0 +1,74 @@
+import { writeFile } from 'node:fs/promises';
+import { availableParallelism, cpus } from 'node:os';
+import { inspect } from 'node:util';
+import { Command, Option } from 'commander';
+import { scratchStack } from '../local/stack/stack.js';
+import { note } from './arena.js';
+import { chartOf } from './chart.js';
+import { measureCurves, measureMatching, measureWholeLife } from './latency.js';
+import { measureScale, measureWorkers } from './scale.js';
+import { measureThroughput } from './throughput.js';
+import { fromFile, hot, longTail, REQUESTS_PER_RUN, zipf } from './workloads.js';
+
+const PARTS = ['workloads', 'latency', 'life', 'workers', 'scale'];
+const ROUNDS = 3;
+/** The other workloads are there to show a shape, not a headline. */
+const SIDE_ROUNDS = 1;
+
+const options = new Command('npm run bench --')
+  .description('Measures the pipeline and two baselines on servers of its own. docs/performance.md has the method.')
+  .option('--quick', 'only the Zipf throughput and the matching latency')
+  .addOption(
+    new Option('--parts <parts...>', 'what to measure besides those').choices(PARTS).default(PARTS).conflicts('quick'),
+  )
+  .option('--requests <file>', 'a JSON Lines file of reserves, as one more workload')
+  .option('--chart <file>', 'write latency against load as SVG')
+  .option('--json', 'print the figures last, as one JSON object')
+  .parse()
+  .opts<{ quick?: boolean; parts: string[]; requests?: string; chart?: string; json?: boolean }>();
+
+const wants = (part: string) => !options.quick && options.parts.includes(part);
+const fileWorkload = options.requests === undefined ? null : await fromFile(options.requests);
+note('starting the servers');
+const stack = await scratchStack();
+
+try {
+  const throughput = await measureThroughput(stack, 'Zipf', zipf('zipf', REQUESTS_PER_RUN), ROUNDS);
+  const matching = await measureMatching(stack, ROUNDS);
+  const figures: Record<string, unknown> = {
+    vsLock: throughput.vsLock.median,
+    vsPostgres: throughput.vsPostgres.median,
+    matchVsInsert: matching.matchVsInsert.median,
+    machine: { cores: availableParallelism(), cpu: cpus()[0]?.model, node: process.version },
+    zipf: throughput,
+    matching,
+  };
+
+  if (wants('workloads')) {
+    figures.hot = await measureThroughput(stack, 'hot ISBN', hot(REQUESTS_PER_RUN), SIDE_ROUNDS);
+    figures.longTail = await measureThroughput(stack, 'long tail', longTail(REQUESTS_PER_RUN / 2), SIDE_ROUNDS);
+  }
+  if (fileWorkload) figures.file = await measureThroughput(stack, 'file', fileWorkload, SIDE_ROUNDS);
+  if (wants('latency')) {
+    const { pipeline, lock, postgres } = throughput;
+    const each = (pick: (summary: typeof lock) => number) => ({
+      pipeline: pick(pipeline),
+      lock: pick(lock),
+      postgres: pick(postgres),
+    });
+    const curves = await measureCurves(
+      stack,
+      each((summary) => summary.concurrency),
+      each((summary) => summary.copiesPerSecond.median),
+    );
+    figures.latency = curves;
+    if (options.chart) await writeFile(options.chart, chartOf(curves));
+  }
+  if (wants('life')) figures.wholeLife = await measureWholeLife(stack);
+  if (wants('workers')) figures.workers = await measureWorkers(stack);
+  if (wants('scale')) figures.scale = await measureScale(stack, ROUNDS);
+
+  console.log(options.json ? JSON.stringify(figures) : inspect(figures, { depth: null, breakLength: 120 }));
+} finally {
+  await stack.remove();
+}

@@ -1,0 +1,184 @@
+// The service as a contestant: worker processes, fed through outbound.commands and heard through outbound.events.
+import { fork, type ChildProcess } from 'node:child_process';
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { setTimeout as delay } from 'node:timers/promises';
+import { Redis } from 'ioredis';
+import { startSimulator, type Simulator } from '../local/simulator/simulator.js';
+import { freePort, HOST } from '../local/stack/ports.js';
+import type { Stack } from '../local/stack/stack.js';
+import { runAudit } from '../src/audit/audit.js';
+import { range, required, sumOf } from '../src/collections.js';
+import { loadConfig } from '../src/config/config.js';
+import { PROCESSORS } from '../src/contract/topics.js';
+import type { CommandRecord, OutboundEvent } from '../src/contract/types.js';
+import { openDeployment, type Deployment } from '../src/deployment.js';
+import { parseCommand, toCommandRecord } from '../src/input/command.js';
+import { parseStockOperation, toStockOperationRecord } from '../src/input/stock-operation.js';
+import { withAdmin } from '../src/kafka/connect.js';
+import type { Tail } from '../src/kafka/tail.js';
+import { setUp } from '../src/maintenance/setup.js';
+import type { Checkpoint } from '../src/runtime/ports.js';
+import { loadBatches, type Copy, type Reservation } from './baselines/baseline.js';
+import type { Contestant } from './drive.js';
+import type { WorkerReport } from './worker.js';
+
+const POLL_MS = 50;
+
+export class Pipeline implements Contestant {
+  /** The event that ends a request's measurement. */
+  goal: 'reserved' | 'shipped' = 'reserved';
+  readonly workers: ChildProcess[] = [];
+  private readonly awaited = new Map<string, { resolve: (copies: number) => void; reject: (error: unknown) => void }>();
+  private unsent: CommandRecord[] = [];
+  private isSending = false;
+
+  private constructor(
+    private readonly stack: Stack,
+    private readonly env: Record<string, string>,
+    private readonly bridgePort: number,
+    private readonly simulator: Simulator,
+    private readonly events: Tail<'events'>,
+    readonly deployment: Deployment,
+  ) {
+    this.listen().catch((error: unknown) => this.failAll(error));
+  }
+
+  /** A namespace of its own with the default settings, and no worker yet. */
+  static async open(stack: Stack): Promise<Pipeline> {
+    const [bridgePort, secret] = [await freePort(), `whsec_${randomBytes(24).toString('base64')}`];
+    const simulator = await startSimulator({ port: 0, callbackUrl: `http://${HOST}:${bridgePort}/callbacks`, secret });
+    const env = {
+      ...stack.env(),
+      OUTBOUND_NAMESPACE: `bench-${randomBytes(4).toString('hex')}`,
+      OUTBOUND_HTTP_PORT: '0',
+      OUTBOUND_PLATFORM_URL: simulator.url,
+      OUTBOUND_WEBHOOK_SECRET: secret,
+    };
+    const config = loadConfig(env);
+    await setUp(config);
+    const deployment = await openDeployment(config);
+    const events = await deployment.gateway.tail('events', { from: 'end', follow: true });
+    return new Pipeline(stack, env, bridgePort, simulator, events, deployment);
+  }
+
+  /** Resolves when the workers have shared out the partitions. */
+  async startWorkers(count: number): Promise<void> {
+    const starting = range(count).map((number) => {
+      const env = { ...this.env, OUTBOUND_BRIDGE_PORT: String(number === 0 ? this.bridgePort : 0) };
+      const worker = fork(new URL('./worker.js', import.meta.url), {
+        env,
+        stdio: ['ignore', 'ignore', 'inherit', 'ipc'],
+      });
+      this.workers.push(worker.on('exit', (code) => code && this.failAll(new Error('A worker died.'))));
+      return once(worker, 'message');
+    });
+    await Promise.all(starting);
+    for (;;) {
+      const counts = (await this.reports()).flatMap((report) => report.partitions);
+      if (counts.every(Boolean) && sumOf(counts, Number) === PROCESSORS.length * this.deployment.layout.partitions)
+        return;
+      await delay(POLL_MS);
+    }
+  }
+
+  reports(): Promise<WorkerReport[]> {
+    const asking = this.workers.map(async (worker) => {
+      worker.send('report');
+      return (await once(worker, 'message'))[0] as WorkerReport;
+    });
+    return Promise.all(asking);
+  }
+
+  async sendStock(copies: Iterable<Copy>): Promise<void> {
+    for (const batch of loadBatches(copies)) {
+      await this.deployment.gateway.send('stock', batch.map(parseStockOperation).map(toStockOperationRecord));
+    }
+  }
+
+  /** Also empties Redis, so that no candidate is there that receiving put there. */
+  async load(copies: Iterable<Copy>): Promise<void> {
+    await this.sendStock(copies);
+    const { db, gateway } = this.deployment;
+    const ends = await gateway.offsets(gateway.names.stock, 'end');
+    const checkpoints = () => db.collection<Checkpoint>('checkpoints').find({ processor: 'matching' }).toArray();
+    while ((await checkpoints()).some(({ partition, input }) => input.offset < (ends.get(partition) ?? 0)))
+      await delay(POLL_MS);
+    await this.emptyRedis();
+  }
+
+  async emptyRedis(): Promise<void> {
+    while ((await this.deployment.db.collection('outbox').findOne({}, { projection: { _id: 1 } })) !== null)
+      await delay(POLL_MS);
+    await this.withRedis((redis) => redis.flushall());
+  }
+
+  async withRedis<Result>(work: (redis: Redis) => Promise<Result>): Promise<Result> {
+    const redis = new Redis(this.deployment.config.redis.url);
+    return work(redis).finally(() => redis.disconnect());
+  }
+
+  /** Like any Kafka producer, it sends together what comes while a send is under way. */
+  reserve(request: Reservation): Promise<number> {
+    this.unsent.push(
+      toCommandRecord(parseCommand({ ...request, businessType: 'purchase', autoConfirm: this.goal === 'shipped' })),
+    );
+    if (!this.isSending) this.send().catch((error: unknown) => this.failAll(error));
+    return new Promise((resolve, reject) => this.awaited.set(request.requestId, { resolve, reject }));
+  }
+
+  async verify(): Promise<void> {
+    const { findings } = await runAudit(this.deployment, { stuckAfterMs: 60_000 });
+    if (findings.length > 0)
+      throw new Error(`The audit failed, so the run does not count: ${JSON.stringify(findings[0])}`);
+  }
+
+  async serverPids(): Promise<number[]> {
+    return Object.values(await this.processes()).flat();
+  }
+
+  processes(): Promise<Record<string, number[]>> {
+    const servers = (['kafka', 'mongodb', 'redis'] as const).map(
+      (name) => [name, [required(this.stack.pid(name), name)]] as const,
+    );
+    return Promise.resolve({
+      workers: this.workers.map((worker) => required(worker.pid, 'pid')),
+      ...Object.fromEntries(servers),
+    });
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(
+      this.workers.filter((worker) => worker.connected).map((worker) => (worker.disconnect(), once(worker, 'exit'))),
+    );
+    await Promise.all([this.events.close(), this.simulator.close()]);
+    await withAdmin(this.deployment.gateway.kafka, (admin) =>
+      admin.deleteTopics({ topics: Object.values(this.deployment.topics) }),
+    );
+    await this.deployment.db.dropDatabase();
+    await this.deployment.close();
+  }
+
+  private async send(): Promise<void> {
+    this.isSending = true;
+    await Promise.resolve();
+    while (this.unsent.length > 0) await this.deployment.gateway.send('commands', this.unsent.splice(0));
+    this.isSending = false;
+  }
+
+  private async listen(): Promise<void> {
+    for await (const { values } of this.events) for (const event of values) this.hear(event);
+  }
+
+  private hear({ requestId, type, reason, lines }: OutboundEvent): void {
+    const waiter = this.awaited.get(requestId);
+    if (type === this.goal) waiter?.resolve(sumOf(lines, (line) => line.sns.length));
+    else if (reason) waiter?.reject(new Error(`${requestId}: ${type} (${reason})`));
+    else return;
+    this.awaited.delete(requestId);
+  }
+
+  private failAll(error: unknown): void {
+    for (const { reject } of this.awaited.values()) reject(error);
+  }
+}

@@ -1,0 +1,85 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import type { Stack } from '../local/stack/stack.js';
+import { range, required } from '../src/collections.js';
+import { note, PIPELINE_CONCURRENCY, withPipeline } from './arena.js';
+import { saturate } from './drive.js';
+import type { Pipeline } from './pipeline.js';
+import { cpuSeconds, peakMegabytes } from './processes.js';
+import { rounded, spreadOf } from './statistics.js';
+import { REQUESTS_PER_RUN, zipf } from './workloads.js';
+
+const RUNS_OF_HISTORY = 10;
+const IDLE_SECONDS = 20;
+
+const pidOf = (pipeline: Pipeline) => required(pipeline.workers[0]?.pid, 'worker');
+
+/** One ordinary run. */
+function runWith(stack: Stack, workers: number) {
+  return withPipeline(stack, workers, async (pipeline) => {
+    const { copies, requests } = zipf('run', REQUESTS_PER_RUN);
+    await pipeline.load(copies());
+    await pipeline.reports();
+    const { copiesPerSecond } = await saturate(pipeline, requests, PIPELINE_CONCURRENCY);
+    return {
+      workers,
+      copiesPerSecond,
+      matchingMessages: (await pipeline.reports()).map((report) => report.matchingMessages),
+    };
+  });
+}
+
+export async function measureWorkers(stack: Stack) {
+  const runs = [];
+  for (const workers of [1, 2, 3]) {
+    runs.push(await runWith(stack, workers));
+    note(`workers: ${JSON.stringify(runs.at(-1))}`);
+  }
+  return runs;
+}
+
+/** A worker starts behind more than a million stock records, works through ten runs, and is then compared with fresh ones. */
+export function measureScale(stack: Stack, rounds: number) {
+  return withPipeline(stack, 0, async (large) => {
+    const { copies, requests } = zipf('large', (RUNS_OF_HISTORY + rounds) * REQUESTS_PER_RUN);
+    await large.sendStock(copies());
+    await large.startWorkers(1);
+    await large.load([]);
+    const stock = await large.deployment.db.collection('copies').estimatedDocumentCount();
+    const backlogMegabytes = peakMegabytes(pidOf(large));
+    note(`scale: received ${stock} copies in at most ${backlogMegabytes} MB`);
+
+    const history = [];
+    for (const run of range(RUNS_OF_HISTORY)) {
+      const { copiesPerSecond } = await saturate(large, requests.splice(0, REQUESTS_PER_RUN), PIPELINE_CONCURRENCY);
+      const outbox = await large.deployment.db.collection('outbox').countDocuments();
+      history.push({
+        copiesPerSecond,
+        outbox,
+        redisKeys: await large.withRedis((redis) => redis.dbsize()),
+        peakMegabytes: peakMegabytes(pidOf(large)),
+      });
+      note(`scale, history ${run + 1}: ${JSON.stringify(history.at(-1))}`);
+    }
+
+    const ratios = [];
+    for (const round of range(rounds)) {
+      await large.emptyRedis();
+      const { copiesPerSecond } = await saturate(large, requests.splice(0, REQUESTS_PER_RUN), PIPELINE_CONCURRENCY);
+      const ordinary = (await runWith(stack, 1)).copiesPerSecond;
+      ratios.push(copiesPerSecond / ordinary);
+      note(`scale, round ${round + 1}: ${copiesPerSecond} against ${ordinary}`);
+    }
+
+    const before = cpuSeconds([pidOf(large)]);
+    await delay(IDLE_SECONDS * 1_000);
+    const idlePercent = rounded((100 * (cpuSeconds([pidOf(large)]) - before)) / IDLE_SECONDS);
+    return {
+      stock,
+      vsOrdinary: spreadOf(ratios),
+      history,
+      backlogMegabytes,
+      peakMegabytes: peakMegabytes(pidOf(large)),
+      idlePercent,
+    };
+  });
+}

@@ -1,0 +1,42 @@
+import type { Stack } from '../local/stack/stack.js';
+import { range } from '../src/collections.js';
+import { bestConcurrency, CONTESTANTS, inTurn, note, withContestant, type Name } from './arena.js';
+import { saturate, type Throughput } from './drive.js';
+import { spreadOf } from './statistics.js';
+import type { Workload } from './workloads.js';
+
+/** The lock baseline would take over a minute for a whole run. */
+const LONGEST_RUN_MS = 5_000;
+
+/** Copies reserved per second. Ratios are taken within a round, and then spread over the rounds. */
+export async function measureThroughput(stack: Stack, title: string, workload: Workload, rounds: number) {
+  const concurrency = await bestConcurrency(stack, workload);
+  const runs: Record<Name, Throughput[]> = { pipeline: [], lock: [], postgres: [] };
+  for (const round of range(rounds)) {
+    for (const name of inTurn(round)) {
+      const run = await withContestant(stack, name, async (contestant) => {
+        await contestant.load(workload.copies());
+        return saturate(contestant, workload.requests, concurrency[name], name === 'lock' ? LONGEST_RUN_MS : Infinity);
+      });
+      note(`${title}, round ${round + 1}, ${name}: ${JSON.stringify(run)}`);
+      runs[name].push(run);
+    }
+  }
+  const rates = (name: Name) => runs[name].map((run) => run.copiesPerSecond);
+  const versus = (name: Name) => spreadOf(rates('pipeline').map((rate, round) => rate / (rates(name)[round] ?? NaN)));
+  const summary = (name: Name) => ({
+    concurrency: concurrency[name],
+    copiesPerSecond: spreadOf(rates(name)),
+    cpuMicrosecondsPerCopy: Object.fromEntries(
+      Object.keys(runs[name][0]?.cpu ?? {}).map((server) => [
+        server,
+        spreadOf(runs[name].map((run) => run.cpu[server] ?? NaN)).median,
+      ]),
+    ),
+  });
+  const contestants = Object.fromEntries(CONTESTANTS.map((name) => [name, summary(name)])) as Record<
+    Name,
+    ReturnType<typeof summary>
+  >;
+  return { vsLock: versus('lock'), vsPostgres: versus('postgres'), ...contestants };
+}

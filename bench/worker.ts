@@ -1,0 +1,37 @@
+// `outbound run` as the benchmark starts it: the same service, which also reports its matching steps when asked.
+import { pino } from 'pino';
+import { loadConfig } from '../src/config/config.js';
+import { ROLES } from '../src/service/roles.js';
+import { startService } from '../src/service/service.js';
+
+export interface WorkerReport {
+  /** How many partitions each processor is at work on. */
+  partitions: number[];
+  /** Since the last report. */
+  matchingLatencies: number[];
+  matchingMessages: number;
+}
+
+const config = loadConfig();
+let steps = { matchingLatencies: [] as number[], matchingMessages: 0 };
+
+const service = await startService(config, {
+  roles: ROLES,
+  simulatePlatform: false,
+  logger: pino({ level: config.logLevel }),
+  onStep({ processor, partitions, latencyMs, sent }) {
+    if (processor !== 'matching' || !sent.some(({ to }) => to === 'requests')) return;
+    steps.matchingLatencies.push(latencyMs);
+    steps.matchingMessages += partitions.length;
+  },
+});
+
+process.on('message', () => {
+  const partitions = Object.values(service.health()).map((health) =>
+    health.status === 'running' ? health.partitions.length : 0,
+  );
+  process.send?.({ partitions, ...steps } satisfies WorkerReport);
+  steps = { matchingLatencies: [], matchingMessages: 0 };
+});
+process.on('disconnect', () => void service.stop().then(() => process.exit()));
+process.send?.('started');

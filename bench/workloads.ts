@@ -1,0 +1,97 @@
+import { seededRandom } from '../local/seeded-random.js';
+import { range, required, sumOf } from '../src/collections.js';
+import { readCommandFile } from '../src/files/command-file.js';
+import type { Copy, Line, Reservation } from './baselines/baseline.js';
+
+export const LINES = 30;
+export const TITLES = 10_000;
+/** One run: 75,000 copies out of a stock of 100,000. */
+export const REQUESTS_PER_RUN = 2_500;
+const SPARE_STOCK = 1 / 3;
+
+/** Requests, and a stock that can fill every one of them. */
+export interface Workload {
+  requests: Reservation[];
+  copies: () => Generator<Copy>;
+}
+
+function isbnOf(title: number): string {
+  const body = `978${String(title).padStart(9, '0')}`;
+  const sum = sumOf(range(12), (index) => Number(body[index]) * (index % 2 ? 3 : 1));
+  return body + ((10 - (sum % 10)) % 10);
+}
+
+/** `name` keeps the ids and SNs of workloads apart that share a database. */
+function workloadOf(name: string, baskets: (readonly Line[])[]): Workload {
+  const demand = new Map<string, number>();
+  for (const lines of baskets)
+    for (const { isbn, quantity } of lines) demand.set(isbn, (demand.get(isbn) ?? 0) + quantity);
+  return {
+    requests: baskets.map((lines, number) => ({
+      requestId: `${name}-${number}`,
+      address: { recipient: `Reader ${number}`, line1: `${number} Example Road`, city: 'Sample' },
+      lines,
+    })),
+    *copies() {
+      let serial = 0;
+      for (const [isbn, wanted] of demand) {
+        for (let left = Math.round(wanted * (1 + SPARE_STOCK)); left > 0; left--) {
+          yield { sn: `${name}-${String(++serial).padStart(8, '0')}`, isbn };
+        }
+      }
+    },
+  };
+}
+
+/** 30 different titles a request, one copy of each. The title of rank n is drawn with weight 1/n. */
+export function zipf(name: string, count: number, firstTitle = 0): Workload {
+  const random = seededRandom(count);
+  let total = 0;
+  const cumulative = range(TITLES).map((rank) => (total += 1 / (rank + 1)));
+  const draw = () => {
+    const target = random() * total;
+    let [low, high] = [0, TITLES - 1];
+    while (low < high) {
+      const middle = (low + high) >>> 1;
+      if (required(cumulative[middle], 'rank') < target) low = middle + 1;
+      else high = middle;
+    }
+    return low;
+  };
+  const isbns = range(TITLES).map((rank) => isbnOf(firstTitle + rank));
+  const baskets = range(count).map(() => {
+    const ranks = new Set<number>();
+    while (ranks.size < LINES) ranks.add(draw());
+    return [...ranks].map((rank) => ({ isbn: required(isbns[rank], 'title'), quantity: 1 }));
+  });
+  return workloadOf(name, baskets);
+}
+
+/** Every request wants 30 copies of the same title. */
+export function hot(count: number): Workload {
+  return workloadOf('hot', Array<Line[]>(count).fill([{ isbn: isbnOf(0), quantity: LINES }]));
+}
+
+/** No title is asked for twice, so no cache ever helps. */
+export function longTail(count: number): Workload {
+  const baskets = range(count).map((number) =>
+    range(LINES).map((line) => ({ isbn: isbnOf(number * LINES + line), quantity: 1 })),
+  );
+  return workloadOf('tail', baskets);
+}
+
+/** The baskets of a request file, repeated up to the size of a run. All are filled, since the baselines cannot fill in part. */
+export async function fromFile(path: string): Promise<Workload> {
+  const baskets: Line[][] = [];
+  for await (const entry of readCommandFile(path)) {
+    if (!('command' in entry)) throw new Error(`${path}, line ${entry.line}: ${entry.message}`);
+    if (entry.command.kind === 'Reserve')
+      baskets.push(entry.command.lines.map(({ isbn, quantity }) => ({ isbn, quantity })));
+  }
+  if (baskets.length === 0) throw new Error(`${path} has no reserve.`);
+  const copies = sumOf(baskets.flat(), (line) => line.quantity);
+  return workloadOf(
+    'file',
+    range(Math.max(1, Math.round((REQUESTS_PER_RUN * LINES) / copies))).flatMap(() => baskets),
+  );
+}
