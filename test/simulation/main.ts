@@ -45,7 +45,11 @@ async function search(seeds: number[], pattern: RegExp): Promise<boolean> {
 function work(batches: number[][], onSummary: (summary: Summary, seeds: number) => void): Promise<void> {
   const child = fork(new URL('child.ts', import.meta.url));
   let batch: number[] | undefined;
-  const feed = () => ((batch = batches.shift()) ? child.send(batch) : child.disconnect());
+  const feed = () => {
+    batch = batches.shift();
+    if (batch) child.send(batch);
+    else child.disconnect();
+  };
   feed();
   child.on('message', (summary: Summary) => {
     onSummary(summary, batch!.length);
