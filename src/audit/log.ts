@@ -73,7 +73,6 @@ export class LogCheck {
     const rows: LogRow[] = [];
     for await (const some of readLog(deployment.gateway)) rows.push(...some.filter(({ sn }) => isSuspect(sn)));
     const rowsOf = groupBy(rows, (row) => row.sn);
-    const logged = (sn: string) => (rowsOf.get(sn) ?? []).map((row) => describe(row.isbn, row));
     const after = await this.livesOf([...rowsOf.keys()]);
 
     let agree = isPublished;
@@ -83,22 +82,32 @@ export class LogCheck {
       agree = false;
     };
     if (!isPublished) findings.notes.add('Log rows wait in the outbox, so the log was not checked for missing rows.');
-    else for (const [sn, life] of before) report('log-missing', sn, 'MongoDB', without(life, logged(sn)));
-    for (const sn of rowsOf.keys()) report('log-extra', sn, 'the log', without(logged(sn), after.get(sn) ?? []));
+    for (const sn of new Set([...sns, ...rowsOf.keys()])) {
+      const { logged, from } = sinceRollback(rowsOf.get(sn) ?? []);
+      if (isPublished) report('log-missing', sn, 'MongoDB', without(factsIn(before.get(sn), from), logged));
+      report('log-extra', sn, 'the log', without(logged, factsIn(after.get(sn), 0)));
+    }
     return agree;
   }
 
-  private async livesOf(all: string[]): Promise<Map<string, string[]>> {
-    const lives = new Map<string, string[]>();
+  private async livesOf(all: string[]): Promise<Map<string, Dossier>> {
+    const dossiers = new Map<string, Dossier>();
     for (const sns of chunked(all, SNS_PER_SNAPSHOT)) {
       const read = (snapshot: Snapshot) => readDossiers(snapshot, { sns, isbns: [] });
-      for (const dossier of await Snapshot.take(this.audit.deployment.db, read)) {
-        lives.set(
-          dossier.sn,
-          lifeIn(dossier).map((event) => describe(dossier.copy?.isbn ?? '', event)),
-        );
-      }
+      for (const dossier of await Snapshot.take(this.audit.deployment.db, read)) dossiers.set(dossier.sn, dossier);
     }
-    return lives;
+    return dossiers;
   }
+}
+
+function factsIn(dossier: Dossier | undefined, from: number): string[] {
+  const life = dossier ? lifeIn(dossier).filter(({ at }) => at >= from) : [];
+  return life.map((event) => describe(dossier?.copy?.isbn ?? '', event));
+}
+
+/** A restored database has lost what the log says of a copy before its `rolled-back` row. */
+function sinceRollback(unordered: LogRow[]): { logged: string[]; from: number } {
+  const rows = unordered.toSorted((one, other) => one.sequence - other.sequence);
+  const last = rows.findLastIndex(({ movement }) => movement === 'rolled-back');
+  return { logged: rows.slice(last + 1).map((row) => describe(row.isbn, row)), from: (rows[last]?.at ?? -1) + 1 };
 }

@@ -13,6 +13,8 @@ export type OrderSource = Pick<Platform, 'ordersSince' | 'query'>;
 type Parcel = Pick<Package, '_id' | 'state' | 'orderId' | 'parts' | 'shipments'>;
 
 const SIMULATED_ORDERS = 'simulatedPlatformOrders';
+/** It starts with the token of the deployment that sealed the package. */
+const PACKAGE_ID = /^PKG-([^-]+)-\d+-\d+$/;
 const ITEMS_PER_BATCH = 10_000;
 const QUERIES_AT_ONCE = 8;
 
@@ -35,7 +37,8 @@ export async function findOrderSource({ config, db }: Deployment): Promise<Order
 }
 
 export async function checkOrders(audit: Audit, platform: OrderSource): Promise<void> {
-  const { db } = audit.deployment;
+  const { db, layout } = audit.deployment;
+  const isForeign = (packageId: string) => (PACKAGE_ID.exec(packageId)?.[1] ?? layout.token) !== layout.token;
   const listed = new Tally();
   for await (const orders of inBatches(platform.ordersSince(0), ITEMS_PER_BATCH, ({ items }) => 20 + items.length)) {
     const packages = await packagesOf(
@@ -46,7 +49,9 @@ export async function checkOrders(audit: Audit, platform: OrderSource): Promise<
     for (const order of orders) {
       const parcel = packages.get(order.packageId);
       if (parcel?.orderId) listed.enter(1, parcel._id, '');
-      if (judgeOrder(order.packageId, parcel, order).length > 0) suspects.push(order.packageId);
+      if (!parcel && isForeign(order.packageId))
+        audit.findings.notes.add('Orders of another deployment were left out.');
+      else if (judgeOrder(order.packageId, parcel, order).length > 0) suspects.push(order.packageId);
     }
     await reexamine(audit, platform, suspects);
     audit.count('orders', orders.length);
