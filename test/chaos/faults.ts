@@ -1,0 +1,173 @@
+import { readFile, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Redis } from 'ioredis';
+import type { MongoClient } from 'mongodb';
+import type { ServerName, Stack } from '../../local/stack/stack.js';
+import { range } from '../../src/collections.js';
+import { Dice } from './dice.js';
+import type { Fleet } from './fleet.js';
+import { freezeInTransaction, openTransactions } from './freeze.js';
+import type { Upstream } from './upstream.js';
+import type { Watch } from './watch.js';
+
+export interface Scene {
+  stack: Stack;
+  fleet: Fleet;
+  upstream: Upstream;
+  watch: Watch;
+  mongo: MongoClient;
+  dice: Dice;
+  sessionTimeoutMs: number;
+  /** Of Redis, one from before each fault so far. */
+  snapshots: Buffer[];
+}
+
+export interface Outcome {
+  /** Until work moved on every partition: from the blow, or for a server from when it was ready again. */
+  recoveryMs: number;
+  /** Of a server: from the kill until it was ready again. */
+  downMs?: number;
+  /** Requests that were both sent and reserved while a server was down. */
+  reservedWhileDown?: number;
+}
+
+const SNAPSHOTS_KEPT = 3;
+const LEAST_OUTAGE_MS = 1_000;
+
+/** Each leaves the system whole again, but for one worker more or fewer. */
+export const FAULTS = {
+  async 'kill-worker'({ fleet, dice, watch }) {
+    const since = performance.now();
+    await fleet.endWorker(dice.pick(fleet.workers), 'SIGKILL');
+    return replaceWorker(fleet, watch, since);
+  },
+
+  async 'kill-worker-in-transaction'({ fleet, dice, watch, mongo, upstream }) {
+    const worker = dice.pick(fleet.workers);
+    const since = await freezeInTransaction(mongo, worker, () => upstream.probe());
+    await fleet.endWorker(worker, 'SIGKILL');
+    if ((await openTransactions(mongo, worker)) === 0) throw new Error(`${worker.name} left no open transaction.`);
+    return replaceWorker(fleet, watch, since);
+  },
+
+  /** It wakes with writes to commit, when the others have long taken its partitions. */
+  async 'pause-worker'({ fleet, dice, watch, mongo, upstream, sessionTimeoutMs }) {
+    const worker = dice.pick(fleet.workers);
+    const since = await freezeInTransaction(mongo, worker, () => upstream.probe());
+    const outcome = await recovery(watch, since);
+    await sleep(Math.max(0, sessionTimeoutMs - outcome.recoveryMs) + 500);
+    const resumedAt = performance.now();
+    worker.signal('SIGCONT');
+    await worker.untilJoined(resumedAt);
+    await watch.untilMoving();
+    return outcome;
+  },
+
+  async 'add-worker'({ fleet, watch }) {
+    const worker = fleet.addWorker();
+    await worker.untilStarted();
+    const since = performance.now();
+    await worker.untilJoined();
+    return recovery(watch, since);
+  },
+
+  async 'remove-worker'({ fleet, dice, watch }) {
+    const worker = dice.pick(fleet.workers);
+    const since = performance.now();
+    const code = await fleet.endWorker(worker, 'SIGTERM');
+    if (code !== 0) throw new Error(`${worker.name} answered SIGTERM with exit code ${code}.`);
+    return recovery(watch, since);
+  },
+
+  async 'flush-redis'({ stack, watch }) {
+    await withRedis(stack, (redis) => redis.flushall());
+    return recovery(watch);
+  },
+
+  'restore-redis': (scene) =>
+    restart(scene, 'redis', () => writeFile(snapshotFile(scene.stack), scene.dice.pick(scene.snapshots))),
+
+  /** Redis stays down until every partition has done without it. */
+  'kill-redis': (scene) => restart(scene, 'redis', () => scene.watch.untilMoving()),
+
+  'kill-kafka': (scene) => restart(scene, 'kafka'),
+
+  'kill-mongodb': (scene) => restart(scene, 'mongodb'),
+
+  /** Workers remember schemas, so upstream starts on one that they must ask for. */
+  async 'kill-registry'(scene) {
+    return restart(scene, 'registry', await scene.upstream.prepareNewSchema());
+  },
+
+  'kill-platform': ({ fleet, watch }) =>
+    outage(
+      watch,
+      () => fleet.killPlatform(),
+      () => watch.untilMoving(['requests', 'matching', 'packing']),
+      () => fleet.startPlatform(),
+    ),
+} satisfies Record<string, (scene: Scene) => Promise<Outcome>>;
+
+export type FaultKind = keyof typeof FAULTS;
+export const FAULT_KINDS = Object.keys(FAULTS) as FaultKind[];
+
+/** Every kind comes once before any comes again, which also keeps the workers between two and four. */
+export function faultOrder(seed: number, count: number): FaultKind[] {
+  const dice = new Dice(seed, 'fault order');
+  const rounds = range(Math.ceil(count / FAULT_KINDS.length));
+  return rounds.flatMap(() => dice.shuffled(FAULT_KINDS)).slice(0, count);
+}
+
+export async function inflict(kind: FaultKind, scene: Scene): Promise<Outcome> {
+  const { stack, snapshots } = scene;
+  await withRedis(stack, (redis) => redis.save());
+  snapshots.push(await readFile(snapshotFile(stack)));
+  // The newest is not old yet.
+  return FAULTS[kind]({ ...scene, snapshots: snapshots.slice(-1 - SNAPSHOTS_KEPT, Math.max(1, snapshots.length - 1)) });
+}
+
+async function recovery(watch: Watch, since = performance.now()): Promise<Outcome> {
+  await watch.untilMoving();
+  return { recoveryMs: Math.round(performance.now() - since) };
+}
+
+/** A supervisor starts another at once. */
+async function replaceWorker(fleet: Fleet, watch: Watch, since: number): Promise<Outcome> {
+  const successor = fleet.addWorker();
+  const outcome = await recovery(watch, since);
+  await successor.untilJoined();
+  return outcome;
+}
+
+function restart({ stack, watch }: Scene, server: ServerName, meanwhile: () => unknown = () => {}): Promise<Outcome> {
+  return outage(
+    watch,
+    () => stack.kill(server),
+    meanwhile,
+    () => stack.start(server),
+  );
+}
+
+async function outage(watch: Watch, kill: () => Promise<void>, meanwhile: () => unknown, start: () => Promise<void>) {
+  await kill();
+  const killedAt = performance.now();
+  await Promise.all([meanwhile(), sleep(LEAST_OUTAGE_MS)]);
+  const reservedWhileDown = watch.reservedSince(killedAt);
+  await start();
+  const downMs = Math.round(performance.now() - killedAt);
+  return { ...(await recovery(watch)), downMs, reservedWhileDown };
+}
+
+function snapshotFile(stack: Stack): string {
+  return join(stack.dataDir('redis'), 'dump.rdb');
+}
+
+async function withRedis(stack: Stack, work: (redis: Redis) => Promise<unknown>): Promise<void> {
+  const redis = new Redis(stack.env().OUTBOUND_REDIS_URL);
+  try {
+    await work(redis);
+  } finally {
+    redis.disconnect();
+  }
+}

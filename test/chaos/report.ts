@@ -1,0 +1,95 @@
+import { groupBy, sumOf } from '../../src/collections.js';
+import { FAULT_KINDS, type FaultKind, type Outcome } from './faults.js';
+import { lastStates, type Observations, type Violation } from './judge.js';
+
+const TAKEOVER_TARGET_MS = 15_000;
+
+export interface Report {
+  seed: number;
+  seconds: number;
+  faults: (Outcome & { kind: FaultKind })[];
+  /** Null when the run broke off before it was judged. */
+  totals: ReturnType<typeof totalsOf> | null;
+  audit: { clean: boolean; output: unknown } | null;
+  /** Broken promises. No timing is among them. */
+  failures: string[];
+  logs: string | null;
+}
+
+export function totalsOf({ commands, copies, events, orders }: Observations, violations: Violation[]) {
+  const requestIds = [...new Set(commands.map((command) => command.requestId))];
+  const probes = requestIds.filter((id) => id.startsWith('probe-')).length;
+  const ends = [...lastStates(events).values()].filter((end) => !end.requestId.startsWith('probe-'));
+  return {
+    requests: requestIds.length - probes,
+    probes,
+    commands: countBy(commands, ({ command }) => command ?? 'reserve'),
+    ends: countBy(ends, (end) => end.state),
+    laterAttempts: ends.filter((end) => end.attempt > 1).length,
+    copies: copies.length,
+    orders: countBy(orders, (order) => order.status),
+    repeatedEvents: events.length - new Set(events.map((event) => event.eventId)).size,
+    violations: violations.length,
+  };
+}
+
+/** A row for each kind of fault that was inflicted. */
+export function recoveryByKind({ faults }: Report) {
+  return FAULT_KINDS.flatMap((kind) => {
+    const ofKind = faults.filter((fault) => fault.kind === kind);
+    if (ofKind.length === 0) return [];
+    const times = ofKind.map((fault) => fault.recoveryMs);
+    const outages = ofKind.flatMap((fault) => fault.downMs ?? []);
+    return {
+      kind,
+      count: ofKind.length,
+      medianMs: median(times),
+      worstMs: Math.max(...times),
+      medianDownMs: outages.length > 0 ? median(outages) : null,
+      reservedWhileDown: outages.length > 0 ? sumOf(ofKind, (fault) => fault.reservedWhileDown ?? 0) : null,
+    };
+  });
+}
+
+export function missedTargets({ faults }: Report): string[] {
+  return faults
+    .filter(({ kind, recoveryMs }) => kind.startsWith('kill-worker') && recoveryMs > TAKEOVER_TARGET_MS)
+    .map(({ kind, recoveryMs }) => `${kind} took ${recoveryMs} ms, and the target is ${TAKEOVER_TARGET_MS} ms.`);
+}
+
+export function describe(report: Report): string {
+  const { seed, seconds, faults, totals, audit } = report;
+  const inSeconds = (ms: number | null) => (ms === null ? '' : `${(ms / 1_000).toFixed(1)} s`);
+  const row = ([first, ...rest]: unknown[]) =>
+    (String(first).padEnd(27) + rest.map((cell) => String(cell ?? '').padStart(11)).join('')).trimEnd();
+  const listed = (counts: object) => Object.entries(counts).map(([name, count]) => ` ${count} ${name}`);
+  const lines = [
+    `Seed ${seed}: ${faults.length} faults in ${seconds} s`,
+    '',
+    row(['', '', 'Recovery', '', 'Server', 'Reserved']),
+    row(['Fault', 'Times', 'median', 'worst', 'down', 'meanwhile']),
+    ...recoveryByKind(report).map(({ kind, count, medianMs, worstMs, medianDownMs, reservedWhileDown }) =>
+      row([kind, count, ...[medianMs, worstMs, medianDownMs].map(inSeconds), reservedWhileDown]),
+    ),
+    '',
+  ];
+  if (totals) {
+    lines.push(
+      `${totals.requests} requests:${listed(totals.ends)}; ${totals.laterAttempts} of them after a re-outbound`,
+      `Commands, with those of ${totals.probes} probes:${listed(totals.commands)}`,
+      `Orders:${listed(totals.orders)}`,
+      `Judged from outside: ${totals.violations} violations, ${totals.repeatedEvents} repeated events`,
+    );
+  }
+  if (audit) lines.push(`Audit: ${audit.clean ? 'clean' : 'not clean'}`);
+  return lines.join('\n');
+}
+
+function countBy<Item>(items: Item[], nameOf: (item: Item) => string): Record<string, number> {
+  return Object.fromEntries(Array.from(groupBy(items, nameOf), ([name, group]) => [name, group.length]));
+}
+
+function median(values: number[]): number {
+  const sorted = values.toSorted((one, other) => one - other);
+  return Math.round((sorted[(sorted.length - 1) >> 1]! + sorted[sorted.length >> 1]!) / 2);
+}

@@ -1,0 +1,63 @@
+// The end of a run: wait for the work to drain, then judge it from outside and by the audit.
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { OutputTopic, TopicValues } from '../../src/contract/topics.js';
+import type { Gateway } from '../../src/kafka/gateway.js';
+import type { PlatformOrder, Platform } from '../../src/platform/platform.js';
+import { spawnCli } from '../support/system.js';
+import { until } from '../support/until.js';
+import { judge, type Observations, type Violation } from './judge.js';
+import type { Upstream } from './upstream.js';
+import type { Watch } from './watch.js';
+import { SCARCE_BOOKS } from './workload.js';
+
+/** Work that is still wrong after this long without an event will not come right. */
+const SILENCE_MS = 90_000;
+const LULL_MS = 3_000;
+const DRAIN_LIMIT_MS = 600_000;
+
+interface Sources {
+  gateway: Gateway;
+  platform: Platform;
+  upstream: Upstream;
+  watch: Watch;
+}
+
+export async function judgeAtRest(sources: Sources): Promise<{ seen: Observations; violations: Violation[] }> {
+  const { upstream, watch } = sources;
+  const silence = () => performance.now() - watch.lastEventAt;
+  await until('upstream has sent everything', () => upstream.isDone, DRAIN_LIMIT_MS);
+  for (;;) {
+    await until('the events have stopped', () => silence() > LULL_MS, DRAIN_LIMIT_MS);
+    const isLastLook = silence() > SILENCE_MS;
+    const seen = await observe(sources);
+    const violations = judge(seen);
+    if (violations.length === 0 || isLastLook) return { seen, violations };
+    await sleep(LULL_MS);
+  }
+}
+
+/** Reads the topics afresh: what was seen once and lost by a server afterwards does not count. */
+async function observe({ gateway, platform, upstream }: Sources): Promise<Observations> {
+  const orders: PlatformOrder[] = [];
+  for await (const order of platform.ordersSince(0)) orders.push(order);
+  return {
+    commands: upstream.commands,
+    copies: upstream.copies,
+    scarceBooks: SCARCE_BOOKS,
+    events: await readAll(gateway, 'events'),
+    log: await readAll(gateway, 'log'),
+    deadLetters: await readAll(gateway, 'deadLetters'),
+    orders,
+  };
+}
+
+async function readAll<Topic extends OutputTopic>(gateway: Gateway, topic: Topic): Promise<TopicValues[Topic][]> {
+  const batches = [];
+  for await (const { values } of await gateway.tail(topic, { from: 'start', follow: false })) batches.push(values);
+  return batches.flat();
+}
+
+export async function audit(settings: object): Promise<{ clean: boolean; output: unknown }> {
+  const { code, stdout, stderr, json } = await spawnCli(['audit', '--json'], settings).finished;
+  return { clean: code === 0, output: stdout ? json().at(-1) : stderr.trim() };
+}

@@ -1,0 +1,92 @@
+import { destinationKey } from '../../processors/requests/destination.js';
+import { range } from '../../src/collections.js';
+import { partitionOf } from '../../src/contract/partitioner.js';
+import { PROCESSORS, type ProcessorName } from '../../src/contract/topics.js';
+import type { OutboundEvent, Reserve } from '../../src/contract/types.js';
+import { parseCommand } from '../../src/input/command.js';
+import type { Tail } from '../../src/kafka/tail.js';
+import { until } from '../support/until.js';
+import type { Upstream } from './upstream.js';
+
+/** So many probes are almost sure to pass every partition. More would only add to the backlog after a fault. */
+const QUICK_PROBES = 24;
+const QUICK_INTERVAL_MS = 25;
+const SLOW_INTERVAL_MS = 500;
+/** Work that has not moved by then is stuck. */
+const PATIENCE_MS = 120_000;
+
+/**
+ * Follows `outbound.events` to see where work moves. A partition has moved since some moment
+ * when an event shows that it handled a request that was first sent after that moment.
+ */
+export class Watch {
+  lastEventAt = performance.now();
+  /** When each request that has been reserved was first sent. */
+  private readonly reservations = new Map<string, number>();
+  /** For each partition of each processor, when the newest request that it has handled was sent. */
+  private readonly newest = new Map<string, number>();
+  private readonly following: Promise<void>;
+  private failure: unknown = null;
+
+  constructor(
+    private readonly tail: Tail<'events'>,
+    private readonly upstream: Upstream,
+    private readonly partitions: number,
+    private readonly signal: AbortSignal,
+  ) {
+    this.following = this.follow().catch((error: unknown) => void (this.failure = error));
+  }
+
+  /** Resolves when every partition of these processors has moved. Probes make that as quick to see at any load. */
+  async untilMoving(processors: readonly ProcessorName[] = PROCESSORS): Promise<void> {
+    const since = performance.now();
+    const all = processors.flatMap((name) => range(this.partitions).map((partition) => `${name}/${partition}`));
+    const still = () => all.filter((name) => (this.newest.get(name) ?? 0) < since);
+    let probing: NodeJS.Timeout | undefined;
+    const probe = (count: number) => {
+      this.upstream.probe();
+      probing = setTimeout(probe, count < QUICK_PROBES ? QUICK_INTERVAL_MS : SLOW_INTERVAL_MS, count + 1);
+    };
+    probe(1);
+    const isOver = () => still().length === 0 || this.failure !== null || this.signal.aborted;
+    await until('work moves', isOver, PATIENCE_MS).catch(() => {});
+    clearTimeout(probing);
+    this.signal.throwIfAborted();
+    if (this.failure !== null) throw this.failure;
+    if (still().length > 0) throw new Error(`No work has moved for ${PATIENCE_MS} ms on ${still().join(', ')}.`);
+  }
+
+  /** How many requests were both sent and reserved between then and now. */
+  reservedSince(time: number): number {
+    return [...this.reservations.values()].filter((sentAt) => sentAt >= time).length;
+  }
+
+  async stop(): Promise<void> {
+    await this.tail.close();
+    await this.following;
+  }
+
+  private async follow(): Promise<void> {
+    for await (const { values } of this.tail) {
+      this.lastEventAt = performance.now();
+      for (const event of values) this.see(event);
+    }
+  }
+
+  private see({ requestId, type, lines, packages }: OutboundEvent): void {
+    const { at, story } = this.upstream.begun.get(requestId)!;
+    const handled = (processor: ProcessorName, key: string) => {
+      const name = `${processor}/${partitionOf(key, this.partitions)}`;
+      this.newest.set(name, Math.max(at, this.newest.get(name) ?? 0));
+    };
+    handled('requests', requestId);
+    if (type === 'reserved') {
+      this.reservations.set(requestId, at);
+      for (const { isbn } of lines) handled('matching', isbn);
+    } else if (type === 'packed') {
+      const { businessType, address } = parseCommand(story.reserve) as Reserve;
+      handled('packing', destinationKey('main', businessType, address));
+    }
+    for (const { packageId, orderId } of packages) if (orderId !== null) handled('dispatch', packageId);
+  }
+}
