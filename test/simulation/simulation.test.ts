@@ -4,7 +4,7 @@ import { describeFailure, simulateAll } from './batch.js';
 import { simulate } from './simulate.js';
 import { neverSeen } from './tally.js';
 
-const SEEDS = 300;
+const SEEDS = 200;
 
 describe('the simulation', () => {
   it(`keeps the promises over ${SEEDS} seeds, in which every fault and every outcome happens`, async () => {

@@ -7,7 +7,7 @@ import { fileURLToPath } from 'node:url';
 import { expect } from 'chai';
 
 const ROOT = fileURLToPath(new URL('../..', import.meta.url));
-const SOURCES = ['src', 'processors', 'local/simulator', 'test/simulation', 'test/support', 'schemas'];
+const SOURCES = ['src', 'processors', 'local', 'test/simulation', 'test/support', 'schemas'];
 const DATABASE = 'test/simulation/ports/database.ts';
 
 /** Each cut names a file and the code to remove from it, which must be there exactly once. */
@@ -65,7 +65,7 @@ describe('the simulation has teeth', () => {
           writeFileSync(path, source.replace(code, ''));
         });
         // These seeds pass in simulation.test.ts.
-        const args = ['--import', 'tsx', 'test/simulation/main.ts', '--seeds', '300', '--until', promise];
+        const args = ['--import', 'tsx', 'test/simulation/main.ts', '--seeds', '200', '--until', promise];
         const { status, stdout, stderr } = spawnSync(process.execPath, args, { cwd: copy, encoding: 'utf8' });
         expect(stdout, stderr).to.match(new RegExp(`^Seed \\d+ failed.*\\n {2}${promise}`));
         expect(status).to.equal(1);
