@@ -30,7 +30,7 @@ const row = (subject, notes, at, ...buttons) =>
   h(
     'div.row',
     h(
-      'div.grow',
+      'div.grow.words',
       subject,
       notes.map((note) => h('span.note', note)),
     ),
@@ -44,7 +44,7 @@ const KINDS = {
     row: ({ id, at, topic, partition, offset, reason, detail }) =>
       row(
         h('b', reason),
-        [text(detail), `${topic} ${partition}@${offset}`],
+        [text(detail), `${topic}, partition ${partition}, offset ${offset}`],
         at,
         button('Replay', 'dead-letters/replay', id),
         button('Dismiss', 'dead-letters/dismiss', id, 'Dismiss this dead letter? It cannot be replayed afterwards.'),
@@ -72,7 +72,7 @@ const KINDS = {
   },
   audit: {
     title: 'Audit findings',
-    row: ({ kind, subject, detail, action }) => row(h('b', kind), [link(subject), text(detail), h('div', action)]),
+    row: ({ kind, subject, detail, action }) => row(h('b', kind), [link(subject), text(detail), action]),
   },
 };
 

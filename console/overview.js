@@ -36,7 +36,7 @@ function processorCard({ name, rate, lag, workers }, here) {
   return h(
     `div.card.processor.${name}`,
     h('h2', name, trouble && h(`span.badge.${trouble === 'joining' ? 'warn' : 'bad'}`, trouble)),
-    h('p.figure', rate === null ? '–' : number(Math.round(rate)), h('small', ' a second')),
+    h('p.figure', rate === null ? '–' : number(Math.round(rate)), h('small', ' records/s')),
     h('p.muted', `lag ${number(lag)} · ${counted(workers, 'worker')}`),
   );
 }

@@ -5,7 +5,7 @@ export const step = (at, tone, title, ...notes) =>
   h(
     `li.${tone}`,
     h(
-      'div.grow',
+      'div.grow.words',
       h('b', title),
       notes.filter(Boolean).map((note) => h('span.note', note)),
     ),
@@ -17,7 +17,7 @@ function eventStep({ at, type, command, reason, detail }) {
 }
 
 function compensationStep({ at, action, copies, packageId, cause, outcome }) {
-  const notes = [counted(copies, 'copy', 'copies'), link(packageId), ['cause: ', text(cause)], outcome];
+  const notes = [`${counted(copies, 'copy', 'copies')}, ${outcome}`, ['cause: ', text(cause)], link(packageId)];
   return step(at, 'compensation', `↩ ${action}`, ...notes);
 }
 

@@ -1,6 +1,6 @@
 // Keeps monitoring from loading the servers that it watches.
 
-/** A read is reused for so many times as long as it took, so however large the data grows it runs 5% of the time. */
+/** A read is reused for so many times as long as it took, so that a costly one runs 5% of the time. */
 const REST_FACTOR = 20;
 const LONGEST_REUSE_MS = 5 * 60_000;
 
@@ -8,13 +8,20 @@ const LONGEST_REUSE_MS = 5 * 60_000;
 export function cached<Value>(leastMs: number, read: () => Promise<Value>, now = Date.now): () => Promise<Value> {
   let result: Promise<Value> | null = null;
   let staleAt = Infinity;
+  let lastTookMs = 0;
   return () => {
     if (result && now() < staleAt) return result;
     const startedAt = now();
     staleAt = Infinity;
     result = read();
     result.then(
-      () => (staleAt = now() + Math.min(Math.max(leastMs, REST_FACTOR * (now() - startedAt)), LONGEST_REUSE_MS)),
+      () => {
+        const tookMs = now() - startedAt;
+        // One slow read is a hiccup. Two in a row are the size of the data.
+        const restMs = Math.min(REST_FACTOR * tookMs, REST_FACTOR * lastTookMs, LONGEST_REUSE_MS);
+        staleAt = now() + Math.max(leastMs, restMs);
+        lastTookMs = tookMs;
+      },
       () => (result = null),
     );
     return result;

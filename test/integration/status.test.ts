@@ -2,9 +2,11 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { connect, createServer, type Socket } from 'node:net';
 import { expect } from 'chai';
+import { fastify } from 'fastify';
 import { pino } from 'pino';
 import { parse } from 'yaml';
 import { loadConfig } from '../../src/config/config.js';
+import { addMonitoring } from '../../src/http/monitoring.js';
 import { parseCommand, toCommandRecord } from '../../src/input/command.js';
 import { withAdmin } from '../../src/kafka/connect.js';
 import { latestRequests, search } from '../../src/queries/search.js';
@@ -160,6 +162,14 @@ describe('status, metrics and health', () => {
     } finally {
       kafka.close();
     }
+  });
+
+  it('is alive but not ready while a processor joins its group', async () => {
+    const app = fastify();
+    const health = () => ({ ...service.health(), packing: { status: 'joining', partitions: [], problem: null } });
+    addMonitoring(app, { deployment: system.deployment, health });
+    expect((await app.inject('/healthz')).statusCode).to.equal(200);
+    expect((await app.inject('/readyz')).statusCode).to.equal(503);
   });
 
   it('goes red when a processor stops', async () => {

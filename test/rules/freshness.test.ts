@@ -14,11 +14,11 @@ describe('reads for monitoring', () => {
     expect([await read(), await read(999), await read(1)]).to.eql([1, 1, 2]);
   });
 
-  it('are reused for twenty times as long as they took, up to five minutes', async () => {
+  it('are reused for twenty times as long as they took, up to five minutes, once two in a row were slow', async () => {
     const slow = counter(500);
-    expect([await slow(), await slow(9_999), await slow(1)]).to.eql([1, 1, 2]);
+    expect([await slow(), await slow(1_000), await slow(9_999), await slow(1)]).to.eql([1, 2, 2, 3]);
     const slowest = counter(60_000);
-    expect([await slowest(), await slowest(299_999), await slowest(1)]).to.eql([1, 1, 2]);
+    expect([await slowest(), await slowest(1_000), await slowest(299_999), await slowest(1)]).to.eql([1, 2, 2, 3]);
   });
 
   for (const [name, wrap] of Object.entries({ cached: (read) => cached(1_000, read), shared })) {

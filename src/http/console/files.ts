@@ -2,6 +2,7 @@ import type { FastifyInstance } from 'fastify';
 import { readPackageFile } from '../../package-files.js';
 
 const TYPES = { html: 'text/html', css: 'text/css', js: 'text/javascript', svg: 'image/svg+xml' };
+const STYLES = ['base', 'details', 'page'];
 const SCRIPTS = ['main', 'api', 'attention', 'chart', 'dom', 'overview', 'results', 'timeline'];
 
 /** The browser loads nothing from elsewhere, and refuses to turn any string into markup. */
@@ -28,7 +29,7 @@ export function addConsoleFiles(app: FastifyInstance): void {
     app.get(route, (_request, reply) => reply.headers(headers).send(body));
   }
   serve('index', 'html', '/');
-  serve('style', 'css');
   serve('icon', 'svg');
+  for (const name of STYLES) serve(name, 'css');
   for (const name of SCRIPTS) serve(name, 'js');
 }

@@ -6,7 +6,7 @@ import { invalid } from '../../input/fields.js';
 import { countUnresolved, findQuarantined, findStuck } from '../../queries/attention.js';
 import { listDeadLetters } from '../../queries/dead-letters.js';
 import { listFlags } from '../../queries/flags.js';
-import { cached, shared } from '../../queries/freshness.js';
+import { shared } from '../../queries/freshness.js';
 import { latestRequests, search } from '../../queries/search.js';
 import { statusReader } from '../../queries/status.js';
 import type { Watched } from '../monitoring.js';
@@ -15,13 +15,12 @@ import { addConsoleFiles } from './files.js';
 
 const LATEST_SHOWN = 12;
 const ITEMS_SHOWN = 20;
-const REUSE_MS = 400;
 
 /** The page at / and /console/*, and what it calls under /console-api/*. No answer holds a street address. */
 export function addConsole(app: FastifyInstance, { deployment, health }: Watched): void {
   const { db } = deployment;
   const readStatus = statusReader(deployment);
-  const readLatest = cached(REUSE_MS, () => latestRequests(db, LATEST_SHOWN));
+  const readLatest = shared(() => latestRequests(db, LATEST_SHOWN));
   addConsoleFiles(app);
   addConsoleActions(app, deployment);
 
