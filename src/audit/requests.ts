@@ -2,7 +2,7 @@
 import type { Package } from '../../processors/dispatch/package.js';
 import type { Hold, Movement } from '../../processors/matching/records.js';
 import type { Part, Request } from '../../processors/requests/request.js';
-import { groupBy, range } from '../collections.js';
+import { groupBy, range, sumOf } from '../collections.js';
 import { difference, timeOf, type FindingKind, type Suspicion } from './findings.js';
 import type { Examine } from './sweep.js';
 
@@ -96,7 +96,10 @@ function* judgeWaiting(request: Request, holds: Hold[]): Generator<Suspicion> {
 function* judgeState(request: Request): Generator<Suspicion> {
   const { state, lines, parts, terms, dueAt, ending } = request;
   const wrong = (detail: string) => about(request, 'request-state', `It is ${state}, but ${detail}.`);
-  const isComplete = terms.fill !== 'partial' && (state === 'reserved' || parts.length > 0);
+  // A recovery forgets the copies that never reached the platform, and leaves a released part in their place.
+  const copies = sumOf(lines, (line) => line.sns.length);
+  const wasCut = parts.some(({ status, from }) => status === 'released' && from >= copies);
+  const isComplete = terms.fill !== 'partial' && !wasCut && (state === 'reserved' || parts.length > 0);
   for (const { isbn, quantity, sns } of lines) {
     if (sns.length > quantity || (isComplete && sns.length < quantity)) {
       yield wrong(`it has ${sns.length} of ${isbn} where ${quantity} were asked for`);
