@@ -29,7 +29,7 @@ export function policyFor({ dice }: World): Policy {
 
 export class Workload {
   private ids = 0;
-  /** Mostly just enough for a page behind the head, and now and then enough to split pages. */
+  /** The copies of the deep pool: a few, enough for a page behind the head, or enough to split pages. */
   private readonly depth: number;
 
   constructor(
@@ -37,7 +37,9 @@ export class Workload {
     private readonly upstream: Upstream,
     private readonly ledger: Ledger,
   ) {
-    this.depth = world.dice.chance(0.01) ? 1_150 : world.dice.pick([10, 10, 10, 75]);
+    // Two seeds always have a vast pool, one of them calm, so that a short series is sure to split pages.
+    const isVast = world.dice.chance(0.01) || world.seed === 100 || world.seed === 101;
+    this.depth = isVast ? 1_150 : world.dice.pick([10, 10, 10, 75]);
   }
 
   plan(): void {

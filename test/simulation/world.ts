@@ -42,7 +42,7 @@ export class World {
   private readonly enabled = new Map<Fault, boolean>();
 
   constructor(
-    seed: number,
+    readonly seed: number,
     readonly trace: ((line: string) => void) | null,
   ) {
     this.dice = new Dice(seed);
