@@ -14,6 +14,8 @@ import { applyBroker } from './setup.js';
 /** All that a new epoch needs, found without changing any state. */
 export interface Handover {
   epoch: number;
+  /** Where the new epoch's counters start. Whoever numbers something before it begins raises this. */
+  counter: number;
   checkpoints: Checkpoint[];
   inFlight: Map<string, OutgoingRecord[]>;
 }
@@ -34,17 +36,18 @@ export async function prepareEpoch(site: Site, partitions: number): Promise<Hand
   const inFlight = await gatherInFlight(site, checkpoints, await gateway.registry.codecFor([], namesOf(site)));
   const epoch = await unusedEpoch(site);
   await applyBroker(config, { ...layout, epoch, partitions }, { created: [], drift: [] });
-  return { epoch, checkpoints, inFlight };
+  return { epoch, counter: firstCheckpoint('matching', 0, epoch).counter, checkpoints, inFlight };
 }
 
 /** The messages in flight move to the front of their senders' outboxes, so the old inboxes are never read again. */
-export async function beginEpoch(site: Site, { epoch, checkpoints, inFlight }: Handover, since: number): Promise<void> {
+export async function beginEpoch(site: Site, handover: Handover, since: number): Promise<void> {
+  const { epoch, counter, checkpoints, inFlight } = handover;
   const { client, db } = site;
   const carried = checkpoints.flatMap((sender) =>
     toOutboxEntries({ ...sender, version: 0 }, inFlight.get(sender._id) ?? []),
   );
   const replacements = checkpoints.map(({ _id, processor, partition, version, input, sent, seen }) => {
-    const replacement = { ...firstCheckpoint(processor, partition, epoch), version, input, sent, seen };
+    const replacement = { ...firstCheckpoint(processor, partition, epoch), counter, version, input, sent, seen };
     return { replaceOne: { filter: { _id, version }, replacement } };
   });
   const changes = { epoch, begun: { since } };

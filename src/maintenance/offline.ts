@@ -10,18 +10,21 @@ import type { Config } from '../config/config.js';
 import type { Codec } from '../contract/codec.js';
 import { partitionOf } from '../contract/partitioner.js';
 import { isInbox, PROCESSORS, TOPICS, type MessageFor, type ProcessorName } from '../contract/topics.js';
-import { Writer } from '../kafka/writer.js';
+import type { OutboundEvent } from '../contract/types.js';
+import { Writer, type WrittenRecord } from '../kafka/writer.js';
 import { MongoStore } from '../mongo/store.js';
 import type { Platform } from '../platform/platform.js';
 import { systemClock } from '../runtime/clock.js';
 import { Intake } from '../runtime/intake.js';
 import { recordsOf } from '../runtime/outbox.js';
-import type { Checkpoint, Lease, OutboxEntry, Write } from '../runtime/ports.js';
+import type { Checkpoint, Lease, OutboxEntry, OutgoingRecord, Write } from '../runtime/ports.js';
 import type { Keyed, Processor } from '../runtime/processor.js';
 import { StepDraft } from '../runtime/step.js';
 import { namesOf, type Site } from './procedure.js';
 
 type Message<Name extends ProcessorName> = Name extends 'dispatch' ? DispatchMessage : MessageFor<Name>;
+
+type EventFilter = (event: OutboundEvent) => boolean;
 
 /** An entry has up to a megabyte. */
 const ENTRIES_PER_ROUND = 64;
@@ -56,6 +59,7 @@ export class Offline {
   private constructor(
     readonly site: Site,
     private readonly codec: Codec,
+    private readonly withholds: EventFilter,
   ) {
     this.store = new MongoStore(site);
     this.processors = offlineProcessors(site.config);
@@ -63,8 +67,12 @@ export class Offline {
   }
 
   /** `work` starts with nothing in flight, and so does whatever follows it. */
-  static async run<Result>(site: Site, work: (offline: Offline) => Promise<Result>): Promise<Result> {
-    const offline = new Offline(site, await site.gateway.registry.codecFor(TOPICS, namesOf(site)));
+  static async run<Result>(
+    site: Site,
+    work: (offline: Offline) => Promise<Result>,
+    withholds: EventFilter = () => false,
+  ): Promise<Result> {
+    const offline = new Offline(site, await site.gateway.registry.codecFor(TOPICS, namesOf(site)), withholds);
     try {
       for (const name of PROCESSORS) {
         const lease = await offline.store.takeOver(name, range(site.layout.partitions), site.layout.epoch);
@@ -98,7 +106,6 @@ export class Offline {
 
   private async settle(): Promise<void> {
     const outbox = this.site.db.collection<OutboxEntry>('outbox');
-    const names = namesOf(this.site);
     for (;;) {
       const entries = await outbox.find({}, { sort: { _id: 1 }, limit: ENTRIES_PER_ROUND }).toArray();
       if (entries.length === 0) return;
@@ -112,9 +119,19 @@ export class Offline {
         }
         await this.drain(name, intake);
       }
-      await this.writer.send(records.flatMap((it) => (isInbox(it.topic) ? [] : { ...it, topic: names[it.topic] })));
+      await this.publish(records.filter(({ topic }) => !isInbox(topic)));
       await outbox.deleteMany({ _id: { $in: entries.map((entry) => entry._id) } });
     }
+  }
+
+  private async publish(records: OutgoingRecord[]): Promise<void> {
+    const names = namesOf(this.site);
+    const written: WrittenRecord[] = [];
+    for (const record of records) {
+      if (record.topic === 'events' && this.withholds(await this.codec.decode('events', record.value))) continue;
+      written.push({ ...record, topic: names[record.topic] });
+    }
+    await this.writer.send(written);
   }
 
   private async drain(name: ProcessorName, intake: Intake<unknown>): Promise<void> {

@@ -10,8 +10,8 @@ export interface SetupReport {
   drift: string[];
 }
 
-const LEADER_TRIES = 300;
-const LEADER_POLL_MS = 100;
+const READY_MS = 30_000;
+const POLL_MS = 100;
 
 export async function applyTopics(
   kafka: Kafka,
@@ -39,6 +39,10 @@ export async function applyTopics(
         `Topic ${name} has ${found.length} partitions, not ${partitions}. See \`outbound repartition\`.`,
       );
     }
+    await untilServed(
+      admin,
+      topics.map(({ topic }) => topic),
+    );
     const old = TOPICS.filter((topic) => !missing.includes(topic));
     report.drift.push(...(await configDrift(admin, names, old)));
   });
@@ -55,6 +59,7 @@ export async function growTopics(admin: Admin, names: string[], count: number): 
   const smaller = [...(await partitionCounts(admin, names))].flatMap(([name, found]) => (found < count ? name : []));
   if (smaller.length > 0) await admin.createPartitions({ topicPartitions: smaller.map((topic) => ({ topic, count })) });
   await metadataWithLeaders(admin, names, count);
+  await untilServed(admin, smaller);
 }
 
 function configOf(topic: Topic): { name: string; value: string }[] {
@@ -62,18 +67,28 @@ function configOf(topic: Topic): { name: string; value: string }[] {
   return Object.entries(config).map(([name, value]) => ({ name, value: String(value) }));
 }
 
-async function metadataWithLeaders(admin: Admin, topics: string[], least = 1) {
-  for (let tries = 1; ; tries++) {
+function metadataWithLeaders(admin: Admin, topics: string[], least = 1): Promise<ITopicMetadata[]> {
+  const isReady = ({ partitions }: ITopicMetadata) =>
+    partitions.length >= least && partitions.every((partition) => partition.leader >= 0);
+  return untilReady(async () => {
+    const metadata = (await admin.fetchTopicMetadata({ topics })).topics;
+    if (!metadata.every(isReady)) throw new Error('a partition has no leader');
+    return metadata;
+  });
+}
+
+/** The metadata names the leader of a new partition before that broker has opened it. */
+async function untilServed(admin: Admin, topics: string[]): Promise<void> {
+  for (const topic of topics) await untilReady(() => admin.fetchTopicOffsets(topic));
+}
+
+async function untilReady<Result>(attempt: () => Promise<Result>): Promise<Result> {
+  for (const deadline = Date.now() + READY_MS; ; await delay(POLL_MS)) {
     try {
-      const metadata = (await admin.fetchTopicMetadata({ topics })).topics;
-      const isReady = ({ partitions }: ITopicMetadata) =>
-        partitions.length >= least && partitions.every((partition) => partition.leader >= 0);
-      if (metadata.every(isReady)) return metadata;
-      throw new Error('a partition has no leader');
+      return await attempt();
     } catch (error) {
-      if (tries === LEADER_TRIES)
+      if (Date.now() > deadline)
         throw new Error(`The topics did not become ready: ${messageOf(error)}`, { cause: error });
-      await delay(LEADER_POLL_MS);
     }
   }
 }

@@ -30,7 +30,7 @@ export class Claims {
     this.unapplied = groupBy(changes, ({ sn }) => sn);
   }
 
-  /** Receiving depends on no order, so it goes first. */
+  /** Receiving depends on no order, so it comes before them. */
   receiveCopies(): Promise<void> {
     return this.apply(this.evidence.operations.filter(({ operation }) => operation === 'receive'));
   }

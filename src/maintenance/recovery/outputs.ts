@@ -1,15 +1,23 @@
 // Brings the restored database and what was published after its backup into one order.
 import type { Copy, Hold } from '../../../processors/matching/records.js';
-import { unknownRequest, type Request } from '../../../processors/requests/request.js';
+import {
+  hasShipped,
+  unknownRequest,
+  wasUndone,
+  type Request,
+  type RequestState,
+} from '../../../processors/requests/request.js';
 import { chunked } from '../../collections.js';
 import { partitionOf } from '../../contract/partitioner.js';
-import type { LogRow } from '../../contract/types.js';
+import type { LogRow, OutboundEvent } from '../../contract/types.js';
 import { Writer } from '../../kafka/writer.js';
 import { MongoStore } from '../../mongo/store.js';
-import { firstCheckpoint } from '../../runtime/checkpoint.js';
+import { recordsOf } from '../../runtime/outbox.js';
+import type { OutboxEntry } from '../../runtime/ports.js';
 import type { Handover } from '../epoch.js';
 import type { Site } from '../procedure.js';
 import type { Told } from './evidence.js';
+import { RESTORED } from './rewrite.js';
 
 const BATCH = 1_000;
 
@@ -25,11 +33,18 @@ export async function raiseVersions({ db, layout }: Site, told: Map<string, Told
   }
 }
 
+/** A recovery takes requests through states again. Upstream must not hear of those for an attempt that it saw end. */
+export function isBehind(event: OutboundEvent, told: Told | undefined): boolean {
+  if (!told || event.version <= told.version) return false;
+  const isFinal = ({ state }: Told) => hasShipped(state as RequestState) || wasUndone(state as RequestState);
+  return event.attempt < told.attempt || (event.attempt === told.attempt && isFinal(told) && !isFinal(event));
+}
+
 /** Logs, for each copy that moved after the backup, where the restored database has it. Returns how many there were. */
-export async function rollBackLog(site: Site, { epoch, checkpoints }: Handover, since: number): Promise<number> {
+export async function rollBackLog(site: Site, handover: Handover, since: number): Promise<number> {
   const { gateway, layout } = site;
   const counters = new Map(
-    checkpoints.flatMap((it) => (it.processor === 'matching' ? [[it.partition, it.counter]] : [])),
+    handover.checkpoints.flatMap((it) => (it.processor === 'matching' ? [[it.partition, it.counter]] : [])),
   );
   const moved = new Map<string, Pick<LogRow, 'sn' | 'isbn' | 'warehouse' | 'condition'>>();
   for await (const { values } of await gateway.tail('log', { from: since, follow: false })) {
@@ -39,12 +54,15 @@ export async function rollBackLog(site: Site, { epoch, checkpoints }: Handover, 
     }
   }
 
-  // No step is ever given an epoch's first number, and all that follow are higher.
-  const sequence = firstCheckpoint('matching', 0, epoch).counter;
   const codec = await gateway.registry.codecFor(['log'], gateway.names);
   const store = new MongoStore(site);
   const writer = new Writer(gateway.kafka);
   try {
+    // Readers take a row for a repeat unless it raises its partition's sequence, so the older ones go first.
+    for await (const entry of site.db.collection<OutboxEntry>('outbox').find().sort({ _id: 1 })) {
+      const rows = recordsOf(entry).filter(({ topic }) => topic === 'log');
+      await writer.send(rows.map((row) => ({ ...row, topic: gateway.names.log })));
+    }
     for (const batch of chunked(moved.values(), BATCH)) {
       const sns = batch.map(({ sn }) => sn);
       const copies = new Map((await store.find<Copy>('copies', sns)).map((copy) => [copy._id, copy]));
@@ -53,6 +71,7 @@ export async function rollBackLog(site: Site, { epoch, checkpoints }: Handover, 
       const records = batch.map(({ sn, isbn, warehouse, condition }) => {
         const copy = copies.get(sn);
         const { hold, held } = holdings.get(sn) ?? {};
+        const sequence = ++handover.counter;
         const value = codec.encode('log', {
           logId: `${sn}/${sequence}`,
           sn,
@@ -71,7 +90,7 @@ export async function rollBackLog(site: Site, { epoch, checkpoints }: Handover, 
           packageId: held?.packageId ?? null,
           trackingNumber: null,
           operationId: null,
-          reason: 'database-restored',
+          reason: RESTORED,
         });
         return { topic: gateway.names.log, partition: partitionOf(isbn, layout.partitions), key: isbn, value };
       });

@@ -9,9 +9,9 @@ import { bar, finish, namesOf, onSite, type Progress } from '../procedure.js';
 import { sweepLevelsNow } from '../recut.js';
 import { partitionCounts } from '../topics.js';
 import { Claims } from './claims.js';
-import { gatherEvidence, timeBeforeBackup } from './evidence.js';
+import { gatherEvidence, timeBeforeBackup, type Evidence } from './evidence.js';
 import { adopt, learn, sortOrders } from './orders.js';
-import { raiseVersions, rollBackLog } from './outputs.js';
+import { isBehind, raiseVersions, rollBackLog } from './outputs.js';
 import { catchUpRequests } from './requests.js';
 
 /** Of this run. What an interrupted run did before it is not counted. */
@@ -51,27 +51,11 @@ export function recover(config: Config, progress: Progress): Promise<RecoveryRep
       await beginEpoch(site, handover, since);
     }
 
-    const caughtUp = await Offline.run(site, async (offline) => {
-      const claims = new Claims(offline, evidence);
-      const { lost, open } = await sortOrders(offline, evidence.orders);
-      progress('Receiving the copies that came since the backup');
-      await claims.receiveCopies();
-      progress('Catching the requests up');
-      const requests = await catchUpRequests(offline, evidence, lost);
-      progress('Checking the open orders');
-      await learn(offline, open);
-      progress('Adopting the orders made since the backup');
-      await adopt(offline, claims, lost);
-      progress('Applying the other stock operations');
-      await claims.applyTheRest();
-      return {
-        requestsCaughtUp: requests.length,
-        ordersChecked: open.length,
-        ordersAdopted: lost.length,
-        displacedRequests: [...claims.displaced],
-        correctedSns: [...claims.corrected],
-      };
-    });
+    const caughtUp = await Offline.run(
+      site,
+      (offline) => catchUp(offline, evidence),
+      (event) => isBehind(event, evidence.told.get(event.requestId)),
+    );
 
     await sweepLevelsNow(site, layout.partitions);
     const counts = await withAdmin(gateway.kafka, (admin) => partitionCounts(admin, Object.values(namesOf(site))));
@@ -79,4 +63,28 @@ export function recover(config: Config, progress: Progress): Promise<RecoveryRep
     await finish(site);
     return { epoch: layout.epoch, ...begun, ...caughtUp, repartitionTo: most > layout.partitions ? most : null };
   });
+}
+
+/** Each stage looks at the stored state first, so a second run passes over what is done. */
+async function catchUp(offline: Offline, evidence: Evidence) {
+  const { progress } = offline.site;
+  const claims = new Claims(offline, evidence);
+  const { lost, open } = await sortOrders(offline, evidence.orders);
+  progress('Catching the requests up');
+  const requests = await catchUpRequests(offline, evidence, lost);
+  progress('Receiving the copies that came since the backup');
+  await claims.receiveCopies();
+  progress('Checking the open orders');
+  await learn(offline, open);
+  progress('Adopting the orders made since the backup');
+  await adopt(offline, claims, lost);
+  progress('Applying the other stock operations');
+  await claims.applyTheRest();
+  return {
+    requestsCaughtUp: requests.length,
+    ordersChecked: open.length,
+    ordersAdopted: lost.length,
+    displacedRequests: [...claims.displaced],
+    correctedSns: [...claims.corrected],
+  };
 }

@@ -1,0 +1,57 @@
+import { expect } from 'chai';
+import kafkajs from 'kafkajs';
+import { withAdmin } from '../../../src/kafka/connect.js';
+import { setUp } from '../../../src/maintenance/setup.js';
+import { FORMAT_VERSION } from '../../../src/mongo/layout.js';
+import { openSystem, type System } from '../../support/system.js';
+import { until } from '../../support/until.js';
+import { failureOf } from './support.js';
+
+describe('outbound setup', () => {
+  let system: System;
+  before(async () => (system = await openSystem()));
+  after(() => system.close());
+
+  it('changes nothing the second time', async () => {
+    const stored = () =>
+      Promise.all(['layout', 'checkpoints'].map((name) => system.db.collection(name).find().toArray()));
+    const before = await stored();
+    expect(await setUp(system.config)).to.deep.equal({ created: [], drift: [] });
+    expect(await stored()).to.deep.equal(before);
+  });
+
+  it('leaves another partition count to repartition', async () => {
+    expect(await failureOf(setUp(system.config, 8))).to.include('`outbound repartition`');
+  });
+
+  it('creates what is missing, and reports what differs without changing it', async () => {
+    const { log, events } = system.gateway.names;
+    await system.db.collection('pools').dropIndex('byPartition');
+    await system.db.collection('holds').dropIndex('oneHolder');
+    await system.db.collection('holds').createIndex({ 'copies.sn': 1 }, { name: 'oneHolder' });
+    expect((await setUp(system.config)).created).to.deep.equal(['index pools.byPartition']);
+    await withAdmin(system.gateway.kafka, async (admin) => {
+      await admin.createPartitions({ topicPartitions: [{ topic: events, count: 5 }] });
+      const configEntries = Object.entries({ 'retention.ms': '86400000', 'retention.bytes': '-1' }).map(
+        ([name, value]) => ({ name, value }),
+      );
+      await admin.alterConfigs({ resources: [{ type: kafkajs.ConfigResourceTypes.TOPIC, name: log, configEntries }] });
+    });
+    await until('the broker shows both changes', async () => (await setUp(system.config)).drift.length === 3);
+
+    const { code, json } = await system.cli(['setup', '--json']);
+    expect(code).to.equal(1);
+    expect(json()[0].drift).to.have.members([
+      'Index holds.oneHolder differs from its declaration. Drop it and run setup again.',
+      `Topic ${events} has 5 partitions, not 4. See \`outbound repartition\`.`,
+      `Topic ${log} has retention.ms=86400000, and topics.yaml says -1.`,
+    ]);
+  });
+
+  it('refuses a database of a newer format, and so does a worker', async () => {
+    await system.db.collection('layout').updateOne({}, { $inc: { format: 1 } });
+    const message = `has format ${FORMAT_VERSION + 1}, and this release reads ${FORMAT_VERSION}`;
+    expect(await failureOf(setUp(system.config))).to.include(message);
+    expect(await failureOf(system.run())).to.include(message);
+  });
+});
