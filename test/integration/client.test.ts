@@ -2,6 +2,7 @@ import { expect } from 'chai';
 import { connect, OutboundError } from '../../src/client/index.js';
 import { withAdmin } from '../../src/kafka/connect.js';
 import { copiesOf, newIsbn, reserve } from '../support/books.js';
+import { runProgram } from '../support/programs.js';
 import { openSystem } from '../support/system.js';
 
 async function failureOf(promise) {
@@ -177,5 +178,24 @@ describe('the client', () => {
     expect(await waiting).to.equal('closed');
     await following;
     expect(await reasonOf(closing.lookUp('never'))).to.equal('closed');
+  });
+
+  it('lets a process exit after a failed connect, and after a close with work under way', async () => {
+    const input = `
+      import { connect } from '${new URL('../../dist/src/client/index.js', import.meta.url)}';
+      await connect({ namespace: 'never-set-up' }).catch(({ reason }) => console.log(reason));
+      const client = await connect();
+      await client.subscribe();
+      const early = await client.confirm({ requestId: 'never', attempt: 1 });
+      const calls = [
+        early.outcome('shipped', { timeoutMs: Infinity }),
+        client.receive({ sn: 'unsent', isbn: '${newIsbn()}' }),
+        client.subscribe(),
+        client.lookUp('never'),
+      ];
+      const [results] = await Promise.all([Promise.allSettled(calls), client.close()]);
+      console.log(...results.map(({ reason }) => reason.reason));`;
+    const printed = await runProgram([process.execPath, '--input-type=module'], { env: system.env, input });
+    expect(printed).to.equal('unavailable\nclosed closed closed closed\n');
   });
 });

@@ -196,6 +196,15 @@ describe('the HTTP API', () => {
     }
   });
 
+  it('is left out of a process without its role, which still has health and metrics', async () => {
+    const { url, stop } = await system.run({ roles: ['bridge'] });
+    const statusOf = async (path) =>
+      (await fetch(url + path, { headers: { authorization: `Bearer ${READER}` } })).status;
+    const statuses = await Promise.all(['/healthz', '/metrics', '/v1/openapi.json', '/'].map(statusOf));
+    await stop();
+    expect(statuses).to.eql([200, 200, 404, 404]);
+  });
+
   it('refuses an open address without a token, before it touches anything', async () => {
     // The namespace is not set up, so this could not get as far as listening even if the check were gone.
     const settings = { OUTBOUND_NAMESPACE: 'never-set-up', OUTBOUND_API_TOKEN: '', OUTBOUND_API_READ_TOKEN: '' };
