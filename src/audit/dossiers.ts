@@ -77,10 +77,9 @@ function file(dossiers: Dossier[], { sn, copy, holding, movement, pool, page, li
 
 /** Every SN. This is no snapshot: a copy that moves meanwhile may look wrong. */
 export async function* scanDossiers(db: Db): AsyncGenerator<Dossier[]> {
-  const facts = db.collection('copies').aggregate<Fact>(pipelineFor(null), {
-    allowDiskUse: true,
-    batchSize: 5_000,
-  });
+  // The first answer comes only after the sort, which can outlast the connection's usual timeout.
+  const options = { allowDiskUse: true, batchSize: 5_000, socketTimeoutMS: 0 };
+  const facts = db.collection('copies').aggregate<Fact>(pipelineFor(null), options);
   let dossiers: Dossier[] = [];
   try {
     while (await facts.hasNext()) {

@@ -169,7 +169,8 @@ function* judgeParts(request: Request, packages: Map<string, Parcel>): Generator
 function* judgePace(request: Request, packages: Map<string, Parcel>, stuckBefore: number): Generator<Suspicion> {
   const { state, since, dueAt, ending, awaitedSettlements, parts, compensations, terms } = request;
   if (dueAt !== null && dueAt < stuckBefore) {
-    return yield about(request, 'stuck-request', `It is ${state}, and its timer was due at ${timeOf(dueAt)}.`);
+    yield about(request, 'stuck-request', `It is ${state}, and its timer was due at ${timeOf(dueAt)}.`);
+    return;
   }
   if (!PASSING.includes(state) && !ending && awaitedSettlements === 0) return;
   const movedAt = [
