@@ -8,7 +8,7 @@ describe('outbound demo', () => {
   /** The deployment that the user's settings name. */
   let system: System;
   before(async () => (system = await openSystem()));
-  after(() => system.close());
+  after(() => system?.close());
 
   async function tracesOf(namespace) {
     const redis = await connectRedis(system.config.redis);

@@ -48,7 +48,7 @@ describe('status, metrics and health', () => {
   const byName = ({ processors }, field) => Object.fromEntries(processors.map((each) => [each.name, each[field]]));
 
   before(async () => (system = await openSystem()));
-  after(() => system.close());
+  after(() => system?.close());
 
   it('shows the lag, and that nobody works on it', async () => {
     const commands = ['early-1', 'early-2', 'early-3'].map((id) => reserve(id, { [newIsbn()]: 1 }));
