@@ -56,6 +56,17 @@ describe('lost records', () => {
     await expectSound(system);
   });
 
+  it('replaces a deleted inbox without a restore when all its messages were handled', async () => {
+    await system.admin((admin) => admin.deleteTopics({ topics: [system.deployment.topics.matching] }));
+    const report = await recover(system.config, quietly);
+    expect(report).to.include({ epoch: 2, copiesRolledBack: 0, requestsCaughtUp: 0, ordersAdopted: 0 });
+
+    await system.run();
+    await system.send(buy('after'));
+    await system.untilState('after', 'shipped');
+    await expectSound(system);
+  });
+
   it('gets over an inbox that lost messages by a restore, and refuses to go on without one', async () => {
     const restore = await backUp(system);
     const alone = await system.run({ roles: ['requests'] });
