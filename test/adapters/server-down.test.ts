@@ -36,10 +36,12 @@ describe('a worker that starts while a server is down', () => {
   });
 
   it('does without Redis', async () => {
-    startWith({ OUTBOUND_REDIS_URL: `redis://127.0.0.1:${down.port}` });
+    const { child, finished } = startWith({ OUTBOUND_REDIS_URL: `redis://127.0.0.1:${down.port}` });
     const book = newIsbn();
     await system.stock(copiesOf(book, 2));
     await system.send(reserve('without-redis', { [book]: 2 }));
     expect((await system.untilState('without-redis', 'reserved')).lines[0].sns).to.have.length(2);
+    child.kill('SIGTERM');
+    expect((await finished).code).to.equal(0);
   });
 });

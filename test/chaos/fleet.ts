@@ -17,6 +17,8 @@ import { BUSINESS_TYPES } from './workload.js';
 
 const OUTBOUND = fileURLToPath(new URL('../../bin/outbound.js', import.meta.url));
 const SIMULATOR = fileURLToPath(new URL('../../dist/local/simulator/main.js', import.meta.url));
+/** Ends a child when its standard input closes, as it does however this process ends. */
+const TETHER = 'data:text/javascript,process.stdin.on("end", () => process.exit(1)).resume().unref()';
 const MOST_WORKERS = 4;
 const PATIENCE_MS = 120_000;
 
@@ -55,7 +57,11 @@ class Child {
     logs: string,
     protected readonly fail: (problem: string) => void,
   ) {
-    this.child = spawn(process.execPath, args, { env: { ...cleanEnvironment(), ...env }, stdio: 'pipe' });
+    // Linux shares the processor out by session. Each server has its own, and would starve a crowd that shared one.
+    this.child = spawn(process.execPath, ['--import', TETHER, ...args], {
+      env: { ...cleanEnvironment(), ...env },
+      detached: true,
+    });
     const keep = (text: string | Buffer) => appendFileSync(join(logs, `${name}.log`), text);
     this.child.stdout!.on('data', keep).once('data', () => (this.printed = true));
     this.child.stderr!.on('data', keep);
