@@ -6,6 +6,7 @@ import { schemaOf, type Topic, type TopicNames } from '../contract/topics.js';
 import { ActionNeeded, messageOf } from '../errors.js';
 
 const TIMEOUT_MS = 5_000;
+const CONFLICT_RETRIES = 2;
 /** A flood of records with one unknown id asks once, and an id that is registered later is still found. */
 const UNKNOWN_ID_MS = 1_000;
 
@@ -40,9 +41,11 @@ export class Registry {
   async register(topic: Topic, names: TopicNames): Promise<void> {
     const subject = subjectOf(topic, names);
     // The client's register() refuses a subject whose operators chose another compatibility level.
-    const response = await this.call(`/subjects/${encodeURIComponent(subject)}/versions`, {
-      schema: registrable(topic).schema,
-    });
+    const post = () =>
+      this.call(`/subjects/${encodeURIComponent(subject)}/versions`, { schema: registrable(topic).schema });
+    let response = await post();
+    // Apicurio also answers 409 to the loser of two registrations that race.
+    for (let tries = 0; response.status === 409 && tries < CONFLICT_RETRIES; tries++) response = await post();
     if (response.status === 409) {
       throw new ActionNeeded(`The registry holds a schema for ${subject} that this release's is not compatible with.`);
     }
