@@ -17,6 +17,7 @@ describe('chaos', () => {
     expect(report.totals.requests).to.equal(1_000);
     expect(report.totals.ends).to.include.keys('shipped', 'cancelled', 'rejected', 'expired');
     expect(report.totals.laterAttempts).to.be.above(0);
+    expect(report.totals.orders).to.have.keys('shipped', 'cancelled');
     expect(report.audit.clean).to.equal(true);
   });
 });

@@ -24,7 +24,7 @@ const PATIENCE_MS = 120_000;
 
 /** Every fault of the platform that needs no operator afterwards, each of them rare. */
 const MISBEHAVIOUR: Behaviour = {
-  shipAfterMs: 700,
+  shipAfterMs: 2_000,
   faultyCalls: ['create', 'cancel', 'query'],
   rateLimit: 0.002,
   errorBeforeEffect: 0.02,

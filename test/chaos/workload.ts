@@ -28,7 +28,8 @@ export const SCARCE_BOOKS = range(6).map(isbn);
 const PLENTIFUL_BOOKS = range(200).map((number) => isbn(100 + number));
 const PROBE_BOOKS = range(64).map((number) => isbn(500 + number));
 const SHOPS = 4;
-const LONGEST_DELAY_MS = 1_200;
+/** The longer one lets cancels meet orders on the platform, also when the service is slow. */
+const LONGEST_DELAYS_MS = [1_000, 5_000];
 
 type Step = [command: 'confirm' | 'cancel' | 'reoutbound', attempt: number];
 
@@ -76,7 +77,7 @@ export function storyOf(seed: number, number: number): Story {
   if (dice.percent(5)) commands.push(reserve);
   return {
     reserve,
-    later: commands.map((command) => ({ afterMs: dice.below(LONGEST_DELAY_MS), command })),
+    later: commands.map((command) => ({ afterMs: dice.below(dice.pick(LONGEST_DELAYS_MS)), command })),
     arrivals: dice.percent(15) ? [{ sn: `scarce-${number}`, isbn: dice.pick(SCARCE_BOOKS) }] : [],
   };
 }
