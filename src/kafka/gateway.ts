@@ -74,8 +74,11 @@ export class Gateway {
   /** Its starting offsets are fixed when this resolves, so nothing that is produced afterwards is missed. */
   async tail<Topic extends OutputTopic>(topic: Topic, { from, follow }: TailOptions): Promise<Tail<Topic>> {
     const name = this.names[topic];
+    await this.explaining(name, partitionsOf(this.cluster, name, { fresh: true }));
     const starts = await this.offsets(name, from);
     const ends = follow ? null : await this.offsets(name, 'end');
+    // It would wait for ever for a partition that was added between the two questions.
+    for (const partition of ends?.keys() ?? []) if (!starts.has(partition)) ends?.delete(partition);
     return new Tail(this.kafka, topic, name, await this.registry.codecFor([], this.names), starts, ends);
   }
 

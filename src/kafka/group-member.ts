@@ -86,9 +86,9 @@ export class GroupMember {
 
   private async findCoordinator(): Promise<Coordinator> {
     const { cluster, topic, groupId } = this;
-    await cluster.refreshMetadata();
+    const partitions = await partitionsOf(cluster, topic, { fresh: true });
     // Sharing out no partitions would leave the group stable and idle for good.
-    if ((await partitionsOf(cluster, topic)).length === 0) throw new Error(`Topic ${topic} has no partitions.`);
+    if (partitions.length === 0) throw new Error(`Topic ${topic} has no partitions.`);
     return (await cluster.findGroupCoordinator({ groupId })) as Coordinator;
   }
 }

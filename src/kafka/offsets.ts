@@ -1,11 +1,12 @@
 import type { Cluster } from 'kafkajs';
 
-/** Makes the cluster ready to be asked about a topic, and says which partitions that has. */
-export async function partitionsOf(cluster: Cluster, topic: string): Promise<number[]> {
+/** Makes the cluster ready to be asked about a topic, and says which partitions that has. Unless `fresh`, by a cache. */
+export async function partitionsOf(cluster: Cluster, topic: string, { fresh = false } = {}): Promise<number[]> {
   // Not only when `isConnected` is false: that turns true before another caller's handshake is over.
   await cluster.connect();
+  // With no target, kafkajs asks about every topic, and fails if anyone's has a partition without a leader.
   await cluster.addTargetTopic(topic);
-  await cluster.refreshMetadataIfNecessary();
+  await (fresh ? cluster.refreshMetadata() : cluster.refreshMetadataIfNecessary());
   return cluster.findTopicPartitionMetadata(topic).map((metadata) => metadata.partitionId);
 }
 

@@ -32,12 +32,12 @@ export class TopicReader implements Reader {
   private answeredAt = Date.now();
   private closed = false;
 
-  /** With `partitionCount`, any other count stops the reader. */
+  /** With `partitionCount`, any other count stops the reader. With `growing`, it reads added partitions from their start. */
   constructor(
     kafka: Kafka,
     private readonly topic: string,
     cursors: Cursor[],
-    private readonly partitionCount: number | null = null,
+    private readonly partitionCount: number | 'growing' | null = null,
   ) {
     this.cluster = openCluster(kafka);
     this.cursors = new Map(cursors.map((cursor) => [cursor.partition, cursor]));
@@ -76,9 +76,9 @@ export class TopicReader implements Reader {
   private async startFetches(): Promise<void> {
     const { cluster, topic, partitionCount } = this;
     if (Date.now() - this.answeredAt > ABSENCE_MS) this.unchecked = new Set(this.cursors.keys());
-    if (this.unchecked.size > 0) await cluster.refreshMetadata();
-    const count = (await partitionsOf(cluster, topic)).length;
-    if (partitionCount !== null && count > 0 && count !== partitionCount) {
+    const count = (await partitionsOf(cluster, topic, { fresh: this.unchecked.size > 0 })).length;
+    if (partitionCount === 'growing' && count > this.cursors.size) await this.addPartitions();
+    if (typeof partitionCount === 'number' && count > 0 && count !== partitionCount) {
       throw new ActionNeeded(
         `Topic ${topic} has ${count} partitions, and this deployment has ${partitionCount}. ` +
           'Stop every worker and run `outbound repartition` with the larger count.',
@@ -98,6 +98,12 @@ export class TopicReader implements Reader {
       });
     }
     if (this.inFlight.size === 0 && !this.closed) throw new Error(`Topic ${topic} has no leader.`);
+  }
+
+  private async addPartitions(): Promise<void> {
+    for (const [partition, offset] of await offsetsOf(this.cluster, this.topic, 'start')) {
+      if (!this.cursors.has(partition)) this.cursors.set(partition, { partition, offset, stamp: null });
+    }
   }
 
   private async checkRange(): Promise<void> {

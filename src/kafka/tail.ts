@@ -9,7 +9,7 @@ import { TopicReader } from './reader.js';
 export interface TailOptions {
   /** A number is a time. */
   from: 'start' | 'end' | number;
-  /** Without it, the tail ends at what the topic held when it began. */
+  /** Goes on with new records, those of added partitions too. Without it, the tail ends at what the topic held when it began. */
   follow: boolean;
 }
 
@@ -36,7 +36,7 @@ export class Tail<Topic extends OutputTopic> implements AsyncIterable<TailBatch<
   ) {
     const cursors = Array.from(starts, ([partition, offset]) => ({ partition, offset, stamp: null }));
     for (const { partition, offset } of cursors) this.reached(partition, offset);
-    this.reader = new TopicReader(kafka, name, cursors);
+    this.reader = new TopicReader(kafka, name, cursors, ends ? null : 'growing');
   }
 
   async *[Symbol.asyncIterator]() {

@@ -2,6 +2,7 @@ import { expect } from 'chai';
 import { pino } from 'pino';
 import { openCluster } from '../../src/kafka/connect.js';
 import { GroupMembership } from '../../src/kafka/membership.js';
+import { partitionsOf } from '../../src/kafka/offsets.js';
 import { until } from '../support/until.js';
 import { openBroker } from './support.js';
 
@@ -45,7 +46,7 @@ describe('membership of a consumer group', () => {
     const before = await assignmentOf(member);
     const [memberId] = await memberIds();
     const cluster = openCluster(broker.kafka);
-    await cluster.refreshMetadata();
+    await partitionsOf(cluster, topic);
     await (await cluster.findGroupCoordinator({ groupId: topic })).leaveGroup({ groupId: topic, memberId });
     await cluster.disconnect();
 
