@@ -27,6 +27,24 @@ export function chunked<Item>(items: Iterable<Item>, limit: number, weigh: (item
   return chunks;
 }
 
+/** Cuts a stream into runs. Each ends with the item that brings its weight to `limit`. */
+export async function* inBatches<Item>(
+  items: AsyncIterable<Item>,
+  limit: number,
+  weigh: (item: Item) => number = () => 1,
+): AsyncGenerator<Item[]> {
+  let batch: Item[] = [];
+  let weight = 0;
+  for await (const item of items) {
+    batch.push(item);
+    if ((weight += weigh(item)) < limit) continue;
+    yield batch;
+    batch = [];
+    weight = 0;
+  }
+  if (batch.length > 0) yield batch;
+}
+
 export function sumOf<Item>(items: Iterable<Item>, valueOf: (item: Item) => number): number {
   let sum = 0;
   for (const item of items) sum += valueOf(item);

@@ -10,6 +10,7 @@ import { examineHolds } from './holds.js';
 import { LevelCheck } from './levels.js';
 import { LogCheck } from './log.js';
 import { checkOrders, findOrderSource, type OrderSource } from './orders.js';
+import { checkOutbox } from './outbox.js';
 import { examineOpenPackages, examinePackages } from './packages.js';
 import { checkPartitions } from './partitions.js';
 import { examinePages, examinePools } from './pools.js';
@@ -66,6 +67,7 @@ export async function runAudit(deployment: Deployment, options: AuditOptions = {
 
   await Promise.all([
     attempt(audit, 'partitions', () => checkPartitions(audit)),
+    attempt(audit, 'outbox', () => checkOutbox(audit)),
     checkStock(audit),
     (async () => {
       await attempt(audit, 'requests', () => sweep(audit, 'requests', 'requests', examineRequests));

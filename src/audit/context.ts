@@ -49,23 +49,6 @@ export class Snapshot {
   }
 }
 
-export async function* inBatches<Item>(
-  items: AsyncIterable<Item>,
-  limit: number,
-  weigh: (item: Item) => number = () => 1,
-): AsyncGenerator<Item[]> {
-  let batch: Item[] = [];
-  let weight = 0;
-  for await (const item of items) {
-    batch.push(item);
-    if ((weight += weigh(item)) < limit) continue;
-    yield batch;
-    batch = [];
-    weight = 0;
-  }
-  if (batch.length > 0) yield batch;
-}
-
 /** Matches the ids that continue `prefix` with a slash. */
 export function under(prefix: string): Document {
   return { _id: { $gt: `${prefix}/`, $lt: `${prefix}0` } };

@@ -27,6 +27,7 @@ export const ACTIONS = {
   'stuck-request': `\`outbound show\` says what it waits for. ${WORKERS}`,
   'stuck-package': `Check that the platform answers. ${WORKERS}`,
   'stuck-partition': WORKERS,
+  'stuck-outbox': `The partition's owner publishes it once Kafka takes writes. ${WORKERS}`,
 } as const;
 
 export type FindingKind = keyof typeof ACTIONS;

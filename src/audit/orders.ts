@@ -1,11 +1,11 @@
 // The platform's orders against the packages.
 import type { Db } from 'mongodb';
 import type { Package } from '../../processors/dispatch/package.js';
-import { chunked } from '../collections.js';
+import { chunked, inBatches } from '../collections.js';
 import type { Deployment } from '../deployment.js';
 import { createHttpPlatform } from '../platform/http-platform.js';
 import type { OrderItem, Platform, PlatformOrder } from '../platform/platform.js';
-import { inBatches, type Audit } from './context.js';
+import type { Audit } from './context.js';
 import { difference, someOf, without, type Suspicion } from './findings.js';
 import { Tally } from './tally.js';
 

@@ -1,9 +1,10 @@
 // Redis may be stale, empty or away without harm: MongoDB refuses a held candidate, and finds what Redis lacks.
 // The one thing that matching takes on trust is that a set of the pool's present generation lists copies of that pool.
 import type { Pool } from '../../processors/matching/records.js';
+import { inBatches } from '../collections.js';
 import { messageOf } from '../errors.js';
 import { connectRedis, redisPrefix } from '../redis/connect.js';
-import { inBatches, type Audit } from './context.js';
+import type { Audit } from './context.js';
 import { someOf, without } from './findings.js';
 import { snOfListing } from './pools.js';
 

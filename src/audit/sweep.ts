@@ -1,5 +1,6 @@
+import { inBatches } from '../collections.js';
 import type { Collection } from '../runtime/ports.js';
-import { inBatches, Snapshot, type Audit, type Counted } from './context.js';
+import { Snapshot, type Audit, type Counted } from './context.js';
 import type { Suspicion } from './findings.js';
 
 /** Judges some documents of one collection against those that they refer to. */

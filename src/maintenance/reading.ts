@@ -20,13 +20,3 @@ export async function* recordsFrom(gateway: Gateway, topic: string, cursor: Curs
     await reader.close();
   }
 }
-
-export async function* inBatches<Item>(items: AsyncIterable<Item>, size: number): AsyncGenerator<Item[]> {
-  let batch: Item[] = [];
-  for await (const item of items) {
-    if (batch.push(item) < size) continue;
-    yield batch;
-    batch = [];
-  }
-  if (batch.length > 0) yield batch;
-}

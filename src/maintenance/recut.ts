@@ -1,10 +1,9 @@
 // Shares the stored state out over another number of partitions. Each pass leaves alone what is right already.
 import { attemptOfHold, holdIdOf, type Hold, type Pool, type Sweep } from '../../processors/matching/records.js';
-import { range } from '../collections.js';
+import { inBatches, range } from '../collections.js';
 import { partitionOf } from '../contract/partitioner.js';
 import type { Timed } from '../runtime/ports.js';
 import type { Site } from './procedure.js';
-import { inBatches } from './reading.js';
 
 const DOCUMENTS_PER_WRITE = 1_000;
 const ATTEMPTS_PER_TRANSACTION = 100;

@@ -290,6 +290,29 @@ describe('the audit of a system at rest', () => {
     });
   });
 
+  describe('with entries in the outbox', () => {
+    const leave = (sender, at, number = 1) =>
+      db.collection('outbox').insertOne({ _id: `${sender}/${number}`, at, records: Buffer.alloc(0) });
+    afterEach(() => remove('outbox', {}));
+
+    it('names each processor that has left old ones, once', async () => {
+      const senders = ['dispatch:3', 'matching:1', 'packing:2', 'requests:0'];
+      for (const sender of senders) for (const number of [1, 2]) await leave(sender, Date.now() - HOUR, number);
+      await leave('requests:1', Date.now());
+      const report = await audit();
+      expect(found(report)).to.deep.equal(senders.map((sender) => `stuck-outbox ${sender}`));
+      expect(report).to.include({ clean: false, stuck: 4, mismatches: 0 });
+    });
+
+    it('accepts an old one that is published while it waits', async () => {
+      await leave('requests:0', Date.now() - HOUR);
+      let published;
+      const onProgress = ({ pools }) => pools > 0 && (published ??= remove('outbox', {}));
+      expect(found(await audit({ patienceMs: 60_000, onProgress }))).to.deep.equal([]);
+      expect((await published).deletedCount).to.equal(1);
+    });
+  });
+
   it('is not clean when the platform cannot list its orders', async () => {
     const platform = {
       ordersSince: () => {
