@@ -5,7 +5,8 @@ import { Redis } from 'ioredis';
 import type { MongoClient } from 'mongodb';
 import type { ServerName, Stack } from '../../local/stack/stack.js';
 import { range } from '../../src/collections.js';
-import { Dice } from './dice.js';
+import type { Dice } from '../simulation/dice.js';
+import { diceFor } from './dice.js';
 import type { Fleet } from './fleet.js';
 import { freezeInTransaction, openTransactions } from './freeze.js';
 import type { Upstream } from './upstream.js';
@@ -114,7 +115,7 @@ export const FAULT_KINDS = Object.keys(FAULTS) as FaultKind[];
 
 /** Every kind comes once before any comes again, which also keeps the workers between two and four. */
 export function faultOrder(seed: number, count: number): FaultKind[] {
-  const dice = new Dice(seed, 'fault order');
+  const dice = diceFor(seed, 'fault order');
   const rounds = range(Math.ceil(count / FAULT_KINDS.length));
   return rounds.flatMap(() => dice.shuffled(FAULT_KINDS)).slice(0, count);
 }

@@ -1,5 +1,6 @@
 import { expect } from 'chai';
 import { judge } from './judge.js';
+import { isCleanAudit } from './verdict.js';
 
 /** `kept` ships copy 1. `again` is cancelled once it has an order for copy 2, and ships that copy at attempt 2. */
 function soundRun() {
@@ -111,4 +112,13 @@ describe('the judge of a chaos run', () => {
       expect(found.map((violation) => violation.detail).join('\n')).to.match(detail);
     });
   }
+});
+
+describe('the audit of a chaos run', () => {
+  it('is clean only if it found nothing and left nothing out', () => {
+    expect(isCleanAudit(0, { notes: [] })).to.equal(true);
+    expect(isCleanAudit(1, { notes: [] })).to.equal(false);
+    expect(isCleanAudit(0, { notes: ['Stock levels wait in the outbox, so they were not checked.'] })).to.equal(false);
+    expect(isCleanAudit(0, {})).to.equal(false);
+  });
 });

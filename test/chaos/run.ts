@@ -11,7 +11,7 @@ import { parseStockOperation } from '../../src/input/stock-operation.js';
 import { applyStock } from '../../src/kafka/apply-stock.js';
 import { setUp } from '../../src/maintenance/setup.js';
 import { createHttpPlatform } from '../../src/platform/http-platform.js';
-import { Dice } from './dice.js';
+import { diceFor } from './dice.js';
 import { faultOrder, inflict, type FaultKind, type Scene } from './faults.js';
 import { Fleet } from './fleet.js';
 import { totalsOf, type Report } from './report.js';
@@ -83,7 +83,7 @@ async function run(plan: Plan, report: Report, logs: string, cleanUps: (() => Pr
   for (const copy of stock) upstream.copies.push(copy);
 
   const { sessionTimeoutMs } = config;
-  const dice = new Dice(plan.seed, 'victims');
+  const dice = diceFor(plan.seed, 'victims');
   const scene = { stack, fleet, upstream, watch, mongo: client, dice, sessionTimeoutMs, snapshots: [] };
   await inflictAll(faultOrder(plan.seed, plan.faults), scene, report, progress);
 

@@ -59,5 +59,11 @@ async function readAll<Topic extends OutputTopic>(gateway: Gateway, topic: Topic
 
 export async function audit(settings: object): Promise<{ clean: boolean; output: unknown }> {
   const { code, stdout, stderr, json } = await spawnCli(['audit', '--json'], settings).finished;
-  return { clean: code === 0, output: stdout ? json().at(-1) : stderr.trim() };
+  const output = stdout ? json().at(-1) : stderr.trim();
+  return { clean: isCleanAudit(code, output), output };
+}
+
+/** A note says that something was not checked, which a system at rest gives no reason for. */
+export function isCleanAudit(code: number, output: { notes?: string[] }): boolean {
+  return code === 0 && output.notes?.length === 0;
 }

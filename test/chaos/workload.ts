@@ -2,7 +2,7 @@
 import { range } from '../../src/collections.js';
 import type { CommandInput, ReserveInput } from '../../src/input/command.js';
 import { ADDRESS, isbn } from '../support/books.js';
-import { Dice } from './dice.js';
+import { diceFor } from './dice.js';
 
 export interface Copy {
   sn: string;
@@ -50,21 +50,21 @@ const PLOT_DECK = PLOTS.flatMap((plot) => range(plot.share).map(() => plot));
 
 export function storyOf(seed: number, number: number): Story {
   const requestId = `request-${number}`;
-  const dice = new Dice(seed, requestId);
+  const dice = diceFor(seed, requestId);
   const { autoConfirm, steps } = dice.pick(PLOT_DECK);
-  const contends = dice.percent(20);
+  const contends = dice.chance(0.2);
   // Low numbers are the best-sellers.
   const books = range(1 + dice.below(4)).map(() => PLENTIFUL_BOOKS[dice.below(1 + dice.below(200))]!);
   if (contends) books.push(dice.pick(SCARCE_BOOKS), dice.pick(SCARCE_BOOKS));
   const fill = dice.pick(['all', 'all', 'partial', 'backorder'] as const);
-  const most = !contends && dice.percent(5) ? 20 : 2;
+  const most = !contends && dice.chance(0.05) ? 20 : 2;
   const abandoned = !autoConfirm && steps.length === 0;
 
   const reserve: ReserveInput = {
     requestId,
     businessType: abandoned || (contends && fill === 'backorder') ? 'impatient' : 'purchase',
-    address: { ...ADDRESS, recipient: dice.percent(75) ? `Shop ${dice.below(SHOPS)}` : requestId },
-    lines: [...new Set(books)].map((isbn) => ({ isbn, quantity: dice.percent(25) ? most : 1 })),
+    address: { ...ADDRESS, recipient: dice.chance(0.75) ? `Shop ${dice.below(SHOPS)}` : requestId },
+    lines: [...new Set(books)].map((isbn) => ({ isbn, quantity: dice.chance(0.25) ? most : 1 })),
     fill,
     autoConfirm,
   };
@@ -74,11 +74,11 @@ export function storyOf(seed: number, number: number): Story {
     attempt,
     commandId: `command-${index}`,
   }));
-  if (dice.percent(5)) commands.push(reserve);
+  if (dice.chance(0.05)) commands.push(reserve);
   return {
     reserve,
     later: commands.map((command) => ({ afterMs: dice.below(dice.pick(LONGEST_DELAYS_MS)), command })),
-    arrivals: dice.percent(15) ? [{ sn: `scarce-${number}`, isbn: dice.pick(SCARCE_BOOKS) }] : [],
+    arrivals: dice.chance(0.15) ? [{ sn: `scarce-${number}`, isbn: dice.pick(SCARCE_BOOKS) }] : [],
   };
 }
 

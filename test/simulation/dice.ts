@@ -17,8 +17,12 @@ export class Dice {
     return least + Math.floor(this.next() * (most - least + 1));
   }
 
+  below(limit: number): number {
+    return this.between(0, limit - 1);
+  }
+
   pick<Item>(items: readonly Item[]): Item {
-    return items[this.between(0, items.length - 1)]!;
+    return items[this.below(items.length)]!;
   }
 
   shuffled<Item>(items: readonly Item[]): Item[] {
