@@ -1,0 +1,134 @@
+import { expect } from 'chai';
+import { MongoClient } from 'mongodb';
+import { copiesOf, newIsbn, reserve } from '../support/books.js';
+import { openSystem } from '../support/system.js';
+
+const WITHOUT_A_PLAN = ['insert', 'getMore', 'commitTransaction', 'abortTransaction', 'killSessions', 'endSessions'];
+/** EOF is the plan for a collection that does not exist, which would prove nothing. */
+const BAD_STAGES = ['COLLSCAN', 'SORT', 'EOF'];
+
+/** The commands that the clients which connect during `start` send, from then on. */
+async function recordCommands(start) {
+  const events = [];
+  const { connect } = MongoClient.prototype;
+  MongoClient.prototype.connect = function () {
+    this.monitorCommands = true;
+    this.on('commandStarted', (event) => events.push(event));
+    return connect.call(this);
+  };
+  try {
+    return { events, started: await start() };
+  } finally {
+    MongoClient.prototype.connect = connect;
+  }
+}
+
+/** The queries in a command, each as a command that can be explained. */
+function queriesIn({ commandName, command }) {
+  if (WITHOUT_A_PLAN.includes(commandName)) return [];
+  if (commandName === 'bulkWrite') {
+    const collectionAt = (index) => command.nsInfo[index].ns.split('.')[1];
+    return command.ops.flatMap(({ filter: q, updateMods: u, upsert, multi, ...op }) => {
+      if ('insert' in op) return [];
+      if ('update' in op) return { update: collectionAt(op.update), updates: [{ q, u, upsert, multi }] };
+      return { delete: collectionAt(op.delete), deletes: [{ q, limit: multi ? 0 : 1 }] };
+    });
+  }
+  const ofSession = /^(\$|lsid|txnNumber|autocommit|startTransaction|readConcern|writeConcern)/;
+  return Object.fromEntries(Object.entries(command).filter(([field]) => !ofSession.test(field)));
+}
+
+const nameOf = (query) => Object.entries(query)[0].join(' ');
+
+/** What decides the plan: the fields and operators, and whether a list has one value or several. */
+function shapeOf(query) {
+  const blank = (field, value) => {
+    if (field === 'u') return undefined;
+    if (value instanceof Map) return [...value].join();
+    if (field === '$in') return Math.min(value.length, 2);
+    return typeof value === 'object' ? value : typeof value;
+  };
+  return `${nameOf(query)} ${JSON.stringify(query, blank)}`;
+}
+
+function stagesOf(plan) {
+  if (typeof plan !== 'object' || plan === null) return [];
+  return [plan.stage ?? [], ...Object.values(plan).map(stagesOf)].flat();
+}
+
+/** Once for each takeover, the guard against a restore reads all the checkpoints: four for each partition. */
+const isRestoreGuard = (query) => query.find === 'checkpoints' && !query.filter._id;
+const isSimulator = (query) => nameOf(query).includes(' simulated');
+
+describe('the queries of the workers', () => {
+  let system, queries;
+
+  async function faultsOf(some) {
+    const faults = [];
+    for (const query of some) {
+      const explained = await system.db.command({ explain: query, verbosity: 'queryPlanner' });
+      const stages = stagesOf(explained.queryPlanner.winningPlan);
+      expect(stages, shapeOf(query)).not.to.deep.equal([]);
+      for (const stage of stages) if (BAD_STAGES.includes(stage)) faults.push(`${stage} in ${shapeOf(query)}`);
+    }
+    return faults;
+  }
+
+  before(async () => {
+    system = await openSystem();
+    const { events, started: service } = await recordCommands(() => system.run());
+    service.simulator.setBehaviour({ shipAfterMs: 0, byRecipient: { again: { shipAfterMs: null } } });
+    const [big, small, rare] = [newIsbn(0), newIsbn(1), newIsbn(2)];
+    const named = copiesOf(big, 300).at(-1).sn;
+    const confirmed = { autoConfirm: true };
+
+    await system.stock([...copiesOf(big, 300), ...copiesOf(small, 5)]);
+    await system.stock([{ operation: 'write-off', ...copiesOf(big, 300).at(-2) }]);
+    await system.send(
+      reserve('named', {}, { ...confirmed, lines: [{ isbn: big, quantity: 1, sns: [named] }] }),
+      reserve('short', { [big]: 1, [small]: 50 }),
+      reserve('waiting', { [rare]: 1 }, { ...confirmed, fill: 'backorder' }),
+      reserve('again', { [big]: 200, [small]: 2 }, confirmed),
+    );
+    await system.untilState('short', 'rejected');
+    await system.untilState('waiting', 'backordered');
+    await system.untilState('again', 'ordered');
+    await system.send({ command: 'cancel', requestId: 'again', attempt: 1 });
+    await system.untilState('again', 'cancelled');
+    service.simulator.setBehaviour({ shipAfterMs: 0, byRecipient: {} });
+    await system.send({ command: 'reoutbound', requestId: 'again', attempt: 1 });
+    await system.stock(copiesOf(rare, 1));
+    await system.untilState('again', 'shipped', 2);
+    await system.untilState('waiting', 'shipped');
+    expect((await system.untilState('named', 'shipped')).lines[0].sns).to.deep.equal([named]);
+    await system.atRest('named', 'waiting', 'again');
+
+    const sent = events.flatMap(queriesIn).filter((query) => !isRestoreGuard(query) && !isSimulator(query));
+    queries = [...new Map(sent.map((query) => [shapeOf(query), query])).values()];
+    await service.stop();
+  });
+  after(() => system.close());
+
+  it('were recorded for every collection of the hot path', () => {
+    const changed = ['requests', 'holds', 'pools', 'pages', 'packages'];
+    expect(queries.map(nameOf)).to.include.members([
+      ...[...changed, 'copies', 'operations', 'openPackages', 'outbox'].map((name) => `find ${name}`),
+      ...[...changed, 'checkpoints'].map((name) => `update ${name}`),
+      ...['holds', 'pages', 'openPackages', 'outbox'].map((name) => `delete ${name}`),
+    ]);
+  });
+
+  it('use an index, and sort nothing in memory', async () => {
+    expect(await faultsOf(queries)).to.deep.equal([]);
+  });
+
+  it('would be caught sorting in memory', async () => {
+    const unordered = { ...queries.find(({ find }) => find === 'outbox'), sort: { at: 1 } };
+    expect((await faultsOf([unordered])).join()).to.match(/^SORT in find outbox/);
+  });
+
+  it('are caught scanning once an index is dropped', async () => {
+    await system.db.collection('holds').dropIndex('oneHolder');
+    expect((await faultsOf(queries)).join()).to.match(/^COLLSCAN in find holds/);
+  });
+});
