@@ -29,6 +29,7 @@ const INVISIBLE = /[\u200B\u200E\u200F\u202A-\u202E\u2060\uFEFF]|(?<!\0)\0+$/g;
 const NO_VALUE = /^(?:|null|n\/a|\\N|-)$/i;
 const FORMULA_ERROR = /^#(?:N\/A|[A-Z/0]+[!?])$/;
 const ROUNDED = /^\d(?:[.,]\d+)?e\+\d+$/i;
+const ONE = /^0*1(?:[.,]00?)?$/;
 
 export const isBlank = (cell: Cell) => typeof cell === 'string' && cell.trim() === '';
 
@@ -43,10 +44,19 @@ export function readCopy(cells: Cell[], { indexOf, width }: Columns, dateOrder: 
   }
   const cell = (field: Field) => cells[indexOf[field] ?? cells.length] ?? '';
   const text = (field: Field) => textOf(cell(field), field);
+  /** For a field with a default, which a row that was cut off must not get. */
+  const reachedText = (field: Field) => {
+    if ((indexOf[field] ?? -1) < cells.length) return text(field);
+    throw invalid(field, 'is missing, since the row ends before that column: complete the row');
+  };
 
   const sn = readSn(text('sn'), 'sn');
   if (ROUNDED.test(sn)) {
     throw invalid('sn', `${excerpt(sn)} was rounded by a spreadsheet: format the column as text and enter it again`);
+  }
+  const quantity = text('quantity') ?? '1';
+  if (!ONE.test(quantity)) {
+    throw invalid('quantity', `must be 1, not ${excerpt(quantity)}: give each copy a row with its own sn`);
   }
   const date = cell('receivedAt');
   const received =
@@ -56,8 +66,8 @@ export function readCopy(cells: Cell[], { indexOf, width }: Columns, dateOrder: 
   return {
     sn,
     isbn: parseIsbn(text('isbn')),
-    condition: readCondition(text('condition') ?? 'good'),
-    warehouse: optional(text('warehouse'), 'warehouse', readName),
+    condition: readCondition(reachedText('condition') ?? 'good'),
+    warehouse: optional(reachedText('warehouse'), 'warehouse', readName),
     receivedAt: optional(received, 'receivedAt', readTime),
     supplier: optional(text('supplier'), 'supplier', readName),
   };

@@ -13,11 +13,14 @@ const HEAD_LENGTH = 64 * 1024;
 const DIALECT: Options = {
   record_delimiter: ['\r\n', '\n', '\r'],
   relax_column_count: true,
-  // For an inch mark in a title, and for ="0123".
+  // For an inch mark in a title, for ="0123", and for "Surely" You Jest, which `rtrim` would refuse.
   relax_quotes: true,
-  trim: true,
+  ltrim: true,
   max_record_size: LIMITS.recordBytes,
 };
+
+/** Without `rtrim`, a quoted cell keeps its quotes when a space follows them. */
+const unquote = (cell: string) => (cell.startsWith('"') ? cell.replace(/^"(.*)"\s+$/s, '$1') : cell);
 
 /** The header of a delimited file and the rows below it. The separator is the one that makes a header. */
 export async function* readCsv(text: AsyncGenerator<string>): AsyncGenerator<Row> {
@@ -54,7 +57,7 @@ function findHeader(head: string): { row: number; delimiter: string; table: stri
 
 function firstRecord(text: string, delimiter: string): string[] {
   try {
-    return parseSync(text, { ...DIALECT, delimiter, to: 1 })[0] ?? [];
+    return parseSync(text, { ...DIALECT, delimiter, to: 1 })[0]?.map(unquote) ?? [];
   } catch {
     // A title need not be CSV.
     return [];
@@ -69,7 +72,7 @@ async function* readRows(text: AsyncIterable<string>, delimiter: string, headerR
   try {
     for await (const cells of parser as AsyncIterable<string[]>) {
       for (const cell of cells) if (holdsRows(cell, delimiter)) throw openQuote(row);
-      yield { row: row++, cells };
+      yield { row: row++, cells: cells.map(unquote) };
     }
   } catch (error) {
     if (!(error instanceof CsvError)) throw error;

@@ -16,12 +16,17 @@ const CLOCK =
   /(?:t|,? (?:at )?|(?<=日))(上午|下午)? ?(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([ap]m)? ?(?:z|utc|gmt)? ?([+-]\d\d(?::?\d\d)?)?$/;
 
 /** Milliseconds since 1970 for a date as people and spreadsheets write it. Without an offset it is UTC. */
-export function parseDate(text: string, field: string, order: DateOrder | null): number {
+export function parseDate(text: string, field: string, order: DateOrder | null, now = Date.now()): number {
   const iso = fromIso(text);
   if (!Number.isNaN(iso)) return iso;
 
   const spelling = text.normalize('NFKC').toLowerCase().replace(/\s+/g, ' ').replace(WEEKDAY, '');
-  const time = fromNumber(spelling) ?? fromWords(spelling, order);
+  const counted = fromNumber(spelling);
+  // Such as 50324 for 5 March 2024, which is also the day number of a date in 2037.
+  if (counted !== null && counted > now + DAY_MS) {
+    throw invalid(field, `${excerpt(text)} is a number that gives a date in the future: write it like 2024-03-31`);
+  }
+  const time = counted ?? fromWords(spelling, order);
   if (time === 'ambiguous') {
     const fix = `give --date-order ${DATE_ORDERS.join('|')}, or write it like 2024-03-31`;
     throw invalid(field, `${excerpt(text)} can be read as more than one date: ${fix}`);

@@ -17,7 +17,13 @@ export async function* readWorkbook(path: string, sheetName: string | null): Asy
   const header = headerIndex(sheet);
   if (header < 0) throw noHeader();
   fillMergedRows(sheet, header);
-  for (let index = header; index < sheet.rows.length; index++) yield { row: index + 1, cells: cellsOf(sheet, index) };
+  const width = cellsOf(sheet, header).length;
+  for (let index = header; index < sheet.rows.length; index++) {
+    const cells = cellsOf(sheet, index);
+    // A workbook need not store the empty cells at the end of a row.
+    while (cells.length < width) cells.push('');
+    yield { row: index + 1, cells };
+  }
 }
 
 async function loadSheets(path: string): Promise<Sheet[]> {

@@ -48,6 +48,14 @@ describe('parseDate', () => {
     expect(times).to.eql(['2003-02-01', '2003-01-02', '2001-02-03'].map(Date.parse));
   });
 
+  it('refuses a bare number that gives a date more than a day ahead', () => {
+    const read = (text) => parseDate(text, 'date', null, Date.parse('2024-03-25'));
+    for (const text of ['50324', '1903251430', '1903251430000', '20240327', '45377.5']) {
+      expect(refusal(() => read(text))).to.include(`"${text}" is a number that gives a date in the future`);
+    }
+    expect(['45377', '2030-01-01'].map(read)).to.eql(['2024-03-26', '2030-01-01'].map(Date.parse));
+  });
+
   it('refuses a date that contradicts the order', () => {
     expect(refusal(() => parseDate('25/03/2024', 'date', 'mdy'))).to.include('is not a date in the order mdy');
   });

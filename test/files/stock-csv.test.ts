@@ -42,7 +42,11 @@ describe('a delimited stock file', () => {
     'titles with a stray quote': `"Stock, March\nExported;today\n\n${CLEAN}`,
     'empty rows': CLEAN.replaceAll('\n', '\n\n  \n,,,,,\n'),
     'trailing separators': CLEAN.replaceAll('\n', ',\n'),
-    'a short row': CLEAN.replace(',,,', ''),
+    'a row that ends after its warehouse': CLEAN.replace(',,,', ','),
+    'headers that name their subject': CLEAN.replace(
+      HEADER,
+      'Copy SN,Book ISBN,Item Condition,仓库,Received,商品供应商',
+    ),
     'words for no value': CLEAN.replace(',,,', ',NULL,n/a,-'),
     'text guards': CLEAN.replace('007', '="007"').replace('A-8', "'A-8"),
     'invisible padding': CLEAN.replace('007', '\u200b007 ').replace('A-8', 'A-8\0\0'),
@@ -58,6 +62,39 @@ describe('a delimited stock file', () => {
     expect(copy).to.include({ sn: 'a', isbn: BOOK });
     expect(ignored).to.eql(['title', 'isbn10', 'conditon']);
   });
+
+  for (const [names, values, expected] of [
+    ['status,Book Condition', 'ok,damaged', { condition: 'defective' }],
+    ['Item Condition', 'defective', { condition: 'defective' }],
+    ['图书品相,状态', '残次,ok', { condition: 'defective' }],
+    ['Warehouse Name,Warehouse Code', 'North Hall,north', { warehouse: 'north' }],
+    ['Book Date', '1999-01-01', { receivedAt: null }],
+  ]) {
+    it(`reads the columns ${names}`, async () =>
+      expect((await copies(save(`sn,isbn,${names}\na,${BOOK},${values}`)))[0]).to.include(expected));
+  }
+
+  for (const name of ['Qty', 'Item Quantity', 'Units', '数量']) {
+    it(`takes only 1 under ${name}`, async () => {
+      const rows = ['1', '1.0', '', '3', '0', '1,000'].map((quantity, sn) => `${sn};${BOOK};${quantity}`);
+      const all = await copies(save([`sn;isbn;${name}`, ...rows].join('\n')));
+      expect(all.map((copy) => copy.sn ?? copy.split(':')[0])).to.eql([
+        ...['0', '1', '2'],
+        ...['3', '0', '1,000'].map((quantity) => `quantity must be 1, not "${quantity}"`),
+      ]);
+    });
+  }
+
+  for (const mark of ['\t', ',']) {
+    it(`reads a cell that only starts with a quotation, between ${JSON.stringify(mark)}`, async () => {
+      const rows = ['title,sn,isbn,supplier', `"Surely" You Jest,a,${BOOK},"A" and "B"`, `Plain,b,${BOOK},`];
+      const all = await copies(save(rows.join('\n').replaceAll(',', mark)));
+      expect(all.map(({ sn, supplier }) => [sn, supplier])).to.eql([
+        ['a', '"A" and "B"'],
+        ['b', null],
+      ]);
+    });
+  }
 
   it('finds GBK that starts far into the file', async () => {
     const rows = Array.from({ length: 5000 }, (_, sn) => `${sn},${BOOK},\n`).join('');
@@ -93,6 +130,8 @@ describe('a delimited stock file', () => {
     [`1.23457E+15,${BOOK}`, 'sn "1.23457E+15" was rounded by a spreadsheet'],
     [`#N/A,${BOOK}`, 'sn is a formula without a result'],
     ['a,9.78031E+12', 'isbn "9.78031E+12" was rounded by a spreadsheet'],
+    [`a,${BOOK}`, 'condition is missing, since the row ends before that column'],
+    [`a,${BOOK},good`, 'warehouse is missing, since the row ends before that column'],
     [`a,${BOOK},fair`, 'condition must be good or defective, not "fair"'],
     [`a,${BOOK},,,01/02/2024`, 'receivedAt "01/02/2024" can be read as more than one date: give --date-order'],
     [`a,${BOOK},,,1899-12-30`, 'receivedAt must be in the years 1970 to 2200'],
@@ -118,7 +157,10 @@ describe('a delimited stock file', () => {
   for (const [content, message] of [
     ['', 'the file is empty'],
     [`a,${BOOK}\n`, 'no header with the columns sn and isbn'],
-    ['sn,isbn,SN\n', 'columns 1 and 3 are both named "sn"'],
+    ['sn,isbn,SN\n', 'columns 1 ("sn") and 3 ("SN") could both be sn'],
+    [`Serial No,Copy SN,isbn\n1,X-77,${BOOK}`, 'columns 1 ("Serial No") and 2 ("Copy SN") could both be sn'],
+    ['sn,isbn,Quality,Book Condition\n', 'could both be condition'],
+    [`sn,isbn,note\na,${BOOK},"big\nb,${BOOK},7" disc\n`, 'row 2 opens a quote that does not close'],
     [`sn,isbn\na,${BOOK}\n"b,${BOOK}\nc,${BOOK}\n`, 'row 3 opens a quote'],
     [`sn,isbn,note\na,${BOOK},"big\nb,${BOOK},\nc,${BOOK},7"\n`, 'row 2 opens a quote'],
     [`sn,isbn,note,shelf\na,${BOOK},"big,1\nb,${BOOK},7",2\n`, 'row 2 opens a quote that'],
