@@ -4,6 +4,7 @@ import { schemaOf } from '../contract/topics.js';
 import type { LogRow } from '../contract/types.js';
 import type { Gateway } from '../kafka/gateway.js';
 import { readLog } from '../queries/log-reader.js';
+import { iso } from '../queries/request-view.js';
 import { plain } from './output.js';
 import { untilInterrupted } from './support.js';
 
@@ -29,8 +30,6 @@ export async function printLog(gateway: Gateway, { format, since, follow }: Prin
 async function write(text: string): Promise<void> {
   if (!process.stdout.write(text)) await once(process.stdout, 'drain');
 }
-
-const iso = (time: number) => new Date(time).toISOString();
 
 function toJsonLine(row: LogRow): string {
   return `${plain(JSON.stringify({ ...row, at: iso(row.at) }))}\n`;

@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
+import { TimedOut, within } from '../deadline.js';
 import { messageOf } from '../errors.js';
 import { BadInput } from '../input/bad-input.js';
-import { TimedOut, within } from './deadline.js';
 import { OutboundError } from './error.js';
 
 const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
@@ -44,7 +44,7 @@ export function explain(error: unknown): OutboundError {
   if (error instanceof TimedOut) {
     return new OutboundError(
       'timeout',
-      `${error.message} What was sent still takes effect. Is \`outbound run\` going?`,
+      `${error.message} What was sent may still take effect; send it again. Is \`outbound run\` going?`,
     );
   }
   return new OutboundError('unavailable', messageOf(error), { cause: error });

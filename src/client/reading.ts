@@ -1,6 +1,4 @@
 // Reads outbound.events from chosen offsets.
-import { required } from '../collections.js';
-import { partitionOf } from '../contract/partitioner.js';
 import type { Gateway } from '../kafka/gateway.js';
 import { Tail } from '../kafka/tail.js';
 import { sleep, systemClock } from '../runtime/clock.js';
@@ -76,13 +74,12 @@ export async function scan(
 export async function historyOf(gateway: Gateway, requestId: string, signal: AbortSignal): Promise<OutboundEvent[]> {
   const starts = await gateway.offsets(gateway.names.events, 'start');
   const ends = await gateway.offsets(gateway.names.events, 'end');
-  const partition = partitionOf(requestId, starts.size);
-  const only = (offsets: Offsets) => new Map([[partition, required(offsets.get(partition), 'offset')]]);
   const events = new Map<number, OutboundEvent>();
   const keep = (event: OutboundEvent) => {
     if (event.requestId === requestId && !events.has(rankOf(event))) events.set(rankOf(event), event);
   };
-  await scan(await tailEvents(gateway, only(starts), only(ends)), new Joiner(), keep, signal);
+  // Every partition, since a repartition leaves a request's earlier events where they were.
+  await scan(await tailEvents(gateway, starts, ends), new Joiner(), keep, signal);
   return [...events.values()].sort((one, other) => rankOf(one) - rankOf(other));
 }
 

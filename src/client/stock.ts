@@ -4,12 +4,10 @@ import { chunked, required } from '../collections.js';
 import type { StockEvent, StockOperation } from '../contract/types.js';
 import { BadInput } from '../input/bad-input.js';
 import { parseStockOperation } from '../input/stock-operation.js';
-import { applyStock } from '../kafka/apply-stock.js';
+import { applyStock, keyOf } from '../kafka/apply-stock.js';
 import type { Gateway } from '../kafka/gateway.js';
 
 const OPERATIONS_PER_SEND = 1_000;
-
-const keyOf = ({ sn, operationId }: StockOperation | StockEvent) => `${sn}\n${operationId}`;
 
 /** Checks one operation or a list. Each gets an id if it has none, since its answer is recognised by that. */
 export function readOperations(input: unknown): StockOperation[] {

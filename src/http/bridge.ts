@@ -1,12 +1,12 @@
-import { fastify, LogController, type FastifyBaseLogger, type FastifyInstance } from 'fastify';
+import { fastify, type FastifyInstance } from 'fastify';
 import type { Logger } from 'pino';
 import { WebhookVerificationError, type Webhook } from 'standardwebhooks';
-import { within } from '../client/deadline.js';
-import { LIMITS } from '../contract/limits.js';
+import { within } from '../deadline.js';
 import type { CallbackRecord } from '../contract/types.js';
-import { BadInput, excerpt } from '../input/bad-input.js';
+import { BadInput } from '../input/bad-input.js';
 import { parseCallback } from '../input/callback.js';
 import { parseJson } from '../input/json.js';
+import { fastifyOptions } from './fastify-options.js';
 import { answerErrorsAsProblems, sendProblem } from './problem.js';
 import { webhookFor } from './webhook-secret.js';
 
@@ -22,21 +22,13 @@ export interface BridgeOptions {
   timeoutMs?: number;
 }
 
-const RECEIVE_TIMEOUT_MS = 30_000;
-
 /** Turns the platform's signed webhooks into records. It holds no state, so any number can run. */
 export function createBridge(options: BridgeOptions): FastifyInstance {
   const { secrets, publish, keepUnreadable, logger, timeoutMs = 4000 } = options;
   if (secrets.length === 0) throw new Error('The webhook bridge needs the secret that the platform signs with.');
   const webhooks = secrets.map((secret, index) => webhookFor(secret, `Webhook secret ${index + 1}`));
 
-  const loggerInstance: FastifyBaseLogger = logger;
-  const app = fastify({
-    loggerInstance,
-    logController: new LogController({ disableRequestLogging: true }),
-    bodyLimit: LIMITS.recordBytes,
-    requestTimeout: RECEIVE_TIMEOUT_MS,
-  });
+  const app = fastify(fastifyOptions(logger));
   answerErrorsAsProblems(app);
   // The signature covers the bytes as they were sent, whatever type they claim to have.
   app.removeAllContentTypeParsers();
@@ -49,8 +41,8 @@ export function createBridge(options: BridgeOptions): FastifyInstance {
       return sendProblem(reply, 401, refusal.reason, refusal.detail);
     }
 
-    const callbackId = headers['webhook-id'] as string;
-    const callback = readCallback(callbackId, body);
+    const callback = readCallback(body);
+    const callbackId = callback instanceof BadInput ? (headers['webhook-id'] as string) : callback.callbackId;
     try {
       const stored = callback instanceof BadInput ? keepUnreadable(callbackId, body, callback) : publish(callback);
       await within(timeoutMs, () => stored);
@@ -86,11 +78,10 @@ function checkSignature(webhooks: Webhook[], body: Buffer, headers: Record<strin
   return { reason: 'bad-signature', detail: 'No signature matches the body and a known secret.' };
 }
 
-function readCallback(callbackId: string, body: Buffer): CallbackRecord | BadInput {
+function readCallback(body: Buffer): CallbackRecord | BadInput {
   try {
     const { kind, ...callback } = parseCallback(parseJson(body));
-    if (callback.callbackId === callbackId) return callback;
-    return new BadInput('invalid-field', `callbackId must equal the webhook-id header, ${excerpt(callbackId)}`);
+    return callback;
   } catch (error) {
     if (error instanceof BadInput) return error;
     throw error;

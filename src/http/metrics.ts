@@ -1,6 +1,6 @@
 // Every Prometheus metric. docs/operating.md lists them.
 import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
-import { within } from '../client/deadline.js';
+import { within } from '../deadline.js';
 import { PROCESSORS } from '../contract/topics.js';
 import type { Deployment } from '../deployment.js';
 import { statusReader, type ProcessorStatus, type Status } from '../queries/status.js';

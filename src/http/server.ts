@@ -1,22 +1,16 @@
 import { maxHeaderSize } from 'node:http';
-import { fastify, LogController, type FastifyBaseLogger, type FastifyInstance } from 'fastify';
+import { fastify, type FastifyInstance } from 'fastify';
 import type { Logger } from 'pino';
 import type { Config } from '../config/config.js';
-import { LIMITS } from '../contract/limits.js';
 import { parseJson } from '../input/json.js';
+import { fastifyOptions } from './fastify-options.js';
 import { addGuard } from './guard.js';
 import { answerError, answerErrorsAsProblems } from './problem.js';
 
-const RECEIVE_TIMEOUT_MS = 30_000;
-
 /** The guarded server that monitoring, the API and the console add their routes to. */
 export function createServer(http: Config['http'], logger: Logger): FastifyInstance {
-  const loggerInstance: FastifyBaseLogger = logger;
   const app = fastify({
-    loggerInstance,
-    logController: new LogController({ disableRequestLogging: true }),
-    bodyLimit: LIMITS.recordBytes,
-    requestTimeout: RECEIVE_TIMEOUT_MS,
+    ...fastifyOptions(logger),
     // The route, not the router, says that an id is too long.
     routerOptions: { maxParamLength: maxHeaderSize },
     frameworkErrors: answerError,

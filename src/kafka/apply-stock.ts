@@ -2,7 +2,8 @@ import type { StockEvent, StockOperation } from '../contract/types.js';
 import { toStockOperationRecord } from '../input/stock-operation.js';
 import type { Gateway } from './gateway.js';
 
-const keyOf = ({ sn, operationId }: StockOperation | StockEvent) => `${sn}\n${operationId}`;
+/** What an operation and its answer have in common. */
+export const keyOf = ({ sn, operationId }: StockOperation | StockEvent) => `${sn}\n${operationId}`;
 
 /** Sending pauses while so many are unanswered, which bounds memory whatever the size of the input. */
 const UNANSWERED_LIMIT = 50_000;

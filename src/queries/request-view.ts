@@ -5,7 +5,7 @@ import { isAtRest, type Request } from '../../processors/requests/request.js';
 
 export type RequestView = ReturnType<typeof viewOf>;
 
-const iso = (time: number) => new Date(time).toISOString();
+export const iso = (time: number) => new Date(time).toISOString();
 const isoOrNull = (time: number | null) => (time === null ? null : iso(time));
 
 export function requestCollection(db: Db) {

@@ -1,18 +1,16 @@
 // One text, looked up as everything that it could name. Every look-up uses an index.
 import type { Db } from 'mongodb';
-import type { Package } from '../../processors/dispatch/package.js';
 import { snOf, type Hold, type Pool } from '../../processors/matching/records.js';
 import { REQUEST_STATES } from '../../processors/requests/request.js';
 import { groupBy, sumOf } from '../collections.js';
 import { BadInput } from '../input/bad-input.js';
 import { parseIsbn } from '../input/isbn.js';
 import { holdsOf } from '../mongo/store.js';
-import { findRequest, requestCollection } from './request-view.js';
+import { findPackage, type PackageView } from './package-view.js';
+import { findRequest, iso, requestCollection } from './request-view.js';
 import { traceCopy } from './trace.js';
 
 const NEXT_SNS_SHOWN = 8;
-
-const iso = (time: number) => new Date(time).toISOString();
 
 /** A text can name several things at once, such as request 1001 and copy 1001. No result has an address. */
 export async function search(db: Db, text: string) {
@@ -23,7 +21,7 @@ export async function search(db: Db, text: string) {
     findBook(db, id),
     findPackage(db, id),
   ]);
-  return { request, copy, book, package: parcel };
+  return { request, copy, book, package: parcel && summarise(parcel) };
 }
 
 /** The requests that changed their state last. */
@@ -69,24 +67,13 @@ async function describePool(db: Db, { warehouse, condition, head, pages, backord
   };
 }
 
-async function findPackage(db: Db, packageId: string) {
-  const found = await db.collection<Package>('packages').findOne({ _id: packageId });
-  if (!found) return null;
-  const { state, since, sealedAt, warehouse, businessType, orderId, cancelCause, lastFailure } = found;
+function summarise({ parts, shipments, ...facts }: PackageView) {
   return {
-    packageId,
-    state,
-    since: iso(since),
-    sealedAt: iso(sealedAt),
-    warehouse,
-    businessType,
-    orderId,
-    cancelCause,
-    lastFailure,
-    trackingNumbers: found.shipments.flatMap(({ trackingNumber }) => trackingNumber ?? []),
+    ...facts,
+    trackingNumbers: shipments.flatMap(({ trackingNumber }) => trackingNumber ?? []),
     requests: Array.from(
-      groupBy(found.parts, (part) => part.requestId),
-      ([requestId, parts]) => ({ requestId, sns: parts.flatMap(({ copies }) => copies.flatMap(({ sns }) => sns)) }),
+      groupBy(parts, (part) => part.requestId),
+      ([requestId, own]) => ({ requestId, sns: own.flatMap(({ copies }) => copies.flatMap(({ sns }) => sns)) }),
     ),
   };
 }

@@ -1,7 +1,7 @@
 // The state of a whole deployment, read from its servers, so that it is the same whichever process asks.
 import { hasShipped, REQUEST_STATES, wasUndone, type RequestState } from '../../processors/requests/request.js';
 import { lastReport } from '../audit/report.js';
-import { TimedOut, within } from '../client/deadline.js';
+import { TimedOut, within } from '../deadline.js';
 import { sumOf } from '../collections.js';
 import { groupName, INPUT_OF, PROCESSORS, type ProcessorName, type Topic } from '../contract/topics.js';
 import type { Deployment } from '../deployment.js';

@@ -3,10 +3,9 @@ import type { Package } from '../../processors/dispatch/package.js';
 import type { Copy, Hold, Movement } from '../../processors/matching/records.js';
 import { HAS_SN } from '../mongo/indexes.js';
 import { lifeOf, type Holding } from './copy-life.js';
+import { iso } from './request-view.js';
 
 export type CopyTrace = NonNullable<Awaited<ReturnType<typeof traceCopy>>>;
-
-const iso = (time: number) => new Date(time).toISOString();
 
 /** A copy's present status, its holder and its whole life, oldest movement first. Null for an unknown SN. */
 export function traceCopy(db: Db, sn: string) {

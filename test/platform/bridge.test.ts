@@ -58,6 +58,13 @@ describe('the webhook bridge', () => {
     expect(published).to.eql([CALLBACK, CALLBACK]);
   });
 
+  it('believes the callbackId of the signed body when webhook-id differs', async () => {
+    const { post, published, kept } = await start();
+    const callback = { ...CALLBACK, callbackId: 'c2' };
+    expect((await post(signed(JSON.stringify(callback)))).status).to.equal(204);
+    expect([published, kept]).to.eql([[callback], []]);
+  });
+
   it('does not acknowledge a callback whose publish fails after a while', async () => {
     let fail;
     const { post } = await start({ publish: () => new Promise((_, reject) => (fail = reject)) });
@@ -108,7 +115,6 @@ describe('the webhook bridge', () => {
     ['an empty body', '', 'invalid-json'],
     ['bytes that are not text', Buffer.from([0xff, 0xfe, 0]), 'invalid-json'],
     ['an object for an id', JSON.stringify({ ...CALLBACK, packageId: { $ne: null } }), 'invalid-field'],
-    ['an id that differs from the header', JSON.stringify({ ...CALLBACK, callbackId: 'c2' }), 'invalid-field'],
   ]) {
     it(`keeps ${name} when it is signed, and answers 400`, async () => {
       const { post, published, kept } = await start();

@@ -1,7 +1,7 @@
 import type { FastifyInstance } from 'fastify';
 import type { Db } from 'mongodb';
-import type { Package } from '../../../processors/dispatch/package.js';
 import { excerpt } from '../../input/bad-input.js';
+import { findPackage } from '../../queries/package-view.js';
 import { findRequest } from '../../queries/request-view.js';
 import { traceCopy } from '../../queries/trace.js';
 import { Problem } from '../problem.js';
@@ -17,24 +17,11 @@ export function addLookUpRoutes(app: FastifyInstance, db: Db): void {
   }
   addLookUp('/v1/requests/:requestId', 'request', findRequest);
   addLookUp('/v1/copies/:sn', 'copy', traceCopy);
-  addLookUp('/v1/packages/:packageId', 'package', findPackage);
+  addLookUp('/v1/packages/:packageId', 'package', findPublicPackage);
 }
 
-/** It leaves out the address: a package may carry the requests of several senders. */
-async function findPackage(db: Db, packageId: string) {
-  const found = await db.collection<Package>('packages').findOne({ _id: packageId });
-  if (!found) return null;
-  const { state, since, sealedAt, warehouse, businessType, orderId, parts, shipments, lastFailure } = found;
-  return {
-    packageId,
-    state,
-    since: new Date(since).toISOString(),
-    sealedAt: new Date(sealedAt).toISOString(),
-    warehouse,
-    businessType,
-    orderId,
-    parts: parts.map(({ requestId, attempt, copies }) => ({ requestId, attempt, copies })),
-    shipments: shipments.map(({ trackingNumber, sns }) => ({ trackingNumber, sns })),
-    lastFailure,
-  };
+/** The cause of a cancel is for the console, and no part of the API's contract. */
+async function findPublicPackage(db: Db, packageId: string) {
+  const found = await findPackage(db, packageId);
+  return found && { ...found, cancelCause: undefined };
 }

@@ -1,7 +1,7 @@
 // The two waits of a call: for Kafka to take its records, and, if it asks, for their outcome.
 import { setMaxListeners } from 'node:events';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
-import { TimedOut, within } from '../../client/deadline.js';
+import { TimedOut, within } from '../../deadline.js';
 import { parseDuration } from '../../config/settings.js';
 import { BadInput } from '../../input/bad-input.js';
 import { invalid, readObject, refuseUnknown } from '../../input/fields.js';

@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import type { FastifyInstance } from 'fastify';
 import { runAudit } from '../../audit/audit.js';
-import { TimedOut, within } from '../../client/deadline.js';
+import { TimedOut, within } from '../../deadline.js';
 import type { StockEvent } from '../../contract/types.js';
 import type { Deployment } from '../../deployment.js';
 import { ActionNeeded, messageOf } from '../../errors.js';
@@ -16,7 +16,8 @@ import { traceCopy } from '../../queries/trace.js';
 import { Problem } from '../problem.js';
 
 const PATIENCE_MS = 20_000;
-const UNANSWERED = 'No answer yet. What was sent still takes effect once Kafka and the workers are back.';
+const UNANSWERED =
+  'No answer yet. What was sent may still take effect; send it again once Kafka and the workers are back.';
 
 export function addConsoleActions(app: FastifyInstance, deployment: Deployment): void {
   const { db } = deployment;

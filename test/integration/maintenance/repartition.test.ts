@@ -1,4 +1,5 @@
 import { expect } from 'chai';
+import { historyOf } from '../../../src/client/reading.js';
 import { groupBy, range } from '../../../src/collections.js';
 import { partitionOf } from '../../../src/contract/partitioner.js';
 import { repartition } from '../../../src/maintenance/repartition.js';
@@ -76,6 +77,17 @@ describe('outbound repartition', () => {
     expect(snsOf(await system.show('held/1'))).to.deep.equal(snsOf(held));
     expect(await system.ordersOf('half')).to.deep.equal(await system.ordersOf('other-half'));
     await expectSound(system);
+
+    const moved = ['shipped', 'held/1', 'waiting', 'half', 'ordered'].filter(
+      (id) => partitionOf(id, 4) !== partitionOf(id, 7),
+    );
+    expect(moved).not.to.deep.equal([]);
+    for (const id of moved) {
+      await until(`a client finds the events of ${id} from before and after`, async () => {
+        const types = (await historyOf(system.gateway, id, new AbortController().signal)).map(({ type }) => type);
+        return types.includes(id === 'waiting' ? 'backordered' : 'reserved') && types.includes('shipped');
+      });
+    }
 
     expect(books.some((book) => partitionOf(book, 4) !== partitionOf(book, 7))).to.equal(true);
     const newest = Array.from(groupBy(await system.read('levels'), (level) => level.isbn).values(), (levels) =>
