@@ -15,6 +15,6 @@ COPY --from=build /app/node_modules node_modules
 COPY --from=build /tmp/package .
 RUN chmod +x bin/outbound.js && ln -s /app/bin/outbound.js /usr/local/bin/outbound
 USER node
-EXPOSE 7400
+EXPOSE 7400 7401
 ENTRYPOINT ["outbound"]
 CMD ["run"]
