@@ -3,12 +3,11 @@ import type { Cluster, Kafka } from 'kafkajs';
 import { chunked, groupBy, required } from '../collections.js';
 import { openCluster } from './connect.js';
 import { partitionsOf } from './offsets.js';
+import { produce, sizeOf, type Batch, type KeyAndValue } from './produce-request.js';
 
-export interface WrittenRecord {
+export interface WrittenRecord extends KeyAndValue {
   topic: string;
   partition: number;
-  key: string | Buffer | null;
-  value: Buffer | null;
 }
 
 /** Where the last record of a batch was appended. */
@@ -20,23 +19,8 @@ export interface Appended {
 
 /** Under a broker's default limit for one partition's batch. */
 const BATCH_BYTES = 900_000;
-const RECORD_OVERHEAD_BYTES = 32;
-const ALL_REPLICAS = -1;
 const RETRIES = 3;
 const FIRST_RETRY_MS = 50;
-
-const sizeOf = ({ key, value }: WrittenRecord) => (key?.length ?? 0) * 3 + (value?.length ?? 0) + RECORD_OVERHEAD_BYTES;
-
-/** The records of one round for one partition. */
-interface Batch {
-  topic: string;
-  partition: number;
-  messages: WrittenRecord[];
-}
-
-interface ProduceResponse {
-  topics: { topicName: string; partitions: { partition: number; baseOffset: string }[] }[];
-}
 
 /**
  * Appends records durably and in order. A retry can repeat some. kafkajs's producer can lose them: it reports success
@@ -66,8 +50,7 @@ export class Writer {
     for (let failures = 0; ; failures++) {
       if (this.closed) throw new Error('The writer is closed.');
       try {
-        if (failures > 0) await this.cluster.refreshMetadata();
-        return await this.sendRound(round);
+        return await this.sendRound(round, failures > 0);
       } catch (error) {
         if (failures === RETRIES || (error as { retriable?: boolean }).retriable === false) throw error;
         await sleep(FIRST_RETRY_MS * 2 ** failures);
@@ -78,8 +61,8 @@ export class Writer {
     }
   }
 
-  private async sendRound(round: Batch[]): Promise<Appended[]> {
-    for (const topic of new Set(round.map((batch) => batch.topic))) await partitionsOf(this.cluster, topic);
+  private async sendRound(round: Batch[], fresh: boolean): Promise<Appended[]> {
+    for (const topic of new Set(round.map((batch) => batch.topic))) await partitionsOf(this.cluster, topic, { fresh });
     const byLeader = groupBy(round, (batch) => this.leaderOf(batch));
     const sends = Array.from(byLeader, ([nodeId, batches]) => this.sendTo(nodeId, batches));
     // No retry starts while a send is still under way.
@@ -95,9 +78,7 @@ export class Writer {
 
   private async sendTo(nodeId: string, batches: Batch[]): Promise<Appended[]> {
     const broker = await this.cluster.findBroker({ nodeId });
-    const byTopic = groupBy(batches, (batch) => batch.topic);
-    const topicData = Array.from(byTopic, ([topic, partitions]) => ({ topic, partitions }));
-    const { topics } = (await broker.produce({ acks: ALL_REPLICAS, topicData })) as ProduceResponse;
+    const { topics } = await produce(broker, batches);
     return batches.map(({ topic, partition, messages }) => {
       const answers = topics.find(({ topicName }) => topicName === topic)?.partitions;
       const answer = answers?.find((answer) => answer.partition === partition);
