@@ -11,13 +11,13 @@ import type { Deployment } from '../deployment.js';
 import { GroupMembership } from '../kafka/membership.js';
 import { TopicReader } from '../kafka/reader.js';
 import { Writer } from '../kafka/writer.js';
-import { MongoStore } from '../mongo/store.js';
 import type { Platform } from '../platform/platform.js';
 import { connectRedis, redisPrefix } from '../redis/connect.js';
 import { systemClock } from '../runtime/clock.js';
 import type { Processor } from '../runtime/processor.js';
 import { Runner, type ProcessorHealth } from '../runtime/runner.js';
 import type { StepReport, Surroundings } from '../runtime/surroundings.js';
+import { GuardedStore } from './rollback-guard.js';
 
 export interface WorkerOptions {
   processors: ProcessorName[];
@@ -41,7 +41,7 @@ export async function startWorker(deployment: Deployment, options: WorkerOptions
   const { logger, onStep, onHalt } = options;
   const codec = await gateway.registry.codecFor(TOPICS, topics);
   const redis = options.processors.includes('matching') ? await connectRedis(config.redis) : null;
-  const shared = { store: new MongoStore(deployment), clock: systemClock, codec, layout, topics, logger, onStep };
+  const shared = { store: new GuardedStore(deployment), clock: systemClock, codec, layout, topics, logger, onStep };
   const neighbours: Surroundings['neighbours'] = new Map();
 
   const posts = options.processors.map((name) => {
@@ -50,7 +50,9 @@ export async function startWorker(deployment: Deployment, options: WorkerOptions
     const log: Surroundings['log'] = {
       reader: (topic, cursors) => new TopicReader(gateway.kafka, topics[topic], cursors, layout.partitions),
       send: async (records) =>
-        void (await writer.send(records.map((record) => ({ ...record, topic: topics[record.topic] })))),
+        void (await writer.send(
+          records.map(({ topic, partition, key, value }) => ({ topic: topics[topic], partition, key, value })),
+        )),
     };
     const group = {
       groupId: groupName(config.namespace, name),

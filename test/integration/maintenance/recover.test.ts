@@ -195,6 +195,10 @@ describe('outbound recover', () => {
     for (const topic of ['commands', 'events']) await system.deleteRecords(system.gateway.names[topic]);
 
     await restore();
+    const tooEarly = await system.run();
+    const isRefused = ({ status, problem }) => status === 'stopped' && problem.includes('`outbound recover`');
+    await until('no processor works on the restored database', () => Object.values(tooEarly.health()).every(isRefused));
+    await tooEarly.stop();
     expect(await failureOf(recover(system.config, quietly))).to.include('Lost records');
     expect((await system.cli(['accept-loss', 'outbound.commands', '--yes'])).code).to.equal(0);
     expect(await recover(system.config, quietly)).to.deep.include({
