@@ -14,8 +14,8 @@ export type Concurrency = Record<Name, number>;
 
 /** The pipeline takes what has arrived in one step, so it only needs enough under way to never run dry. */
 export const PIPELINE_CONCURRENCY = 1_000;
-const BASELINE_CONCURRENCIES = [1, 2, 4, 8, 16];
-const TRIAL_MS = 700;
+const BASELINE_CONCURRENCIES = [1, 2, 4, 8, 16, 32];
+const TRIAL_MS = 500;
 const WARM_UP_MS = 2_000;
 const WARM_UP_REQUESTS = 1_000;
 /** The warm-up has titles of its own, so it warms the code and none of the measured data. */
@@ -38,8 +38,10 @@ async function judged<Entrant extends Contestant, Result>(
   }
 }
 
-export async function warmUp(contestant: Contestant, concurrency: number): Promise<void> {
-  const workload = zipf('warm', WARM_UP_REQUESTS, WARM_UP_TITLES);
+let warmUps = 0;
+
+export async function warmUp(contestant: Contestant, concurrency = PIPELINE_CONCURRENCY / 10): Promise<void> {
+  const workload = zipf(`warm${++warmUps}`, WARM_UP_REQUESTS, WARM_UP_TITLES);
   await contestant.load(workload.copies());
   await saturate(contestant, workload.requests, concurrency, WARM_UP_MS);
 }
@@ -54,7 +56,7 @@ export async function withPipeline<Result>(
   return judged(pipeline, async () => {
     if (workers > 0) {
       await pipeline.startWorkers(workers);
-      await warmUp(pipeline, PIPELINE_CONCURRENCY / 10);
+      await warmUp(pipeline);
     }
     return work(pipeline);
   });
@@ -77,20 +79,33 @@ export async function withContestant<Result>(
   });
 }
 
-/** Tries each baseline at several concurrencies, on a database of its own. */
+/** Tries each baseline at rising and then at falling concurrencies, on a database of its own. */
 export async function bestConcurrency(stack: Stack, workload: Workload): Promise<Concurrency> {
-  const slices = chunked(workload.requests, Math.floor(workload.requests.length / BASELINE_CONCURRENCIES.length));
+  const trials = [...BASELINE_CONCURRENCIES, ...BASELINE_CONCURRENCIES.toReversed()];
+  const slices = chunked(workload.requests, Math.floor(workload.requests.length / trials.length));
   const best = (name: Name) =>
     withContestant(stack, name, async (contestant) => {
       await contestant.load(workload.copies());
-      let winner = { concurrency: 0, copiesPerSecond: 0 };
-      for (const [index, concurrency] of BASELINE_CONCURRENCIES.entries()) {
+      const sums = new Map<number, number>();
+      for (const [index, concurrency] of trials.entries()) {
         const { copiesPerSecond } = await saturate(contestant, slices[index] ?? [], concurrency, TRIAL_MS);
-        if (copiesPerSecond > winner.copiesPerSecond) winner = { concurrency, copiesPerSecond };
+        sums.set(concurrency, (sums.get(concurrency) ?? 0) + copiesPerSecond / 2);
       }
-      return winner.concurrency;
+      note(`${name} by concurrency: ${JSON.stringify(Object.fromEntries(sums))}`);
+      return [...sums].reduce((winner, other) => (other[1] > winner[1] ? other : winner))[0];
     });
   return { pipeline: PIPELINE_CONCURRENCY, lock: await best('lock'), postgres: await best('postgres') };
+}
+
+/** One run of the pipeline alone. */
+export function runPipeline(stack: Stack, { copies, requests }: Workload, workers = 1) {
+  return withPipeline(stack, workers, async (pipeline) => {
+    await pipeline.load(copies());
+    await pipeline.reports();
+    const { copiesPerSecond } = await saturate(pipeline, requests, PIPELINE_CONCURRENCY);
+    const matchingMessages = (await pipeline.reports()).map((report) => report.matchingMessages);
+    return { workers, copiesPerSecond, matchingMessages };
+  });
 }
 
 /** Each round starts with another contestant, so that a drifting machine favours none. */

@@ -2,6 +2,7 @@ import type { Stack } from '../local/stack/stack.js';
 import { range, sumOf } from '../src/collections.js';
 import {
   CONTESTANTS,
+  inTurn,
   note,
   PIPELINE_CONCURRENCY,
   withContestant,
@@ -9,12 +10,13 @@ import {
   type Concurrency,
   type Name,
 } from './arena.js';
-import { pace, saturate, type Latency } from './drive.js';
+import type { Reservation } from './baselines/baseline.js';
+import { pace, saturate, type Contestant, type Latency } from './drive.js';
 import { percentile, rounded, spreadOf } from './statistics.js';
 import { LINES, REQUESTS_PER_RUN, zipf } from './workloads.js';
 
-export const LIGHT_LOAD = 10;
-const SECONDS_PER_RATE = 6;
+const LIGHT_LOAD = 10;
+const SECONDS_PER_RATE = 5;
 const MATCH_SAMPLES = 60;
 /** After a busy spell the servers' compilers and checkpoints are still at work, and code for small steps is cold. */
 const SETTLING_REQUESTS = 200;
@@ -56,33 +58,66 @@ export function measureMatching(stack: Stack, rounds: number) {
 
 export type Curves = Record<Name, Latency[]>;
 
+const HIGHER_RATES = [100, 200, 400, 800];
+const SATURATION_MS = 2_000;
+
+/** Opens all three at once, so that they can take turns within seconds of each other. */
+function withAll<Result>(stack: Stack, work: (contestants: Record<Name, Contestant>) => Promise<Result>) {
+  return withContestant(stack, 'pipeline', (pipeline) =>
+    withContestant(stack, 'lock', (lock) =>
+      withContestant(stack, 'postgres', (postgres) => work({ pipeline, lock, postgres })),
+    ),
+  );
+}
+
 /** Command to `reserved`: at light load, where the lock baseline saturates, and on up to each contestant's own limit. */
-export async function measureCurves(
+export function measureLatency(
   stack: Stack,
   concurrency: Concurrency,
   copiesPerSecond: Record<Name, number>,
-): Promise<Curves> {
-  const saturation = Math.round(copiesPerSecond.lock / LINES);
-  const rates = [LIGHT_LOAD, saturation, ...[100, 200, 400, 800].filter((rate) => rate > saturation)];
-  const curves: Curves = { pipeline: [], lock: [], postgres: [] };
-  for (const name of CONTESTANTS) {
-    const within = rates.filter((rate) => rate <= Math.max(saturation, copiesPerSecond[name] / LINES));
-    const { copies, requests } = zipf(
-      'curve',
-      Math.max(REQUESTS_PER_RUN, SETTLING_REQUESTS + sumOf(within, Number) * SECONDS_PER_RATE),
-    );
-    await withContestant(stack, name, async (contestant) => {
-      await contestant.load(copies());
-      const at = (requestsPerSecond: number, count: number) =>
-        pace(contestant, requests.splice(0, count), { requestsPerSecond, concurrency: concurrency[name] });
-      await at(Math.min(SETTLING_RATE, saturation), SETTLING_REQUESTS);
-      for (const rate of within) {
-        curves[name].push(await at(rate, rate * SECONDS_PER_RATE));
-        note(`latency, ${name}: ${JSON.stringify(curves[name].at(-1))}`);
+  rounds: number,
+) {
+  return withAll(stack, async (contestants) => {
+    const higher = (name: Name) => HIGHER_RATES.filter((rate) => rate * LINES <= copiesPerSecond[name]);
+    const queues = {} as Record<Name, Reservation[]>;
+    for (const name of CONTESTANTS) {
+      const { copies, requests } = zipf('curve', REQUESTS_PER_RUN + sumOf(higher(name), Number) * SECONDS_PER_RATE);
+      await contestants[name].load(copies());
+      queues[name] = requests;
+    }
+    const at = async (name: Name, requestsPerSecond: number) => {
+      const requests = queues[name].splice(0, requestsPerSecond * SECONDS_PER_RATE);
+      const latency = await pace(contestants[name], requests, { requestsPerSecond, concurrency: concurrency[name] });
+      note(`latency, ${name}: ${JSON.stringify(latency)}`);
+      return latency;
+    };
+    await at('pipeline', SETTLING_RATE);
+
+    const curves: Curves = { pipeline: [], lock: [], postgres: [] };
+    const ratios = { lightP50: [] as number[], saturatedP99: [] as number[] };
+    for (const round of range(rounds)) {
+      const limit = await saturate(
+        contestants.lock,
+        queues.lock.splice(0, SETTLING_REQUESTS),
+        concurrency.lock,
+        SATURATION_MS,
+      );
+      const saturation = Math.round(limit.copiesPerSecond / LINES);
+      const light = Math.max(1, Math.min(LIGHT_LOAD, Math.floor(saturation / 4)));
+      // The ratios are against the lock baseline. PostgreSQL is needed for the chart only, which shows the last round.
+      for (const name of inTurn(round).filter((name) => name !== 'postgres' || round === rounds - 1)) {
+        curves[name] = [await at(name, light), await at(name, saturation)];
       }
-    });
-  }
-  return curves;
+      const ratio = (index: number, measure: 'p50' | 'p99') =>
+        (curves.pipeline[index]?.[measure] ?? NaN) / (curves.lock[index]?.[measure] ?? NaN);
+      ratios.lightP50.push(ratio(0, 'p50'));
+      ratios.saturatedP99.push(ratio(1, 'p99'));
+    }
+    for (const rate of HIGHER_RATES) {
+      for (const name of CONTESTANTS) if (higher(name).includes(rate)) curves[name].push(await at(name, rate));
+    }
+    return { lightP50VsLock: spreadOf(ratios.lightP50), saturatedP99VsLock: spreadOf(ratios.saturatedP99), curves };
+  });
 }
 
 const WHOLE_LIFE_SECONDS = 20;

@@ -5,7 +5,7 @@ import { Command, Option } from 'commander';
 import { scratchStack } from '../local/stack/stack.js';
 import { note } from './arena.js';
 import { chartOf } from './chart.js';
-import { measureCurves, measureMatching, measureWholeLife } from './latency.js';
+import { measureLatency, measureMatching, measureWholeLife } from './latency.js';
 import { measureScale, measureWorkers } from './scale.js';
 import { measureThroughput } from './throughput.js';
 import { fromFile, hot, longTail, REQUESTS_PER_RUN, zipf } from './workloads.js';
@@ -33,7 +33,14 @@ note('starting the servers');
 const stack = await scratchStack();
 
 try {
-  const throughput = await measureThroughput(stack, 'Zipf', zipf('zipf', REQUESTS_PER_RUN), ROUNDS);
+  const rival = wants('workloads') ? hot(REQUESTS_PER_RUN) : undefined;
+  const { rivalRatio: hotVsZipf, ...throughput } = await measureThroughput(
+    stack,
+    'Zipf',
+    zipf('zipf', REQUESTS_PER_RUN),
+    ROUNDS,
+    rival,
+  );
   const matching = await measureMatching(stack, ROUNDS);
   const figures: Record<string, unknown> = {
     vsLock: throughput.vsLock.median,
@@ -42,6 +49,7 @@ try {
     machine: { cores: availableParallelism(), cpu: cpus()[0]?.model, node: process.version },
     zipf: throughput,
     matching,
+    hotVsZipf,
   };
 
   if (wants('workloads')) {
@@ -56,13 +64,15 @@ try {
       lock: pick(lock),
       postgres: pick(postgres),
     });
-    const curves = await measureCurves(
+    const rates = each((summary) => summary.copiesPerSecond.median);
+    const latency = await measureLatency(
       stack,
       each((summary) => summary.concurrency),
-      each((summary) => summary.copiesPerSecond.median),
+      rates,
+      ROUNDS,
     );
-    figures.latency = curves;
-    if (options.chart) await writeFile(options.chart, chartOf(curves));
+    figures.latency = latency;
+    if (options.chart) await writeFile(options.chart, chartOf(latency.curves));
   }
   if (wants('life')) figures.wholeLife = await measureWholeLife(stack);
   if (wants('workers')) figures.workers = await measureWorkers(stack);

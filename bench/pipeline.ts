@@ -128,9 +128,11 @@ export class Pipeline implements Contestant {
   }
 
   async verify(): Promise<void> {
-    const { findings } = await runAudit(this.deployment, { stuckAfterMs: 60_000 });
-    if (findings.length > 0)
-      throw new Error(`The audit failed, so the run does not count: ${JSON.stringify(findings[0])}`);
+    const { findings, notes, durationMs } = await runAudit(this.deployment, { stuckAfterMs: 60_000 });
+    // A note says that something was left unchecked.
+    const flaw = findings[0] ?? notes[0];
+    if (flaw) throw new Error(`The audit was not clean, so the run does not count: ${JSON.stringify(flaw)}`);
+    console.error(`audit clean in ${durationMs} ms`);
   }
 
   async serverPids(): Promise<number[]> {
@@ -147,10 +149,17 @@ export class Pipeline implements Contestant {
     });
   }
 
-  async close(): Promise<void> {
+  async stopWorkers(): Promise<void> {
     await Promise.all(
-      this.workers.filter((worker) => worker.connected).map((worker) => (worker.disconnect(), once(worker, 'exit'))),
+      this.workers
+        .splice(0)
+        .filter((worker) => worker.connected)
+        .map((worker) => (worker.disconnect(), once(worker, 'exit'))),
     );
+  }
+
+  async close(): Promise<void> {
+    await this.stopWorkers();
     await Promise.all([this.events.close(), this.simulator.close()]);
     await withAdmin(this.deployment.gateway.kafka, (admin) =>
       admin.deleteTopics({ topics: Object.values(this.deployment.topics) }),

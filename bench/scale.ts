@@ -1,7 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Stack } from '../local/stack/stack.js';
 import { range, required } from '../src/collections.js';
-import { note, PIPELINE_CONCURRENCY, withPipeline } from './arena.js';
+import { note, PIPELINE_CONCURRENCY, runPipeline, warmUp, withPipeline } from './arena.js';
 import { saturate } from './drive.js';
 import type { Pipeline } from './pipeline.js';
 import { cpuSeconds, peakMegabytes } from './processes.js';
@@ -13,25 +13,12 @@ const IDLE_SECONDS = 20;
 
 const pidOf = (pipeline: Pipeline) => required(pipeline.workers[0]?.pid, 'worker');
 
-/** One ordinary run. */
-function runWith(stack: Stack, workers: number) {
-  return withPipeline(stack, workers, async (pipeline) => {
-    const { copies, requests } = zipf('run', REQUESTS_PER_RUN);
-    await pipeline.load(copies());
-    await pipeline.reports();
-    const { copiesPerSecond } = await saturate(pipeline, requests, PIPELINE_CONCURRENCY);
-    return {
-      workers,
-      copiesPerSecond,
-      matchingMessages: (await pipeline.reports()).map((report) => report.matchingMessages),
-    };
-  });
-}
+const ordinaryRun = (stack: Stack, workers = 1) => runPipeline(stack, zipf('run', REQUESTS_PER_RUN), workers);
 
 export async function measureWorkers(stack: Stack) {
   const runs = [];
   for (const workers of [1, 2, 3]) {
-    runs.push(await runWith(stack, workers));
+    runs.push(await ordinaryRun(stack, workers));
     note(`workers: ${JSON.stringify(runs.at(-1))}`);
   }
   return runs;
@@ -61,25 +48,28 @@ export function measureScale(stack: Stack, rounds: number) {
       note(`scale, history ${run + 1}: ${JSON.stringify(history.at(-1))}`);
     }
 
-    const ratios = [];
-    for (const round of range(rounds)) {
-      await large.emptyRedis();
-      const { copiesPerSecond } = await saturate(large, requests.splice(0, REQUESTS_PER_RUN), PIPELINE_CONCURRENCY);
-      const ordinary = (await runWith(stack, 1)).copiesPerSecond;
-      ratios.push(copiesPerSecond / ordinary);
-      note(`scale, round ${round + 1}: ${copiesPerSecond} against ${ordinary}`);
-    }
-
     const before = cpuSeconds([pidOf(large)]);
     await delay(IDLE_SECONDS * 1_000);
     const idlePercent = rounded((100 * (cpuSeconds([pidOf(large)]) - before)) / IDLE_SECONDS);
-    return {
-      stock,
-      vsOrdinary: spreadOf(ratios),
-      history,
-      backlogMegabytes,
-      peakMegabytes: peakMegabytes(pidOf(large)),
-      idlePercent,
+    note(`scale: idle at ${idlePercent}% of a core`);
+    const memory = { backlogMegabytes, peakMegabytes: peakMegabytes(pidOf(large)) };
+
+    // A new worker each time, or the long run would have warmed its code more than the ordinary one's.
+    const largeRun = async () => {
+      await large.stopWorkers();
+      await large.startWorkers(1);
+      await warmUp(large);
+      await large.emptyRedis();
+      return saturate(large, requests.splice(0, REQUESTS_PER_RUN), PIPELINE_CONCURRENCY);
     };
+    const ratios = [];
+    for (const round of range(rounds)) {
+      const first = round % 2 ? await ordinaryRun(stack) : null;
+      const { copiesPerSecond } = await largeRun();
+      const ordinary = (first ?? (await ordinaryRun(stack))).copiesPerSecond;
+      ratios.push(copiesPerSecond / ordinary);
+      note(`scale, round ${round + 1}: ${copiesPerSecond} against ${ordinary}`);
+    }
+    return { stock, vsOrdinary: spreadOf(ratios), history, ...memory, idlePercent };
   });
 }

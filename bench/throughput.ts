@@ -1,6 +1,6 @@
 import type { Stack } from '../local/stack/stack.js';
 import { range } from '../src/collections.js';
-import { bestConcurrency, CONTESTANTS, inTurn, note, withContestant, type Name } from './arena.js';
+import { bestConcurrency, CONTESTANTS, inTurn, note, runPipeline, withContestant, type Name } from './arena.js';
 import { saturate, type Throughput } from './drive.js';
 import { spreadOf } from './statistics.js';
 import type { Workload } from './workloads.js';
@@ -8,10 +8,20 @@ import type { Workload } from './workloads.js';
 /** The lock baseline would take over a minute for a whole run. */
 const LONGEST_RUN_MS = 5_000;
 
-/** Copies reserved per second. Ratios are taken within a round, and then spread over the rounds. */
-export async function measureThroughput(stack: Stack, title: string, workload: Workload, rounds: number) {
+/**
+ * Copies reserved per second. Ratios are taken within a round, and then spread over the rounds.
+ * The pipeline also runs a `rival` workload right after each of its own runs.
+ */
+export async function measureThroughput(
+  stack: Stack,
+  title: string,
+  workload: Workload,
+  rounds: number,
+  rival?: Workload,
+) {
   const concurrency = await bestConcurrency(stack, workload);
   const runs: Record<Name, Throughput[]> = { pipeline: [], lock: [], postgres: [] };
+  const rivalRatios: number[] = [];
   for (const round of range(rounds)) {
     for (const name of inTurn(round)) {
       const run = await withContestant(stack, name, async (contestant) => {
@@ -20,6 +30,8 @@ export async function measureThroughput(stack: Stack, title: string, workload: W
       });
       note(`${title}, round ${round + 1}, ${name}: ${JSON.stringify(run)}`);
       runs[name].push(run);
+      if (rival && name === 'pipeline')
+        rivalRatios.push((await runPipeline(stack, rival)).copiesPerSecond / run.copiesPerSecond);
     }
   }
   const rates = (name: Name) => runs[name].map((run) => run.copiesPerSecond);
@@ -38,5 +50,10 @@ export async function measureThroughput(stack: Stack, title: string, workload: W
     Name,
     ReturnType<typeof summary>
   >;
-  return { vsLock: versus('lock'), vsPostgres: versus('postgres'), ...contestants };
+  return {
+    vsLock: versus('lock'),
+    vsPostgres: versus('postgres'),
+    rivalRatio: rival && spreadOf(rivalRatios),
+    ...contestants,
+  };
 }
