@@ -29,14 +29,19 @@ const LONGEST_POLL_FACTOR = 30;
 export function startCall(turn: Turn, { timeoutMs }: CallPolicy): CallKind {
   const { parcel } = turn;
   if (parcel.state === 'sealed') turn.enter('creating');
-  const kind =
-    parcel.state === 'creating' || parcel.denied ? 'create' : parcel.cancelFor.length > 0 ? 'cancel' : 'query';
+  const kind = nextCall(parcel);
   parcel.calls++;
   parcel.callInFlight = kind;
   if (kind === 'query') parcel.doubt = false;
   // If the answer is lost with its owner, this timer makes the call again.
   parcel.dueAt = turn.now + timeoutMs + ANSWER_GRACE_MS;
   return kind;
+}
+
+function nextCall({ state, doubtedRefusal, denied, cancelFor }: Package): CallKind {
+  if (state === 'creating') return doubtedRefusal === null ? 'create' : 'query';
+  if (denied) return 'create';
+  return cancelFor.length > 0 ? 'cancel' : 'query';
 }
 
 export function onAnswered(turn: Turn, { call, answer }: Answered, policy: CallPolicy): void {
@@ -51,13 +56,15 @@ export function onAnswered(turn: Turn, { call, answer }: Answered, policy: CallP
     case 'unknown':
       return backOff(turn, answer.cause, answer.retryAfterMs);
     case 'not-found':
+      if (parcel.state === 'creating' && parcel.doubtedRefusal !== null) return refuse(turn, parcel.doubtedRefusal);
       // A create may still be on its way, so this never means cancelled.
       parcel.denied = true;
       return backOff(turn, 'The platform does not know the order.');
     case 'refused':
       if (parcel.state === 'creating') {
-        turn.closeAsCancelled('platformRefused', answer.reason);
-        return applyEarlyCallbacks(turn);
+        if (parcel.earlyCallbacks.length === 0 && !parcel.doubt) return refuse(turn, answer.reason);
+        parcel.doubtedRefusal = answer.reason;
+        return backOff(turn, 'The platform refuses an order that it has sent callbacks for.');
       }
       if (kind !== 'cancel')
         return backOff(turn, `The platform refuses an order that it had accepted: ${answer.reason}`);
@@ -81,6 +88,11 @@ export function hurry({ parcel, now }: Turn): void {
   const resting = parcel.callInFlight !== null || parcel.failures > 0;
   if (isClosed(parcel) || resting || (parcel.cancelFor.length === 0 && !parcel.doubt)) return;
   parcel.dueAt = Math.min(parcel.dueAt ?? now, now);
+}
+
+function refuse(turn: Turn, reason: string): void {
+  turn.closeAsCancelled('platformRefused', reason);
+  applyEarlyCallbacks(turn);
 }
 
 function learn(turn: Turn, order: PlatformOrder): void {

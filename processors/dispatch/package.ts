@@ -31,6 +31,8 @@ export interface Package extends Timed {
   lastFailure: string | null;
   /** The platform denied knowing the order, so the create is repeated before anything else. */
   denied: boolean;
+  /** The create was refused although callbacks had come, so a query must show that there is no order. */
+  doubtedRefusal: string | null;
   /** A callback came that only a fresh query can confirm. */
   doubt: boolean;
   callbacks: { id: string; digest: string }[];

@@ -90,6 +90,7 @@ function sealedPackage(sealed: Sealed, { now, partition }: Circumstances): Packa
     failures: 0,
     lastFailure: null,
     denied: false,
+    doubtedRefusal: null,
     doubt: false,
     callbacks: [],
     earlyCallbacks: [],

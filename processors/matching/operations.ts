@@ -119,7 +119,10 @@ function judge(stock: Stock, operation: StockOperation, copy: Copy | null): Outc
   if (operation.operationId === copy.receipt.operationId) return ID_REUSED;
   const status = stock.statusOf(copy);
   const holder = stock.holding(copy._id)?.hold.requestId ?? null;
-  if (rule.isSoAlready(copy, status)) return UNCHANGED;
+  if (rule.isSoAlready(copy, status)) {
+    if (poolIdOf(copyAfter(stock, operation, copy, 0)) === poolIdOf(copy)) return UNCHANGED;
+    return refused(status, 'To change the condition or warehouse of a free copy, write it off and then restore it.');
+  }
   if (!rule.from.includes(status)) {
     return refused(status, `The copy is ${status}${holder === null ? '' : `, for request ${holder}`}.`, holder);
   }

@@ -38,7 +38,7 @@ function weigh(message: MatchingMessage): number {
     case 'Match':
       return sumOf(message.lines, (line) => line.quantity);
     case 'Release':
-      return message.sns?.length ?? 30;
+      return message.atMost;
     case 'Ship':
       return sumOf(message.shipments, (shipment) => shipment.sns.length) + message.missing.length;
   }

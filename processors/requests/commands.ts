@@ -53,9 +53,15 @@ function repeat(turn: Turn, notice: Notice | null): void {
 
 function accept(turn: Turn, command: Command, digest: string, { verdict }: Judgement): void {
   remember(turn, command, digest, 'accepted', null);
-  if (verdict === 'done') return repeat(turn, null);
   const { request } = turn;
   const { commandId } = command;
+  if (verdict === 'done') {
+    const { ending } = request;
+    if (ending && command.kind === 'Cancel') {
+      request.ending = { ...ending, laterCancels: appended(ending.laterCancels ?? [], commandId) };
+    }
+    return repeat(turn, null);
+  }
   switch (command.kind) {
     case 'Reserve':
       adoptTerms(turn, command, digest);

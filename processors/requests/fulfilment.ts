@@ -114,7 +114,8 @@ function repack(turn: Turn, index: number): void {
 export function release(turn: Turn, index: number, reason: string): void {
   const part = updatePart(turn, index, { status: 'released' });
   for (const { key, items } of turn.byPartition(copiesOfPart(turn.request.lines, part))) {
-    turn.settle(key, { kind: 'Release', ...turn.attemptRef, sns: items.flatMap((copies) => copies.sns), reason });
+    const sns = items.flatMap((copies) => copies.sns);
+    turn.settle(key, { kind: 'Release', ...turn.attemptRef, sns, atMost: sns.length, reason });
   }
   turn.compensate({
     action: 'release-copies',

@@ -51,12 +51,20 @@ export function requestsProcessor(policy: Policy): Processor<RequestMessage> {
       return {
         async decide(deliveries, step) {
           await requests.load(deliveries.map(({ message }) => requestIdOf(message)));
+          // However often a command is repeated within a step, its answer goes out once.
+          const published = new Set<string>();
           for (const { partition, message } of deliveries) {
             const id = requestIdOf(message);
             const before = requests.get(id);
             const { request, out } = decide(before, message, { now: step.now, partition, policy, layout });
             if (request !== before) requests.set(id, request);
-            for (const outgoing of out) step.send(partition, outgoing);
+            for (const outgoing of out) {
+              if (outgoing.to === 'events') {
+                if (published.has(outgoing.value.eventId)) continue;
+                published.add(outgoing.value.eventId);
+              }
+              step.send(partition, outgoing);
+            }
           }
           return requests.writes();
         },

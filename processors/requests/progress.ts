@@ -18,15 +18,19 @@ function advanceEnding(turn: Turn, ending: Ending): void {
   if (request.awaitedSettlements > 0 || travelling.some((part) => part.cancelRefusal === null)) return;
   request.ending = null;
   const next = travelling.length > 0 || copiesLeft(request) > 0 ? stateOfParts(request) : null;
-  if (!next) return turn.enter(ending.state, { reason: ending.reason, detail: ending.detail, ...ending.cancel });
+  if (!next) {
+    // Nothing left the warehouse, but copies that it could not find are not back in stock either.
+    const why = hasMissing(request) ? stateOfParts(request)?.fields : null;
+    return turn.enter(ending.state, { reason: ending.reason, detail: ending.detail, ...why, ...ending.cancel });
+  }
 
   // The warehouse has the last word.
   request.state = next.state;
-  if (ending.cancel) {
-    const refusal = travelling[0]?.cancelRefusal;
+  const refusal = travelling[0]?.cancelRefusal;
+  for (const commandId of ending.cancel ? [ending.cancel.commandId, ...(ending.laterCancels ?? [])] : []) {
     turn.tell('cancel-failed', {
       command: 'cancel',
-      ...ending.cancel,
+      commandId,
       reason: refusal === undefined ? 'already-shipped' : 'cancel-refused',
       detail: refusal ?? 'The platform shipped before it could cancel.',
     });
@@ -46,9 +50,13 @@ function stateOfParts(request: Request): { state: RequestState; fields: NoticeFi
   const left = copiesLeft(request);
   const copies = sumOf(parts, (part) => part.count);
   if (left === copies) return { state: 'shipped', fields: {} };
-  const reason = parts.some((part) => part.missing.length > 0) ? 'short-shipment' : 'partly-cancelled';
+  const reason = hasMissing(request) ? 'short-shipment' : 'partly-cancelled';
   const fields = { reason, detail: `${left} of ${copies} copies left the warehouse.` };
   return { state: left > 0 ? 'partially-shipped' : 'cancelled', fields };
+}
+
+function hasMissing({ parts }: Request): boolean {
+  return parts.some((part) => part.missing.length > 0);
 }
 
 function copiesLeft({ parts }: Request): number {

@@ -66,6 +66,8 @@ export interface Ending {
   detail: string | null;
   /** The cancel command to answer, if upstream sent one. */
   cancel: { commandId: string | null } | null;
+  /** The ids of cancels that came while that one was running. They too are told if it fails. */
+  laterCancels?: (string | null)[];
 }
 
 /** One event of the request, less what is read from the request when it is published. */

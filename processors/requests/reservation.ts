@@ -160,7 +160,10 @@ function releaseEverything(turn: Turn, reason: string): void {
   const unsure = awaitedMatches > 0 || (terms.fill === 'backorder' && rounds > 0);
   const groups = turn.byPartition(unsure ? lines : lines.filter((line) => line.sns.length > 0));
   if (groups.length === 0) return;
-  for (const { key } of groups) turn.settle(key, { kind: 'Release', ...turn.attemptRef, sns: null, reason });
+  for (const { key, items } of groups) {
+    const atMost = sumOf(items, (line) => line.quantity);
+    turn.settle(key, { kind: 'Release', ...turn.attemptRef, sns: null, atMost, reason });
+  }
   const copies = sumOf(lines, (line) => line.sns.length);
   turn.compensate({ action: 'release-copies', cause: reason, part: null, packageId: null, copies });
 }

@@ -2,7 +2,7 @@ import { chunked, groupBy, required } from '../collections.js';
 import type { Deployment } from '../deployment.js';
 import { toCommandRecord, type Command } from '../input/command.js';
 import type { Appended } from '../kafka/writer.js';
-import { counted, say, sayJson } from './output.js';
+import { counted, say, sayJson, warn } from './output.js';
 import { summarise } from './request-text.js';
 import { NO_WORKER_HINT, patiently } from './support.js';
 
@@ -35,9 +35,14 @@ export async function submit({ gateway, db }: Deployment, commands: Command[], o
     }
     if (!waits) return;
     progress.update(`waiting for ${counted(commands.length, 'command')} to be handled`, NO_WORKER_HINT);
-    await untilHandled(db, appended, signal);
     const onProgress = (count: number) => progress.update(`${count} of ${requestIds.length} at rest`, NO_WORKER_HINT);
-    if (options.wait) await untilAtRest(db, requestIds, { signal, onProgress });
+    await untilHandled(db, appended, signal);
+    if (!options.wait) return;
+    await untilAtRest(db, requestIds, { signal, onProgress }).catch((error: unknown) => {
+      if (!signal?.aborted) throw error;
+      warn('Stopped waiting. Some of these requests are still under way.');
+      process.exitCode = 1;
+    });
   });
   if (!waits)
     return options.json ? sayJson({ submitted: commands.length }) : say(`Sent ${counted(commands.length, 'command')}.`);

@@ -12,9 +12,10 @@ export const NO_WORKER_HINT =
 export const jsonOption = () => new Option('--json', 'print JSON, one object a line');
 
 export const timeoutOption = () =>
-  new Option('--timeout <duration>', 'stop waiting after, say, 30s or 5m; what was sent still takes effect').argParser(
-    duration,
-  );
+  new Option(
+    '--timeout <duration>',
+    'stop waiting after, say, 30s or 5m; what was sent may still take effect',
+  ).argParser(duration);
 
 export function duration(text: string): number {
   const milliseconds = parseDuration(/^\d+$/.test(text) ? `${text}s` : text);
@@ -53,7 +54,9 @@ export async function patiently<Result>(
   try {
     return await work(progress, signal);
   } catch (error) {
-    throw signal?.aborted ? new ActionNeeded('Stopped waiting. What was sent still takes effect.') : error;
+    throw signal?.aborted
+      ? new ActionNeeded('Stopped waiting. What was sent may still take effect, and is safe to send again.')
+      : error;
   } finally {
     progress.end();
   }

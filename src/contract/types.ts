@@ -138,9 +138,9 @@ export interface LogRow {
   /** Rises with each movement of this SN, not by one. */
   sequence: number;
   at: number;
-  /** received, reserved, released, shipped, quarantined, restocked, restored, marked-defective or written-off. */
+  /** received, reserved, released, shipped, quarantined, restocked, restored, marked-defective, written-off, or rolled-back after a restore from a backup. */
   movement: string;
-  /** Of the copy afterwards: available, held, shipped, quarantined or written-off. */
+  /** Of the copy afterwards: available, held, shipped, quarantined, written-off, or unknown when a restore has rolled its receipt back. */
   status: string;
   warehouse: string;
   /** good or defective. */
@@ -332,6 +332,8 @@ export interface Release {
   attempt: number;
   /** Null releases all that the attempt holds or waits for. */
   sns: null | string[];
+  /** How many copies this can release. It bounds the size of a step. */
+  atMost: number;
   reason: string;
 }
 

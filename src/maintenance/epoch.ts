@@ -44,7 +44,7 @@ export async function beginEpoch(site: Site, handover: Handover, since: number):
   const { epoch, counter, checkpoints, inFlight } = handover;
   const { client, db } = site;
   const carried = checkpoints.flatMap((sender) =>
-    toOutboxEntries({ ...sender, version: 0 }, inFlight.get(sender._id) ?? []),
+    toOutboxEntries({ ...sender, version: 0 }, inFlight.get(sender._id) ?? [], Date.now()),
   );
   const replacements = checkpoints.map(({ _id, processor, partition, version, input, sent, seen }) => {
     const replacement = { ...firstCheckpoint(processor, partition, epoch), counter, version, input, sent, seen };

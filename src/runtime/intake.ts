@@ -21,7 +21,7 @@ export interface Entry<Message> {
 export type Source = 'inbox' | 'input';
 
 /** The most that one step takes, unless a single message weighs more. */
-export const STEP_WEIGHT = 8_000;
+export const STEP_WEIGHT = 16_000;
 
 class Queue<Message> {
   private entries: Entry<Message>[] = [];
@@ -86,9 +86,9 @@ export class Intake<Message> {
   }
 
   /** The inbox goes first, so that work under way finishes before more is let in. New input always gets a share. */
-  take(): Entry<Message>[] {
+  take(limit = STEP_WEIGHT): Entry<Message>[] {
     const { inbox, input } = this.queues;
-    const room = Math.max(STEP_WEIGHT - inbox.weight, STEP_WEIGHT / 16);
-    return inbox.take(STEP_WEIGHT).concat(input.take(room));
+    const room = Math.max(limit - inbox.weight, limit / 16);
+    return inbox.take(limit).concat(input.take(room));
   }
 }

@@ -26,7 +26,7 @@ export function sizeOf(record: OutgoingRecord): number {
   return record.value.length + record.key.length * 3 + 32;
 }
 
-export function toOutboxEntries(checkpoint: Checkpoint, records: OutgoingRecord[]): OutboxEntry[] {
+export function toOutboxEntries(checkpoint: Checkpoint, records: OutgoingRecord[], at: number): OutboxEntry[] {
   const prefix = `${checkpoint._id}/${String(checkpoint.version).padStart(15, '0')}`;
   return chunked(records, ENTRY_BYTES, sizeOf).map((chunk, index) => {
     let bound = 16;
@@ -36,6 +36,7 @@ export function toOutboxEntries(checkpoint: Checkpoint, records: OutgoingRecord[
     const buffer = Buffer.allocUnsafe(bound);
     return {
       _id: `${prefix}/${String(index).padStart(4, '0')}`,
+      at,
       records: buffer.subarray(0, RECORDS.encode(chunk, buffer)),
     };
   });

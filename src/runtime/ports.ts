@@ -94,6 +94,8 @@ export interface Checkpoint {
 export interface OutboxEntry {
   /** Starts with the checkpoint's id, and sorts in the order of sending. */
   _id: string;
+  /** The time of its step. */
+  at: number;
   records: Buffer;
 }
 

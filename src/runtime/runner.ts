@@ -3,6 +3,7 @@ import { outageDelay, sleep } from './clock.js';
 import { Feed } from './feed.js';
 import type { Assignment, Membership } from './ports.js';
 import type { Processor } from './processor.js';
+import { Stride } from './stride.js';
 import type { Surroundings } from './surroundings.js';
 import { Tenure, type Post } from './tenure.js';
 
@@ -25,7 +26,8 @@ export class Runner<Message> {
 
   constructor(processor: Processor<Message>, membership: Membership, surroundings: Surroundings) {
     const logger = surroundings.logger.child({ processor: processor.name });
-    this.post = { ...surroundings, logger, processor, membership, feed: new Feed(processor, surroundings) };
+    const feed = new Feed(processor, surroundings);
+    this.post = { ...surroundings, logger, processor, membership, feed, stride: new Stride() };
   }
 
   get health(): ProcessorHealth {

@@ -89,7 +89,7 @@ export class StepDraft<Message> implements Step {
       transaction: {
         checkpoints: shares.map((share) => share.checkpoint),
         writes: writes.concat(this.deadLetters),
-        outbox: shares.flatMap((share) => toOutboxEntries(share.checkpoint, share.records)),
+        outbox: shares.flatMap((share) => toOutboxEntries(share.checkpoint, share.records, this.now)),
       },
       records: shares.flatMap((share) => share.records),
     };

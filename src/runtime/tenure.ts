@@ -2,12 +2,13 @@ import type { Logger } from 'pino';
 import { ActionNeeded, messageOf } from '../errors.js';
 import { Bell, outageDelay, sleep } from './clock.js';
 import type { Feed } from './feed.js';
-import { Intake, type Entry, type Source } from './intake.js';
+import { Intake, STEP_WEIGHT, type Entry, type Source } from './intake.js';
 import { recordsOf } from './outbox.js';
 import { Conflict, type Checkpoint, type Lease, type Membership, type Reader, type Timed } from './ports.js';
 import type { Owner, Processor } from './processor.js';
 import { Publisher, type Persist } from './publisher.js';
 import { StepDraft, type Letter } from './step.js';
+import type { Stride } from './stride.js';
 import type { Surroundings } from './surroundings.js';
 import { Timers } from './timers.js';
 
@@ -25,6 +26,7 @@ export interface Post<Message> extends Surroundings {
   processor: Processor<Message>;
   feed: Feed<Message>;
   membership: Membership;
+  stride: Stride;
 }
 
 /** The work on some partitions from one takeover until they are revoked or anything is in doubt. */
@@ -179,7 +181,7 @@ export class Tenure<Message> {
   }
 
   private get timerCapacity(): number {
-    return Math.min(this.owner.timerCapacity?.() ?? Infinity, TIMERS_PER_STEP);
+    return Math.min(this.owner.timerCapacity?.() ?? Infinity, this.post.stride.of(TIMERS_PER_STEP));
   }
 
   private get wakeAt(): number {
@@ -200,9 +202,10 @@ export class Tenure<Message> {
   }
 
   private async step(): Promise<void> {
-    const now = this.post.clock.now();
+    const { clock, stride } = this.post;
+    const now = clock.now();
     const due = await this.timers.takeDue(now, this.timerCapacity);
-    const entries = this.passed.concat(this.intake.take());
+    const entries = this.passed.concat(this.intake.take(stride.of(STEP_WEIGHT)));
     this.room.ring();
     const onlyPassed = due.length === 0 && !entries.some((entry) => entry.message ?? entry.forward ?? entry.deadLetter);
     if (onlyPassed && now < this.passedCommitAt) {
@@ -214,10 +217,13 @@ export class Tenure<Message> {
     this.passedCommitAt = Infinity;
     for (let conflicts = 0; ; conflicts++) {
       try {
-        return await this.commit(entries, due, conflicts);
+        await this.commit(entries, due, conflicts);
+        return stride.succeeded();
       } catch (error) {
         this.owner.abandoned();
-        if (!(error instanceof Conflict) || conflicts === CONFLICT_RETRIES) throw error;
+        if (error instanceof Conflict && conflicts < CONFLICT_RETRIES) continue;
+        stride.failed();
+        throw error;
       }
     }
   }

@@ -99,6 +99,19 @@ describe('the command line, with two workers', () => {
     expect((await system.cli(['stock', 'restock', sn, '--request', id])).stdout).to.equal(`${sn}  applied\n`);
   });
 
+  it('cancels ahead of a reserve, and also the attempt that a waiting reoutbound would start', async () => {
+    const book = newIsbn();
+    await system.stock(copiesOf(book, 2));
+    await system.cli(['cancel', 'ahead', '--attempt', '1', '--source', 'shop']);
+    await system.send(reserve('ahead', { [book]: 1 }, { source: 'shop' }), reserve('twice', { [book]: 1 }));
+    expect((await system.atRest('ahead', 'twice')).map((view) => view.state)).to.deep.equal(['cancelled', 'reserved']);
+    await system.send({ command: 'reoutbound', requestId: 'twice', attempt: 1 });
+    expect((await system.cli(['cancel', 'twice', '--wait', '--json'])).json()[0]).to.include({
+      state: 'cancelled',
+      attempt: 2,
+    });
+  });
+
   it('imports nothing of a file with a bad row unless told to, and reports refusals by row', async () => {
     const [book, other] = [newIsbn(), newIsbn()];
     await system.stock([{ sn: 'taken', isbn: other }]);

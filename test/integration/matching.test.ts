@@ -231,6 +231,15 @@ describe('matching', () => {
       expect(rows.map((row) => row.sequence)).to.deep.equal(rows.map((row) => row.sequence).sort((a, b) => a - b));
     });
 
+    it('a restore does not pass over a condition that it cannot change', async () => {
+      const [book, [sn]] = await stocked(1, { condition: 'defective' });
+      expect(await operate('restore', sn, book)).to.include({ outcome: 'unchanged' });
+      expect(await operate('restore', sn, book, { condition: 'good' })).to.include({
+        outcome: 'refused',
+        reason: 'available',
+      });
+    });
+
     it('a held copy cannot be changed, and the refusal stands when its operation is repeated later', async () => {
       const [book, [sn]] = await stocked(1);
       const holder = await reserved({ [book]: 1 });

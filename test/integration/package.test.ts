@@ -1,7 +1,6 @@
 import { spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { existsSync } from 'node:fs';
 import { cp, mkdir, mkdtemp, readdir, rm, symlink, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join, relative } from 'node:path';
@@ -71,8 +70,7 @@ describe('the package', () => {
 
   for (const origin of ['tarball', 'git']) {
     it(`installed from a ${origin === 'git' ? 'git URL' : origin}, takes the client example to shipped`, async () => {
-      const page = existsSync(join(ROOT, 'README.md')) ? 'README.md' : 'docs/integrating.md';
-      const example = examplesOf(page).find(({ code }) => code.includes("from 'book-outbound'"));
+      const example = examplesOf('README.md').find(({ code }) => code.includes("from 'book-outbound'"));
       const cwd = join(folder, origin);
       await writeFile(join(cwd, 'example.mjs'), example.code);
 
@@ -103,6 +101,11 @@ describe('the package', () => {
       }
     });
   }
+
+  it('runs the demo', async () => {
+    const env = { ...(await testStack()).env(), OUTBOUND_HTTP_PORT: '0', OUTBOUND_BRIDGE_PORT: '0' };
+    expect(await runProgram([...OUTBOUND, 'demo'], { cwd: join(folder, 'git'), env })).to.match(/TRK-\w+/);
+  });
 
   it('exports little, and loads no driver but Kafka’s', async () => {
     const options = { cwd: join(folder, 'tarball'), input: LOADED };

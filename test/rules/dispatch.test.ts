@@ -137,6 +137,23 @@ describe('dispatch', () => {
     expect(story.answer(order()).news).to.deep.equal(['Ordered a', 'Ordered b', 'OrderShipped a', 'OrderShipped b']);
   });
 
+  it('asks before it believes the refusal of an order that has had a callback', () => {
+    const refusedLate = () =>
+      new Parcel()
+        .timer()
+        .answer(TIMEOUT)
+        .callback('c', { sns: ['1', '2', '3'] })
+        .timer()
+        .answer({ outcome: 'refused', reason: 'duplicate' });
+    expect([refusedLate().news, refusedLate().timer().calls.at(-1)]).to.deep.equal([[], 'query']);
+    expect(
+      refusedLate()
+        .timer()
+        .answer(order('shipped', ['1', '2', '3'])).parcel.state,
+    ).to.equal('shipped');
+    expect(refusedLate().timer().answer({ outcome: 'not-found' }).news[0]).to.equal('OrderCancelled a platformRefused');
+  });
+
   it('joins shipments that come twice and out of order', () => {
     const story = ordered()
       .callback('last', { sns: ['2', '3'], final: true })

@@ -86,7 +86,7 @@ export async function openSystem(settings = {}) {
     /** Starts `outbound run` as a process of its own. */
     spawnWorker(args = ['--simulate-platform'], more = {}) {
       const worker = spawnCli(['run', ...args], { ...env, ...more });
-      stops.push(() => (worker.child.kill('SIGKILL'), worker.finished));
+      stops.push(() => (worker.child.kill('SIGTERM'), worker.finished));
       return worker;
     },
 

@@ -12,6 +12,7 @@ import { jsonOption, timeoutOption, wholeNumber, withDeployment } from '../suppo
 interface ChangeOptions extends SubmitOptions {
   attempt?: number;
   commandId?: string;
+  source?: string;
   reason?: string;
   address?: string;
 }
@@ -78,6 +79,7 @@ function addChange(program: Command, command: string, description: string): Comm
     .description(description)
     .argument('<request>')
     .option('--attempt <number>', 'the attempt that is meant (default: the present one)', wholeNumber(LIMITS.attempts))
+    .option('--source <name>', "the service that the request belongs to (default: the request's)")
     .option('--command-id <id>', 'makes running this again a repeat (default: a new one)')
     .option('--wait', 'until the request is at rest, not only until the command is handled')
     .addOption(timeoutOption())
@@ -87,20 +89,19 @@ function addChange(program: Command, command: string, description: string): Comm
         const { findRequest } = await import('../../queries/request-view.js');
         const request = await findRequest(deployment.db, requestId);
         const attempt = options.attempt ?? request?.attempt;
-        if (!attempt) throw noSuchRequest(requestId, ' Give --attempt to send the command ahead of its reserve.');
+        if (!attempt)
+          throw noSuchRequest(requestId, ' To send the command ahead of its reserve, give --attempt and its --source.');
         const { commandId = randomUUID(), reason } = options;
         const address = options.address === undefined ? null : parseJson(options.address);
         // An operator acts for whichever service owns the request.
-        const parsed = parseCommand({
-          command,
-          requestId,
-          attempt,
-          commandId,
-          source: request?.source,
-          reason,
-          address,
-        });
-        await submit(deployment, [parsed], { ...options, untilHandled: true });
+        const fields = { command, requestId, source: options.source ?? request?.source, reason, address };
+        const commands = [parseCommand({ ...fields, attempt, commandId })];
+        // A cancel that names no attempt means all of them, also those that a waiting reoutbound will start.
+        const waiting = command === 'cancel' && !options.attempt ? (request?.waitingCommands ?? []) : [];
+        for (const later of new Set(waiting.filter((it) => it.command === 'reoutbound').map((it) => it.attempt + 1))) {
+          commands.push(parseCommand({ ...fields, attempt: later, commandId: `${commandId}/${later}` }));
+        }
+        await submit(deployment, commands, { ...options, untilHandled: true });
       }),
     );
 }

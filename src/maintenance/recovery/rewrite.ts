@@ -93,7 +93,17 @@ function letGo(turn: Turn, shares: Share[]): void {
   for (const { key, items } of turn.byPartition(lines)) {
     const sns = state === 'backordered' ? null : items.flatMap((line) => line.sns).filter((sn) => !kept.has(sn));
     if (sns?.length === 0) continue;
-    turn.out.push({ to: 'matching', key, value: { kind: 'Release', ...turn.attemptRef, sns, reason: RESTORED } });
+    turn.out.push({
+      to: 'matching',
+      key,
+      value: {
+        kind: 'Release',
+        ...turn.attemptRef,
+        sns,
+        atMost: sns?.length ?? sumOf(items, (line) => line.quantity),
+        reason: RESTORED,
+      },
+    });
   }
 }
 

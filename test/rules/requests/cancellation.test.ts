@@ -48,6 +48,22 @@ describe('cancelling', () => {
     expect(story.ship().matching().types).to.deep.equal(['shipped']);
   });
 
+  it('tells every cancel that it failed, also one that came second', () => {
+    const story = given.cancelling().command('cancel', 1, { commandId: 'second' }).ship().matching();
+    const failures = story.events.filter((event) => event.type === 'cancel-failed');
+    expect(failures.map((event) => event.commandId)).to.deep.equal(['first cancel', 'second']);
+  });
+
+  it('says so when the copies of a cancelled request are in quarantine rather than in stock', () => {
+    const [event] = given.cancelling().ship([]).matching().events;
+    expect(event).to.include({ type: 'cancelled', reason: 'short-shipment', commandId: 'first cancel' });
+  });
+
+  it('tells matching how much each release can weigh', () => {
+    const releases = given.matching().command('cancel').sent('matching');
+    expect(releases.map((release) => release.atMost)).to.deep.equal([2, 1]);
+  });
+
   it('ends shipped when the platform ships first', () => {
     const story = given.cancelling().ship().matching();
     expect(story.types).to.deep.equal(['cancel-failed', 'shipped']);
