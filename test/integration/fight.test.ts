@@ -130,15 +130,7 @@ describe(`${REQUESTS} requests that fight over ${BOOKS * COPIES_PER_BOOK} copies
     const before = await system.atRest(...ids);
     await echo.deliver(1);
     await echo.close();
-    await until('the last repeats are read', async () => {
-      for (const { processor, partition, inbox, input } of await system.db.collection('checkpoints').find().toArray()) {
-        const end = async (topic) =>
-          (await system.gateway.offsets(system.deployment.topics[topic], 'end')).get(partition);
-        const topic = { requests: 'commands', matching: 'stock', dispatch: 'callbacks' }[processor];
-        if (inbox.offset < (await end(processor)) || (topic && input.offset < (await end(topic)))) return false;
-      }
-      return true;
-    });
+    await system.caughtUp();
     const views = await system.atRest(...ids);
 
     const essence = ({ state, attempt, lines }) => ({ state, attempt, lines });

@@ -5,6 +5,7 @@ import { fileURLToPath } from 'node:url';
 import { pino } from 'pino';
 import { chunked } from '../../src/collections.js';
 import { loadConfig } from '../../src/config/config.js';
+import { INPUT_OF, PROCESSORS, topicNames } from '../../src/contract/topics.js';
 import { openDeployment } from '../../src/deployment.js';
 import { parseCommand, toCommandRecord } from '../../src/input/command.js';
 import { parseStockOperation } from '../../src/input/stock-operation.js';
@@ -115,6 +116,23 @@ export async function openSystem(settings = {}) {
     async atRest(...requestIds) {
       await untilAtRest(db, requestIds, { signal: AbortSignal.timeout(PATIENCE_MS) });
       return Promise.all(requestIds.map(show));
+    },
+
+    /** Waits until the workers have read every record of the inputs and the inboxes, and nothing moves. */
+    caughtUp() {
+      return until('the workers have caught up', async () => {
+        const checkpoints = await db.collection('checkpoints').find().toArray();
+        for (const processor of PROCESSORS) {
+          const own = checkpoints.filter((checkpoint) => checkpoint.processor === processor);
+          for (const [source, topic] of Object.entries({ inbox: processor, input: INPUT_OF[processor] })) {
+            const ends = topic && (await gateway.offsets(topicNames(config.namespace, own[0].epoch)[topic], 'end'));
+            if (ends && own.some((checkpoint) => checkpoint[source].offset < ends.get(checkpoint.partition)))
+              return false;
+          }
+        }
+        const allSeen = checkpoints.every((from) => checkpoints.every((to) => from.sent[to._id] === to.seen[from._id]));
+        return allSeen && (await db.collection('outbox').countDocuments()) === 0;
+      });
     },
 
     untilState(requestId, state, attempt?) {

@@ -10,7 +10,7 @@ import { ScratchStack } from '../../../local/stack/stack.js';
 import { range } from '../../../src/collections.js';
 import { ADDRESS, copiesOf, newIsbn, reserve } from '../../support/books.js';
 import { until } from '../../support/until.js';
-import { expectSound, openWithPlatform, untilCaughtUp } from './support.js';
+import { expectSound, openWithPlatform } from './support.js';
 
 describe("the runbook's backup and restore", () => {
   let folder, mongo, system;
@@ -76,7 +76,7 @@ describe("the runbook's backup and restore", () => {
     expect(recovery.json()[0].correctedSns).to.deep.equal([]);
 
     await system.run();
-    await untilCaughtUp(system);
+    await system.caughtUp();
     await system.atRest(...ids);
     await until('no order is open', async () => (await system.platform.orders()).every((it) => it.status !== 'open'));
     await expectSound(system);

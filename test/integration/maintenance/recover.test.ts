@@ -4,17 +4,7 @@ import { recover } from '../../../src/maintenance/recovery/recover.js';
 import { repartition } from '../../../src/maintenance/repartition.js';
 import { ADDRESS, copiesOf, newIsbn, reserve } from '../../support/books.js';
 import { until } from '../../support/until.js';
-import {
-  backUp,
-  expectSound,
-  failingAt,
-  failureOf,
-  KEEP_OPEN,
-  openWithPlatform,
-  quietly,
-  snsOf,
-  untilCaughtUp,
-} from './support.js';
+import { backUp, expectSound, failingAt, failureOf, KEEP_OPEN, openWithPlatform, quietly, snsOf } from './support.js';
 
 const AUTO = { autoConfirm: true };
 const MERGED = { businessType: 'pairs', address: { ...ADDRESS, recipient: 'merged' }, ...AUTO };
@@ -146,7 +136,7 @@ describe('outbound recover', () => {
     // Its first package is full and ships, and its second waits for company.
     await system.send(reserve('straddles', { [one]: 1, [two]: 2 }, pairs('a')));
     await until('one package has shipped', () => system.db.collection('holds').findOne({ 'copies.status': 'shipped' }));
-    await untilCaughtUp(system);
+    await system.caughtUp();
     await first.stop();
     const restore = await backUp(system);
 

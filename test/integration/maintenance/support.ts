@@ -6,7 +6,6 @@ import { groupBy } from '../../../src/collections.js';
 import { parseCommand, toCommandRecord } from '../../../src/input/command.js';
 import { withAdmin } from '../../../src/kafka/connect.js';
 import { openSystem } from '../../support/system.js';
-import { until } from '../../support/until.js';
 
 export const KEEP_OPEN = { shipAfterMs: null };
 
@@ -64,24 +63,9 @@ export const failureOf = (work: Promise<unknown>) =>
 
 export const snsOf = (request) => request.lines.flatMap((line) => line.sns);
 
-/** Until the workers have read every input and nothing moves. */
-export async function untilCaughtUp({ db, gateway }) {
-  await until('the workers have caught up', async () => {
-    const checkpoints = await db.collection('checkpoints').find().toArray();
-    const inputs = { requests: 'commands', matching: 'stock', dispatch: 'callbacks' };
-    for (const [processor, input] of Object.entries(inputs)) {
-      const ends = await gateway.offsets(gateway.names[input], 'end');
-      if (checkpoints.some((it) => it.processor === processor && it.input.offset < ends.get(it.partition)))
-        return false;
-    }
-    const allSeen = checkpoints.every((from) => checkpoints.every((to) => from.sent[to._id] === to.seen[from._id]));
-    return allSeen && (await db.collection('outbox').countDocuments()) === 0;
-  });
-}
-
 /** Checks the log and the events from outside, and then has the audit check everything. */
 export async function expectSound(system) {
-  await untilCaughtUp(system);
+  await system.caughtUp();
   const holds = await system.db.collection('holds').find().toArray();
   const held = new Map(holds.flatMap((hold) => hold.copies.map((it) => [it.sn, `${it.status} ${hold.requestId}`])));
   const copies = await system.db.collection('copies').find().toArray();
