@@ -3,10 +3,11 @@ import type { Curves } from './latency.js';
 
 const COLOURS = { pipeline: '#0b6bcb', lock: '#c2410c', postgres: '#4d7c0f' };
 const [LEFT, RIGHT, TOP, BOTTOM] = [60, 560, 20, 320];
-const RATES = [10, 30, 100, 300, 1_000];
+const RATES = [3, 10, 30, 100, 300, 1_000];
 const MILLISECONDS = [1, 10, 100, 1_000, 10_000];
 
-const x = (rate: number) => Math.round(LEFT + ((RIGHT - LEFT) * Math.log10(rate / 10)) / 2);
+const x = (rate: number) =>
+  Math.round(LEFT + ((RIGHT - LEFT) * Math.log10(Math.max(rate, 3) / 3)) / Math.log10(1_000 / 3));
 const y = (milliseconds: number) => Math.round(BOTTOM - ((BOTTOM - TOP) * Math.log10(Math.max(milliseconds, 1))) / 4);
 const text = (atX: number, atY: number, words: string, attributes = '') =>
   `<text x="${atX}" y="${atY}" ${attributes}>${words}</text>`;
