@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import { runAudit } from '../../src/audit/audit.js';
 import { range } from '../../src/collections.js';
 import { createHttpPlatform } from '../../src/platform/http-platform.js';
-import { copiesOf, newIsbn, reserve } from '../support/books.js';
+import { newIsbn, reserve } from '../support/books.js';
 import { openSystem } from '../support/system.js';
 
 describe('the audit of a live system', () => {
