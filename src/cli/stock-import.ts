@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { setFlagsFromString } from 'node:v8';
 import type { StockEvent, StockOperation } from '../contract/types.js';
 import { ActionNeeded } from '../errors.js';
 import { writeDryRun } from '../files/dry-run.js';
@@ -17,6 +18,8 @@ export interface ImportOptions extends StockFileOptions {
 const LISTED_ROWS = 10_000;
 
 export async function importStock(file: string, options: ImportOptions): Promise<void> {
+  // On a large machine V8 lets garbage grow to several times the live heap, which a long import would fill.
+  setFlagsFromString('--heap-growing-percent=20');
   let hasWarned = false;
   const onIgnoredColumns = (names: string[]) => {
     if (!hasWarned) warn(`Ignoring ${names.length === 1 ? 'column' : 'columns'} ${names.join(', ')}.`);

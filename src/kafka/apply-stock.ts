@@ -6,7 +6,7 @@ import type { Gateway } from './gateway.js';
 export const keyOf = ({ sn, operationId }: StockOperation | StockEvent) => `${sn}\n${operationId}`;
 
 /** Sending pauses while so many are unanswered, which bounds memory whatever the size of the input. */
-const UNANSWERED_LIMIT = 50_000;
+const UNANSWERED_LIMIT = 20_000;
 
 /** Sends stock operations, which must have ids, and passes on the first answer to each. Resolves after the last. */
 export async function applyStock(
