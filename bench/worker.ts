@@ -19,8 +19,8 @@ const service = await startService(config, {
   roles: ROLES,
   simulatePlatform: false,
   logger: pino({ level: config.logLevel }),
-  onStep({ processor, partitions, latencyMs, sent }) {
-    if (processor !== 'matching' || !sent.some(({ to }) => to === 'requests')) return;
+  onStep({ processor, partitions, latencyMs, letters }) {
+    if (processor !== 'matching' || letters === 0) return;
     steps.matchingLatencies.push(latencyMs);
     steps.matchingMessages += partitions.length;
   },

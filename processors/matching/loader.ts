@@ -2,7 +2,8 @@ import { groupBy, required } from '../../src/collections.js';
 import type { Collection, StateReader, Stored } from '../../src/runtime/ports.js';
 import type { Candidates } from './candidates.js';
 import { copiesNeeded, holdsNeeded, poolsNeeded, type Deliveries, type PoolNeed } from './needs.js';
-import { attemptOfHold, snOf, type Hold, type Page, type Pool, type PoolKey } from './records.js';
+import { shelvesFor } from './opening.js';
+import { attemptOfHold, type Hold, type Page, type Pool, type PoolKey } from './records.js';
 import { emptyPool, Shelf } from './shelf.js';
 import type { Stock } from './stock.js';
 import { Window, type PoolSummary } from './window.js';
@@ -60,19 +61,13 @@ export class Loader {
   /** Reads pools from MongoDB. One that does not exist yet is made from its need. */
   async openShelves(needs: Map<string, (PoolKey & { partition: number }) | null>): Promise<void> {
     if (needs.size === 0) return;
-    const { state } = this.sources;
+    const { state, summaries } = this.sources;
     const pools = new Map((await state.find<Pool>('pools', [...needs.keys()])).map((pool) => [pool._id, pool]));
-    const listed = [...pools.values()].flatMap((pool) => pool.head.map(snOf));
-    const holds = listed.length > 0 ? await state.findHolds<Hold>(listed, ['fill', 'copies.sn']) : [];
-    const holders = new Map<string, Hold>();
-    for (const hold of holds) for (const { sn } of hold.copies) holders.set(sn, hold);
-
-    for (const [id, need] of needs) {
-      const pool = pools.get(id) ?? emptyPool(required(need, 'stored pool'), required(need, 'stored pool').partition);
-      const takers = holders.size > 0 ? pool.head.flatMap((listing) => holders.get(snOf(listing)) ?? []) : [];
-      const takerIds = takers.filter((hold) => hold.fill === 'all').map((hold) => hold._id);
-      this.stock.pools.set(id, new Shelf(pool, (sn) => holders.has(sn), takerIds));
-    }
+    const stored = Array.from(needs, ([id, need]) => ({
+      pool: pools.get(id) ?? emptyPool(required(need, 'stored pool'), required(need, 'stored pool').partition),
+      summary: summaries.get(id),
+    }));
+    for (const shelf of await shelvesFor(stored, state)) this.stock.pools.set(shelf.pool._id, shelf);
   }
 
   private async takeCandidates(needs: [string, PoolNeed][]): Promise<void> {
@@ -116,7 +111,7 @@ export class Loader {
       ({ shelf, need }) => need.allOrNothing && (need.bySupplier || need.demand > shelf.available),
     );
     const holders = named.flatMap((sn) => stock.holding(sn)?.hold ?? []).filter((hold) => hold.fill === 'all');
-    const holdIds = [...short.flatMap(({ shelf }) => shelf.takers), ...holders.map((hold) => hold._id)];
+    const holdIds = [...short.flatMap(({ shelf }) => [...shelf.takers]), ...holders.map((hold) => hold._id)];
     if (holdIds.length === 0) return;
 
     const unknown = holdIds.filter((id) => !stock.unsettled.has(id));
@@ -133,9 +128,9 @@ export class Loader {
       stock.unsettled.set(id, matching.get(requestId) === attempt);
     }
     for (const { shelf } of short) shelf.forgetTakers((id) => !stock.unsettled.get(id));
-    await this.loadHolds(short.flatMap(({ shelf }) => shelf.takers));
+    await this.loadHolds(short.flatMap(({ shelf }) => [...shelf.takers]));
 
-    const bySupplier = short.filter(({ need }) => need.bySupplier).flatMap(({ shelf }) => shelf.takers);
+    const bySupplier = short.filter(({ need }) => need.bySupplier).flatMap(({ shelf }) => [...shelf.takers]);
     const theirs = bySupplier.flatMap((id) => stock.holds.get(id)?.copies.map((copy) => copy.sn) ?? []);
     await this.load('copies', stock.copies, theirs);
   }

@@ -7,7 +7,6 @@ import type { Candidates, WindowRef } from './candidates.js';
 import { Loader } from './loader.js';
 import type { Deliveries } from './needs.js';
 import type { Sweep } from './records.js';
-import { poolIdFor } from './reserving.js';
 import { decide, publishLevels, type MatchingMessage } from './rules.js';
 import { Shelf, type ShelfChanges } from './shelf.js';
 import { Stock } from './stock.js';
@@ -21,8 +20,9 @@ export interface MatchingSettings {
   levelSweepMs: number;
 }
 
-/** Some 25 MB. A pool that drops out is read from MongoDB when it is next asked for. */
-const REMEMBERED_POOLS = 100_000;
+/** Some 100,000 pools. One that drops out is read from MongoDB when it is next asked for. */
+const SUMMARIES_BYTES = 32_000_000;
+const bytesOf = ({ takers }: PoolSummary) => 250 + 30 * takers.length;
 const POOLS_PER_SWEEP_STEP = 100;
 const SWEEP_STEP_MS = 1_000;
 const PURGE_CHECKS_PER_PERIOD = 12;
@@ -33,8 +33,8 @@ type Refill = WindowRef & { partition: number; sns: string[] };
 export class Matcher implements Owner<MatchingMessage> {
   // With `max`, every takeover would allocate room for all of them.
   private readonly summaries = new LRUCache<string, PoolSummary>({
-    maxSize: REMEMBERED_POOLS,
-    sizeCalculation: () => 1,
+    maxSize: SUMMARIES_BYTES,
+    sizeCalculation: bytesOf,
   });
   private readonly sweeps: Documents<Sweep>;
   private pending: {
@@ -87,21 +87,10 @@ export class Matcher implements Owner<MatchingMessage> {
         pending.summaries.set(poolId, source.close());
         continue;
       }
-      const { available, backordered } = source;
-      const { window, changes } = source.close();
-      const { isbn, warehouse, condition, partition, generation } = changes?.pool ?? source.pool;
+      const { summary, window, changes } = source.close();
+      const { generation, partition } = summary;
       if (changes) writes.push(...writesFor(changes));
-      const summary = {
-        isbn,
-        warehouse,
-        condition,
-        partition,
-        generation,
-        inHead: window.length,
-        available,
-        backordered,
-      };
-      pending.summaries.set(poolId, window.length > 0 ? summary : null);
+      pending.summaries.set(poolId, summary);
       if (window.length > 0 || changes) pending.refills.push({ poolId, generation, partition, sns: window });
     }
     return writes;
@@ -134,7 +123,10 @@ export class Matcher implements Owner<MatchingMessage> {
     return pending ?? { summaries: [], refills: [] };
   }
 
-  /** A former owner can publish an old level last, and compaction would keep it. So all are published again in turn. */
+  /**
+   * A former owner can publish an old level last, and compaction would keep it. So all are published again in turn.
+   * The same round tidies their heads.
+   */
   private async sweep(partition: number, stock: Stock, loader: Loader, now: number): Promise<void> {
     const _id = String(partition);
     const rest: Sweep = { _id, partition, dueAt: now + this.settings.levelSweepMs, after: '' };
@@ -144,15 +136,16 @@ export class Matcher implements Owner<MatchingMessage> {
     if ((sweep.dueAt ?? 0) > now) return;
 
     const poolIds = await this.context.state.listPools(partition, sweep.after, POOLS_PER_SWEEP_STEP);
-    const unknown = new Map<string, null>();
+    const toRead = new Map<string, null>();
     for (const poolId of poolIds) {
       stock.changedLevels.add(poolId);
       if (stock.pools.has(poolId)) continue;
       const summary = this.summaries.peek(poolId);
-      if (summary) stock.pools.set(poolId, new Window(summary, []));
-      else unknown.set(poolId, null);
+      if (summary?.held === 0) stock.pools.set(poolId, new Window(summary, []));
+      else toRead.set(poolId, null);
     }
-    await loader.openShelves(unknown);
+    await loader.openShelves(toRead);
+    for (const poolId of toRead.keys()) stock.shelf(poolId).tidy();
     const after = poolIds[POOLS_PER_SWEEP_STEP - 1];
     this.sweeps.set(_id, after === undefined ? rest : { _id, partition, dueAt: now + SWEEP_STEP_MS, after });
   }
@@ -180,7 +173,7 @@ function isPrepared(stock: Stock, message: MatchingMessage): boolean {
   if (message.kind !== 'Match') return message.kind === 'Ship';
   if (message.supplier !== null) return false;
   return message.lines.every(({ isbn, quantity, sns }) => {
-    const pool = stock.pool(poolIdFor(message, isbn));
+    const pool = stock.pool(stock.poolIdFor(message, isbn));
     return !(pool instanceof Shelf) || (sns.length === 0 && pool.canServe(quantity));
   });
 }

@@ -2,7 +2,7 @@
 import type { Match } from '../../src/contract/types.js';
 import type { Delivery } from '../../src/runtime/processor.js';
 import { copyAfter, operationKey } from './operations.js';
-import { holdIdOf, listingOf, poolIdOf, type Copy, type Hold, type Listing, type PoolKey } from './records.js';
+import { holdIdOf, listingOf, type Copy, type Hold, type Listing, type PoolKey } from './records.js';
 import type { MatchingMessage } from './rules.js';
 import { copiesToRelease } from './settling.js';
 import type { Stock } from './stock.js';
@@ -65,10 +65,11 @@ export function poolsNeeded(stock: Stock, deliveries: Deliveries, now: number): 
     deliveries.flatMap(({ partition, message }) => (message.kind === 'Release' ? holdIdOf(message, partition) : [])),
   );
 
-  const need = (partition: number, isbn: string, { warehouse, condition }: Match | Hold | Copy): PoolNeed => {
-    const id = poolIdOf({ isbn, warehouse, condition });
+  const need = (partition: number, isbn: string, place: Match | Hold | Copy): PoolNeed => {
+    const id = stock.poolIdFor(place, isbn);
     let found = needs.get(id);
     if (!found) {
+      const { warehouse, condition } = place;
       const flags = { exact: false, grows: false, bySupplier: false, allOrNothing: false };
       needs.set(id, (found = { isbn, warehouse, condition, partition, demand: 0, listings: [], ...flags }));
     }

@@ -97,6 +97,12 @@ export interface Pool extends Stored, PoolKey {
   takers: string[];
 }
 
+const REMEMBERED_TAKERS = 64;
+
+export function latestTakers(holdIds: readonly string[]): string[] {
+  return holdIds.slice(-REMEMBERED_TAKERS);
+}
+
 export interface Page extends Stored {
   listings: Listing[];
 }

@@ -16,10 +16,6 @@ interface Offer {
   shortage: Shortage | null;
 }
 
-export function poolIdFor({ warehouse, condition }: Match | Hold, isbn: string): string {
-  return poolIdOf({ isbn, warehouse, condition });
-}
-
 export function onMatch(turn: Turn, match: Match): void {
   const { stock } = turn;
   const { requestId, attempt, fill } = match;
@@ -67,7 +63,7 @@ function newHold(_id: string, match: Match): Hold {
 }
 
 function offerFor(stock: Stock, match: Match, line: Line): Offer {
-  const poolId = poolIdFor(match, line.isbn);
+  const poolId = stock.poolIdFor(match, line.isbn);
   const named: string[] = [];
   const refusedSns: RefusedSn[] = [];
   for (const sn of line.sns) {
@@ -89,7 +85,7 @@ function refuseNamed(stock: Stock, match: Match, isbn: string, sn: string): Refu
   if (copy.isbn !== isbn) return refused('other-isbn');
   const status = stock.statusOf(copy);
   if (status !== 'available') return refused(status, stock.holding(sn)?.hold.requestId);
-  if (poolIdOf(copy) !== poolIdFor(match, isbn)) return refused('other-pool');
+  if (poolIdOf(copy) !== stock.poolIdFor(match, isbn)) return refused('other-pool');
   return match.supplier !== null && copy.supplier !== match.supplier ? refused('other-supplier') : null;
 }
 
@@ -107,9 +103,7 @@ function rivalsFor(stock: Stock, match: Match, holdId: string, offer: Offer, sho
   const { isbn } = offer.line;
   const couldServe = (copy: HeldCopy) =>
     copy.isbn === isbn && (match.supplier === null || stock.copy(copy.sn)?.supplier === match.supplier);
-  const rivals = stock
-    .shelf(offer.poolId)
-    .takers.map((id) => stock.holds.get(id))
+  const rivals = Array.from(stock.shelf(offer.poolId).takers, (id) => stock.holds.get(id))
     .filter(isRival)
     .filter((hold) => hold.copies.some(couldServe));
   const theirs = rivals.flatMap((hold) => hold.copies.filter(couldServe));
@@ -128,7 +122,7 @@ function accept(turn: Turn, match: Match, hold: Hold, { line, poolId, named, pic
   const sns = named.length > 0 ? named.concat(picked) : picked;
   reserveCopies(turn, hold, line.isbn, sns);
   if (sns.length > 0) stock.changedLevels.add(poolId);
-  if (match.fill === 'all' && 'takers' in pool && !pool.takers.includes(hold._id)) pool.takers.push(hold._id);
+  if (match.fill === 'all') pool.addTaker(hold._id);
 
   if (match.fill === 'backorder' && shortage) {
     const shelf = stock.shelf(poolId);

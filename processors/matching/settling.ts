@@ -2,7 +2,7 @@
 import { required } from '../../src/collections.js';
 import type { Release, Ship } from '../../src/contract/types.js';
 import { holdIdOf, listingOf, poolIdOf, type HeldCopy, type Hold } from './records.js';
-import { poolIdFor, serveBackorders } from './reserving.js';
+import { serveBackorders } from './reserving.js';
 import type { Turn } from './turn.js';
 
 export function copiesToRelease(hold: Hold, { sns }: Release): HeldCopy[] {
@@ -32,7 +32,7 @@ export function onRelease(turn: Turn, release: Release): void {
 
 function leaveQueues({ stock }: Turn, hold: Hold): void {
   for (const isbn of hold.waitingFor) {
-    const shelf = stock.shelf(poolIdFor(hold, isbn));
+    const shelf = stock.shelf(stock.poolIdFor(hold, isbn));
     shelf.setBackorders(shelf.backorders.filter((backorder) => backorder.holdId !== hold._id));
     stock.changedLevels.add(shelf.pool._id);
   }

@@ -1,11 +1,11 @@
 import { chunked, required, sumOf } from '../../src/collections.js';
-import { isFrom, pageIdOf, poolIdOf, snOf } from './records.js';
+import { isFrom, latestTakers, pageIdOf, poolIdOf, snOf } from './records.js';
 import type { Backorder, Listing, Page, Pool, PoolKey } from './records.js';
+import type { PoolSummary } from './window.js';
 
 export const SMALLEST_HEAD = 32;
 const LARGEST_HEAD = 2_048;
 export const PAGE_SIZE = 512;
-const REMEMBERED_TAKERS = 64;
 
 interface Segment {
   /** Null for the head. */
@@ -42,25 +42,24 @@ export function emptyPool({ isbn, warehouse, condition }: PoolKey, partition: nu
 /** A pool exactly as MongoDB has it, for the length of one step. Only the pages that the step needs are loaded. */
 export class Shelf {
   backorders: Backorder[];
-  takers: string[];
+  readonly takers: Set<string>;
   private readonly segments: [Segment, ...Segment[]];
   private rewrite = false;
   private takenCount = 0;
   private takenFromPages = false;
 
-  /** `isHeld` says which of the head's copies are not free, and `takers` are their `fill: all` holds. */
+  /** `free` is what is left of the head, and `takers` are the `fill: all` holds that have the rest. */
   constructor(
     readonly pool: Pool,
-    isHeld: (sn: string) => boolean,
-    takers: string[],
+    free: Listing[],
+    takers: readonly string[],
   ) {
-    const free = pool.head.filter((listing) => !isHeld(snOf(listing)));
     this.segments = [
       { number: null, first: '', count: free.length, listings: free, changed: false },
       ...pool.pages.map((page) => ({ ...page, listings: null, changed: false })),
     ];
     this.backorders = pool.backorders;
-    this.takers = [...new Set([...pool.takers, ...takers])];
+    this.takers = new Set(pool.takers.concat(takers));
   }
 
   get available(): number {
@@ -112,19 +111,32 @@ export class Shelf {
     return sns;
   }
 
-  /** Takes SNs that `peek` returned. */
+  /** Takes SNs as `peek` returned them. */
   take(sns: string[]): void {
-    const wanted = new Set(sns);
     this.takenCount += sns.length;
+    let taken = 0;
     for (const segment of this.segments) {
-      if (wanted.size === 0) break;
+      if (taken === sns.length) break;
       const listings = required(segment.listings, 'loaded page');
-      const kept = listings.filter((listing) => wanted.size === 0 || !wanted.delete(snOf(listing)));
-      if (kept.length === listings.length) continue;
-      segment.listings = kept;
-      segment.count = kept.length;
+      // They come in the shelf's order, so only the listings up to the last of them are looked at.
+      const passed: Listing[] = [];
+      let seen = 0;
+      for (const listing of listings) {
+        if (taken === sns.length) break;
+        seen++;
+        if (snOf(listing) === sns[taken]) taken++;
+        else passed.push(listing);
+      }
+      if (passed.length === seen) continue;
+      listings.splice(0, seen);
+      if (passed.length > 0) segment.listings = passed.concat(listings);
+      segment.count = passed.length + listings.length;
       if (segment.number !== null) this.rewrite = this.takenFromPages = segment.changed = true;
     }
+  }
+
+  addTaker(holdId: string): void {
+    this.takers.add(holdId);
   }
 
   add(listing: Listing): void {
@@ -142,15 +154,24 @@ export class Shelf {
   }
 
   forgetTakers(isSettled: (holdId: string) => boolean): void {
-    const unsettled = this.takers.filter((holdId) => !isSettled(holdId));
-    this.rewrite ||= unsettled.length < this.takers.length;
-    this.takers = unsettled;
+    for (const holdId of this.takers) if (isSettled(holdId)) this.rewrite = this.takers.delete(holdId);
   }
 
-  /** Ends the step: the free SNs of the head, and what to store unless the stored pool is still right. */
-  close(): { window: string[]; changes: ShelfChanges | null } {
+  /** Drops held copies from the stored head, so that the pool's next owner need not look up their holds. */
+  tidy(): void {
+    this.rewrite ||= this.segments[0].count < this.pool.head.length;
+  }
+
+  /** Ends the step: what to remember, the free SNs of the head, and what to store unless the stored pool is still right. */
+  close(): { summary: PoolSummary; window: string[]; changes: ShelfChanges | null } {
+    const { available, backordered } = this;
     const changes = this.rewrite ? this.rebuild() : null;
-    return { window: (changes?.pool.head ?? this.segments[0].listings ?? []).map(snOf), changes };
+    const { isbn, warehouse, condition, partition, generation, head } = changes?.pool ?? this.pool;
+    const window = (changes ? head : (this.segments[0].listings ?? [])).map(snOf);
+    const [inHead, takers] = [window.length, latestTakers([...this.takers])];
+    const held = head.length - inHead;
+    const summary = { isbn, warehouse, condition, partition, generation, inHead, held, available, backordered, takers };
+    return { summary, window, changes };
   }
 
   private rebuild(): ShelfChanges {
@@ -185,7 +206,7 @@ export class Shelf {
         pages.push({ id, page: piece.length > 0 ? { _id: id, listings: piece } : null, isNew: kept === null });
       });
     }
-    const takers = this.takers.slice(-REMEMBERED_TAKERS);
+    const takers = latestTakers([...this.takers]);
     const { backorders } = this;
     return {
       pool: {

@@ -1,6 +1,7 @@
 import { required } from '../../src/collections.js';
 import { Conflict, type Write } from '../../src/runtime/ports.js';
-import type { Copy, CopyStatus, HeldCopy, Hold, Movement, Operation } from './records.js';
+import { poolIdOf } from './records.js';
+import type { Copy, CopyStatus, HeldCopy, Hold, Movement, Operation, PoolKey } from './records.js';
 import { Shelf } from './shelf.js';
 import type { Window } from './window.js';
 
@@ -23,12 +24,22 @@ export class Stock {
   readonly unsettled = new Map<string, boolean>();
   readonly changedLevels = new Set<string>();
 
+  private readonly lastPoolOf = new Map<string, PoolKey & { id: string }>();
   private readonly storedHolds = new Set<string>();
   private readonly changedHolds = new Map<Hold, { lostCopies: boolean }>();
   private readonly changedCopies = new Map<Copy, 'insert' | 'replace'>();
   private readonly inserts: Write[] = [];
 
   constructor(readonly defaultWarehouse: string) {}
+
+  /** Joining and hashing an id costs more than matching a line, and an ISBN is mostly asked for in one pool. */
+  poolIdFor({ warehouse, condition }: Omit<PoolKey, 'isbn'>, isbn: string): string {
+    const last = this.lastPoolOf.get(isbn);
+    if (last?.warehouse === warehouse && last.condition === condition) return last.id;
+    const id = poolIdOf({ isbn, warehouse, condition });
+    this.lastPoolOf.set(isbn, { isbn, warehouse, condition, id });
+    return id;
+  }
 
   pool(id: string): Shelf | Window {
     return required(this.pools.get(id), 'loaded pool');

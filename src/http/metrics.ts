@@ -69,7 +69,7 @@ export function addProcessMetrics(registry: Registry, health: Worker['health']):
     latency.observe(labels, report.latencyMs / 1000);
     if (report.processor !== 'requests') return;
     const counts = new Map<string, number>();
-    for (const { to, value } of report.sent) {
+    for (const { to, value } of report.reported) {
       if (to === 'events' && value.part === 1) counts.set(value.type, (counts.get(value.type) ?? 0) + 1);
     }
     for (const [type, count] of counts) events.inc({ type }, count);

@@ -1,13 +1,15 @@
 import type { Document as Bson, Filter, FindOptions } from 'mongodb';
-import { chunked } from '../collections.js';
+import { chunked, required } from '../collections.js';
 import type { ProcessorName } from '../contract/topics.js';
-import type { Collection, Lease, OutboxEntry, Store, Stored, Timed } from '../runtime/ports.js';
+import type { Collection, Holder, Lease, OutboxEntry, Store, Stored, Timed } from '../runtime/ports.js';
 import type { Mongo } from './connect.js';
 import { HAS_SN, HAS_TIMER, type CollectionName } from './indexes.js';
 import { takeLease } from './lease.js';
 
 /** Keeps a query far below MongoDB's limit on a command. */
 const IDS_PER_QUERY = 20_000;
+/** Keeps an answer that is one document below MongoDB's limit, with the longest ids. */
+const SNS_PER_ANSWER = 10_000;
 /** Without it, the first reply stops at 101 documents. */
 const ONE_ROUND_TRIP = 1_000_000;
 
@@ -26,11 +28,30 @@ export class MongoStore implements Store {
     return (await Promise.all(queries)).flat();
   }
 
-  async findHolds<Document extends Stored>(sns: string[], fields?: string[]): Promise<Document[]> {
-    const queries = chunked(sns, IDS_PER_QUERY).map((chunk) =>
-      this.query<Document>('holds', holdsOf(chunk), projecting(fields)),
-    );
+  async findHolds<Document extends Stored>(sns: string[]): Promise<Document[]> {
+    const queries = chunked(sns, IDS_PER_QUERY).map((chunk) => this.query<Document>('holds', holdsOf(chunk), {}));
     return (await Promise.all(queries)).flat();
+  }
+
+  async findHolders(sns: string[]): Promise<Map<string, Holder>> {
+    const holders = new Map<string, Holder>();
+    // The driver takes longer over each document than MongoDB does, so the answer comes as a few arrays.
+    const queries = chunked(sns, SNS_PER_ANSWER).map(async (chunk) => {
+      const groups = this.mongo.db
+        .collection('holds')
+        .aggregate<{ _id: string; sns: string[]; holdIds: string[] }>([
+          { $match: holdsOf(chunk) },
+          { $project: { fill: 1, sn: '$copies.sn' } },
+          { $unwind: '$sn' },
+          { $match: { sn: { $in: chunk } } },
+          { $group: { _id: '$fill', sns: { $push: '$sn' }, holdIds: { $push: '$_id' } } },
+        ]);
+      for (const { _id: fill, sns, holdIds } of await groups.toArray()) {
+        sns.forEach((sn, index) => holders.set(sn, { holdId: required(holdIds[index], 'hold id'), fill }));
+      }
+    });
+    await Promise.all(queries);
+    return holders;
   }
 
   async listPools(partition: number, after: string, limit: number): Promise<string[]> {

@@ -152,10 +152,17 @@ export interface Lease {
   end(): Promise<void>;
 }
 
+export interface Holder {
+  holdId: string;
+  fill: string;
+}
+
 export interface StateReader {
   find<Document extends Stored>(collection: Collection, ids: string[], fields?: string[]): Promise<Document[]>;
   /** The holds that contain any of these SNs. */
-  findHolds<Document extends Stored>(sns: string[], fields?: string[]): Promise<Document[]>;
+  findHolds<Document extends Stored>(sns: string[]): Promise<Document[]>;
+  /** The holder of each of these SNs that has one. It is much cheaper than reading their holds. */
+  findHolders(sns: string[]): Promise<Map<string, Holder>>;
   /** The ids of a partition's pools, in order, from after the one given. */
   listPools(partition: number, after: string, limit: number): Promise<string[]>;
 }

@@ -23,6 +23,8 @@ export interface Letter {
   body: unknown;
 }
 
+export type Reported = Extract<Outgoing, { to: 'events' | 'deadLetters' }>;
+
 interface Share {
   checkpoint: Checkpoint;
   records: OutgoingRecord[];
@@ -32,7 +34,8 @@ interface Share {
 export class StepDraft<Message> implements Step {
   readonly deliveries: Delivery<Message | Due>[] = [];
   readonly letters: Letter[] = [];
-  readonly sent: Outgoing[] = [];
+  /** Only what a worker logs and counts. Keeping a row for each copy until the commit would burden the collector. */
+  readonly reported: Reported[] = [];
   private readonly shares = new Map<number, Share>();
   private readonly deadLetters: Write[] = [];
 
@@ -80,7 +83,7 @@ export class StepDraft<Message> implements Step {
       value = letter;
     }
     records.push({ topic: to, partition, key, value: this.codec.encode(to, value as TopicValues[typeof to]) });
-    this.sent.push(outgoing);
+    if (outgoing.to === 'events' || outgoing.to === 'deadLetters') this.reported.push(outgoing);
   }
 
   finish(writes: Write[]): { transaction: Transaction; records: OutgoingRecord[] } {

@@ -2,14 +2,15 @@ import type { Logger } from 'pino';
 import type { Codec } from '../contract/codec.js';
 import type { ProcessorName, TopicNames } from '../contract/topics.js';
 import type { Clock, Layout, Log, Store } from './ports.js';
-import type { Outgoing } from './processor.js';
-import type { Letter } from './step.js';
+import type { Letter, Reported } from './step.js';
 
 export interface StepReport {
   processor: ProcessorName;
   /** The partition of each message that was decided. */
   partitions: number[];
-  sent: Outgoing[];
+  reported: Reported[];
+  /** How many messages it sent to processors. */
+  letters: number;
   /** From the arrival of the step's oldest message until its commit was durable. */
   latencyMs: number;
   conflicts: number;

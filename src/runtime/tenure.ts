@@ -252,7 +252,8 @@ export class Tenure<Message> {
     this.post.onStep({
       processor: processor.name,
       partitions: draft.deliveries.map((delivery) => delivery.partition),
-      sent: draft.sent,
+      reported: draft.reported,
+      letters: draft.letters.length,
       latencyMs: durableAt - arrivedAt,
       conflicts,
     });

@@ -13,8 +13,8 @@ const NOTABLE = new Set([
 ]);
 
 /** Logs what a step told the outside. Only ids and fixed codes: free text may hold an address. */
-export function logStep(logger: Logger, { processor, sent }: StepReport): void {
-  for (const { to, value } of sent) {
+export function logStep(logger: Logger, { processor, reported }: StepReport): void {
+  for (const { to, value } of reported) {
     if (to === 'events' && value.part === 1) {
       const { requestId, attempt, type, reason, version } = value;
       logger[NOTABLE.has(type) ? 'info' : 'debug']({ processor, requestId, attempt, version, reason }, type);

@@ -21,7 +21,11 @@ describe('a pool on its shelf', () => {
       let serial = 0;
 
       for (const actions of steps) {
-        const shelf = new Shelf(pool, (sn) => held.has(sn), []);
+        const shelf = new Shelf(
+          pool,
+          pool.head.filter((listing) => !held.has(snOf(listing))),
+          [],
+        );
         const load = (ids) => ids.forEach((id) => shelf.attach(structuredClone(pages.get(id))));
         const add = (listing) => {
           load(shelf.pagesFor(listing));
@@ -69,10 +73,10 @@ describe('a pool on its shelf', () => {
     const head = ['a', 'b'].map((_id) => listingOf({ _id, receivedAt: 0, supplier: null }));
     const shelf = new Shelf(
       { ...emptyPool({ isbn: 'x', warehouse: 'main', condition: 'good' }, 0), head },
-      () => false,
+      [...head],
       [],
     );
     shelf.take(shelf.peek(1));
-    expect(shelf.close()).to.deep.equal({ window: ['b'], changes: null });
+    expect(shelf.close()).to.deep.include({ window: ['b'], changes: null });
   });
 });

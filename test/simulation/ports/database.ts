@@ -106,14 +106,6 @@ export function clone<Value>(value: Value): Value {
 /** A projection: `copies.sn` keeps that field of each element. */
 export function project<Document extends Stored>(document: Stored, fields?: string[]): Document {
   if (!fields) return clone(document) as Document;
-  const result: Record<string, unknown> = { _id: document._id };
-  for (const [field, inner] of fields.map((path) => path.split('.') as [keyof Stored, string?])) {
-    const value: unknown = document[field];
-    if (value === undefined) continue;
-    const earlier = result[field] as object[] | undefined;
-    result[field] = inner
-      ? (value as Record<string, unknown>[]).map((item, at) => ({ ...earlier?.[at], [inner]: clone(item[inner]) }))
-      : clone(value);
-  }
+  const result = Object.fromEntries(['_id', ...fields].map((field) => [field, clone(document[field as keyof Stored])]));
   return result as unknown as Document;
 }

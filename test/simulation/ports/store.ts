@@ -1,7 +1,17 @@
+import type { Hold } from '../../../processors/matching/records.js';
 import type { ProcessorName } from '../../../src/contract/topics.js';
 import { senderName } from '../../../src/runtime/checkpoint.js';
 import { FenceLost } from '../../../src/runtime/ports.js';
-import type { Collection, Lease, OutboxEntry, Store, Stored, Timed, Transaction } from '../../../src/runtime/ports.js';
+import type {
+  Collection,
+  Holder,
+  Lease,
+  OutboxEntry,
+  Store,
+  Stored,
+  Timed,
+  Transaction,
+} from '../../../src/runtime/ports.js';
 import type { Host } from '../host.js';
 import type { Point } from '../tally.js';
 import { injected, type World } from '../world.js';
@@ -39,9 +49,18 @@ export class MemoryStore implements Store {
     return this.ask('while loading', () => this.lookUp(collection, ids, fields));
   }
 
-  findHolds<Document extends Stored>(sns: string[], fields?: string[]): Promise<Document[]> {
+  findHolds<Document extends Stored>(sns: string[]): Promise<Document[]> {
     const ids = () => sns.flatMap((sn) => this.database.holdOf.get(sn) ?? []);
-    return this.ask('while loading', () => this.lookUp('holds', ids(), fields));
+    return this.ask('while loading', () => this.lookUp('holds', ids()));
+  }
+
+  async findHolders(sns: string[]): Promise<Map<string, Holder>> {
+    const wanted = new Set(sns);
+    const holders = new Map<string, Holder>();
+    for (const { _id: holdId, fill, copies } of await this.findHolds<Hold>(sns)) {
+      for (const { sn } of copies) if (wanted.has(sn)) holders.set(sn, { holdId, fill });
+    }
+    return holders;
   }
 
   listPools(partition: number, after: string, limit: number): Promise<string[]> {
