@@ -1,4 +1,5 @@
 // Sets a contestant up, warms it, and lets a measurement count only if its records agree afterwards.
+import { MongoClient } from 'mongodb';
 import type { Stack } from '../local/stack/stack.js';
 import { chunked } from '../src/collections.js';
 import type { Baseline } from './baselines/baseline.js';
@@ -6,9 +7,10 @@ import { lockBaseline } from './baselines/lock.js';
 import { postgresBaseline } from './baselines/postgres.js';
 import { saturate, type Contestant } from './drive.js';
 import { Pipeline } from './pipeline.js';
+import { relayContestant } from './relay/contestant.js';
 import { zipf, type Workload } from './workloads.js';
 
-export const CONTESTANTS = ['pipeline', 'lock', 'postgres'] as const;
+export const CONTESTANTS = ['pipeline', 'lock', 'postgres', 'relay'] as const;
 export type Name = (typeof CONTESTANTS)[number];
 export type Concurrency = Record<Name, number>;
 
@@ -40,10 +42,16 @@ async function judged<Entrant extends Contestant, Result>(
 
 let warmUps = 0;
 
-export async function warmUp(contestant: Contestant, concurrency = PIPELINE_CONCURRENCY / 10): Promise<void> {
+async function warmUpOnce(contestant: Contestant, concurrency: number): Promise<void> {
   const workload = zipf(`warm${++warmUps}`, WARM_UP_REQUESTS, WARM_UP_TITLES);
   await contestant.load(workload.copies());
   await saturate(contestant, workload.requests, concurrency, WARM_UP_MS);
+}
+
+/** For what runs on Node: small steps, then large ones. After the first alone, a tenth of a run's CPU goes on compiling. */
+export async function warmUp(contestant: Contestant): Promise<void> {
+  await warmUpOnce(contestant, PIPELINE_CONCURRENCY / 10);
+  await warmUpOnce(contestant, PIPELINE_CONCURRENCY);
 }
 
 /** With `workers` 0, the caller starts them. */
@@ -68,13 +76,17 @@ export async function withContestant<Result>(
   work: (contestant: Contestant) => Promise<Result>,
 ): Promise<Result> {
   if (name === 'pipeline') return withPipeline(stack, 1, work);
+  if (name === 'relay') {
+    const relay = await relayContestant(stack);
+    return judged(relay, () => warmUp(relay).then(() => work(relay)));
+  }
   const baseline: Baseline = await (name === 'lock'
     ? lockBaseline(stack.env().OUTBOUND_MONGO_URL)
     : postgresBaseline());
   const server = name === 'lock' ? 'mongodb' : 'postgres';
   const contestant = { ...baseline, processes: async () => ({ [server]: await baseline.serverPids() }) };
   return judged(contestant, async () => {
-    await warmUp(contestant, 2);
+    await warmUpOnce(contestant, 2);
     return work(contestant);
   });
 }
@@ -94,7 +106,12 @@ export async function bestConcurrency(stack: Stack, workload: Workload): Promise
       note(`${name} by concurrency: ${JSON.stringify(Object.fromEntries(sums))}`);
       return [...sums].reduce((winner, other) => (other[1] > winner[1] ? other : winner))[0];
     });
-  return { pipeline: PIPELINE_CONCURRENCY, lock: await best('lock'), postgres: await best('postgres') };
+  return {
+    pipeline: PIPELINE_CONCURRENCY,
+    relay: PIPELINE_CONCURRENCY,
+    lock: await best('lock'),
+    postgres: await best('postgres'),
+  };
 }
 
 /** One run of the pipeline alone. */
@@ -109,6 +126,19 @@ export function runPipeline(stack: Stack, { copies, requests }: Workload, worker
 }
 
 /** Each round starts with another contestant, so that a drifting machine favours none. */
-export function inTurn(round: number): Name[] {
-  return [...CONTESTANTS.slice(round % CONTESTANTS.length), ...CONTESTANTS.slice(0, round % CONTESTANTS.length)];
+export function inTurn(names: readonly Name[], round: number): Name[] {
+  const first = round % names.length;
+  return [...names.slice(first), ...names.slice(0, first)];
+}
+
+/**
+ * The local stack's 1 GB suits a laptop. A million copies and their history do not fit into it,
+ * and the runs would then measure eviction.
+ */
+export async function enlargeMongoCache(stack: Stack): Promise<void> {
+  const client = await MongoClient.connect(stack.env().OUTBOUND_MONGO_URL);
+  await client
+    .db('admin')
+    .command({ setParameter: 1, wiredTigerEngineRuntimeConfig: 'cache_size=4G' })
+    .finally(() => client.close());
 }

@@ -1,7 +1,7 @@
 import { CONTESTANTS } from './arena.js';
 import type { Curves } from './latency.js';
 
-const COLOURS = { pipeline: '#0b6bcb', lock: '#c2410c', postgres: '#4d7c0f' };
+const COLOURS = { pipeline: '#0b6bcb', lock: '#c2410c', postgres: '#4d7c0f', relay: '#737373' };
 const [LEFT, RIGHT, TOP, BOTTOM] = [60, 560, 20, 320];
 const RATES = [3, 10, 30, 100, 300, 1_000];
 const MILLISECONDS = [1, 10, 100, 1_000, 10_000];

@@ -2,7 +2,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { range, sumOf } from '../src/collections.js';
 import type { Baseline, Reservation } from './baselines/baseline.js';
-import { cpuSeconds } from './processes.js';
+import { cpuSeconds, watchSteal } from './processes.js';
 import { percentile, rounded } from './statistics.js';
 
 export interface Contestant extends Baseline {
@@ -14,6 +14,7 @@ export interface Throughput {
   copiesPerSecond: number;
   /** CPU time by process, in microseconds a copy. */
   cpu: Record<string, number>;
+  stolenPercent: number;
 }
 
 async function reserveAll(contestant: Contestant, request: Reservation): Promise<number> {
@@ -36,6 +37,7 @@ export async function saturate(
   limitMs = Infinity,
 ): Promise<Throughput> {
   const before = await cpuOf(contestant);
+  const stolen = watchSteal();
   const queue = requests.values();
   const startedAt = performance.now();
   let copies = 0;
@@ -51,7 +53,7 @@ export async function saturate(
   const cpu = Object.entries(await cpuOf(contestant)).map(
     ([name, used]) => [name, Math.round(((used - (before[name] ?? 0)) * 1e6) / copies)] as const,
   );
-  return { copiesPerSecond: Math.round(copies / seconds), cpu: Object.fromEntries(cpu) };
+  return { copiesPerSecond: Math.round(copies / seconds), cpu: Object.fromEntries(cpu), stolenPercent: stolen() };
 }
 
 export interface Latency {
@@ -60,6 +62,7 @@ export interface Latency {
   p99: number;
   /** The median of the last third over that of the first. Well above 1, a backlog is growing. */
   growth: number;
+  stolenPercent: number;
 }
 
 interface Pace {
@@ -73,6 +76,7 @@ interface Pace {
 /** Sends at a fixed rate, and measures each request from the moment it should have been sent. */
 export async function pace(contestant: Contestant, requests: Reservation[], options: Pace): Promise<Latency> {
   const { requestsPerSecond, concurrency, between } = options;
+  const stolen = watchSteal();
   const gap = 1_000 / requestsPerSecond;
   const startedAt = performance.now();
   const waiting: (() => void)[] = [];
@@ -105,5 +109,6 @@ export async function pace(contestant: Contestant, requests: Reservation[], opti
     p50: rounded(percentile(latencies, 0.5)),
     p99: rounded(percentile(latencies, 0.99)),
     growth: rounded(percentile(latencies.slice(-third), 0.5) / percentile(latencies.slice(0, third), 0.5)),
+    stolenPercent: stolen(),
   };
 }

@@ -1,5 +1,5 @@
 import type { Stack } from '../local/stack/stack.js';
-import { range, sumOf } from '../src/collections.js';
+import { range, required, sumOf } from '../src/collections.js';
 import {
   CONTESTANTS,
   inTurn,
@@ -61,11 +61,13 @@ export type Curves = Record<Name, Latency[]>;
 const HIGHER_RATES = [100, 200, 400, 800];
 const SATURATION_MS = 2_000;
 
-/** Opens all three at once, so that they can take turns within seconds of each other. */
+/** Opens them all at once, so that they can take turns within seconds of each other. */
 function withAll<Result>(stack: Stack, work: (contestants: Record<Name, Contestant>) => Promise<Result>) {
   return withContestant(stack, 'pipeline', (pipeline) =>
     withContestant(stack, 'lock', (lock) =>
-      withContestant(stack, 'postgres', (postgres) => work({ pipeline, lock, postgres })),
+      withContestant(stack, 'postgres', (postgres) =>
+        withContestant(stack, 'relay', (relay) => work({ pipeline, lock, postgres, relay })),
+      ),
     ),
   );
 }
@@ -92,9 +94,9 @@ export function measureLatency(
       return latency;
     };
     await at('pipeline', SETTLING_RATE);
+    await at('relay', SETTLING_RATE);
 
-    const curves: Curves = { pipeline: [], lock: [], postgres: [] };
-    const ratios = { lightP50: [] as number[], saturatedP99: [] as number[] };
+    const rows: Curves[] = [];
     for (const round of range(rounds)) {
       const limit = await saturate(
         contestants.lock,
@@ -104,19 +106,29 @@ export function measureLatency(
       );
       const saturation = Math.round(limit.copiesPerSecond / LINES);
       const light = Math.max(1, Math.min(LIGHT_LOAD, Math.floor(saturation / 4)));
+      const curves: Curves = { pipeline: [], lock: [], postgres: [], relay: [] };
       // The ratios are against the lock baseline. PostgreSQL is needed for the chart only, which shows the last round.
-      for (const name of inTurn(round).filter((name) => name !== 'postgres' || round === rounds - 1)) {
+      for (const name of inTurn(CONTESTANTS, round).filter((name) => name !== 'postgres' || round === rounds - 1)) {
         curves[name] = [await at(name, light), await at(name, saturation)];
       }
-      const ratio = (index: number, measure: 'p50' | 'p99') =>
-        (curves.pipeline[index]?.[measure] ?? NaN) / (curves.lock[index]?.[measure] ?? NaN);
-      ratios.lightP50.push(ratio(0, 'p50'));
-      ratios.saturatedP99.push(ratio(1, 'p99'));
+      rows.push(curves);
     }
+    const curves = required(rows.at(-1), 'round');
     for (const rate of HIGHER_RATES) {
       for (const name of CONTESTANTS) if (higher(name).includes(rate)) curves[name].push(await at(name, rate));
     }
-    return { lightP50VsLock: spreadOf(ratios.lightP50), saturatedP99VsLock: spreadOf(ratios.saturatedP99), curves };
+    const summary = (name: Name) => {
+      const lightP50 = (row: Curves, of = name) => row[of][0]?.p50 ?? NaN;
+      const saturatedP99 = (row: Curves, of = name) => row[of][1]?.p99 ?? NaN;
+      return {
+        lightP50: spreadOf(rows.map((row) => lightP50(row))),
+        saturatedP99: spreadOf(rows.map((row) => saturatedP99(row))),
+        lightP50VsLock: spreadOf(rows.map((row) => lightP50(row) / lightP50(row, 'lock'))),
+        saturatedP99VsLock: spreadOf(rows.map((row) => saturatedP99(row) / saturatedP99(row, 'lock'))),
+      };
+    };
+    const { lightP50, saturatedP99 } = summary('lock');
+    return { ...summary('pipeline'), relay: summary('relay'), lock: { lightP50, saturatedP99 }, curves };
   });
 }
 

@@ -3,14 +3,14 @@ import { availableParallelism, cpus } from 'node:os';
 import { inspect } from 'node:util';
 import { Command, Option } from 'commander';
 import { scratchStack } from '../local/stack/stack.js';
-import { note } from './arena.js';
+import { enlargeMongoCache, note } from './arena.js';
 import { chartOf } from './chart.js';
 import { measureLatency, measureMatching, measureWholeLife } from './latency.js';
 import { measureScale, measureWorkers } from './scale.js';
 import { measureThroughput } from './throughput.js';
 import { fromFile, hot, longTail, REQUESTS_PER_RUN, zipf } from './workloads.js';
 
-const PARTS = ['workloads', 'latency', 'life', 'workers', 'scale'];
+const PARTS = ['relay', 'workloads', 'latency', 'life', 'workers', 'scale'];
 const ROUNDS = 3;
 /** The other workloads are there to show a shape, not a headline. */
 const SIDE_ROUNDS = 1;
@@ -33,13 +33,14 @@ note('starting the servers');
 const stack = await scratchStack();
 
 try {
+  await enlargeMongoCache(stack);
   const rival = wants('workloads') ? hot(REQUESTS_PER_RUN) : undefined;
   const { rivalRatio: hotVsZipf, ...throughput } = await measureThroughput(
     stack,
     'Zipf',
     zipf('zipf', REQUESTS_PER_RUN),
     ROUNDS,
-    rival,
+    { rival, withRelay: wants('relay') },
   );
   const matching = await measureMatching(stack, ROUNDS);
   const figures: Record<string, unknown> = {
@@ -63,6 +64,7 @@ try {
       pipeline: pick(pipeline),
       lock: pick(lock),
       postgres: pick(postgres),
+      relay: pick(pipeline),
     });
     const rates = each((summary) => summary.copiesPerSecond.median);
     const latency = await measureLatency(

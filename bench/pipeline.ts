@@ -62,18 +62,17 @@ export class Pipeline implements Contestant {
     return new Pipeline(stack, env, bridgePort, simulator, events, deployment);
   }
 
+  /** Resolves when the program says that it has started. The first one gets the platform's callbacks. */
+  async launch(program: URL): Promise<void> {
+    const env = { ...this.env, OUTBOUND_BRIDGE_PORT: String(this.workers.length === 0 ? this.bridgePort : 0) };
+    const worker = fork(program, { env, stdio: ['ignore', 'ignore', 'inherit', 'ipc'] });
+    this.workers.push(worker.on('exit', (code) => code && this.failAll(new Error('A worker died.'))));
+    await once(worker, 'message');
+  }
+
   /** Resolves when the workers have shared out the partitions. */
   async startWorkers(count: number): Promise<void> {
-    const starting = range(count).map((number) => {
-      const env = { ...this.env, OUTBOUND_BRIDGE_PORT: String(number === 0 ? this.bridgePort : 0) };
-      const worker = fork(new URL('./worker.js', import.meta.url), {
-        env,
-        stdio: ['ignore', 'ignore', 'inherit', 'ipc'],
-      });
-      this.workers.push(worker.on('exit', (code) => code && this.failAll(new Error('A worker died.'))));
-      return once(worker, 'message');
-    });
-    await Promise.all(starting);
+    await Promise.all(range(count).map(() => this.launch(new URL('./worker.js', import.meta.url))));
     for (;;) {
       const counts = (await this.reports()).flatMap((report) => report.partitions);
       if (counts.every(Boolean) && sumOf(counts, Number) === PROCESSORS.length * this.deployment.layout.partitions)
@@ -91,7 +90,7 @@ export class Pipeline implements Contestant {
   }
 
   async sendStock(copies: Iterable<Copy>): Promise<void> {
-    for (const batch of loadBatches(copies)) {
+    for await (const batch of loadBatches(copies)) {
       await this.deployment.gateway.send('stock', batch.map(parseStockOperation).map(toStockOperationRecord));
     }
   }

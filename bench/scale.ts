@@ -24,10 +24,12 @@ export async function measureWorkers(stack: Stack) {
   return runs;
 }
 
-/** A worker starts behind more than a million stock records, works through ten runs, and is then compared with fresh ones. */
+/** A worker starts behind more than a million stock records, works through ten runs, and is then compared with small stocks. */
 export function measureScale(stack: Stack, rounds: number) {
   return withPipeline(stack, 0, async (large) => {
-    const { copies, requests } = zipf('large', (RUNS_OF_HISTORY + rounds) * REQUESTS_PER_RUN);
+    const { copies, requests } = zipf('large', (RUNS_OF_HISTORY + rounds + 1) * REQUESTS_PER_RUN);
+    const run = async () =>
+      (await saturate(large, requests.splice(0, REQUESTS_PER_RUN), PIPELINE_CONCURRENCY)).copiesPerSecond;
     await large.sendStock(copies());
     await large.startWorkers(1);
     await large.load([]);
@@ -36,8 +38,8 @@ export function measureScale(stack: Stack, rounds: number) {
     note(`scale: received ${stock} copies in at most ${backlogMegabytes} MB`);
 
     const history = [];
-    for (const run of range(RUNS_OF_HISTORY)) {
-      const { copiesPerSecond } = await saturate(large, requests.splice(0, REQUESTS_PER_RUN), PIPELINE_CONCURRENCY);
+    for (const number of range(RUNS_OF_HISTORY)) {
+      const copiesPerSecond = await run();
       const outbox = await large.deployment.db.collection('outbox').countDocuments();
       history.push({
         copiesPerSecond,
@@ -45,31 +47,43 @@ export function measureScale(stack: Stack, rounds: number) {
         redisKeys: await large.withRedis((redis) => redis.dbsize()),
         peakMegabytes: peakMegabytes(pidOf(large)),
       });
-      note(`scale, history ${run + 1}: ${JSON.stringify(history.at(-1))}`);
+      note(`scale, history ${number + 1}: ${JSON.stringify(history.at(-1))}`);
     }
 
     const before = cpuSeconds([pidOf(large)]);
     await delay(IDLE_SECONDS * 1_000);
     const idlePercent = rounded((100 * (cpuSeconds([pidOf(large)]) - before)) / IDLE_SECONDS);
     note(`scale: idle at ${idlePercent}% of a core`);
-    const memory = { backlogMegabytes, peakMegabytes: peakMegabytes(pidOf(large)) };
 
-    // A new worker each time, or the long run would have warmed its code more than the ordinary one's.
-    const largeRun = async () => {
-      await large.stopWorkers();
-      await large.startWorkers(1);
-      await warmUp(large);
+    const againstOrdinary = async (title: string, ordinaryFirst: boolean) => {
+      const first = ordinaryFirst ? await ordinaryRun(stack) : null;
       await large.emptyRedis();
-      return saturate(large, requests.splice(0, REQUESTS_PER_RUN), PIPELINE_CONCURRENCY);
-    };
-    const ratios = [];
-    for (const round of range(rounds)) {
-      const first = round % 2 ? await ordinaryRun(stack) : null;
-      const { copiesPerSecond } = await largeRun();
+      const copiesPerSecond = await run();
       const ordinary = (first ?? (await ordinaryRun(stack))).copiesPerSecond;
-      ratios.push(copiesPerSecond / ordinary);
-      note(`scale, round ${round + 1}: ${copiesPerSecond} against ${ordinary}`);
-    }
-    return { stock, vsOrdinary: spreadOf(ratios), history, ...memory, idlePercent };
+      note(`scale, ${title}: ${copiesPerSecond} against ${ordinary}`);
+      return copiesPerSecond / ordinary;
+    };
+    // In both, the worker that received the stock goes on with an empty Redis.
+    const ratios = [];
+    for (const round of range(rounds)) ratios.push(await againstOrdinary(`round ${round + 1}`, round % 2 === 1));
+    const busyMegabytes = peakMegabytes(pidOf(large));
+
+    // The worst takeover: no sweep has tidied a pool since all that history was made.
+    await large.stopWorkers();
+    await large.startWorkers(1);
+    await warmUp(large);
+    const takeover = {
+      vsOrdinary: rounded(await againstOrdinary('takeover', false)),
+      peakMegabytes: peakMegabytes(pidOf(large)),
+    };
+    return {
+      stock,
+      vsOrdinary: spreadOf(ratios),
+      takeover,
+      history,
+      backlogMegabytes,
+      peakMegabytes: busyMegabytes,
+      idlePercent,
+    };
   });
 }

@@ -8,22 +8,26 @@ import type { Workload } from './workloads.js';
 /** The lock baseline would take over a minute for a whole run. */
 const LONGEST_RUN_MS = 5_000;
 
-/**
- * Copies reserved per second. Ratios are taken within a round, and then spread over the rounds.
- * The pipeline also runs a `rival` workload right after each of its own runs.
- */
+interface Extras {
+  /** A workload that the pipeline also runs, right after each of its own runs. */
+  rival?: Workload;
+  withRelay?: boolean;
+}
+
+/** Copies reserved per second. Ratios are taken within a round, and then spread over the rounds. */
 export async function measureThroughput(
   stack: Stack,
   title: string,
   workload: Workload,
   rounds: number,
-  rival?: Workload,
+  { rival, withRelay = false }: Extras = {},
 ) {
   const concurrency = await bestConcurrency(stack, workload);
-  const runs: Record<Name, Throughput[]> = { pipeline: [], lock: [], postgres: [] };
+  const names = CONTESTANTS.filter((name) => withRelay || name !== 'relay');
+  const runs: Record<Name, Throughput[]> = { pipeline: [], lock: [], postgres: [], relay: [] };
   const rivalRatios: number[] = [];
   for (const round of range(rounds)) {
-    for (const name of inTurn(round)) {
+    for (const name of inTurn(names, round)) {
       const run = await withContestant(stack, name, async (contestant) => {
         await contestant.load(workload.copies());
         return saturate(contestant, workload.requests, concurrency[name], name === 'lock' ? LONGEST_RUN_MS : Infinity);
@@ -35,7 +39,10 @@ export async function measureThroughput(
     }
   }
   const rates = (name: Name) => runs[name].map((run) => run.copiesPerSecond);
-  const versus = (name: Name) => spreadOf(rates('pipeline').map((rate, round) => rate / (rates(name)[round] ?? NaN)));
+  const ratios = (name: Name) => {
+    const versus = (other: Name) => spreadOf(rates(name).map((rate, round) => rate / (rates(other)[round] ?? NaN)));
+    return { vsLock: versus('lock'), vsPostgres: versus('postgres') };
+  };
   const summary = (name: Name) => ({
     concurrency: concurrency[name],
     copiesPerSecond: spreadOf(rates(name)),
@@ -45,15 +52,14 @@ export async function measureThroughput(
         spreadOf(runs[name].map((run) => run.cpu[server] ?? NaN)).median,
       ]),
     ),
+    stolenPercent: spreadOf(runs[name].map((run) => run.stolenPercent)),
   });
-  const contestants = Object.fromEntries(CONTESTANTS.map((name) => [name, summary(name)])) as Record<
-    Name,
-    ReturnType<typeof summary>
-  >;
   return {
-    vsLock: versus('lock'),
-    vsPostgres: versus('postgres'),
+    ...ratios('pipeline'),
     rivalRatio: rival && spreadOf(rivalRatios),
-    ...contestants,
+    pipeline: summary('pipeline'),
+    lock: summary('lock'),
+    postgres: summary('postgres'),
+    relay: withRelay ? { ...ratios('relay'), ...summary('relay') } : undefined,
   };
 }

@@ -29,7 +29,7 @@ export function chunked<Item>(items: Iterable<Item>, limit: number, weigh: (item
 
 /** Cuts a stream into runs. Each ends with the item that brings its weight to `limit`. */
 export async function* inBatches<Item>(
-  items: AsyncIterable<Item>,
+  items: Iterable<Item> | AsyncIterable<Item>,
   limit: number,
   weigh: (item: Item) => number = () => 1,
 ): AsyncGenerator<Item[]> {

@@ -1,4 +1,4 @@
-import { groupBy, sumOf } from '../../src/collections.js';
+import { groupBy, inBatches, sumOf } from '../../src/collections.js';
 
 export interface Copy {
   sn: string;
@@ -37,15 +37,7 @@ export function mergedLines(lines: readonly Line[]): Line[] {
     .sort((a, b) => (a.isbn < b.isbn ? -1 : 1));
 }
 
-export function* loadBatches(copies: Iterable<Copy>): Generator<Copy[]> {
-  let batch: Copy[] = [];
-  for (const copy of copies) {
-    if (batch.push(copy) < 10_000) continue;
-    yield batch;
-    batch = [];
-  }
-  if (batch.length > 0) yield batch;
-}
+export const loadBatches = (copies: Iterable<Copy>) => inBatches(copies, 10_000);
 
 export interface StoredRequest {
   requestId: string;

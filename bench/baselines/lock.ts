@@ -93,7 +93,7 @@ export async function lockBaseline(mongoUrl: string): Promise<Baseline> {
 
   return {
     async load(stock) {
-      for (const batch of loadBatches(stock)) {
+      for await (const batch of loadBatches(stock)) {
         await copies.insertMany(batch.map(({ sn, isbn }) => ({ _id: sn, isbn, received: received++, free: true })));
         await locks.bulkWrite(
           [...new Set(batch.map((copy) => copy.isbn))].map((_id) => ({

@@ -66,7 +66,7 @@ export async function postgresBaseline(): Promise<Baseline> {
 
   return {
     async load(copies) {
-      for (const batch of loadBatches(copies)) {
+      for await (const batch of loadBatches(copies)) {
         await pool.query('INSERT INTO copies (sn, isbn) SELECT * FROM unnest($1::text[], $2::text[])', [
           batch.map((copy) => copy.sn),
           batch.map((copy) => copy.isbn),

@@ -1,7 +1,7 @@
 // Finds out which copies of a stored head are still free.
 import { chunked } from '../../src/collections.js';
 import type { Holder, StateReader } from '../../src/runtime/ports.js';
-import { snOf, type Listing, type Pool } from './records.js';
+import { latestTakers, snOf, type Listing, type Pool } from './records.js';
 import { Shelf } from './shelf.js';
 import type { PoolSummary } from './window.js';
 
@@ -68,7 +68,7 @@ async function readHeads(pools: Pool[], state: StateReader): Promise<Shelf[]> {
         if (!holder) free.push(listing);
         else if (holder.fill === 'all') takers.push(holder.holdId);
       }
-      shelves.push(new Shelf(pool, free, takers));
+      shelves.push(new Shelf(pool, free, latestTakers(takers)));
     }
   }
   return shelves;

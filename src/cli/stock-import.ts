@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
-import { setFlagsFromString } from 'node:v8';
 import type { StockEvent, StockOperation } from '../contract/types.js';
 import { ActionNeeded } from '../errors.js';
 import { writeDryRun } from '../files/dry-run.js';
 import { readStockFile, type StockFileOptions } from '../files/stock-file.js';
+import { limitGarbage } from '../heap.js';
 import { counted, say, sayJson, warn } from './output.js';
 import { NO_WORKER_HINT, patiently, withDeployment } from './support.js';
 
@@ -18,8 +18,7 @@ export interface ImportOptions extends StockFileOptions {
 const LISTED_ROWS = 10_000;
 
 export async function importStock(file: string, options: ImportOptions): Promise<void> {
-  // On a large machine V8 lets garbage grow to several times the live heap, which a long import would fill.
-  setFlagsFromString('--heap-growing-percent=20');
+  limitGarbage(20);
   let hasWarned = false;
   const onIgnoredColumns = (names: string[]) => {
     if (!hasWarned) warn(`Ignoring ${names.length === 1 ? 'column' : 'columns'} ${names.join(', ')}.`);

@@ -51,6 +51,11 @@ export function isInbox(topic: Topic): topic is ProcessorName {
   return (PROCESSORS as readonly Topic[]).includes(topic);
 }
 
+/** Whether the topic tells a sender what became of its input. */
+export function isAnswer(topic: Topic): boolean {
+  return topic === 'events' || topic === 'stockEvents' || topic === 'deadLetters';
+}
+
 export function schemaOf(topic: Topic): object {
   return JSON.parse(readPackageFile(`schemas/${DECLARED.topics[topic].schema}`)) as object;
 }

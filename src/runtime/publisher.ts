@@ -6,12 +6,16 @@ import type { Clock, Log, OutboxEntry, OutgoingRecord, Store } from './ports.js'
 const BACKLOG_BYTES = 8_000_000;
 /** Published entries are deleted together. After a crash, those of the last moment are published again. */
 const CLEAR_INTERVAL_MS = 100;
+/** Publishing what nobody waits for would compete with the step that somebody does wait for. */
+const LINGER_MS = 50;
 
 export type Persist = <Result>(what: string, attempt: () => Promise<Result>) => Promise<Result>;
 
 /** Publishes committed outbox entries in order: one send is in flight, and none passes a failure. */
 export class Publisher {
   private queued: { entries: OutboxEntry[]; records: OutgoingRecord[] }[] = [];
+  private isDue = false;
+  private cancelLinger: (() => void) | null = null;
   private backlogBytes = 0;
   private published: string[] = [];
   private readonly changed = new Bell();
@@ -28,11 +32,13 @@ export class Publisher {
     return this.backlogBytes >= BACKLOG_BYTES;
   }
 
-  add(entries: OutboxEntry[], records: OutgoingRecord[]): void {
+  /** Records that `canWait` go a moment later, or with the first that cannot. */
+  add(entries: OutboxEntry[], records: OutgoingRecord[], canWait = false): void {
     if (entries.length === 0) return;
     this.queued.push({ entries, records });
     this.backlogBytes += bytesOf(entries);
-    this.changed.ring();
+    if (canWait && !this.isFull) this.cancelLinger ??= this.ports.clock.after(LINGER_MS, this.release);
+    else this.release();
   }
 
   /** Resolves after `close`, once everything is published and cleared. */
@@ -42,18 +48,26 @@ export class Publisher {
 
   close(): void {
     this.closing.abort();
-    this.changed.ring();
+    this.release();
   }
+
+  private readonly release = (): void => {
+    this.cancelLinger?.();
+    this.cancelLinger = null;
+    this.isDue = this.queued.length > 0;
+    this.changed.ring();
+  };
 
   private async keepSending(): Promise<void> {
     while (this.queued.length > 0 || !this.closing.signal.aborted) {
-      if (this.queued.length === 0) {
+      if (!this.isDue) {
         await this.changed.wait();
         continue;
       }
       const entries = this.queued.flatMap((step) => step.entries);
       const records = this.queued.flatMap((step) => step.records);
       this.queued = [];
+      this.isDue = false;
       await this.persist('publish', () => this.ports.log.send(records));
       for (const entry of entries) this.published.push(entry._id);
       const wasFull = this.isFull;

@@ -27,8 +27,8 @@ export interface Surroundings {
   logger: Logger;
   /**
    * The processors at work in this process. A committed message is offered to its receiver at once,
-   * and the copy that comes through Kafka is then dropped as a repeat.
+   * and the copy that comes through Kafka is then dropped as a repeat. A receiver says whether it took it.
    */
-  neighbours: Map<ProcessorName, (letter: Letter) => void>;
+  neighbours: Map<ProcessorName, (letter: Letter) => boolean>;
   onStep: (report: StepReport) => void;
 }

@@ -1,4 +1,5 @@
 import type { Logger } from 'pino';
+import { isAnswer } from '../contract/topics.js';
 import { ActionNeeded, messageOf } from '../errors.js';
 import { Bell, outageDelay, sleep } from './clock.js';
 import type { Feed } from './feed.js';
@@ -167,12 +168,13 @@ export class Tenure<Message> {
     }
   }
 
-  private readonly receiveDirectly = ({ partition, sender, number, body }: Letter): void => {
-    if (this.intake.isFull('inbox') || !this.intake.expects(partition, sender, number)) return;
+  private readonly receiveDirectly = ({ partition, sender, number, body }: Letter): boolean => {
+    if (this.intake.isFull('inbox') || !this.intake.expects(partition, sender, number)) return false;
     this.intake.accept(partition, sender, number);
     const message = body as Message;
     const weight = 1 + this.post.processor.weigh(message);
     this.queue({ partition, message, numbered: { sender, number }, weight, arrivedAt: performance.now() });
+    return true;
   };
 
   private queue(entry: Entry<Message>): void {
@@ -240,8 +242,9 @@ export class Tenure<Message> {
     const durableAt = performance.now();
     this.owner.committed();
     this.timers.noteCommitted(transaction.writes);
-    this.publisher.add(transaction.outbox, records);
-    for (const letter of draft.letters) neighbours.get(letter.to)?.(letter);
+    const delivered = draft.letters.filter((letter) => neighbours.get(letter.to)?.(letter));
+    const canWait = delivered.length === draft.letters.length && !records.some(({ topic }) => isAnswer(topic));
+    this.publisher.add(transaction.outbox, records, canWait);
     const input = feed.topicOf('input');
     for (const checkpoint of transaction.checkpoints) {
       this.checkpoints.set(checkpoint.partition, checkpoint);

@@ -5,6 +5,7 @@ import type { Config } from '../config/config.js';
 import { PROCESSORS } from '../contract/topics.js';
 import { openDeployment, type Deployment } from '../deployment.js';
 import { ActionNeeded, messageOf } from '../errors.js';
+import { limitGarbage } from '../heap.js';
 import { addApi } from '../http/api/routes.js';
 import { createBridge } from '../http/bridge.js';
 import { addConsole } from '../http/console/routes.js';
@@ -20,6 +21,8 @@ import { startWorker, type Worker } from './worker.js';
 
 const USUAL_HTTP_PORT = 7400;
 const USUAL_BRIDGE_PORT = 7401;
+/** Keeps a busy worker under 400 MB. */
+const GARBAGE_PERCENT = 100;
 
 export interface ServiceOptions {
   roles: readonly Role[];
@@ -44,6 +47,7 @@ export async function startService(config: Config, options: ServiceOptions): Pro
   const { roles, simulatePlatform, logger } = options;
   checkPlatformSettings(config, options);
   checkExposure(config.http);
+  limitGarbage(GARBAGE_PERCENT);
   const deployment = await openDeployment(config, logger);
   const stops = [() => deployment.close()];
   const stop = async () => {

@@ -1,0 +1,51 @@
+// What the relay publishes: the same records as the service.
+import type { EventLine, LogRow, OutboundEvent } from '../../src/contract/types.js';
+
+/** The collection of the relay's requests. */
+export const RELAYED = 'relayed';
+
+export function logRowFor(requestId: string, sn: string, isbn: string, at: number): LogRow {
+  return {
+    logId: `${sn}/1`,
+    sn,
+    isbn,
+    sequence: 1,
+    at,
+    movement: 'reserved',
+    status: 'held',
+    warehouse: 'main',
+    condition: 'good',
+    supplier: null,
+    requestId,
+    attempt: 1,
+    businessType: 'purchase',
+    source: null,
+    packageId: null,
+    trackingNumber: null,
+    operationId: null,
+    reason: null,
+  };
+}
+
+export function eventFor(requestId: string, lines: EventLine[], at: number): OutboundEvent {
+  return {
+    eventId: `${requestId}/1.1.1`,
+    requestId,
+    version: 1,
+    type: 'reserved',
+    state: 'reserved',
+    attempt: 1,
+    at,
+    source: null,
+    businessType: 'purchase',
+    command: null,
+    commandId: null,
+    reason: null,
+    detail: null,
+    lines,
+    packages: [],
+    metadata: {},
+    part: 1,
+    parts: 1,
+  };
+}
