@@ -74,7 +74,7 @@ export class Loader {
     const { candidates, summaries } = this.sources;
     const plain = needs.flatMap(([poolId, { exact, demand: count }]) => {
       const summary = exact ? undefined : summaries.get(poolId);
-      return summary && count <= summary.inHead ? { poolId, generation: summary.generation, count, summary } : [];
+      return summary && count <= summary.onOffer ? { poolId, generation: summary.generation, count, summary } : [];
     });
     const byPartition = groupBy(plain, (want) => want.summary.partition);
     await Promise.all(

@@ -20,9 +20,9 @@ export interface MatchingSettings {
   levelSweepMs: number;
 }
 
-/** Some 100,000 pools. One that drops out is read from MongoDB when it is next asked for. */
-const SUMMARIES_BYTES = 32_000_000;
-const bytesOf = ({ takers }: PoolSummary) => 250 + 30 * takers.length;
+/** At most 160,000 pools. One that drops out is read from MongoDB when it is next asked for. */
+const SUMMARIES_BYTES = 40_000_000;
+const bytesOf = ({ taken, takers }: PoolSummary) => 250 + 50 * taken.length + 20 * takers.length;
 const POOLS_PER_SWEEP_STEP = 100;
 const SWEEP_STEP_MS = 1_000;
 const PURGE_CHECKS_PER_PERIOD = 12;
@@ -40,7 +40,7 @@ export class Matcher implements Owner<MatchingMessage> {
   private pending: {
     stock: Stock;
     loader: Loader;
-    summaries: Map<string, PoolSummary | null>;
+    summaries: Map<string, PoolSummary>;
     refills: Refill[];
   } | null = null;
   private cancelPurge: (() => void) | null = null;
@@ -67,7 +67,7 @@ export class Matcher implements Owner<MatchingMessage> {
     const pending = (this.pending = {
       stock,
       loader,
-      summaries: new Map<string, PoolSummary | null>(),
+      summaries: new Map<string, PoolSummary>(),
       refills: [] as Refill[],
     });
 
@@ -99,7 +99,7 @@ export class Matcher implements Owner<MatchingMessage> {
   committed(): void {
     this.sweeps.committed();
     const { summaries, refills } = this.settle();
-    for (const [poolId, summary] of summaries) this.summaries.set(poolId, summary ?? undefined);
+    for (const [poolId, summary] of summaries) this.summaries.set(poolId, summary);
     for (const [partition, windows] of groupBy(refills, (refill) => refill.partition))
       this.candidates.fill(partition, windows);
   }
@@ -141,7 +141,7 @@ export class Matcher implements Owner<MatchingMessage> {
       stock.changedLevels.add(poolId);
       if (stock.pools.has(poolId)) continue;
       const summary = this.summaries.peek(poolId);
-      if (summary?.held === 0) stock.pools.set(poolId, new Window(summary, []));
+      if (summary?.taken.length === 0) stock.pools.set(poolId, new Window(summary, []));
       else toRead.set(poolId, null);
     }
     await loader.openShelves(toRead);

@@ -45,15 +45,17 @@ export class Shelf {
   readonly takers: Set<string>;
   private readonly segments: [Segment, ...Segment[]];
   private rewrite = false;
-  private takenCount = 0;
+  private readonly takenNow: string[] = [];
   private takenFromPages = false;
 
-  /** `free` is what is left of the head, and `takers` are the `fill: all` holds that have the rest. */
+  /** `takenBefore` are the copies of the head that are not free, and `takers` are their `fill: all` holds. */
   constructor(
     readonly pool: Pool,
-    free: Listing[],
+    private readonly takenBefore: readonly string[],
     takers: readonly string[],
   ) {
+    const taken = new Set(takenBefore);
+    const free = pool.head.filter((listing) => taken.size === 0 || !taken.has(snOf(listing)));
     this.segments = [
       { number: null, first: '', count: free.length, listings: free, changed: false },
       ...pool.pages.map((page) => ({ ...page, listings: null, changed: false })),
@@ -113,7 +115,7 @@ export class Shelf {
 
   /** Takes SNs as `peek` returned them. */
   take(sns: string[]): void {
-    this.takenCount += sns.length;
+    for (const sn of sns) this.takenNow.push(sn);
     let taken = 0;
     for (const segment of this.segments) {
       if (taken === sns.length) break;
@@ -159,7 +161,7 @@ export class Shelf {
 
   /** Drops held copies from the stored head, so that the pool's next owner need not look up their holds. */
   tidy(): void {
-    this.rewrite ||= this.segments[0].count < this.pool.head.length;
+    this.rewrite ||= this.takenBefore.length > 0;
   }
 
   /** Ends the step: what to remember, the free SNs of the head, and what to store unless the stored pool is still right. */
@@ -168,15 +170,26 @@ export class Shelf {
     const changes = this.rewrite ? this.rebuild() : null;
     const { isbn, warehouse, condition, partition, generation, head } = changes?.pool ?? this.pool;
     const window = (changes ? head : (this.segments[0].listings ?? [])).map(snOf);
-    const [inHead, takers] = [window.length, latestTakers([...this.takers])];
-    const held = head.length - inHead;
-    const summary = { isbn, warehouse, condition, partition, generation, inHead, held, available, backordered, takers };
+    const [onOffer, takers] = [window.length, latestTakers([...this.takers])];
+    const taken = changes ? [] : this.takenBefore.concat(this.takenNow);
+    const summary = {
+      isbn,
+      warehouse,
+      condition,
+      partition,
+      generation,
+      onOffer,
+      taken,
+      available,
+      backordered,
+      takers,
+    };
     return { summary, window, changes };
   }
 
   private rebuild(): ShelfChanges {
     const [first, ...rest] = this.segments;
-    const headSize = this.takenFromPages ? this.nextHeadSize(this.takenCount) : this.pool.headSize;
+    const headSize = this.takenFromPages ? this.nextHeadSize(this.takenNow.length) : this.pool.headSize;
     let head = first.listings ?? [];
     for (const segment of this.takenFromPages ? rest : []) {
       if (head.length >= headSize || !segment.listings) break;

@@ -4,10 +4,10 @@ import { latestTakers, type PoolKey } from './records.js';
 export interface PoolSummary extends PoolKey {
   partition: number;
   generation: number;
-  /** The free copies in the head, which are the ones that Redis can offer. */
-  inHead: number;
+  /** How many copies Redis should have on offer: all the free ones of the head, or none. */
+  onOffer: number;
   /** The copies that the stored head still lists, though they were taken. */
-  held: number;
+  taken: readonly string[];
   available: number;
   backordered: number;
   /** The latest `fill: all` holds to take from it. */
@@ -16,7 +16,7 @@ export interface PoolSummary extends PoolKey {
 
 /** A pool for one step in which Redis offered all the copies that were asked for. MongoDB is not read for it. */
 export class Window {
-  private taken = 0;
+  private used = 0;
   private readonly takers: string[] = [];
 
   constructor(
@@ -25,7 +25,7 @@ export class Window {
   ) {}
 
   get available(): number {
-    return this.pool.available - this.taken;
+    return this.pool.available - this.used;
   }
 
   get backordered(): number {
@@ -33,22 +33,22 @@ export class Window {
   }
 
   peek(count: number): string[] {
-    return this.candidates.slice(this.taken, this.taken + count);
+    return this.candidates.slice(this.used, this.used + count);
   }
 
   take(sns: string[]): void {
-    this.taken += sns.length;
+    this.used += sns.length;
   }
 
   addTaker(holdId: string): void {
     this.takers.push(holdId);
   }
 
-  /** Null when candidates were left over: Redis no longer offers them, so the pool must be read again. */
-  close(): PoolSummary | null {
-    if (this.taken < this.candidates.length) return null;
-    const { pool, taken, available } = this;
-    const takers = latestTakers(pool.takers.concat(this.takers));
-    return { ...pool, inHead: pool.inHead - taken, held: pool.held + taken, available, takers };
+  close(): PoolSummary {
+    const { pool, available, candidates, used } = this;
+    // Redis no longer offers candidates that were left over, so the pool must be read and offered afresh.
+    const onOffer = used < candidates.length ? 0 : pool.onOffer - used;
+    const taken = pool.taken.concat(candidates.slice(0, used));
+    return { ...pool, onOffer, taken, available, takers: latestTakers(pool.takers.concat(this.takers)) };
   }
 }

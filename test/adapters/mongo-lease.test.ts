@@ -1,4 +1,5 @@
 import { expect } from 'chai';
+import { range } from '../../src/collections.js';
 import { ActionNeeded } from '../../src/errors.js';
 import { connectMongo } from '../../src/mongo/connect.js';
 import { INDEXES } from '../../src/mongo/indexes.js';
@@ -35,6 +36,19 @@ describe('a lease in MongoDB', () => {
     await former.client.close();
     await mongo.db.dropDatabase();
     await mongo.client.close();
+  });
+
+  it('has a store that tells the holder of each SN that is asked about, and of no other', async () => {
+    const commit = await takeOver();
+    const many = range(12_000).map((number) => `sn${number}`);
+    await commit({ ...holdOf('one', '$a', 'b', ...many), fill: 'all' }, { ...holdOf('two', 'c'), fill: 'partial' });
+    const holders = await new MongoStore(mongo).findHolders(['$a', 'free', ...many, 'c']);
+    expect(holders.size).to.equal(many.length + 2);
+    expect([holders.get('$a'), holders.get(many.at(-1)), holders.get('c')]).to.deep.equal([
+      { holdId: 'one', fill: 'all' },
+      { holdId: 'one', fill: 'all' },
+      { holdId: 'two', fill: 'partial' },
+    ]);
   });
 
   it('lets a former owner commit nothing', async () => {

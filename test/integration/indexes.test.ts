@@ -67,7 +67,7 @@ describe('the queries of the workers', () => {
     const faults = [];
     for (const query of some) {
       const explained = await system.db.command({ explain: query, verbosity: 'queryPlanner' });
-      const stages = stagesOf(explained.queryPlanner.winningPlan);
+      const stages = stagesOf((explained.stages?.[0].$cursor ?? explained).queryPlanner.winningPlan);
       expect(stages, shapeOf(query)).not.to.deep.equal([]);
       for (const stage of stages) if (BAD_STAGES.includes(stage)) faults.push(`${stage} in ${shapeOf(query)}`);
     }
@@ -102,10 +102,20 @@ describe('the queries of the workers', () => {
     await system.untilState('waiting', 'shipped');
     expect((await system.untilState('named', 'shipped')).lines[0].sns).to.deep.equal([named]);
     await system.atRest('named', 'waiting', 'again');
-
-    const sent = events.flatMap(queriesIn).filter((query) => !isRestoreGuard(query) && !isSimulator(query));
-    queries = [...new Map(sent.map((query) => [shapeOf(query), query])).values()];
+    await system.send(reserve('before', { [small]: 1 }));
+    await system.untilState('before', 'reserved');
     await service.stop();
+
+    // Only a new owner has to look up who holds the copies of a head.
+    const successor = await recordCommands(() => system.run());
+    await system.send(reserve('after', { [small]: 1 }));
+    await system.untilState('after', 'reserved');
+
+    const sent = [...events, ...successor.events]
+      .flatMap(queriesIn)
+      .filter((query) => !isRestoreGuard(query) && !isSimulator(query));
+    queries = [...new Map(sent.map((query) => [shapeOf(query), query])).values()];
+    await successor.started.stop();
   });
   after(() => system.close());
 
@@ -113,6 +123,7 @@ describe('the queries of the workers', () => {
     const changed = ['requests', 'holds', 'pools', 'pages', 'packages'];
     expect(queries.map(nameOf)).to.include.members([
       ...[...changed, 'copies', 'operations', 'openPackages', 'outbox'].map((name) => `find ${name}`),
+      'aggregate holds',
       ...[...changed, 'checkpoints'].map((name) => `update ${name}`),
       ...['holds', 'pages', 'openPackages', 'outbox'].map((name) => `delete ${name}`),
     ]);
@@ -129,6 +140,6 @@ describe('the queries of the workers', () => {
 
   it('are caught scanning once an index is dropped', async () => {
     await system.db.collection('holds').dropIndex('oneHolder');
-    expect((await faultsOf(queries)).join()).to.match(/^COLLSCAN in find holds/);
+    expect((await faultsOf(queries)).join()).to.match(/COLLSCAN in aggregate holds/);
   });
 });

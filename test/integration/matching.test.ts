@@ -146,6 +146,15 @@ describe('matching', () => {
     expect(levels[1].version).to.be.above(levels[0].version);
   });
 
+  it('drops taken copies from the stored head in the same round, and goes on from the next copy', async () => {
+    const [book, sns] = await stocked(3);
+    await reserved({ [book]: 2 });
+    await until('the head lists one copy', () =>
+      system.db.collection('pools').findOne({ isbn: book, head: { $size: 1 } }),
+    );
+    expect(snsOf(await reserved({ [book]: 2 }, { fill: 'partial' }))).to.deep.equal([sns[2]]);
+  });
+
   describe('with Redis', () => {
     it('pops the consumption set, and leaves nothing in the dedup set', async () => {
       const [book, sns] = await stocked(3, {}, 2);

@@ -7,6 +7,8 @@ import { range } from '../../src/collections.js';
 const action = fc.oneof(
   fc.record({ add: fc.integer({ min: 1, max: 1_500 }), at: fc.nat(5) }),
   fc.record({ take: fc.oneof(fc.integer({ min: 1, max: 20 }), fc.integer({ min: 1, max: 900 })) }),
+  fc.record({ take: fc.integer({ min: 1, max: 300 }), skipEvery: fc.integer({ min: 1, max: 4 }) }),
+  fc.record({ tidy: fc.constant(true) }),
   fc.record({ remove: fc.nat() }),
   fc.record({ release: fc.integer({ min: 1, max: 200 }) }),
 );
@@ -23,7 +25,7 @@ describe('a pool on its shelf', () => {
       for (const actions of steps) {
         const shelf = new Shelf(
           pool,
-          pool.head.filter((listing) => !held.has(snOf(listing))),
+          pool.head.map(snOf).filter((sn) => held.has(sn)),
           [],
         );
         const load = (ids) => ids.forEach((id) => shelf.attach(structuredClone(pages.get(id))));
@@ -32,7 +34,7 @@ describe('a pool on its shelf', () => {
           shelf.add(listing);
           free.push(listing);
         };
-        for (const { add: added, at, take, remove, release } of actions) {
+        for (const { add: added, at, take, skipEvery, remove, release, tidy } of actions) {
           if (added)
             range(added).forEach(() => add(listingOf({ _id: `sn${serial++}`, receivedAt: at, supplier: null })));
           for (const [sn, listing] of [...held].slice(0, release ?? 0)) if (held.delete(sn)) add(listing);
@@ -43,23 +45,39 @@ describe('a pool on its shelf', () => {
             shelf.remove(listing);
           }
           if (take) {
-            load(shelf.pagesForTaking(take));
-            const sns = shelf.peek(take);
-            expect(sns.join()).to.equal(free.slice(0, take).map(snOf).join());
+            const skipped = new Set(
+              free
+                .slice(0, 50)
+                .filter((_, at) => at % skipEvery === 0)
+                .map(snOf),
+            );
+            const taken = new Set(free.filter((listing) => !skipped.has(snOf(listing))).slice(0, take));
+            load(shelf.pagesForTaking(take + skipped.size));
+            const sns = shelf.peek(take, null, skipped);
+            expect(sns.join()).to.equal([...taken].map(snOf).join());
             shelf.take(sns);
-            for (const listing of free.slice(0, take)) held.set(snOf(listing), listing);
-            free = free.slice(take);
+            for (const listing of taken) held.set(snOf(listing), listing);
+            free = free.filter((listing) => !taken.has(listing));
           }
+          if (tidy) shelf.tidy();
           expect(shelf.available).to.equal(free.length);
         }
 
-        const { window, changes } = shelf.close();
+        const { summary, window, changes } = shelf.close();
         pool = changes?.pool ?? pool;
         for (const { id, page, isNew } of changes?.pages ?? []) {
           expect(pages.has(id)).to.equal(!isNew);
           if (page) pages.set(id, page);
           else pages.delete(id);
         }
+        expect(summary).to.include({ generation: pool.generation, available: free.length });
+        expect(summary.taken.toSorted().join()).to.equal(
+          pool.head
+            .map(snOf)
+            .filter((sn) => held.has(sn))
+            .sort()
+            .join(),
+        );
         const paged = pool.pages.map(({ number }) => pages.get(`${pool._id}/${number}`).listings);
         expect([...window, ...paged.flat().map(snOf)].join()).to.equal(free.map(snOf).join());
         expect(pages.size).to.equal(paged.length);
@@ -71,11 +89,7 @@ describe('a pool on its shelf', () => {
 
   it('is not written when copies are taken from its head', () => {
     const head = ['a', 'b'].map((_id) => listingOf({ _id, receivedAt: 0, supplier: null }));
-    const shelf = new Shelf(
-      { ...emptyPool({ isbn: 'x', warehouse: 'main', condition: 'good' }, 0), head },
-      [...head],
-      [],
-    );
+    const shelf = new Shelf({ ...emptyPool({ isbn: 'x', warehouse: 'main', condition: 'good' }, 0), head }, [], []);
     shelf.take(shelf.peek(1));
     expect(shelf.close()).to.deep.include({ window: ['b'], changes: null });
   });

@@ -103,7 +103,6 @@ export function clone<Value>(value: Value): Value {
   return copy as Value;
 }
 
-/** A projection: `copies.sn` keeps that field of each element. */
 export function project<Document extends Stored>(document: Stored, fields?: string[]): Document {
   if (!fields) return clone(document) as Document;
   const result = Object.fromEntries(['_id', ...fields].map((field) => [field, clone(document[field as keyof Stored])]));

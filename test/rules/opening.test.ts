@@ -1,0 +1,84 @@
+import { expect } from 'chai';
+import fc from 'fast-check';
+import { shelvesFor } from '../../processors/matching/opening.js';
+import { listingOf } from '../../processors/matching/records.js';
+import { emptyPool, Shelf } from '../../processors/matching/shelf.js';
+import { Window } from '../../processors/matching/window.js';
+import { range } from '../../src/collections.js';
+
+const snsOf = (isbn, count) => range(count).map((index) => `${isbn}-${String(index).padStart(3, '0')}`);
+
+function poolOf(isbn, count) {
+  const head = snsOf(isbn, count).map((_id) => listingOf({ _id, receivedAt: 0, supplier: null }));
+  return { ...emptyPool({ isbn, warehouse: 'main', condition: 'good' }, 0), generation: 7, head };
+}
+
+/** What an owner remembers after Redis offered these SNs, each to a `fill: all` hold of its own. */
+function summaryAfter(pool, taken) {
+  const window = new Window(new Shelf(pool, [], []).close().summary, taken);
+  for (const sn of taken) {
+    window.take([sn]);
+    window.addTaker(`hold of ${sn}`);
+  }
+  return window.close();
+}
+
+function databaseWith(held, fill = 'all') {
+  const asked = [];
+  const findHolders = async (sns) => {
+    asked.push(...sns);
+    return new Map(sns.filter((sn) => held.includes(sn)).map((sn) => [sn, { holdId: `hold of ${sn}`, fill }]));
+  };
+  return { asked, findHolders };
+}
+
+describe('opening a pool', () => {
+  it('finds its free copies and its takers, whatever the owner remembers', async () => {
+    const story = fc.record({
+      isTaken: fc.array(fc.boolean(), { maxLength: 12 }),
+      memory: fc.constantFrom('exact', 'none', 'of another generation'),
+    });
+    const property = fc.asyncProperty(fc.array(story, { maxLength: 5 }), async (stories) => {
+      const pools = stories.map(({ isTaken, memory }, index) => {
+        const [pool, sns] = [poolOf(`book${index}`, isTaken.length), snsOf(`book${index}`, isTaken.length)];
+        const taken = sns.filter((_, at) => isTaken[at]);
+        const summary = {
+          exact: summaryAfter(pool, taken),
+          'of another generation': summaryAfter({ ...pool, generation: 6 }, []),
+        }[memory];
+        return { pool, summary, taken, free: sns.filter((sn) => !taken.includes(sn)) };
+      });
+      const shelves = await shelvesFor(pools, databaseWith(pools.flatMap(({ taken }) => taken)));
+      expect(shelves).to.have.length(pools.length);
+      for (const { pool, taken, free } of pools) {
+        const shelf = shelves.find((shelf) => shelf.pool === pool);
+        expect(shelf.peek(Infinity)).to.deep.equal(free);
+        expect([...shelf.takers]).to.deep.equal(taken.map((sn) => `hold of ${sn}`));
+        expect(shelf.close().summary).to.deep.include({ onOffer: free.length, taken });
+      }
+    });
+    await fc.assert(property, { seed: 1, numRuns: 300 });
+  });
+
+  it('looks up no hold when its owner remembers it', async () => {
+    const [pool, taken] = [poolOf('book', 100), snsOf('book', 97)];
+    const database = databaseWith(taken);
+    const [shelf] = await shelvesFor([{ pool, summary: summaryAfter(pool, taken) }], database);
+    expect([shelf.available, database.asked]).to.deep.equal([3, []]);
+  });
+
+  it('is needed after candidates were left over, which are then free', async () => {
+    const pool = poolOf('book', 3);
+    const window = new Window(summaryAfter(pool, []), ['book-000', 'book-001']);
+    window.take(window.peek(1));
+    const summary = window.close();
+    expect(summary.onOffer).to.equal(0);
+    const [shelf] = await shelvesFor([{ pool, summary }], databaseWith(['book-000']));
+    expect(shelf.peek(3)).to.deep.equal(['book-001', 'book-002']);
+  });
+
+  it('counts only `fill: all` holds as takers, since no other gives its copies back by itself', async () => {
+    const [shelf] = await shelvesFor([{ pool: poolOf('book', 2) }], databaseWith(['book-000'], 'partial'));
+    expect([shelf.available, shelf.takers.size]).to.deep.equal([1, 0]);
+  });
+});
