@@ -42,16 +42,10 @@ async function judged<Entrant extends Contestant, Result>(
 
 let warmUps = 0;
 
-async function warmUpOnce(contestant: Contestant, concurrency: number): Promise<void> {
+export async function warmUp(contestant: Contestant, concurrency = PIPELINE_CONCURRENCY / 10): Promise<void> {
   const workload = zipf(`warm${++warmUps}`, WARM_UP_REQUESTS, WARM_UP_TITLES);
   await contestant.load(workload.copies());
   await saturate(contestant, workload.requests, concurrency, WARM_UP_MS);
-}
-
-/** For what runs on Node: small steps, then large ones. After the first alone, a tenth of a run's CPU goes on compiling. */
-export async function warmUp(contestant: Contestant): Promise<void> {
-  await warmUpOnce(contestant, PIPELINE_CONCURRENCY / 10);
-  await warmUpOnce(contestant, PIPELINE_CONCURRENCY);
 }
 
 /** With `workers` 0, the caller starts them. */
@@ -86,7 +80,7 @@ export async function withContestant<Result>(
   const server = name === 'lock' ? 'mongodb' : 'postgres';
   const contestant = { ...baseline, processes: async () => ({ [server]: await baseline.serverPids() }) };
   return judged(contestant, async () => {
-    await warmUpOnce(contestant, 2);
+    await warmUp(contestant, 2);
     return work(contestant);
   });
 }

@@ -1,6 +1,7 @@
 import { fork } from 'node:child_process';
 import { availableParallelism } from 'node:os';
-import { Command, InvalidArgumentError } from 'commander';
+import { Command } from 'commander';
+import { wholeNumber } from '../../src/cli/support.js';
 import { chunked, range } from '../../src/collections.js';
 import { describeFailure, simulateAll, type Summary } from './batch.js';
 import { simulate } from './simulate.js';
@@ -10,10 +11,7 @@ const SEEDS_PER_BATCH = 50;
 /** From so many seeds on, a fault or an outcome that never happened is a failure. */
 const SEEDS_TO_SEE_ALL = 1_000;
 
-function whole(text: string): number {
-  if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError('It must be a whole number from 1 to 999999999.');
-  return Number(text);
-}
+const whole = wholeNumber(999_999_999);
 
 const options = new Command('npm run simulate --')
   .option('--seed <number>', 'replay one seed, with a trace', whole)
