@@ -1,5 +1,4 @@
 // Sets a contestant up, warms it, and lets a measurement count only if its records agree afterwards.
-import { MongoClient } from 'mongodb';
 import type { Stack } from '../local/stack/stack.js';
 import { chunked } from '../src/collections.js';
 import type { Baseline } from './baselines/baseline.js';
@@ -123,16 +122,4 @@ export function runPipeline(stack: Stack, { copies, requests }: Workload, worker
 export function inTurn(names: readonly Name[], round: number): Name[] {
   const first = round % names.length;
   return [...names.slice(first), ...names.slice(0, first)];
-}
-
-/**
- * The local stack's 1 GB suits a laptop. A million copies and their history do not fit into it,
- * and the runs would then measure eviction.
- */
-export async function enlargeMongoCache(stack: Stack): Promise<void> {
-  const client = await MongoClient.connect(stack.env().OUTBOUND_MONGO_URL);
-  await client
-    .db('admin')
-    .command({ setParameter: 1, wiredTigerEngineRuntimeConfig: 'cache_size=4G' })
-    .finally(() => client.close());
 }

@@ -58,6 +58,7 @@ export async function saturate(
 
 export interface Latency {
   requestsPerSecond: number;
+  samples: number;
   p50: number;
   p99: number;
   /** The median of the last third over that of the first. Well above 1, a backlog is growing. */
@@ -106,6 +107,7 @@ export async function pace(contestant: Contestant, requests: Reservation[], opti
   const third = Math.floor(latencies.length / 3);
   return {
     requestsPerSecond,
+    samples: latencies.length,
     p50: rounded(percentile(latencies, 0.5)),
     p99: rounded(percentile(latencies, 0.99)),
     growth: rounded(percentile(latencies.slice(-third), 0.5) / percentile(latencies.slice(0, third), 0.5)),

@@ -81,9 +81,12 @@ export function measureLatency(
 ) {
   return withAll(stack, async (contestants) => {
     const higher = (name: Name) => HIGHER_RATES.filter((rate) => rate * LINES <= copiesPerSecond[name]);
+    // The lock baseline may run twice as fast now as when it was measured.
+    const perRound = SETTLING_REQUESTS + (LIGHT_LOAD + (2 * copiesPerSecond.lock) / LINES) * SECONDS_PER_RATE;
+    const forRounds = Math.ceil(SETTLING_REQUESTS + rounds * perRound);
     const queues = {} as Record<Name, Reservation[]>;
     for (const name of CONTESTANTS) {
-      const { copies, requests } = zipf('curve', REQUESTS_PER_RUN + sumOf(higher(name), Number) * SECONDS_PER_RATE);
+      const { copies, requests } = zipf('curve', forRounds + sumOf(higher(name), Number) * SECONDS_PER_RATE);
       await contestants[name].load(copies());
       queues[name] = requests;
     }

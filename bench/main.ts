@@ -3,7 +3,7 @@ import { availableParallelism, cpus } from 'node:os';
 import { inspect } from 'node:util';
 import { Command, Option } from 'commander';
 import { scratchStack } from '../local/stack/stack.js';
-import { enlargeMongoCache, note } from './arena.js';
+import { note } from './arena.js';
 import { chartOf } from './chart.js';
 import { measureLatency, measureMatching, measureWholeLife } from './latency.js';
 import { measureScale, measureWorkers } from './scale.js';
@@ -33,7 +33,6 @@ note('starting the servers');
 const stack = await scratchStack();
 
 try {
-  await enlargeMongoCache(stack);
   const rival = wants('workloads') ? hot(REQUESTS_PER_RUN) : undefined;
   const { rivalRatio: hotVsZipf, ...throughput } = await measureThroughput(
     stack,

@@ -3,7 +3,7 @@ import type { Contestant } from '../drive.js';
 import { Pipeline } from '../pipeline.js';
 import { RELAYED } from './records.js';
 
-/** The relay in the place of a worker, and driven as the pipeline is. No tuning of the service can get past it. */
+/** The relay in the place of a worker, and driven as the pipeline is. It shows what the servers cost by themselves. */
 export async function relayContestant(stack: Stack): Promise<Contestant> {
   const pipeline = await Pipeline.open(stack);
   await pipeline.launch(new URL('./main.js', import.meta.url));

@@ -2,7 +2,7 @@ import { groupBy, required } from '../../src/collections.js';
 import type { Collection, StateReader, Stored } from '../../src/runtime/ports.js';
 import type { Candidates } from './candidates.js';
 import { copiesNeeded, holdsNeeded, poolsNeeded, type Deliveries, type PoolNeed } from './needs.js';
-import { shelvesFor } from './opening.js';
+import { recallTakers, shelvesFor } from './opening.js';
 import { attemptOfHold, type Hold, type Page, type Pool, type PoolKey } from './records.js';
 import { emptyPool, Shelf } from './shelf.js';
 import type { Stock } from './stock.js';
@@ -18,6 +18,7 @@ interface Sources {
 export class Loader {
   /** What was popped from Redis, by partition. */
   readonly popped = new Map<number, string[]>();
+  private readonly recalled = new Set<Shelf>();
 
   constructor(
     private readonly stock: Stock,
@@ -110,6 +111,10 @@ export class Loader {
     const short = shelves.filter(
       ({ shelf, need }) => need.allOrNothing && (need.bySupplier || need.demand > shelf.available),
     );
+    const newlyShort = short.map(({ shelf }) => shelf).filter((shelf) => !this.recalled.has(shelf));
+    for (const shelf of newlyShort) this.recalled.add(shelf);
+    await recallTakers(newlyShort, this.sources.state);
+
     const holders = named.flatMap((sn) => stock.holding(sn)?.hold ?? []).filter((hold) => hold.fill === 'all');
     const holdIds = [...short.flatMap(({ shelf }) => [...shelf.takers]), ...holders.map((hold) => hold._id)];
     if (holdIds.length === 0) return;

@@ -22,7 +22,8 @@ export interface MatchingSettings {
 
 /** At most 160,000 pools. One that drops out is read from MongoDB when it is next asked for. */
 const SUMMARIES_BYTES = 40_000_000;
-const bytesOf = ({ taken, takers }: PoolSummary) => 250 + 50 * taken.length + 20 * takers.length;
+const textBytes = (alike: readonly string[]) => alike.length * (40 + (alike[0]?.length ?? 0));
+const bytesOf = ({ taken, takers }: PoolSummary) => 250 + textBytes(taken) + textBytes(takers);
 const POOLS_PER_SWEEP_STEP = 100;
 const SWEEP_STEP_MS = 1_000;
 const PURGE_CHECKS_PER_PERIOD = 12;

@@ -1,7 +1,7 @@
 // Finds out which copies of a stored head have been taken.
 import { chunked } from '../../src/collections.js';
 import type { Holder, StateReader } from '../../src/runtime/ports.js';
-import { latestTakers, snOf, type Pool } from './records.js';
+import { latestTakers, REMEMBERED_TAKERS, snOf, type Pool } from './records.js';
 import { Shelf } from './shelf.js';
 import type { PoolSummary } from './window.js';
 
@@ -27,18 +27,27 @@ export async function shelvesFor(stored: StoredPool[], state: StateReader): Prom
   for (const pools of chunked(unknown, LISTINGS_PER_LOOK_UP, (pool) => pool.head.length)) {
     const listed = pools.flatMap((pool) => pool.head.map(snOf));
     const holders = listed.length > 0 ? await state.findHolders(listed) : new Map<string, Holder>();
-    for (const pool of pools) shelves.push(shelfOf(pool, holders));
+    for (const pool of pools) {
+      const taken = pool.head.map(snOf).filter((sn) => holders.has(sn));
+      shelves.push(new Shelf(pool, taken, latestTakers(takersOf(taken, holders))));
+    }
   }
   return shelves;
 }
 
-function shelfOf(pool: Pool, holders: Map<string, Holder>): Shelf {
-  const taken: string[] = [];
+/** A shelf is opened with its latest takers. When it falls short, any holder of its head may be the rival that matters. */
+export async function recallTakers(shelves: Shelf[], state: StateReader): Promise<void> {
+  const cut = shelves.filter(({ takenBefore }) => takenBefore.length > REMEMBERED_TAKERS);
+  if (cut.length === 0) return;
+  const holders = await state.findHolders(cut.flatMap(({ takenBefore }) => takenBefore));
+  for (const shelf of cut) for (const holdId of takersOf(shelf.takenBefore, holders)) shelf.addTaker(holdId);
+}
+
+function takersOf(sns: readonly string[], holders: Map<string, Holder>): string[] {
   const takers = new Set<string>();
-  for (const sn of pool.head.map(snOf)) {
+  for (const sn of sns) {
     const holder = holders.get(sn);
-    if (holder) taken.push(sn);
     if (holder?.fill === 'all') takers.add(holder.holdId);
   }
-  return new Shelf(pool, taken, latestTakers([...takers]));
+  return [...takers];
 }

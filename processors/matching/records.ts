@@ -97,7 +97,7 @@ export interface Pool extends Stored, PoolKey {
   takers: string[];
 }
 
-const REMEMBERED_TAKERS = 64;
+export const REMEMBERED_TAKERS = 64;
 
 export function latestTakers(holdIds: readonly string[]): string[] {
   return holdIds.slice(-REMEMBERED_TAKERS);

@@ -26,7 +26,7 @@ const SCRIPTS = {
       end
       result[index] = table.concat(taken, '\\n')
     end
-    return table.concat(result, '\\t')`,
+    return cjson.encode(result)`,
   // KEYS: pairs of the former and the present consumption set. ARGV: their life, the SNs of each.
   fillCandidates: `
     for index, sns in ipairs(cjson.decode(ARGV[2])) do
@@ -73,7 +73,9 @@ export class RedisCandidates implements Candidates {
       const keys = [this.dedupKey(partition), ...chunk.map((want) => this.windowKey(partition, want))];
       const counts = JSON.stringify(chunk.map((want) => want.count));
       const reply = await this.attempt(() => this.scripts.takeCandidates(keys.length, keys, now, counts));
-      return reply === null ? chunk.map(() => []) : reply.split('\t').map((sns) => (sns ? sns.split('\n') : []));
+      // Parsing makes a string for each pool. A piece that was split off the reply would keep all of it in memory.
+      const byPool = reply === null ? chunk.map(() => '') : (JSON.parse(reply) as string[]);
+      return byPool.map((sns) => (sns ? sns.split('\n') : []));
     });
     return (await Promise.all(calls)).flat();
   }

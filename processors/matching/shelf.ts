@@ -48,10 +48,10 @@ export class Shelf {
   private readonly takenNow: string[] = [];
   private takenFromPages = false;
 
-  /** `takenBefore` are the copies of the head that are not free, and `takers` are their `fill: all` holds. */
+  /** `takenBefore` are the copies of the head that are not free, and `takers` the latest of their `fill: all` holds. */
   constructor(
     readonly pool: Pool,
-    private readonly takenBefore: readonly string[],
+    readonly takenBefore: readonly string[],
     takers: readonly string[],
   ) {
     const taken = new Set(takenBefore);

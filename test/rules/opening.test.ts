@@ -1,12 +1,18 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
+import { Loader } from '../../processors/matching/loader.js';
 import { shelvesFor } from '../../processors/matching/opening.js';
 import { listingOf } from '../../processors/matching/records.js';
+import { decide } from '../../processors/matching/rules.js';
 import { emptyPool, Shelf } from '../../processors/matching/shelf.js';
+import { Stock } from '../../processors/matching/stock.js';
 import { Window } from '../../processors/matching/window.js';
 import { range } from '../../src/collections.js';
 
 const snsOf = (isbn, count) => range(count).map((index) => `${isbn}-${String(index).padStart(3, '0')}`);
+
+/** Each copy is taken by a request of the same name. */
+const holdIdOf = (sn) => `${sn}/1/0`;
 
 function poolOf(isbn, count) {
   const head = snsOf(isbn, count).map((_id) => listingOf({ _id, receivedAt: 0, supplier: null }));
@@ -18,7 +24,7 @@ function summaryAfter(pool, taken) {
   const window = new Window(new Shelf(pool, [], []).close().summary, taken);
   for (const sn of taken) {
     window.take([sn]);
-    window.addTaker(`hold of ${sn}`);
+    window.addTaker(holdIdOf(sn));
   }
   return window.close();
 }
@@ -27,7 +33,7 @@ function databaseWith(held, fill = 'all') {
   const asked = [];
   const findHolders = async (sns) => {
     asked.push(...sns);
-    return new Map(sns.filter((sn) => held.includes(sn)).map((sn) => [sn, { holdId: `hold of ${sn}`, fill }]));
+    return new Map(sns.filter((sn) => held.includes(sn)).map((sn) => [sn, { holdId: holdIdOf(sn), fill }]));
   };
   return { asked, findHolders };
 }
@@ -53,7 +59,7 @@ describe('opening a pool', () => {
       for (const { pool, taken, free } of pools) {
         const shelf = shelves.find((shelf) => shelf.pool === pool);
         expect(shelf.peek(Infinity)).to.deep.equal(free);
-        expect([...shelf.takers]).to.deep.equal(taken.map((sn) => `hold of ${sn}`));
+        expect([...shelf.takers]).to.deep.equal(taken.map((sn) => holdIdOf(sn)));
         expect(shelf.close().summary).to.deep.include({ onOffer: free.length, taken });
       }
     });
@@ -81,4 +87,34 @@ describe('opening a pool', () => {
     const [shelf] = await shelvesFor([{ pool: poolOf('book', 2) }], databaseWith(['book-000'], 'partial'));
     expect([shelf.available, shelf.takers.size]).to.deep.equal([1, 0]);
   });
+});
+
+describe('a line that finds 100 copies taken', () => {
+  async function reasonWhileMatching(rival, isRemembered) {
+    const [pool, taken] = [poolOf('book', 100), snsOf('book', 100)];
+    const stored = {
+      pools: [pool],
+      requests: taken.map((_id) => ({ _id, attempt: 1, state: _id === rival ? 'matching' : 'reserved' })),
+      holds: taken.map((sn) => ({ _id: holdIdOf(sn), requestId: sn, copies: [{ sn, isbn: 'book' }] })),
+    };
+    const find = async (collection, ids) => stored[collection].filter(({ _id }) => ids.includes(_id));
+    const summaries = new Map(isRemembered ? [[pool._id, summaryAfter(pool, taken)]] : []);
+    const stock = new Stock('main');
+    const terms = { fill: 'all', warehouse: 'main', condition: 'good', supplier: null };
+    const lines = [{ isbn: 'book', quantity: 1, sns: [] }];
+    const message = { kind: 'Match', requestId: 'late', attempt: 1, round: 1, ...terms, lines };
+    const loader = new Loader(stock, { state: { ...databaseWith(taken), find }, summaries }, 0);
+    await loader.prepare([{ partition: 0, message }]);
+    const sent = [];
+    decide(stock, 0, message, { now: 0, send: (_partition, { value }) => sent.push(value) });
+    return sent[0].lines[0].shortage.reason;
+  }
+
+  for (const isRemembered of [true, false]) {
+    it(`is contended while any of their holders is matching, for ${isRemembered ? 'their' : 'a new'} owner`, async () => {
+      expect(await reasonWhileMatching('book-000', isRemembered)).to.equal('contended');
+      expect(await reasonWhileMatching('book-099', isRemembered)).to.equal('contended');
+      expect(await reasonWhileMatching('nobody', isRemembered)).to.equal('out-of-stock');
+    });
+  }
 });

@@ -1,6 +1,18 @@
 import { expect } from 'chai';
+import { firstCheckpoint } from '../../src/runtime/checkpoint.js';
 import { Publisher } from '../../src/runtime/publisher.js';
+import { Stride } from '../../src/runtime/stride.js';
+import { Tenure } from '../../src/runtime/tenure.js';
 import { Scheduler } from '../simulation/scheduler.js';
+
+function clockOf(time) {
+  const after = (milliseconds, call) => {
+    let isCancelled = false;
+    time.after(milliseconds, () => isCancelled || call());
+    return () => (isCancelled = true);
+  };
+  return { now: () => time.now, after };
+}
 
 describe('records that nobody waits for', () => {
   let time, sends, publisher, running;
@@ -9,13 +21,8 @@ describe('records that nobody waits for', () => {
 
   beforeEach(() => {
     [time, sends] = [new Scheduler(0), []];
-    const after = (milliseconds, call) => {
-      let isCancelled = false;
-      time.after(milliseconds, () => isCancelled || call());
-      return () => (isCancelled = true);
-    };
     const log = { send: async (records) => void sends.push([time.now, ...records.map(({ key }) => key)]) };
-    const ports = { log, store: { clearOutbox: async () => {} }, clock: { now: () => time.now, after } };
+    const ports = { log, store: { clearOutbox: async () => {} }, clock: clockOf(time) };
     publisher = new Publisher(
       ports,
       (_what, attempt) => attempt(),
@@ -52,4 +59,53 @@ describe('records that nobody waits for', () => {
     await running;
     expect(sends).to.deep.equal([[0, 'a']]);
   });
+});
+
+describe('a step', () => {
+  /** When a step at time 0 that sends to these topics is published. `takes` is the answer of a neighbour, if there is one. */
+  async function publishedAt(topics, takes) {
+    const time = new Scheduler(0);
+    const times = [];
+    const done = async () => {};
+    const own = ({ tell }) => {
+      tell({ partition: 0, message: {} });
+      const decide = async (_deliveries, step) => {
+        for (const to of topics) step.send(0, { to, key: 'key', value: {} });
+        return [];
+      };
+      return { decide, committed() {} };
+    };
+    const post = {
+      processor: { name: 'matching', own },
+      clock: clockOf(time),
+      store: { readOutbox: async () => [], nextTimers: async () => [], clearOutbox: done },
+      log: { send: async () => void times.push(time.now) },
+      codec: { encode: () => Buffer.alloc(1) },
+      layout: { partitions: 1 },
+      feed: { topicOf: () => null },
+      membership: { reportProgress() {} },
+      neighbours: new Map(takes === undefined ? [] : [['requests', () => takes]]),
+      stride: new Stride(),
+      onStep() {},
+    };
+    const tenure = new Tenure(post, { checkpoints: [firstCheckpoint('matching', 0, 1)], commit: done, end: done });
+    const running = tenure.run();
+    await time.runFor(200);
+    tenure.leave();
+    await running;
+    return times;
+  }
+
+  it('lets log rows, levels and what a neighbour took wait', async () => {
+    expect(await publishedAt(['log', 'levels', 'requests'], true)).to.deep.equal([50]);
+  });
+
+  it('publishes at once what no neighbour took', async () => {
+    expect(await publishedAt(['log', 'requests'], false)).to.deep.equal([0]);
+    expect(await publishedAt(['log', 'requests'], undefined)).to.deep.equal([0]);
+  });
+
+  for (const topic of ['events', 'stockEvents', 'deadLetters']) {
+    it(`publishes ${topic} at once`, async () => expect(await publishedAt(['log', topic], true)).to.deep.equal([0]));
+  }
 });
