@@ -18,7 +18,6 @@ interface Sources {
 export class Loader {
   /** What was popped from Redis, by partition. */
   readonly popped = new Map<number, string[]>();
-  private readonly recalled = new Set<Shelf>();
 
   constructor(
     private readonly stock: Stock,
@@ -111,9 +110,10 @@ export class Loader {
     const short = shelves.filter(
       ({ shelf, need }) => need.allOrNothing && (need.bySupplier || need.demand > shelf.available),
     );
-    const newlyShort = short.map(({ shelf }) => shelf).filter((shelf) => !this.recalled.has(shelf));
-    for (const shelf of newlyShort) this.recalled.add(shelf);
-    await recallTakers(newlyShort, this.sources.state);
+    await recallTakers(
+      short.map(({ shelf }) => shelf),
+      this.sources.state,
+    );
 
     const holders = named.flatMap((sn) => stock.holding(sn)?.hold ?? []).filter((hold) => hold.fill === 'all');
     const holdIds = [...short.flatMap(({ shelf }) => [...shelf.takers]), ...holders.map((hold) => hold._id)];

@@ -1,7 +1,7 @@
 // Finds out which copies of a stored head have been taken.
 import { chunked } from '../../src/collections.js';
 import type { Holder, StateReader } from '../../src/runtime/ports.js';
-import { latestTakers, REMEMBERED_TAKERS, snOf, type Pool } from './records.js';
+import { latestTakers, snOf, type Pool } from './records.js';
 import { Shelf } from './shelf.js';
 import type { PoolSummary } from './window.js';
 
@@ -25,10 +25,14 @@ export async function shelvesFor(stored: StoredPool[], state: StateReader): Prom
   // A hold has copies of one partition, so fewer are fetched twice when the pools of a partition go together.
   unknown.sort((one, other) => one.partition - other.partition);
   for (const pools of chunked(unknown, LISTINGS_PER_LOOK_UP, (pool) => pool.head.length)) {
-    const listed = pools.flatMap((pool) => pool.head.map(snOf));
-    const holders = listed.length > 0 ? await state.findHolders(listed) : new Map<string, Holder>();
-    for (const pool of pools) {
-      const taken = pool.head.map(snOf).filter((sn) => holders.has(sn));
+    const heads = pools.map((pool) => ({ pool, sns: pool.head.map(snOf) }));
+    const holders = await holdersOf(
+      heads.flatMap(({ sns }) => sns),
+      state,
+    );
+    for (const { pool, sns } of heads) {
+      const taken = sns.filter((sn) => holders.has(sn));
+      // All the takers of all these heads would not fit into memory, and only a shelf that falls short needs them.
       shelves.push(new Shelf(pool, taken, latestTakers(takersOf(taken, holders))));
     }
   }
@@ -37,10 +41,15 @@ export async function shelvesFor(stored: StoredPool[], state: StateReader): Prom
 
 /** A shelf is opened with its latest takers. When it falls short, any holder of its head may be the rival that matters. */
 export async function recallTakers(shelves: Shelf[], state: StateReader): Promise<void> {
-  const cut = shelves.filter(({ takenBefore }) => takenBefore.length > REMEMBERED_TAKERS);
-  if (cut.length === 0) return;
-  const holders = await state.findHolders(cut.flatMap(({ takenBefore }) => takenBefore));
-  for (const shelf of cut) for (const holdId of takersOf(shelf.takenBefore, holders)) shelf.addTaker(holdId);
+  const holders = await holdersOf(
+    shelves.flatMap(({ untraced }) => untraced),
+    state,
+  );
+  for (const shelf of shelves) shelf.completeTakers(takersOf(shelf.untraced, holders));
+}
+
+async function holdersOf(sns: string[], state: StateReader): Promise<Map<string, Holder>> {
+  return sns.length > 0 ? state.findHolders(sns) : new Map();
 }
 
 function takersOf(sns: readonly string[], holders: Map<string, Holder>): string[] {

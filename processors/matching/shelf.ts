@@ -1,5 +1,5 @@
 import { chunked, required, sumOf } from '../../src/collections.js';
-import { isFrom, latestTakers, pageIdOf, poolIdOf, snOf } from './records.js';
+import { isFrom, latestTakers, pageIdOf, poolIdOf, REMEMBERED_TAKERS, snOf } from './records.js';
 import type { Backorder, Listing, Page, Pool, PoolKey } from './records.js';
 import type { PoolSummary } from './window.js';
 
@@ -47,11 +47,12 @@ export class Shelf {
   private rewrite = false;
   private readonly takenNow: string[] = [];
   private takenFromPages = false;
+  private hasAllTakers: boolean;
 
   /** `takenBefore` are the copies of the head that are not free, and `takers` the latest of their `fill: all` holds. */
   constructor(
     readonly pool: Pool,
-    readonly takenBefore: readonly string[],
+    private readonly takenBefore: readonly string[],
     takers: readonly string[],
   ) {
     const taken = new Set(takenBefore);
@@ -62,6 +63,7 @@ export class Shelf {
     ];
     this.backorders = pool.backorders;
     this.takers = new Set(pool.takers.concat(takers));
+    this.hasAllTakers = takenBefore.length <= REMEMBERED_TAKERS;
   }
 
   get available(): number {
@@ -141,6 +143,17 @@ export class Shelf {
     this.takers.add(holdId);
   }
 
+  /** The taken copies of the head, for as long as `takers` may lack some of their holds. */
+  get untraced(): readonly string[] {
+    return this.hasAllTakers ? [] : this.takenBefore;
+  }
+
+  /** Takes the `fill: all` holds of the `untraced` copies. */
+  completeTakers(holdIds: string[]): void {
+    for (const holdId of holdIds) this.takers.add(holdId);
+    this.hasAllTakers = true;
+  }
+
   add(listing: Listing): void {
     this.edit(listing, (listings, at) => listings.splice(at, 0, listing));
   }
@@ -156,7 +169,9 @@ export class Shelf {
   }
 
   forgetTakers(isSettled: (holdId: string) => boolean): void {
-    for (const holdId of this.takers) if (isSettled(holdId)) this.rewrite = this.takers.delete(holdId);
+    const settled = [...this.takers].filter(isSettled);
+    for (const holdId of settled) this.takers.delete(holdId);
+    this.rewrite ||= settled.length > 0;
   }
 
   /** Drops held copies from the stored head, so that the pool's next owner need not look up their holds. */

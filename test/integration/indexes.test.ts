@@ -140,6 +140,8 @@ describe('the queries of the workers', () => {
 
   it('are caught scanning once an index is dropped', async () => {
     await system.db.collection('holds').dropIndex('oneHolder');
-    expect((await faultsOf(queries)).join()).to.match(/COLLSCAN in aggregate holds/);
+    const faults = (await faultsOf(queries)).join();
+    expect(faults).to.include('COLLSCAN in find holds');
+    expect(faults).to.include('COLLSCAN in aggregate holds');
   });
 });

@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { Loader } from '../../processors/matching/loader.js';
-import { shelvesFor } from '../../processors/matching/opening.js';
+import { recallTakers, shelvesFor } from '../../processors/matching/opening.js';
 import { listingOf } from '../../processors/matching/records.js';
 import { decide } from '../../processors/matching/rules.js';
 import { emptyPool, Shelf } from '../../processors/matching/shelf.js';
@@ -86,6 +86,26 @@ describe('opening a pool', () => {
   it('counts only `fill: all` holds as takers, since no other gives its copies back by itself', async () => {
     const [shelf] = await shelvesFor([{ pool: poolOf('book', 2) }], databaseWith(['book-000'], 'partial'));
     expect([shelf.available, shelf.takers.size]).to.deep.equal([1, 0]);
+  });
+});
+
+describe('recalling the takers of a shelf', () => {
+  async function recalledTwice(count) {
+    const [pool, taken] = [poolOf('book', 100), snsOf('book', count)];
+    const database = databaseWith(taken);
+    const shelves = await shelvesFor([{ pool, summary: summaryAfter(pool, taken) }], database);
+    await recallTakers(shelves, database);
+    await recallTakers(shelves, database);
+    expect([...shelves[0].takers]).to.have.members(taken.map(holdIdOf));
+    return database.asked;
+  }
+
+  it('looks up nothing when the owner remembers them all', async () => {
+    expect(await recalledTwice(64)).to.deep.equal([]);
+  });
+
+  it('looks each copy up once when it does not', async () => {
+    expect(await recalledTwice(65)).to.deep.equal(snsOf('book', 65));
   });
 });
 

@@ -91,6 +91,22 @@ describe('a pool on its shelf', () => {
     const head = ['a', 'b'].map((_id) => listingOf({ _id, receivedAt: 0, supplier: null }));
     const shelf = new Shelf({ ...emptyPool({ isbn: 'x', warehouse: 'main', condition: 'good' }, 0), head }, [], []);
     shelf.take(shelf.peek(1));
-    expect(shelf.close()).to.deep.include({ window: ['b'], changes: null });
+    shelf.addTaker('r1');
+    expect(shelf.close()).to.deep.equal({
+      summary: {
+        isbn: 'x',
+        warehouse: 'main',
+        condition: 'good',
+        partition: 0,
+        generation: 0,
+        onOffer: 1,
+        taken: ['a'],
+        available: 1,
+        backordered: 0,
+        takers: ['r1'],
+      },
+      window: ['b'],
+      changes: null,
+    });
   });
 });
