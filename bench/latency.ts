@@ -120,18 +120,18 @@ export function measureLatency(
     for (const rate of HIGHER_RATES) {
       for (const name of CONTESTANTS) if (higher(name).includes(rate)) curves[name].push(await at(name, rate));
     }
-    const summary = (name: Name) => {
-      const lightP50 = (row: Curves, of = name) => row[of][0]?.p50 ?? NaN;
-      const saturatedP99 = (row: Curves, of = name) => row[of][1]?.p99 ?? NaN;
-      return {
-        lightP50: spreadOf(rows.map((row) => lightP50(row))),
-        saturatedP99: spreadOf(rows.map((row) => saturatedP99(row))),
-        lightP50VsLock: spreadOf(rows.map((row) => lightP50(row) / lightP50(row, 'lock'))),
-        saturatedP99VsLock: spreadOf(rows.map((row) => saturatedP99(row) / saturatedP99(row, 'lock'))),
-      };
-    };
-    const { lightP50, saturatedP99 } = summary('lock');
-    return { ...summary('pipeline'), relay: summary('relay'), lock: { lightP50, saturatedP99 }, curves };
+    const lightP50 = (row: Curves, name: Name) => row[name][0]?.p50 ?? NaN;
+    const saturatedP99 = (row: Curves, name: Name) => row[name][1]?.p99 ?? NaN;
+    const times = (name: Name) => ({
+      lightP50: spreadOf(rows.map((row) => lightP50(row, name))),
+      saturatedP99: spreadOf(rows.map((row) => saturatedP99(row, name))),
+    });
+    const againstLock = (name: Name) => ({
+      ...times(name),
+      lightP50VsLock: spreadOf(rows.map((row) => lightP50(row, name) / lightP50(row, 'lock'))),
+      saturatedP99VsLock: spreadOf(rows.map((row) => saturatedP99(row, name) / saturatedP99(row, 'lock'))),
+    });
+    return { ...againstLock('pipeline'), relay: againstLock('relay'), lock: times('lock'), curves };
   });
 }
 

@@ -10,6 +10,7 @@ import { measureScale, measureWorkers } from './scale.js';
 import { measureThroughput } from './throughput.js';
 import { fromFile, hot, longTail, REQUESTS_PER_RUN, zipf } from './workloads.js';
 
+/** `relay` is its throughput. Its latency belongs to `latency`. */
 const PARTS = ['relay', 'workloads', 'latency', 'life', 'workers', 'scale'];
 const ROUNDS = 3;
 /** The other workloads are there to show a shape, not a headline. */

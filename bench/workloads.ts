@@ -1,4 +1,5 @@
 import { seededRandom } from '../local/seeded-random.js';
+import { madeUpIsbn } from '../local/made-up-isbn.js';
 import { range, required, sumOf } from '../src/collections.js';
 import { readCommandFile } from '../src/files/command-file.js';
 import type { Copy, Line, Reservation } from './baselines/baseline.js';
@@ -13,12 +14,6 @@ const SPARE_STOCK = 1 / 3;
 export interface Workload {
   requests: Reservation[];
   copies: () => Generator<Copy>;
-}
-
-function isbnOf(title: number): string {
-  const body = `978${String(title).padStart(9, '0')}`;
-  const sum = sumOf(range(12), (index) => Number(body[index]) * (index % 2 ? 3 : 1));
-  return body + ((10 - (sum % 10)) % 10);
 }
 
 /** `name` keeps the ids and SNs of workloads apart that share a database. */
@@ -58,7 +53,7 @@ export function zipf(name: string, count: number, firstTitle = 0): Workload {
     }
     return low;
   };
-  const isbns = range(TITLES).map((rank) => isbnOf(firstTitle + rank));
+  const isbns = range(TITLES).map((rank) => madeUpIsbn(firstTitle + rank));
   const baskets = range(count).map(() => {
     const ranks = new Set<number>();
     while (ranks.size < LINES) ranks.add(draw());
@@ -69,13 +64,13 @@ export function zipf(name: string, count: number, firstTitle = 0): Workload {
 
 /** Every request wants 30 copies of the same title. */
 export function hot(count: number): Workload {
-  return workloadOf('hot', Array<Line[]>(count).fill([{ isbn: isbnOf(0), quantity: LINES }]));
+  return workloadOf('hot', Array<Line[]>(count).fill([{ isbn: madeUpIsbn(0), quantity: LINES }]));
 }
 
 /** No title is asked for twice, so no cache ever helps. */
 export function longTail(count: number): Workload {
   const baskets = range(count).map((number) =>
-    range(LINES).map((line) => ({ isbn: isbnOf(number * LINES + line), quantity: 1 })),
+    range(LINES).map((line) => ({ isbn: madeUpIsbn(number * LINES + line), quantity: 1 })),
   );
   return workloadOf('tail', baskets);
 }

@@ -2,6 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { type ClientBulkWriteModel, type ClientSession, type Document, MongoClient, MongoError } from 'mongodb';
 import { groupBy, sumOf } from '../../src/collections.js';
+import { DURABLE } from '../../src/mongo/lease.js';
 import {
   type Baseline,
   checkRecords,
@@ -13,8 +14,6 @@ import {
   type Reservation,
   type StoredRequest,
 } from './baseline.js';
-
-const DURABLE = { readConcern: { level: 'snapshot' }, writeConcern: { w: 'majority', journal: true } } as const;
 
 interface CopyDocument {
   _id: string;

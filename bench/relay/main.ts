@@ -9,6 +9,7 @@ import type { CommandRecord } from '../../src/contract/types.js';
 import { openDeployment } from '../../src/deployment.js';
 import { TopicReader } from '../../src/kafka/reader.js';
 import { Writer, type WrittenRecord } from '../../src/kafka/writer.js';
+import { DURABLE } from '../../src/mongo/lease.js';
 import { Bell } from '../../src/runtime/clock.js';
 import { eventFor, logRowFor, RELAYED } from './records.js';
 
@@ -16,7 +17,6 @@ import { eventFor, logRowFor, RELAYED } from './records.js';
 const LANES = 2;
 const REQUESTS_PER_BATCH = 250;
 const LOG_INTERVAL_MS = 100;
-const DURABLE = { readConcern: { level: 'snapshot' }, writeConcern: { w: 'majority', journal: true } } as const;
 
 const { client, db, gateway, topics, layout } = await openDeployment(loadConfig());
 const codec = await gateway.registry.codecFor(['commands', 'events', 'log'], topics);

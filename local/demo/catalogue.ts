@@ -1,7 +1,8 @@
 // Made-up stock and customers. The titles are real; their ISBNs are not.
-import { range, sumOf } from '../../src/collections.js';
+import { range } from '../../src/collections.js';
 import type { Condition, StockOperation } from '../../src/contract/types.js';
 import { parseStockOperation } from '../../src/input/stock-operation.js';
+import { madeUpIsbn } from '../made-up-isbn.js';
 
 export interface Book {
   title: string;
@@ -9,9 +10,7 @@ export interface Book {
 }
 
 function book(number: number, title: string): Book {
-  const body = `9780000000${String(number).padStart(2, '0')}`;
-  const sum = sumOf(range(12), (index) => Number(body[index]) * (index % 2 ? 3 : 1));
-  return { title, isbn: `${body}${(10 - (sum % 10)) % 10}` };
+  return { title, isbn: madeUpIsbn(number) };
 }
 
 export const BOOKS = {

@@ -70,7 +70,7 @@ function undecorate(text: string): string {
 
 const digitAt = (digits: string, index: number) => digits.charCodeAt(index) - 48;
 
-function checkDigit13(digits: string): number {
+export function checkDigit13(digits: string): number {
   let sum = 0;
   for (let i = 0; i < 12; i += 2) sum += digitAt(digits, i) + 3 * digitAt(digits, i + 1);
   return (10 - (sum % 10)) % 10;

@@ -27,7 +27,7 @@ const TAKEOVER_TIMEOUT_MS = 3_000;
 const DUPLICATE_KEY = 11000;
 const WRITE_CONFLICT = 112;
 
-const DURABLE = {
+export const DURABLE = {
   readConcern: { level: 'snapshot' },
   writeConcern: { w: 'majority', journal: true },
   maxCommitTimeMS: 10_000,
