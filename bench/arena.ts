@@ -119,7 +119,7 @@ export function runPipeline(stack: Stack, { copies, requests }: Workload, worker
 }
 
 /** Each round starts with another contestant, so that a drifting machine favours none. */
-export function inTurn(names: readonly Name[], round: number): Name[] {
+export function inTurn<Entrant>(names: readonly Entrant[], round: number): Entrant[] {
   const first = round % names.length;
   return [...names.slice(first), ...names.slice(0, first)];
 }

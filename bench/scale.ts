@@ -2,7 +2,8 @@ import { setTimeout as delay } from 'node:timers/promises';
 import type { Stack } from '../local/stack/stack.js';
 import type { Sweep } from '../processors/matching/records.js';
 import { range, required } from '../src/collections.js';
-import { note, PIPELINE_CONCURRENCY, runPipeline, warmUp, withPipeline } from './arena.js';
+import { inTurn, note, PIPELINE_CONCURRENCY, runPipeline, warmUp, withPipeline } from './arena.js';
+import type { Reservation } from './baselines/baseline.js';
 import { saturate } from './drive.js';
 import type { Pipeline } from './pipeline.js';
 import { cpuSeconds, peakMegabytes } from './processes.js';
@@ -37,19 +38,60 @@ async function restart(pipeline: Pipeline, meanwhile?: () => Promise<unknown>): 
   await pipeline.startWorkers(1);
 }
 
-/** Brings the round forward that a worker makes every ten minutes, and waits for its end. */
-async function sweep(pipeline: Pipeline): Promise<void> {
+/** Brings the round forward that a worker makes every ten minutes. Resolves at its end, to the worker's CPU seconds. */
+async function sweep(pipeline: Pipeline): Promise<number> {
   await restart(pipeline, () => sweepsOf(pipeline).updateMany({}, { $set: { dueAt: 0 } }));
+  const before = cpuSeconds([pidOf(pipeline)]);
   while (await sweepsOf(pipeline).findOne({ $or: [{ dueAt: 0 }, { after: { $ne: '' } }] })) await delay(POLL_MS);
+  return cpuSeconds([pidOf(pipeline)]) - before;
 }
 
-/** A worker starts behind more than a million stock records and works through ten runs. Its successors are compared with fresh ones. */
+async function idlePercentOf(pipeline: Pipeline): Promise<number> {
+  const before = cpuSeconds([pidOf(pipeline)]);
+  await delay(IDLE_SECONDS * 1_000);
+  return rounded((100 * (cpuSeconds([pidOf(pipeline)]) - before)) / IDLE_SECONDS);
+}
+
+async function rateOf(pipeline: Pipeline, requests: Reservation[]): Promise<number> {
+  return (await saturate(pipeline, requests, PIPELINE_CONCURRENCY)).copiesPerSecond;
+}
+
+/** The first run of a worker that remembers none of the pools. */
+async function rateAfterTakeover(pipeline: Pipeline, requests: Reservation[]): Promise<number> {
+  await restart(pipeline);
+  await warmUp(pipeline);
+  await pipeline.emptyRedis();
+  return rateOf(pipeline, requests);
+}
+
+/** An ordinary run's rate: by the worker that received the stock, or by its successor. */
+const smallStock = (stack: Stack) => ({
+  running: async () => (await ordinaryRun(stack)).copiesPerSecond,
+  afterTakeover: () =>
+    withPipeline(stack, 1, async (pipeline) => {
+      const { copies, requests } = zipf('run', REQUESTS_PER_RUN);
+      await pipeline.load(copies());
+      return rateAfterTakeover(pipeline, requests);
+    }),
+});
+
+/** Each round starts with another of the runs. */
+async function ratesOf<Run extends string>(runs: Record<Run, () => Promise<number>>, round: number) {
+  const rates = {} as Record<Run, number>;
+  for (const name of inTurn(Object.keys(runs) as Run[], round)) rates[name] = await runs[name]();
+  note(`scale, round ${round + 1}: ${JSON.stringify(rates)}`);
+  return rates;
+}
+
+/**
+ * A worker starts behind more than a million stock records and works through ten runs.
+ * It and its successors are then compared with workers on a small stock.
+ */
 export function measureScale(stack: Stack, rounds: number) {
   return withPipeline(stack, 0, async (large) => {
     await large.deployment.db.admin().command(LARGE_CACHE);
-    const { copies, requests } = zipf('large', (RUNS_OF_HISTORY + 1 + rounds) * REQUESTS_PER_RUN);
-    const run = async () =>
-      (await saturate(large, requests.splice(0, REQUESTS_PER_RUN), PIPELINE_CONCURRENCY)).copiesPerSecond;
+    const { copies, requests } = zipf('large', (RUNS_OF_HISTORY + 1 + 2 * rounds) * REQUESTS_PER_RUN);
+    const nextRun = () => requests.splice(0, REQUESTS_PER_RUN);
     await large.sendStock(copies());
     await large.startWorkers(1);
     await large.load([]);
@@ -62,40 +104,42 @@ export function measureScale(stack: Stack, rounds: number) {
     const history = [];
     for (const number of range(RUNS_OF_HISTORY)) {
       history.push({
-        copiesPerSecond: await run(),
+        copiesPerSecond: await rateOf(large, nextRun()),
         outbox: await large.deployment.db.collection('outbox').countDocuments(),
         redisKeys: await large.withRedis((redis) => redis.dbsize()),
         peakMegabytes: peakMegabytes(pidOf(large)),
       });
       note(`scale, history ${number + 1}: ${JSON.stringify(history.at(-1))}`);
     }
-
-    const before = cpuSeconds([pidOf(large)]);
-    await delay(IDLE_SECONDS * 1_000);
-    const idlePercent = rounded((100 * (cpuSeconds([pidOf(large)]) - before)) / IDLE_SECONDS);
+    const idlePercent = await idlePercentOf(large);
     note(`scale: idle at ${idlePercent}% of a core`);
+
+    const small = smallStock(stack);
+    const keepingOn = () => large.emptyRedis().then(() => rateOf(large, nextRun()));
+    const running = [];
+    for (const round of range(rounds)) running.push(await ratesOf({ large: keepingOn, small: small.running }, round));
     const memory = { backlogMegabytes, peakMegabytes: peakMegabytes(pidOf(large)) };
 
-    // A new worker each time, or the long run would have warmed its code more than the ordinary one's.
-    const againstOrdinary = async (title: string, ordinaryFirst: boolean) => {
-      const first = ordinaryFirst ? await ordinaryRun(stack) : null;
-      await restart(large);
-      await warmUp(large);
-      await large.emptyRedis();
-      const copiesPerSecond = await run();
-      const ordinary = (first ?? (await ordinaryRun(stack))).copiesPerSecond;
-      note(`scale, ${title}: ${copiesPerSecond} against ${ordinary}`);
-      return copiesPerSecond / ordinary;
-    };
-    const unswept = {
-      vsOrdinary: rounded(await againstOrdinary('unswept', false)),
-      peakMegabytes: peakMegabytes(pidOf(large)),
-    };
-    const ratios = [];
+    const takingOver = () => rateAfterTakeover(large, nextRun());
+    const first = await ratesOf({ large: takingOver, small: small.running }, 0);
+    const unswept = { vsOrdinary: rounded(first.large / first.small), peakMegabytes: peakMegabytes(pidOf(large)) };
+
+    const sweeps = [];
+    const swept = [];
     for (const round of range(rounds)) {
-      await sweep(large);
-      ratios.push(await againstOrdinary(`round ${round + 1}`, round % 2 === 0));
+      sweeps.push(await sweep(large));
+      swept.push(await ratesOf({ large: takingOver, small: small.running, successor: small.afterTakeover }, round));
     }
-    return { stock, vsOrdinary: spreadOf(ratios), unswept, history, ...memory, idlePercent };
+    return {
+      stock,
+      bothRunning: spreadOf(running.map((rates) => rates.large / rates.small)),
+      bothAfterTakeover: spreadOf(swept.map((rates) => rates.large / rates.successor)),
+      vsOrdinary: spreadOf(swept.map((rates) => rates.large / rates.small)),
+      unswept,
+      history,
+      ...memory,
+      idlePercent,
+      sweepCpuSeconds: spreadOf(sweeps),
+    };
   });
 }
