@@ -26,10 +26,8 @@ export async function shelvesFor(stored: StoredPool[], state: StateReader): Prom
   unknown.sort((one, other) => one.partition - other.partition);
   for (const pools of chunked(unknown, LISTINGS_PER_LOOK_UP, (pool) => pool.head.length)) {
     const heads = pools.map((pool) => ({ pool, sns: pool.head.map(snOf) }));
-    const holders = await holdersOf(
-      heads.flatMap(({ sns }) => sns),
-      state,
-    );
+    const listed = heads.flatMap(({ sns }) => sns);
+    const holders = listed.length > 0 ? await state.findHolders(listed) : new Map<string, Holder>();
     for (const { pool, sns } of heads) {
       const taken = sns.filter((sn) => holders.has(sn));
       // All the takers of all these heads would not fit into memory, and only a shelf that falls short needs them.
@@ -41,15 +39,11 @@ export async function shelvesFor(stored: StoredPool[], state: StateReader): Prom
 
 /** A shelf is opened with its latest takers. When it falls short, any holder of its head may be the rival that matters. */
 export async function recallTakers(shelves: Shelf[], state: StateReader): Promise<void> {
-  const holders = await holdersOf(
-    shelves.flatMap(({ untraced }) => untraced),
-    state,
-  );
-  for (const shelf of shelves) shelf.completeTakers(takersOf(shelf.untraced, holders));
-}
-
-async function holdersOf(sns: string[], state: StateReader): Promise<Map<string, Holder>> {
-  return sns.length > 0 ? state.findHolders(sns) : new Map();
+  const incomplete = shelves.filter(({ untraced }) => untraced.length > 0);
+  for (const some of chunked(incomplete, LISTINGS_PER_LOOK_UP, ({ untraced }) => untraced.length)) {
+    const holders = await state.findHolders(some.flatMap(({ untraced }) => untraced));
+    for (const shelf of some) shelf.completeTakers(takersOf(shelf.untraced, holders));
+  }
 }
 
 function takersOf(sns: readonly string[], holders: Map<string, Holder>): string[] {

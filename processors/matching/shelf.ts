@@ -42,7 +42,8 @@ export function emptyPool({ isbn, warehouse, condition }: PoolKey, partition: nu
 /** A pool exactly as MongoDB has it, for the length of one step. Only the pages that the step needs are loaded. */
 export class Shelf {
   backorders: Backorder[];
-  readonly takers: Set<string>;
+  /** Oldest first. */
+  takers: Set<string>;
   private readonly segments: [Segment, ...Segment[]];
   private rewrite = false;
   private readonly takenNow: string[] = [];
@@ -150,7 +151,8 @@ export class Shelf {
 
   /** Takes the `fill: all` holds of the `untraced` copies. */
   completeTakers(holdIds: string[]): void {
-    for (const holdId of holdIds) this.takers.add(holdId);
+    const forgotten = holdIds.filter((holdId) => !this.takers.has(holdId));
+    this.takers = new Set([...this.pool.takers, ...forgotten, ...this.takers]);
     this.hasAllTakers = true;
   }
 

@@ -107,6 +107,28 @@ describe('recalling the takers of a shelf', () => {
   it('looks each copy up once when it does not', async () => {
     expect(await recalledTwice(65)).to.deep.equal(snsOf('book', 65));
   });
+
+  it('keeps them in order of age, so that the latest are the ones remembered', async () => {
+    const [pool, taken] = [{ ...poolOf('book', 101), takers: ['stored'] }, snsOf('book', 100)];
+    const database = databaseWith(taken);
+    const [shelf] = await shelvesFor([{ pool, summary: summaryAfter(pool, taken) }], database);
+    shelf.addTaker('in this step');
+    await recallTakers([shelf], database);
+    const byAge = ['stored', ...taken.map(holdIdOf), 'in this step'];
+    expect([...shelf.takers]).to.deep.equal(byAge);
+
+    shelf.forgetTakers((holdId) => holdId === 'stored');
+    await recallTakers([shelf], database);
+    expect(shelf.takers.has('stored')).to.equal(false);
+    expect(shelf.close().changes.pool.takers).to.deep.equal(byAge.slice(-64));
+  });
+
+  it('looks up at most 20,000 copies at a time', async () => {
+    const shelves = range(25).map((index) => new Shelf(poolOf(`book${index}`, 0), snsOf(`book${index}`, 2_000), []));
+    const sizes = [];
+    await recallTakers(shelves, { findHolders: async (sns) => (sizes.push(sns.length), new Map()) });
+    expect(sizes).to.deep.equal([20_000, 20_000, 10_000]);
+  });
 });
 
 describe('a line that finds 100 copies taken', () => {
