@@ -2,6 +2,7 @@ import { expect } from 'chai';
 import { MongoClient } from 'mongodb';
 import { copiesOf, newIsbn, reserve } from '../support/books.js';
 import { openSystem } from '../support/system.js';
+import { until } from '../support/until.js';
 
 const WITHOUT_A_PLAN = ['insert', 'getMore', 'commitTransaction', 'abortTransaction', 'killSessions', 'endSessions'];
 /** EOF is the plan for a collection that does not exist, which would prove nothing. */
@@ -106,10 +107,14 @@ describe('the queries of the workers', () => {
     await system.untilState('before', 'reserved');
     await service.stop();
 
-    // Only a new owner has to look up who holds the copies of a head.
+    // Only a new owner has to look up who holds the copies of a head. It also finds the sweep due.
+    await system.db.collection('sweeps').updateMany({}, { $set: { dueAt: 0 } });
     const successor = await recordCommands(() => system.run());
     await system.send(reserve('after', { [small]: 1 }));
     await system.untilState('after', 'reserved');
+    await until('the sweep lists pools', () =>
+      successor.events.some(({ command }) => command.hint === 'byPartition' && command.find === 'pools'),
+    );
 
     const sent = [...events, ...successor.events]
       .flatMap(queriesIn)
