@@ -6,8 +6,9 @@ import { scratchStack } from '../local/stack/stack.js';
 import { note } from './arena.js';
 import { chartOf } from './chart.js';
 import { measureLatency, measureMatching, measureWholeLife } from './latency.js';
-import { measureScale, measureWorkers } from './scale.js';
+import { measureScale } from './scale.js';
 import { measureThroughput } from './throughput.js';
+import { measureWorkers } from './worker-counts.js';
 import { fromFile, hot, longTail, REQUESTS_PER_RUN, zipf } from './workloads.js';
 
 /** `relay` is its throughput. Its latency belongs to `latency`. */
@@ -77,7 +78,7 @@ try {
     if (options.chart) await writeFile(options.chart, chartOf(latency.curves));
   }
   if (wants('life')) figures.wholeLife = await measureWholeLife(stack);
-  if (wants('workers')) figures.workers = await measureWorkers(stack);
+  if (wants('workers')) figures.workers = await measureWorkers(stack, ROUNDS);
   if (wants('scale')) figures.scale = await measureScale(stack, ROUNDS);
 
   console.log(options.json ? JSON.stringify(figures) : inspect(figures, { depth: null, breakLength: 120 }));

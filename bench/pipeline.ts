@@ -44,7 +44,7 @@ export class Pipeline implements Contestant {
     this.listen().catch((error: unknown) => this.failAll(error));
   }
 
-  /** A namespace of its own with the default settings, and no worker yet. */
+  /** A namespace of its own, and no worker yet. */
   static async open(stack: Stack): Promise<Pipeline> {
     const [bridgePort, secret] = [await freePort(), `whsec_${randomBytes(24).toString('base64')}`];
     const simulator = await startSimulator({ port: 0, callbackUrl: `http://${HOST}:${bridgePort}/callbacks`, secret });
@@ -52,6 +52,8 @@ export class Pipeline implements Contestant {
       ...stack.env(),
       OUTBOUND_NAMESPACE: `bench-${randomBytes(4).toString('hex')}`,
       OUTBOUND_HTTP_PORT: '0',
+      // On a slow machine, the history's holds would expire during a measurement.
+      OUTBOUND_BUSINESS_TYPES: JSON.stringify({ purchase: { hold: '1d' } }),
       OUTBOUND_PLATFORM_URL: simulator.url,
       OUTBOUND_WEBHOOK_SECRET: secret,
     };

@@ -8,23 +8,12 @@ import { saturate } from './drive.js';
 import type { Pipeline } from './pipeline.js';
 import { cpuSeconds, peakMegabytes } from './processes.js';
 import { rounded, spreadOf } from './statistics.js';
-import { REQUESTS_PER_RUN, zipf } from './workloads.js';
+import { REQUESTS_PER_RUN, TITLES, zipf } from './workloads.js';
 
 const RUNS_OF_HISTORY = 10;
 const IDLE_SECONDS = 20;
 
 const pidOf = (pipeline: Pipeline) => required(pipeline.workers[0]?.pid, 'worker');
-
-const ordinaryRun = (stack: Stack, workers = 1) => runPipeline(stack, zipf('run', REQUESTS_PER_RUN), workers);
-
-export async function measureWorkers(stack: Stack) {
-  const runs = [];
-  for (const workers of [1, 2, 3]) {
-    runs.push(await ordinaryRun(stack, workers));
-    note(`workers: ${JSON.stringify(runs.at(-1))}`);
-  }
-  return runs;
-}
 
 /** The local stack's 1 GB suits a laptop. With a million copies and their history, it would make the runs measure eviction. */
 const LARGE_CACHE = { setParameter: 1, wiredTigerEngineRuntimeConfig: 'cache_size=4G' };
@@ -38,12 +27,12 @@ async function restart(pipeline: Pipeline, meanwhile?: () => Promise<unknown>): 
   await pipeline.startWorkers(1);
 }
 
-/** Brings the round forward that a worker makes every ten minutes. Resolves at its end, to the worker's CPU seconds. */
-async function sweep(pipeline: Pipeline): Promise<number> {
+/** Brings the round forward that a worker makes every ten minutes. Resolves at its end, to what it cost the worker. */
+async function sweep(pipeline: Pipeline) {
   await restart(pipeline, () => sweepsOf(pipeline).updateMany({}, { $set: { dueAt: 0 } }));
   const before = cpuSeconds([pidOf(pipeline)]);
   while (await sweepsOf(pipeline).findOne({ $or: [{ dueAt: 0 }, { after: { $ne: '' } }] })) await delay(POLL_MS);
-  return cpuSeconds([pidOf(pipeline)]) - before;
+  return { cpuSeconds: rounded(cpuSeconds([pidOf(pipeline)]) - before), peakMegabytes: peakMegabytes(pidOf(pipeline)) };
 }
 
 async function idlePercentOf(pipeline: Pipeline): Promise<number> {
@@ -64,16 +53,27 @@ async function rateAfterTakeover(pipeline: Pipeline, requests: Reservation[]): P
   return rateOf(pipeline, requests);
 }
 
-/** An ordinary run's rate: by the worker that received the stock, or by its successor. */
-const smallStock = (stack: Stack) => ({
-  running: async () => (await ordinaryRun(stack)).copiesPerSecond,
-  afterTakeover: () =>
-    withPipeline(stack, 1, async (pipeline) => {
-      const { copies, requests } = zipf('run', REQUESTS_PER_RUN);
-      await pipeline.load(copies());
-      return rateAfterTakeover(pipeline, requests);
-    }),
-});
+/** The rates that a large stock is compared with. */
+function smallStock(stack: Stack) {
+  const workload = zipf('run', REQUESTS_PER_RUN);
+  return {
+    ordinary: async () => (await runPipeline(stack, workload)).copiesPerSecond,
+    /** After a whole run on other titles, since the large stock's worker has long compiled its code. */
+    running: () =>
+      withPipeline(stack, 1, async (pipeline) => {
+        const earlier = zipf('earlier', REQUESTS_PER_RUN, TITLES);
+        await pipeline.load(earlier.copies());
+        await rateOf(pipeline, earlier.requests);
+        await pipeline.load(workload.copies());
+        return rateOf(pipeline, workload.requests);
+      }),
+    afterTakeover: () =>
+      withPipeline(stack, 1, async (pipeline) => {
+        await pipeline.load(workload.copies());
+        return rateAfterTakeover(pipeline, workload.requests);
+      }),
+  };
+}
 
 /** Each round starts with another of the runs. */
 async function ratesOf<Run extends string>(runs: Record<Run, () => Promise<number>>, round: number) {
@@ -120,26 +120,35 @@ export function measureScale(stack: Stack, rounds: number) {
     for (const round of range(rounds)) running.push(await ratesOf({ large: keepingOn, small: small.running }, round));
     const memory = { backlogMegabytes, peakMegabytes: peakMegabytes(pidOf(large)) };
 
-    const takingOver = () => rateAfterTakeover(large, nextRun());
-    const first = await ratesOf({ large: takingOver, small: small.running }, 0);
-    const unswept = { vsOrdinary: rounded(first.large / first.small), peakMegabytes: peakMegabytes(pidOf(large)) };
+    const takeovers = {
+      large: () => rateAfterTakeover(large, nextRun()),
+      small: small.afterTakeover,
+      ordinary: small.ordinary,
+    };
+    const first = await ratesOf(takeovers, 0);
+    const unswept = {
+      bothAfterTakeover: rounded(first.large / first.small),
+      vsOrdinary: rounded(first.large / first.ordinary),
+      peakMegabytes: peakMegabytes(pidOf(large)),
+    };
 
     const sweeps = [];
     const swept = [];
     for (const round of range(rounds)) {
       sweeps.push(await sweep(large));
-      swept.push(await ratesOf({ large: takingOver, small: small.running, successor: small.afterTakeover }, round));
+      swept.push({ ...(await ratesOf(takeovers, round)), peakMegabytes: peakMegabytes(pidOf(large)) });
     }
     return {
       stock,
       bothRunning: spreadOf(running.map((rates) => rates.large / rates.small)),
-      bothAfterTakeover: spreadOf(swept.map((rates) => rates.large / rates.successor)),
-      vsOrdinary: spreadOf(swept.map((rates) => rates.large / rates.small)),
+      bothAfterTakeover: spreadOf(swept.map((rates) => rates.large / rates.small)),
+      vsOrdinary: spreadOf(swept.map((rates) => rates.large / rates.ordinary)),
       unswept,
       history,
       ...memory,
       idlePercent,
-      sweepCpuSeconds: spreadOf(sweeps),
+      takeoverMegabytes: spreadOf(swept.map((run) => run.peakMegabytes)),
+      sweeps,
     };
   });
 }
