@@ -22,8 +22,8 @@ export interface MatchingSettings {
 
 /** At most 160,000 pools. One that drops out is read from MongoDB when it is next asked for. */
 const SUMMARIES_BYTES = 40_000_000;
-const textBytes = (alike: readonly string[]) => alike.length * (40 + (alike[0]?.length ?? 0));
-const bytesOf = ({ taken, takers }: PoolSummary) => 250 + textBytes(taken) + textBytes(takers);
+const bytesOf = ({ taken, takers }: PoolSummary) =>
+  250 + taken.length + takers.length * (40 + (takers[0]?.length ?? 0));
 const POOLS_PER_SWEEP_STEP = 100;
 const SWEEP_STEP_MS = 1_000;
 const PURGE_CHECKS_PER_PERIOD = 12;
@@ -142,7 +142,7 @@ export class Matcher implements Owner<MatchingMessage> {
       stock.changedLevels.add(poolId);
       if (stock.pools.has(poolId)) continue;
       const summary = this.summaries.peek(poolId);
-      if (summary?.taken.length === 0) stock.pools.set(poolId, new Window(summary, []));
+      if (summary?.taken === '') stock.pools.set(poolId, new Window(summary, []));
       else toRead.set(poolId, null);
     }
     await loader.openShelves(toRead);

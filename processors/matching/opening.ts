@@ -3,7 +3,7 @@ import { chunked } from '../../src/collections.js';
 import type { Holder, StateReader } from '../../src/runtime/ports.js';
 import { latestTakers, snOf, type Pool } from './records.js';
 import { Shelf } from './shelf.js';
-import type { PoolSummary } from './window.js';
+import { unpacked, type PoolSummary } from './window.js';
 
 /** What one look-up finds is let go before the next, which bounds memory after a takeover. */
 const LISTINGS_PER_LOOK_UP = 20_000;
@@ -19,7 +19,7 @@ export async function shelvesFor(stored: StoredPool[], state: StateReader): Prom
   const shelves: Shelf[] = [];
   const unknown: Pool[] = [];
   for (const { pool, summary } of stored) {
-    if (summary?.generation === pool.generation) shelves.push(new Shelf(pool, summary.taken, summary.takers));
+    if (summary?.generation === pool.generation) shelves.push(new Shelf(pool, unpacked(summary.taken), summary.takers));
     else unknown.push(pool);
   }
   // A hold has copies of one partition, so fewer are fetched twice when the pools of a partition go together.

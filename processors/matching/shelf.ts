@@ -1,7 +1,7 @@
 import { chunked, required, sumOf } from '../../src/collections.js';
 import { isFrom, latestTakers, pageIdOf, poolIdOf, REMEMBERED_TAKERS, snOf } from './records.js';
 import type { Backorder, Listing, Page, Pool, PoolKey } from './records.js';
-import type { PoolSummary } from './window.js';
+import { packed, type PoolSummary } from './window.js';
 
 export const SMALLEST_HEAD = 32;
 const LARGEST_HEAD = 2_048;
@@ -188,7 +188,7 @@ export class Shelf {
     const { isbn, warehouse, condition, partition, generation, head } = changes?.pool ?? this.pool;
     const window = (changes ? head : (this.segments[0].listings ?? [])).map(snOf);
     const [onOffer, takers] = [window.length, latestTakers([...this.takers])];
-    const taken = changes ? [] : this.takenBefore.concat(this.takenNow);
+    const taken = packed(changes ? [] : this.takenBefore.concat(this.takenNow));
     const summary = {
       isbn,
       warehouse,

@@ -1,5 +1,11 @@
 import { latestTakers, type PoolKey } from './records.js';
 
+/** Each SN after a line break, which no SN has. As a string apiece they take four times the memory. */
+export type PackedSns = string;
+
+export const packed = (sns: readonly string[], after: PackedSns = ''): PackedSns => [after, ...sns].join('\n');
+export const unpacked = (sns: PackedSns): string[] => sns.split('\n').slice(1);
+
 /** What an owner remembers of a pool between steps. As the pool's only writer, it knows these to be exact. */
 export interface PoolSummary extends PoolKey {
   partition: number;
@@ -7,7 +13,7 @@ export interface PoolSummary extends PoolKey {
   /** How many copies Redis should have on offer: all the free ones of the head, or none. */
   onOffer: number;
   /** The copies that the stored head still lists, though they were taken. */
-  taken: readonly string[];
+  taken: PackedSns;
   available: number;
   backordered: number;
   /** The latest `fill: all` holds to take from it. */
@@ -48,7 +54,7 @@ export class Window {
     const { pool, available, candidates, used } = this;
     // Redis no longer offers candidates that were left over, so the pool must be read and offered afresh.
     const onOffer = used < candidates.length ? 0 : pool.onOffer - used;
-    const taken = pool.taken.concat(candidates.slice(0, used));
+    const taken = packed(candidates.slice(0, used), pool.taken);
     return { ...pool, onOffer, taken, available, takers: latestTakers(pool.takers.concat(this.takers)) };
   }
 }

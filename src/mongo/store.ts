@@ -35,6 +35,8 @@ export class MongoStore implements Store {
 
   async findHolders(sns: string[]): Promise<Map<string, Holder>> {
     const holders = new Map<string, Holder>();
+    // The answer repeats a hold's id for each copy, and pools keep those ids for long, so they share one string.
+    const byHoldId = new Map<string, Holder>();
     // The driver takes longer over each document than MongoDB does, so the answer comes as a few arrays.
     const queries = chunked(sns, SNS_PER_ANSWER).map(async (chunk) => {
       const groups = this.mongo.db
@@ -47,7 +49,12 @@ export class MongoStore implements Store {
           { $group: { _id: '$fill', sns: { $push: '$sn' }, holdIds: { $push: '$_id' } } },
         ]);
       for (const { _id: fill, sns, holdIds } of await groups.toArray()) {
-        sns.forEach((sn, index) => holders.set(sn, { holdId: required(holdIds[index], 'hold id'), fill }));
+        sns.forEach((sn, index) => {
+          const holdId = required(holdIds[index], 'hold id');
+          const holder = byHoldId.get(holdId) ?? { holdId, fill };
+          byHoldId.set(holdId, holder);
+          holders.set(sn, holder);
+        });
       }
     });
     await Promise.all(queries);

@@ -6,7 +6,7 @@ import { listingOf } from '../../processors/matching/records.js';
 import { decide } from '../../processors/matching/rules.js';
 import { emptyPool, Shelf } from '../../processors/matching/shelf.js';
 import { Stock } from '../../processors/matching/stock.js';
-import { Window } from '../../processors/matching/window.js';
+import { packed, unpacked, Window } from '../../processors/matching/window.js';
 import { range } from '../../src/collections.js';
 
 const snsOf = (isbn, count) => range(count).map((index) => `${isbn}-${String(index).padStart(3, '0')}`);
@@ -38,6 +38,17 @@ function databaseWith(held, fill = 'all') {
   return { asked, findHolders };
 }
 
+describe('the SNs that an owner remembers', () => {
+  it('come back as they were added, step by step', () => {
+    const sn = fc.string({ unit: 'grapheme', minLength: 1 });
+    const property = fc.property(fc.array(fc.array(sn)), (steps) => {
+      const remembered = steps.reduce((before, sns) => packed(sns, before), packed([]));
+      expect(unpacked(remembered)).to.deep.equal(steps.flat());
+    });
+    fc.assert(property, { seed: 1 });
+  });
+});
+
 describe('opening a pool', () => {
   it('finds its free copies and its takers, whatever the owner remembers', async () => {
     const story = fc.record({
@@ -60,7 +71,7 @@ describe('opening a pool', () => {
         const shelf = shelves.find((shelf) => shelf.pool === pool);
         expect(shelf.peek(Infinity)).to.deep.equal(free);
         expect([...shelf.takers]).to.deep.equal(taken.map((sn) => holdIdOf(sn)));
-        expect(shelf.close().summary).to.deep.include({ onOffer: free.length, taken });
+        expect(shelf.close().summary).to.deep.include({ onOffer: free.length, taken: packed(taken) });
       }
     });
     await fc.assert(property, { seed: 1, numRuns: 300 });

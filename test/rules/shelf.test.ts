@@ -2,6 +2,7 @@ import { expect } from 'chai';
 import fc from 'fast-check';
 import { listingOf, snOf } from '../../processors/matching/records.js';
 import { emptyPool, PAGE_SIZE, Shelf } from '../../processors/matching/shelf.js';
+import { packed, unpacked } from '../../processors/matching/window.js';
 import { range } from '../../src/collections.js';
 
 const action = fc.oneof(
@@ -71,7 +72,7 @@ describe('a pool on its shelf', () => {
           else pages.delete(id);
         }
         expect(summary).to.include({ generation: pool.generation, available: free.length });
-        expect(summary.taken.toSorted().join()).to.equal(
+        expect(unpacked(summary.taken).sort().join()).to.equal(
           pool.head
             .map(snOf)
             .filter((sn) => held.has(sn))
@@ -100,7 +101,7 @@ describe('a pool on its shelf', () => {
         partition: 0,
         generation: 0,
         onOffer: 1,
-        taken: ['a'],
+        taken: packed(['a']),
         available: 1,
         backordered: 0,
         takers: ['r1'],
