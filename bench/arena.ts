@@ -112,9 +112,9 @@ export function runPipeline(stack: Stack, { copies, requests }: Workload, worker
   return withPipeline(stack, workers, async (pipeline) => {
     await pipeline.load(copies());
     await pipeline.reports();
-    const { copiesPerSecond } = await saturate(pipeline, requests, PIPELINE_CONCURRENCY);
+    const run = await saturate(pipeline, requests, PIPELINE_CONCURRENCY);
     const matchingMessages = (await pipeline.reports()).map((report) => report.matchingMessages);
-    return { workers, copiesPerSecond, matchingMessages };
+    return { workers, ...run, matchingMessages };
   });
 }
 

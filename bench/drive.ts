@@ -3,7 +3,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { range, sumOf } from '../src/collections.js';
 import type { Baseline, Reservation } from './baselines/baseline.js';
 import { cpuSeconds, watchSteal } from './processes.js';
-import { percentile, rounded } from './statistics.js';
+import { percentile, rounded, spreadOf } from './statistics.js';
 
 export interface Contestant extends Baseline {
   /** By server, for CPU accounting. */
@@ -15,6 +15,11 @@ export interface Throughput {
   /** CPU time by process, in microseconds a copy. */
   cpu: Record<string, number>;
   stolenPercent: number;
+}
+
+export function medianCpuOf(runs: Throughput[]): Throughput['cpu'] {
+  const medianOf = (server: string) => spreadOf(runs.map((run) => run.cpu[server] ?? NaN)).median;
+  return Object.fromEntries(Object.keys(runs[0]?.cpu ?? {}).map((server) => [server, medianOf(server)]));
 }
 
 async function reserveAll(contestant: Contestant, request: Reservation): Promise<number> {

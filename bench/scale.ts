@@ -4,7 +4,7 @@ import type { Sweep } from '../processors/matching/records.js';
 import { range, required } from '../src/collections.js';
 import { inTurn, note, PIPELINE_CONCURRENCY, runPipeline, warmUp, withPipeline } from './arena.js';
 import type { Reservation } from './baselines/baseline.js';
-import { saturate } from './drive.js';
+import { medianCpuOf, saturate, type Throughput } from './drive.js';
 import type { Pipeline } from './pipeline.js';
 import { cpuSeconds, peakMegabytes } from './processes.js';
 import { rounded, spreadOf } from './statistics.js';
@@ -41,12 +41,11 @@ async function idlePercentOf(pipeline: Pipeline): Promise<number> {
   return rounded((100 * (cpuSeconds([pidOf(pipeline)]) - before)) / IDLE_SECONDS);
 }
 
-async function rateOf(pipeline: Pipeline, requests: Reservation[]): Promise<number> {
-  return (await saturate(pipeline, requests, PIPELINE_CONCURRENCY)).copiesPerSecond;
-}
+const rateOf = (pipeline: Pipeline, requests: Reservation[]) => saturate(pipeline, requests, PIPELINE_CONCURRENCY);
+const ratioOf = (run: Throughput, other: Throughput) => rounded(run.copiesPerSecond / other.copiesPerSecond);
 
 /** The first run of a worker that remembers none of the pools. */
-async function rateAfterTakeover(pipeline: Pipeline, requests: Reservation[]): Promise<number> {
+async function rateAfterTakeover(pipeline: Pipeline, requests: Reservation[]): Promise<Throughput> {
   await restart(pipeline);
   await warmUp(pipeline);
   await pipeline.emptyRedis();
@@ -57,7 +56,7 @@ async function rateAfterTakeover(pipeline: Pipeline, requests: Reservation[]): P
 function smallStock(stack: Stack) {
   const workload = zipf('run', REQUESTS_PER_RUN);
   return {
-    ordinary: async () => (await runPipeline(stack, workload)).copiesPerSecond,
+    ordinary: () => runPipeline(stack, workload),
     /** After a whole run on other titles, since the large stock's worker has long compiled its code. */
     running: () =>
       withPipeline(stack, 1, async (pipeline) => {
@@ -76,8 +75,8 @@ function smallStock(stack: Stack) {
 }
 
 /** Each round starts with another of the runs. */
-async function ratesOf<Run extends string>(runs: Record<Run, () => Promise<number>>, round: number) {
-  const rates = {} as Record<Run, number>;
+async function ratesOf<Run extends string>(runs: Record<Run, () => Promise<Throughput>>, round: number) {
+  const rates = {} as Record<Run, Throughput>;
   for (const name of inTurn(Object.keys(runs) as Run[], round)) rates[name] = await runs[name]();
   note(`scale, round ${round + 1}: ${JSON.stringify(rates)}`);
   return rates;
@@ -104,7 +103,7 @@ export function measureScale(stack: Stack, rounds: number) {
     const history = [];
     for (const number of range(RUNS_OF_HISTORY)) {
       history.push({
-        copiesPerSecond: await rateOf(large, nextRun()),
+        ...(await rateOf(large, nextRun())),
         outbox: await large.deployment.db.collection('outbox').countDocuments(),
         redisKeys: await large.withRedis((redis) => redis.dbsize()),
         peakMegabytes: peakMegabytes(pidOf(large)),
@@ -127,8 +126,8 @@ export function measureScale(stack: Stack, rounds: number) {
     };
     const first = await ratesOf(takeovers, 0);
     const unswept = {
-      bothAfterTakeover: rounded(first.large / first.small),
-      vsOrdinary: rounded(first.large / first.ordinary),
+      bothAfterTakeover: ratioOf(first.large, first.small),
+      vsOrdinary: ratioOf(first.large, first.ordinary),
       peakMegabytes: peakMegabytes(pidOf(large)),
     };
 
@@ -140,9 +139,13 @@ export function measureScale(stack: Stack, rounds: number) {
     }
     return {
       stock,
-      bothRunning: spreadOf(running.map((rates) => rates.large / rates.small)),
-      bothAfterTakeover: spreadOf(swept.map((rates) => rates.large / rates.small)),
-      vsOrdinary: spreadOf(swept.map((rates) => rates.large / rates.ordinary)),
+      bothRunning: spreadOf(running.map((rates) => ratioOf(rates.large, rates.small))),
+      cpuMicrosecondsPerCopy: {
+        large: medianCpuOf(running.map((rates) => rates.large)),
+        small: medianCpuOf(running.map((rates) => rates.small)),
+      },
+      bothAfterTakeover: spreadOf(swept.map((rates) => ratioOf(rates.large, rates.small))),
+      vsOrdinary: spreadOf(swept.map((rates) => ratioOf(rates.large, rates.ordinary))),
       unswept,
       history,
       ...memory,

@@ -1,7 +1,7 @@
 import type { Stack } from '../local/stack/stack.js';
 import { range } from '../src/collections.js';
 import { bestConcurrency, CONTESTANTS, inTurn, note, runPipeline, withContestant, type Name } from './arena.js';
-import { saturate, type Throughput } from './drive.js';
+import { medianCpuOf, saturate, type Throughput } from './drive.js';
 import { spreadOf } from './statistics.js';
 import type { Workload } from './workloads.js';
 
@@ -46,12 +46,7 @@ export async function measureThroughput(
   const summary = (name: Name) => ({
     concurrency: concurrency[name],
     copiesPerSecond: spreadOf(rates(name)),
-    cpuMicrosecondsPerCopy: Object.fromEntries(
-      Object.keys(runs[name][0]?.cpu ?? {}).map((server) => [
-        server,
-        spreadOf(runs[name].map((run) => run.cpu[server] ?? NaN)).median,
-      ]),
-    ),
+    cpuMicrosecondsPerCopy: medianCpuOf(runs[name]),
     stolenPercent: spreadOf(runs[name].map((run) => run.stolenPercent)),
   });
   return {

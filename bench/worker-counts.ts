@@ -19,6 +19,7 @@ export async function measureWorkers(stack: Stack, rounds: number) {
   return COUNTS.map((workers) => {
     const theirs = runs.filter((run) => run.workers === workers);
     const { median, least, most } = spreadOf(theirs.map((run) => run.copiesPerSecond));
-    return { ...required(theirs[0], 'round'), copiesPerSecond: median, least, most };
+    const { matchingMessages } = required(theirs[0], 'round');
+    return { workers, copiesPerSecond: median, matchingMessages, least, most };
   });
 }
