@@ -10,7 +10,7 @@ import type { Sweep } from './records.js';
 import { decide, publishLevels, type MatchingMessage } from './rules.js';
 import { Shelf, type ShelfChanges } from './shelf.js';
 import { Stock } from './stock.js';
-import { Window, type PoolSummary } from './window.js';
+import { packed, unpacked, Window, type PackedSns, type PoolSummary } from './window.js';
 
 export interface MatchingSettings {
   defaultWarehouse: string;
@@ -28,7 +28,7 @@ const POOLS_PER_SWEEP_STEP = 100;
 const SWEEP_STEP_MS = 1_000;
 const PURGE_CHECKS_PER_PERIOD = 12;
 
-type Refill = WindowRef & { partition: number; sns: string[] };
+type Refill = WindowRef & { partition: number; sns: PackedSns };
 
 /** The owner of some matching partitions: it loads, decides, and keeps Redis in step with what was committed. */
 export class Matcher implements Owner<MatchingMessage> {
@@ -92,8 +92,10 @@ export class Matcher implements Owner<MatchingMessage> {
       const { generation, partition } = summary;
       if (changes) writes.push(...writesFor(changes));
       pending.summaries.set(poolId, summary);
-      if (window.length > 0 || changes) pending.refills.push({ poolId, generation, partition, sns: window });
+      if (window.length > 0 || changes) pending.refills.push({ poolId, generation, partition, sns: packed(window) });
     }
+    // After a loss of Redis these are thousands of heads, which the commit does not need.
+    stock.pools.clear();
     return writes;
   }
 
@@ -102,14 +104,18 @@ export class Matcher implements Owner<MatchingMessage> {
     const { summaries, refills } = this.settle();
     for (const [poolId, summary] of summaries) this.summaries.set(poolId, summary);
     for (const [partition, windows] of groupBy(refills, (refill) => refill.partition))
-      this.candidates.fill(partition, windows);
+      this.candidates.fill(
+        partition,
+        windows.map((window) => ({ ...window, sns: unpacked(window.sns) })),
+      );
   }
 
   /** A candidate may have been stale, so every pool of the step is next read from MongoDB. */
   abandoned(): void {
     this.sweeps.abandoned();
-    for (const poolId of this.pending?.stock.pools.keys() ?? []) this.summaries.delete(poolId);
-    this.settle();
+    // The pools are in the stock until the step is decided, and in its summaries from then on.
+    const undecided = this.pending?.stock.pools.keys() ?? [];
+    for (const poolId of [...undecided, ...this.settle().summaries.keys()]) this.summaries.delete(poolId);
   }
 
   end(): void {
@@ -121,7 +127,7 @@ export class Matcher implements Owner<MatchingMessage> {
     const { pending } = this;
     this.pending = null;
     for (const [partition, sns] of pending?.loader.popped ?? []) this.candidates.settle(partition, sns);
-    return pending ?? { summaries: [], refills: [] };
+    return pending ?? { summaries: new Map<string, PoolSummary>(), refills: [] };
   }
 
   /**

@@ -1,0 +1,60 @@
+import { expect } from 'chai';
+import { Matcher } from '../../processors/matching/matcher.js';
+import { listingOf } from '../../processors/matching/records.js';
+import { emptyPool } from '../../processors/matching/shelf.js';
+
+/** A matcher that has read a pool of four copies, and committed the first to a hold. */
+async function matcherAfterOneStep() {
+  const head = ['a', 'b', 'c', 'd'].map((_id) => listingOf({ _id, receivedAt: 0, supplier: null }));
+  const pool = { ...emptyPool({ isbn: 'book', warehouse: 'main', condition: 'good' }, 0), generation: 1, head };
+  const seen = { poolReads: 0, offered: [] };
+  const state = {
+    find: async () => (seen.poolReads++, [pool]),
+    findHolders: async () => new Map(seen.poolReads > 1 ? [['a', { holdId: 'first/1/0', fill: 'all' }]] : []),
+  };
+  const candidates = {
+    fill: (_partition, [{ sns }]) => (seen.offered = sns),
+    take: async (_partition, [{ count }]) => [seen.offered.splice(0, count)],
+    settle() {},
+  };
+  const context = { state, partitions: [0], tell() {}, clock: { after: () => () => {} } };
+  const matcher = new Matcher(context, candidates, { defaultWarehouse: 'main', purgeAfterMs: 1, levelSweepMs: 1 });
+
+  async function match(requestId, send = () => {}) {
+    const terms = { fill: 'all', warehouse: 'main', condition: 'good', supplier: null };
+    const lines = [{ isbn: 'book', quantity: 1, sns: [] }];
+    const message = { kind: 'Match', requestId, attempt: 1, round: 1, ...terms, lines };
+    const [hold] = await matcher.decide([{ partition: 0, message }], { now: 0, send, nextNumber: () => 1 });
+    return hold.document.copies[0].sn;
+  }
+
+  await match('first');
+  matcher.committed();
+  return { matcher, match, seen };
+}
+
+describe('the owner of a pool', () => {
+  it('offers the free copies of its head to Redis, and then takes from there', async () => {
+    const { match, seen } = await matcherAfterOneStep();
+    expect(seen.offered).to.deep.equal(['b', 'c', 'd']);
+    expect(await match('second')).to.equal('b');
+    expect(seen.poolReads).to.equal(1);
+  });
+
+  it('reads it again after a step that was not committed', async () => {
+    const { matcher, match, seen } = await matcherAfterOneStep();
+    await match('second');
+    matcher.abandoned();
+    expect(await match('second')).to.equal('b');
+    expect(seen.poolReads).to.equal(2);
+  });
+
+  it('reads it again after a step that was not decided to its end', async () => {
+    const { matcher, match, seen } = await matcherAfterOneStep();
+    const failure = await match('second', () => expect.fail('halfway')).catch((error) => error.message);
+    expect(failure).to.equal('halfway');
+    matcher.abandoned();
+    expect(await match('second')).to.equal('b');
+    expect(seen.poolReads).to.equal(2);
+  });
+});
