@@ -67,7 +67,7 @@ export function hot(count: number): Workload {
   return workloadOf('hot', Array<Line[]>(count).fill([{ isbn: madeUpIsbn(0), quantity: LINES }]));
 }
 
-/** No title is asked for twice, so no cache ever helps. */
+/** No title is asked for twice, so every pool is read from MongoDB. */
 export function longTail(count: number): Workload {
   const baskets = range(count).map((number) =>
     range(LINES).map((line) => ({ isbn: madeUpIsbn(number * LINES + line), quantity: 1 })),

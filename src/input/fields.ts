@@ -5,7 +5,7 @@ import { BadInput, excerpt } from './bad-input.js';
 export type Fields = Readonly<Record<string, unknown>>;
 
 const PLAIN_ID = /^[!-~]+$/;
-const LINE_BREAK_OR_CONTROL = /[\p{Cc}\p{Zl}\p{Zp}]/u;
+export const LINE_BREAK_OR_CONTROL = /[\p{Cc}\p{Zl}\p{Zp}]/u;
 const CONTROL_IN_TEXT = /[^\P{Cc}\t\n\r]/u;
 
 export const isAbsent = (value: unknown): value is null | undefined => value === null || value === undefined;

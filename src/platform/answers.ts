@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { LIMITS } from '../contract/limits.js';
+import { LINE_BREAK_OR_CONTROL } from '../input/fields.js';
 import { parseJson } from '../input/json.js';
 import type { HttpAnswer } from './http-call.js';
 import type { PlatformAnswer, PlatformOrder } from './platform.js';
@@ -14,6 +15,9 @@ const text = (bytes: number) =>
   z.string().refine((value) => value !== '' && value.isWellFormed() && Buffer.byteLength(value) <= bytes);
 const id = text(LIMITS.idBytes);
 const sn = text(LIMITS.snBytes);
+// A recovery makes stock from an order's items, and a pool ends an SN at a line break.
+const ours = (shape: typeof id) => shape.refine((value) => !LINE_BREAK_OR_CONTROL.test(value));
+const item = z.object({ sn: ours(sn), isbn: ours(id), requestId: ours(id), attempt: z.int().nonnegative() });
 const trackingNumber = z
   .string()
   .trim()
@@ -26,9 +30,7 @@ const orderBody = z
     packageId: z.string(),
     orderId: id,
     status: z.enum(['open', 'shipped', 'cancelled']),
-    items: z
-      .array(z.object({ sn, isbn: id, requestId: id, attempt: z.int().nonnegative() }))
-      .max(LIMITS.copiesPerPackage),
+    items: z.array(item).max(LIMITS.copiesPerPackage),
     shipments: z
       .array(z.object({ trackingNumber, sns: z.array(sn) }))
       .max(LIMITS.copiesPerPackage)

@@ -50,6 +50,8 @@ describe('the HTTP platform client', () => {
   });
 
   const shipments = [{ trackingNumber: 't1', sns: ['sn1'] }];
+  const withItem = (fields) =>
+    answering(200, order({ items: [{ sn: 'sn1', isbn: '9780306406157', requestId: 'r1', attempt: 1, ...fields }] }));
   for (const [name, operation, answer, cause] of [
     ['a 500', 'create', answering(500, order()), /^HTTP 500$/],
     ['a 400', 'create', answering(400, { reason: 'bad' }), /^HTTP 400$/],
@@ -65,6 +67,9 @@ describe('the HTTP platform client', () => {
     ['null', 'query', answering(200, 'null'), /malformed body/],
     ['a new status', 'query', answering(200, order({ status: 'lost' })), /malformed status/],
     ['an overlong order id', 'query', answering(200, order({ orderId: 'o'.repeat(129) })), /malformed orderId/],
+    ['an SN with a line break', 'query', withItem({ sn: 'a\nb' }), /malformed items.0.sn/],
+    ['an ISBN with a control character', 'query', withItem({ isbn: '978\t0' }), /malformed items.0.isbn/],
+    ['a request id with a line break', 'query', withItem({ requestId: 'r1\r' }), /malformed items.0.requestId/],
     ['an order of another package', 'create', answering(200, order({ packageId: 'p2' })), /another package/],
     ['a cancelled order that shipped', 'query', answering(200, order({ status: 'cancelled', shipments })), /shipments/],
     ['a 200 to a cancel with an open order', 'cancel', answering(200, order()), /is open/],
