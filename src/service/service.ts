@@ -21,7 +21,7 @@ import { startWorker, type Worker } from './worker.js';
 
 const USUAL_HTTP_PORT = 7400;
 const USUAL_BRIDGE_PORT = 7401;
-/** Keeps a busy worker under 400 MB. */
+/** Trades throughput for memory: docs/performance.md has the price. */
 const GARBAGE_PERCENT = 100;
 
 export interface ServiceOptions {
