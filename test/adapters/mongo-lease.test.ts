@@ -6,6 +6,7 @@ import { INDEXES } from '../../src/mongo/indexes.js';
 import { MongoStore } from '../../src/mongo/store.js';
 import { firstCheckpoint } from '../../src/runtime/checkpoint.js';
 import { Conflict, FenceLost } from '../../src/runtime/ports.js';
+import { dropDatabase } from '../support/system.js';
 import { failureOf, testConfig } from './support.js';
 
 const holdOf = (_id, ...sns) => ({ _id, copies: sns.map((sn) => ({ sn })) });
@@ -36,6 +37,16 @@ describe('a lease in MongoDB', () => {
     await former.client.close();
     await mongo.db.dropDatabase();
     await mongo.client.close();
+  });
+
+  it('holds up the drop of its database until its open transaction is ended', async () => {
+    const session = former.client.startSession();
+    await mongo.db.collection('checkpoints').updateMany({}, { $set: { session: session.id } });
+    session.startTransaction();
+    await former.client.db(mongo.db.databaseName).collection('holds').insertOne(holdOf('open', 'a'), { session });
+    expect(await failureOf(mongo.db.dropDatabase({ maxTimeMS: 200 }))).to.include({ codeName: 'MaxTimeMSExpired' });
+    await dropDatabase(mongo.db, { maxTimeMS: 30_000 });
+    expect(await holdIds()).to.deep.equal([]);
   });
 
   it('has a store that tells the holder of each SN that is asked about, and of no other', async () => {

@@ -157,8 +157,16 @@ export async function openSystem(settings = {}) {
         const topics = (await admin.listTopics()).filter((topic) => topic.startsWith(`${config.namespace}.`));
         await admin.deleteTopics({ topics });
       });
-      await db.dropDatabase();
-      await deployment.close();
+      await dropDatabase(db).finally(() => deployment.close());
     },
   };
+}
+
+/** A killed worker has no successor to end its transaction, which would hold up the drop for a minute. */
+export async function dropDatabase(db, options = {}) {
+  // As a Buffer, a session's id would lose its type, UUID.
+  const checkpoints = await db.collection('checkpoints').find({}, { promoteBuffers: false }).toArray();
+  const killSessions = checkpoints.flatMap(({ session }) => session ?? []);
+  if (killSessions.length > 0) await db.admin().command({ killSessions });
+  await db.dropDatabase(options);
 }
