@@ -11,7 +11,7 @@ export default defineConfig(
   tseslint.configs.recommended,
   { languageOptions: { globals: globals.node } },
   {
-    files: ['{src,processors,local,bench}/**/*.ts'],
+    files: ['{apps,src,processors,local,bench}/**/*.ts'],
     extends: [tseslint.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
     rules: {

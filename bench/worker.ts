@@ -1,8 +1,8 @@
 // `outbound run` as the benchmark starts it: the same service, which also reports its matching steps when asked.
 import { pino } from 'pino';
 import { loadConfig } from '../src/config/config.js';
-import { ROLES } from '../src/service/roles.js';
-import { startService } from '../src/service/service.js';
+import { ROLES } from '../apps/worker/roles.js';
+import { startService } from '../apps/worker/service.js';
 
 export interface WorkerReport {
   /** How many partitions each processor is at work on. */
@@ -19,8 +19,8 @@ const service = await startService(config, {
   roles: ROLES,
   simulatePlatform: false,
   logger: pino({ level: config.logLevel }),
-  onStep({ processor, partitions, latencyMs, letters }) {
-    if (processor !== 'matching' || letters === 0) return;
+  onStep({ processor, partitions, latencyMs, envelopes }) {
+    if (processor !== 'matching' || envelopes === 0) return;
     steps.matchingLatencies.push(latencyMs);
     steps.matchingMessages += partitions.length;
   },

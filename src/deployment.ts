@@ -4,7 +4,7 @@ import { topicNames, type TopicNames } from './contract/topics.js';
 import { Gateway } from './kafka/gateway.js';
 import { connectMongo, type Mongo } from './mongo/connect.js';
 import { readLayout } from './mongo/layout.js';
-import type { Layout } from './runtime/ports.js';
+import type { Layout } from './engine/ports.js';
 
 /** The connections to one namespace that has been set up. Kafka is not contacted until it is used. */
 export interface Deployment extends Mongo {

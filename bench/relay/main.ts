@@ -10,7 +10,7 @@ import { openDeployment } from '../../src/deployment.js';
 import { TopicReader } from '../../src/kafka/reader.js';
 import { Writer, type WrittenRecord } from '../../src/kafka/writer.js';
 import { DURABLE } from '../../src/mongo/lease.js';
-import { Bell } from '../../src/runtime/clock.js';
+import { Bell } from '../../src/engine/clock.js';
 import { eventFor, logRowFor, RELAYED } from './records.js';
 
 /** One batch is encoded while MongoDB works on the other. */

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { counted, Progress, say, sayJson, warn } from '../../src/cli/output.js';
+import { counted, Progress, say, sayJson, warn } from '../../apps/cli/output.js';
 import { loadConfig, type Config } from '../../src/config/config.js';
 import { ActionNeeded } from '../../src/errors.js';
 import { userStack } from '../stack/stack.js';

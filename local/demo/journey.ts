@@ -1,6 +1,6 @@
 // A request's journey in words.
-import { counted } from '../../src/cli/output.js';
-import type { RequestView } from '../../src/queries/request-view.js';
+import { counted } from '../../apps/cli/output.js';
+import type { RequestView } from '../../apps/operations/queries/request-view.js';
 import { BOOKS } from './catalogue.js';
 
 const titleOf = (isbn: string) => Object.values(BOOKS).find((book) => book.isbn === isbn)?.title ?? isbn;

@@ -8,13 +8,13 @@ import { groupName, PROCESSORS, topicNames } from '../../src/contract/topics.js'
 import type { Deployment } from '../../src/deployment.js';
 import { parseCommand, toCommandRecord } from '../../src/input/command.js';
 import { createKafka, withAdmin } from '../../src/kafka/connect.js';
-import { setUp } from '../../src/maintenance/setup.js';
+import { setUp } from '../../apps/operations/setup/setup.js';
 import { connectMongo } from '../../src/mongo/connect.js';
 import { findLayout } from '../../src/mongo/layout.js';
 import { takeLease } from '../../src/mongo/lease.js';
 import { connectRedis } from '../../src/redis/connect.js';
-import { ROLES } from '../../src/service/roles.js';
-import { startService } from '../../src/service/service.js';
+import { ROLES } from '../../apps/worker/roles.js';
+import { startService } from '../../apps/worker/service.js';
 import type { Simulator } from '../simulator/simulator.js';
 import { hasCode } from '../stack/errors.js';
 import { supplier } from './catalogue.js';

@@ -2,7 +2,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { isAtRest, type RequestState } from '../../processors/requests/request.js';
 import { applyStock } from '../../src/kafka/apply-stock.js';
-import { findRequest, type RequestView } from '../../src/queries/request-view.js';
+import { findRequest, type RequestView } from '../../apps/operations/queries/request-view.js';
 import { addressOf, BOOKS, SUPPLIER, type Book } from './catalogue.js';
 import type { Sandbox } from './sandbox.js';
 

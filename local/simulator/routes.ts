@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { FastifyInstance, FastifyReply } from 'fastify';
 import { z } from 'zod';
-import { sendProblem } from '../../src/http/problem.js';
+import { sendProblem } from '../../apps/http/problem.js';
 import type { PlatformOrder } from '../../src/platform/platform.js';
 import type { Failure, Intervention, Reply } from './model.js';
 import type { Call } from './order.js';

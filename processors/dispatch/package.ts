@@ -1,7 +1,7 @@
 // The stored state of a sealed package and its platform order.
 import type { Address, Callback, PackagePart, Shipment } from '../../src/contract/types.js';
 import type { NewOrder } from '../../src/platform/platform.js';
-import type { Stored, Timed } from '../../src/runtime/ports.js';
+import type { Stored, Timed } from '../../src/engine/ports.js';
 
 export type CallKind = 'create' | 'cancel' | 'query';
 

@@ -1,13 +1,13 @@
 import { messageOf } from '../../src/errors.js';
 import { parseCallback } from '../../src/input/callback.js';
 import type { Platform, PlatformAnswer } from '../../src/platform/platform.js';
-import { Documents } from '../../src/runtime/documents.js';
-import type { Write } from '../../src/runtime/ports.js';
-import type { Delivery, Due, Owner, OwnerContext, Processor, Step } from '../../src/runtime/processor.js';
-import { checkRecordKey } from '../../src/runtime/record-key.js';
-import type { CallPolicy } from './calls.js';
+import { Documents } from '../../src/engine/documents.js';
+import type { Write } from '../../src/engine/ports.js';
+import type { Delivery, Due, Owner, OwnerContext, Processor, Step } from '../../src/engine/processor.js';
+import { checkRecordKey } from '../../src/engine/record-key.js';
+import type { CallPolicy } from './rules/calls.js';
 import { isClosed, orderFor, snsOf, type CallKind, type Package } from './package.js';
-import { decide, packageIdOf, type DispatchMessage } from './rules.js';
+import { decide, packageIdOf, type DispatchMessage } from './rules/decide.js';
 
 /** In copies: some tens of megabytes. */
 const CACHE_WEIGHT = 100_000;

@@ -1,12 +1,12 @@
 import { groupBy, required } from '../../src/collections.js';
-import type { Collection, StateReader, Stored } from '../../src/runtime/ports.js';
+import type { Collection, StateReader, Stored } from '../../src/engine/ports.js';
 import type { Candidates } from './candidates.js';
 import { copiesNeeded, holdsNeeded, poolsNeeded, type Deliveries, type PoolNeed } from './needs.js';
-import { recallTakers, shelvesFor } from './opening.js';
+import { recallTakers, loadedPoolsFor } from './opening.js';
 import { attemptOfHold, type Hold, type Page, type Pool, type PoolKey } from './records.js';
-import { emptyPool, Shelf } from './shelf.js';
-import type { Stock } from './stock.js';
-import { Window, type PoolSummary } from './window.js';
+import { emptyPool, LoadedPool } from './rules/loaded-pool.js';
+import type { Stock } from './rules/stock.js';
+import { CachedPool, type PoolSummary } from './rules/cached-pool.js';
 
 interface Sources {
   state: StateReader;
@@ -45,21 +45,21 @@ export class Loader {
     const needs = poolsNeeded(stock, deliveries, this.now);
     const unloaded = [...needs].filter(([id]) => !stock.pools.has(id));
     await this.takeCandidates(unloaded);
-    await this.openShelves(new Map(unloaded.filter(([id]) => !stock.pools.has(id))));
+    await this.loadPools(new Map(unloaded.filter(([id]) => !stock.pools.has(id))));
 
-    const shelves = [...needs].flatMap(([id, need]) => {
-      const shelf = stock.pool(id);
-      return shelf instanceof Shelf ? { shelf, need } : [];
+    const loadedPools = [...needs].flatMap(([id, need]) => {
+      const loaded = stock.pool(id);
+      return loaded instanceof LoadedPool ? { loaded, need } : [];
     });
-    await this.loadPages(shelves);
+    await this.loadPages(loadedPools);
     await this.loadHolds(
-      shelves.flatMap(({ shelf, need }) => (need.grows ? shelf.backorders.map((b) => b.holdId) : [])),
+      loadedPools.flatMap(({ loaded, need }) => (need.grows ? loaded.backorders.map((b) => b.holdId) : [])),
     );
-    await this.loadRivals(shelves, named);
+    await this.loadRivals(loadedPools, named);
   }
 
   /** Reads pools from MongoDB. One that does not exist yet is made from its need. */
-  async openShelves(needs: Map<string, (PoolKey & { partition: number }) | null>): Promise<void> {
+  async loadPools(needs: Map<string, (PoolKey & { partition: number }) | null>): Promise<void> {
     if (needs.size === 0) return;
     const { state, summaries } = this.sources;
     const pools = new Map((await state.find<Pool>('pools', [...needs.keys()])).map((pool) => [pool._id, pool]));
@@ -67,7 +67,7 @@ export class Loader {
       pool: pools.get(id) ?? emptyPool(required(need, 'stored pool'), required(need, 'stored pool').partition),
       summary: summaries.get(id),
     }));
-    for (const shelf of await shelvesFor(stored, state)) this.stock.pools.set(shelf.pool._id, shelf);
+    for (const loaded of await loadedPoolsFor(stored, state)) this.stock.pools.set(loaded.pool._id, loaded);
   }
 
   private async takeCandidates(needs: [string, PoolNeed][]): Promise<void> {
@@ -84,19 +84,19 @@ export class Loader {
         wants.forEach(({ poolId, count, summary }, index) => {
           const sns = taken[index];
           // Too few says nothing about the stock: the pool is then read from MongoDB.
-          if (sns?.length === count) this.stock.pools.set(poolId, new Window(summary, sns));
+          if (sns?.length === count) this.stock.pools.set(poolId, new CachedPool(summary, sns));
         });
       }),
     );
   }
 
-  private async loadPages(shelves: { shelf: Shelf; need: PoolNeed }[]): Promise<void> {
-    const wanted = new Map<string, Shelf>();
-    for (const { shelf, need } of shelves) {
+  private async loadPages(loadedPools: { loaded: LoadedPool; need: PoolNeed }[]): Promise<void> {
+    const wanted = new Map<string, LoadedPool>();
+    for (const { loaded, need } of loadedPools) {
       // A pool with backorders is empty, unless they wait for a supplier, whose copies can be on any page.
-      const whole = need.bySupplier || (need.grows && shelf.backorders.length > 0);
-      for (const id of shelf.pagesForTaking(whole ? Infinity : need.demand)) wanted.set(id, shelf);
-      for (const listing of need.listings) for (const id of shelf.pagesFor(listing)) wanted.set(id, shelf);
+      const whole = need.bySupplier || (need.grows && loaded.backorders.length > 0);
+      for (const id of loaded.pagesForTaking(whole ? Infinity : need.demand)) wanted.set(id, loaded);
+      for (const listing of need.listings) for (const id of loaded.pagesFor(listing)) wanted.set(id, loaded);
     }
     if (wanted.size === 0) return;
     for (const page of await this.sources.state.find<Page>('pages', [...wanted.keys()])) {
@@ -105,18 +105,18 @@ export class Loader {
   }
 
   /** Finds out which holds on the pools that fall short, and on named copies, may still give their copies back. */
-  private async loadRivals(shelves: { shelf: Shelf; need: PoolNeed }[], named: string[]): Promise<void> {
+  private async loadRivals(loadedPools: { loaded: LoadedPool; need: PoolNeed }[], named: string[]): Promise<void> {
     const { stock } = this;
-    const short = shelves.filter(
-      ({ shelf, need }) => need.allOrNothing && (need.bySupplier || need.demand > shelf.available),
+    const short = loadedPools.filter(
+      ({ loaded, need }) => need.allOrNothing && (need.bySupplier || need.demand > loaded.available),
     );
     await recallTakers(
-      short.map(({ shelf }) => shelf),
+      short.map(({ loaded }) => loaded),
       this.sources.state,
     );
 
     const holders = named.flatMap((sn) => stock.holding(sn)?.hold ?? []).filter((hold) => hold.fill === 'all');
-    const holdIds = [...short.flatMap(({ shelf }) => [...shelf.takers]), ...holders.map((hold) => hold._id)];
+    const holdIds = [...short.flatMap(({ loaded }) => [...loaded.takers]), ...holders.map((hold) => hold._id)];
     if (holdIds.length === 0) return;
 
     const unknown = holdIds.filter((id) => !stock.unsettled.has(id));
@@ -132,10 +132,10 @@ export class Loader {
       const { requestId, attempt } = attemptOfHold(id);
       stock.unsettled.set(id, matching.get(requestId) === attempt);
     }
-    for (const { shelf } of short) shelf.forgetTakers((id) => !stock.unsettled.get(id));
-    await this.loadHolds(short.flatMap(({ shelf }) => [...shelf.takers]));
+    for (const { loaded } of short) loaded.forgetTakers((id) => !stock.unsettled.get(id));
+    await this.loadHolds(short.flatMap(({ loaded }) => [...loaded.takers]));
 
-    const bySupplier = short.filter(({ need }) => need.bySupplier).flatMap(({ shelf }) => [...shelf.takers]);
+    const bySupplier = short.filter(({ need }) => need.bySupplier).flatMap(({ loaded }) => [...loaded.takers]);
     const theirs = bySupplier.flatMap((id) => stock.holds.get(id)?.copies.map((copy) => copy.sn) ?? []);
     await this.load('copies', stock.copies, theirs);
   }

@@ -1,16 +1,16 @@
 import { LRUCache } from 'lru-cache';
 import { groupBy } from '../../src/collections.js';
-import { Documents } from '../../src/runtime/documents.js';
-import type { Write } from '../../src/runtime/ports.js';
-import type { Delivery, Due, Owner, OwnerContext, Step } from '../../src/runtime/processor.js';
-import type { Candidates, WindowRef } from './candidates.js';
+import { Documents } from '../../src/engine/documents.js';
+import type { Write } from '../../src/engine/ports.js';
+import type { Delivery, Due, Owner, OwnerContext, Step } from '../../src/engine/processor.js';
+import type { Candidates, SetRef } from './candidates.js';
 import { Loader } from './loader.js';
 import type { Deliveries } from './needs.js';
 import type { Sweep } from './records.js';
-import { decide, publishLevels, type MatchingMessage } from './rules.js';
-import { Shelf, type ShelfChanges } from './shelf.js';
-import { Stock } from './stock.js';
-import { packed, unpacked, Window, type PackedSns, type PoolSummary } from './window.js';
+import { decide, publishLevels, type MatchingMessage } from './rules/decide.js';
+import { LoadedPool, type PoolChanges } from './rules/loaded-pool.js';
+import { Stock } from './rules/stock.js';
+import { packed, unpacked, CachedPool, type PackedSns, type PoolSummary } from './rules/cached-pool.js';
 
 export interface MatchingSettings {
   defaultWarehouse: string;
@@ -28,7 +28,7 @@ const POOLS_PER_SWEEP_STEP = 100;
 const SWEEP_STEP_MS = 1_000;
 const PURGE_CHECKS_PER_PERIOD = 12;
 
-type Refill = WindowRef & { partition: number; sns: PackedSns };
+type Refill = SetRef & { partition: number; sns: PackedSns };
 
 /** The owner of some matching partitions: it loads, decides, and keeps Redis in step with what was committed. */
 export class Matcher implements Owner<MatchingMessage> {
@@ -84,15 +84,15 @@ export class Matcher implements Owner<MatchingMessage> {
 
     const writes = stock.writes().concat(this.sweeps.writes());
     for (const [poolId, source] of stock.pools) {
-      if (source instanceof Window) {
+      if (source instanceof CachedPool) {
         pending.summaries.set(poolId, source.close());
         continue;
       }
-      const { summary, window, changes } = source.close();
+      const { summary, offered, changes } = source.close();
       const { generation, partition } = summary;
       if (changes) writes.push(...writesFor(changes));
       pending.summaries.set(poolId, summary);
-      if (window.length > 0 || changes) pending.refills.push({ poolId, generation, partition, sns: packed(window) });
+      if (offered.length > 0 || changes) pending.refills.push({ poolId, generation, partition, sns: packed(offered) });
     }
     // After a loss of Redis these are thousands of heads, which the commit does not need.
     stock.pools.clear();
@@ -103,10 +103,10 @@ export class Matcher implements Owner<MatchingMessage> {
     this.sweeps.committed();
     const { summaries, refills } = this.settle();
     for (const [poolId, summary] of summaries) this.summaries.set(poolId, summary);
-    for (const [partition, windows] of groupBy(refills, (refill) => refill.partition))
+    for (const [partition, sets] of groupBy(refills, (refill) => refill.partition))
       this.candidates.fill(
         partition,
-        windows.map((window) => ({ ...window, sns: unpacked(window.sns) })),
+        sets.map((set) => ({ ...set, sns: unpacked(set.sns) })),
       );
   }
 
@@ -148,11 +148,11 @@ export class Matcher implements Owner<MatchingMessage> {
       stock.changedLevels.add(poolId);
       if (stock.pools.has(poolId)) continue;
       const summary = this.summaries.peek(poolId);
-      if (summary?.taken === '') stock.pools.set(poolId, new Window(summary, []));
+      if (summary?.taken === '') stock.pools.set(poolId, new CachedPool(summary, []));
       else toRead.set(poolId, null);
     }
-    await loader.openShelves(toRead);
-    for (const poolId of toRead.keys()) stock.shelf(poolId).tidy();
+    await loader.loadPools(toRead);
+    for (const poolId of toRead.keys()) stock.loadedPool(poolId).tidy();
     const after = poolIds[POOLS_PER_SWEEP_STEP - 1];
     this.sweeps.set(_id, after === undefined ? rest : { _id, partition, dueAt: now + SWEEP_STEP_MS, after });
   }
@@ -181,11 +181,11 @@ function isPrepared(stock: Stock, message: MatchingMessage): boolean {
   if (message.supplier !== null) return false;
   return message.lines.every(({ isbn, quantity, sns }) => {
     const pool = stock.pool(stock.poolIdFor(message, isbn));
-    return !(pool instanceof Shelf) || (sns.length === 0 && pool.canServe(quantity));
+    return !(pool instanceof LoadedPool) || (sns.length === 0 && pool.canServe(quantity));
   });
 }
 
-function writesFor({ pool, pages }: ShelfChanges): Write[] {
+function writesFor({ pool, pages }: PoolChanges): Write[] {
   return [
     { kind: pool.generation === 1 ? 'insert' : 'replace', collection: 'pools', document: pool },
     ...pages.map(({ id, page, isNew }): Write => {

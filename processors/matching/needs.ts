@@ -1,11 +1,11 @@
 // What the rules will look at for some messages. Each answer depends on what has been loaded before it.
 import type { Match } from '../../src/contract/types.js';
-import type { Delivery } from '../../src/runtime/processor.js';
-import { copyAfter, operationKey } from './operations.js';
+import type { Delivery } from '../../src/engine/processor.js';
+import { copyAfter, operationKey } from './rules/operations.js';
 import { holdIdOf, listingOf, type Copy, type Hold, type Listing, type PoolKey } from './records.js';
-import type { MatchingMessage } from './rules.js';
-import { copiesToRelease } from './settling.js';
-import type { Stock } from './stock.js';
+import type { MatchingMessage } from './rules/decide.js';
+import { copiesToRelease } from './rules/settling.js';
+import type { Stock } from './rules/stock.js';
 
 export type Deliveries = Delivery<MatchingMessage>[];
 

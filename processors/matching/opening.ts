@@ -1,9 +1,9 @@
 // Finds out which copies of a stored head have been taken.
 import { chunked } from '../../src/collections.js';
-import type { Holder, StateReader } from '../../src/runtime/ports.js';
+import type { Holder, StateReader } from '../../src/engine/ports.js';
 import { latestTakers, snOf, type Pool } from './records.js';
-import { Shelf } from './shelf.js';
-import { unpacked, type PoolSummary } from './window.js';
+import { LoadedPool } from './rules/loaded-pool.js';
+import { unpacked, type PoolSummary } from './rules/cached-pool.js';
 
 /** What one look-up finds is let go before the next, which bounds memory after a takeover. */
 const LISTINGS_PER_LOOK_UP = 20_000;
@@ -15,11 +15,12 @@ export interface StoredPool {
 }
 
 /** MongoDB fetches a hold for each taken copy that it is asked about, so it is asked only what the owner has forgotten. */
-export async function shelvesFor(stored: StoredPool[], state: StateReader): Promise<Shelf[]> {
-  const shelves: Shelf[] = [];
+export async function loadedPoolsFor(stored: StoredPool[], state: StateReader): Promise<LoadedPool[]> {
+  const loadedPools: LoadedPool[] = [];
   const unknown: Pool[] = [];
   for (const { pool, summary } of stored) {
-    if (summary?.generation === pool.generation) shelves.push(new Shelf(pool, unpacked(summary.taken), summary.takers));
+    if (summary?.generation === pool.generation)
+      loadedPools.push(new LoadedPool(pool, unpacked(summary.taken), summary.takers));
     else unknown.push(pool);
   }
   // A hold has copies of one partition, so fewer are fetched twice when the pools of a partition go together.
@@ -30,19 +31,19 @@ export async function shelvesFor(stored: StoredPool[], state: StateReader): Prom
     const holders = listed.length > 0 ? await state.findHolders(listed) : new Map<string, Holder>();
     for (const { pool, sns } of heads) {
       const taken = sns.filter((sn) => holders.has(sn));
-      // All the takers of all these heads would not fit into memory, and only a shelf that falls short needs them.
-      shelves.push(new Shelf(pool, taken, latestTakers(takersOf(taken, holders))));
+      // All the takers of all these heads would not fit into memory, and only a pool that falls short needs them.
+      loadedPools.push(new LoadedPool(pool, taken, latestTakers(takersOf(taken, holders))));
     }
   }
-  return shelves;
+  return loadedPools;
 }
 
-/** A shelf is opened with its latest takers. When it falls short, any holder of its head may be the rival that matters. */
-export async function recallTakers(shelves: Shelf[], state: StateReader): Promise<void> {
-  const incomplete = shelves.filter(({ untraced }) => untraced.length > 0);
+/** A pool is opened with its latest takers. When it falls short, any holder of its head may be the rival that matters. */
+export async function recallTakers(loadedPools: LoadedPool[], state: StateReader): Promise<void> {
+  const incomplete = loadedPools.filter(({ untraced }) => untraced.length > 0);
   for (const some of chunked(incomplete, LISTINGS_PER_LOOK_UP, ({ untraced }) => untraced.length)) {
     const holders = await state.findHolders(some.flatMap(({ untraced }) => untraced));
-    for (const shelf of some) shelf.completeTakers(takersOf(shelf.untraced, holders));
+    for (const loaded of some) loaded.completeTakers(takersOf(loaded.untraced, holders));
   }
 }
 

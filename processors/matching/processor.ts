@@ -1,11 +1,11 @@
 import { sumOf } from '../../src/collections.js';
 import { parseIsbn } from '../../src/input/isbn.js';
 import { parseStockOperation } from '../../src/input/stock-operation.js';
-import type { Processor } from '../../src/runtime/processor.js';
-import { checkRecordKey } from '../../src/runtime/record-key.js';
+import type { Processor } from '../../src/engine/processor.js';
+import { checkRecordKey } from '../../src/engine/record-key.js';
 import type { Candidates } from './candidates.js';
 import { Matcher, type MatchingSettings } from './matcher.js';
-import type { MatchingMessage } from './rules.js';
+import type { MatchingMessage } from './rules/decide.js';
 
 export function matchingProcessor(candidates: Candidates, settings: MatchingSettings): Processor<MatchingMessage> {
   return {

@@ -1,6 +1,6 @@
 // What matching stores.
 import type { Condition, Fill, StockEvent } from '../../src/contract/types.js';
-import type { Stored, Timed } from '../../src/runtime/ports.js';
+import type { Stored, Timed } from '../../src/engine/ports.js';
 
 export interface PoolKey {
   isbn: string;

@@ -2,10 +2,10 @@ import type { Cluster, Redis } from 'ioredis';
 import type { Logger } from 'pino';
 import { chunked } from '../../src/collections.js';
 import { messageOf } from '../../src/errors.js';
-import type { Candidates, WindowRef } from './candidates.js';
+import type { Candidates, SetRef } from './candidates.js';
 
 /** A consumption set that nobody refills goes away by itself. */
-const WINDOW_LIFE_SECONDS = 3_600;
+const SET_LIFE_SECONDS = 3_600;
 /** After a failure Redis is left alone this long, so that a hung server does not slow every step. */
 const REST_MS = 1_000;
 const POOLS_PER_CALL = 500;
@@ -68,9 +68,9 @@ export class RedisCandidates implements Candidates {
     this.scripts = redis as unknown as typeof this.scripts;
   }
 
-  async take(partition: number, wants: (WindowRef & { count: number })[], now: number): Promise<string[][]> {
+  async take(partition: number, wants: (SetRef & { count: number })[], now: number): Promise<string[][]> {
     const calls = chunked(wants, POOLS_PER_CALL).map(async (chunk) => {
-      const keys = [this.dedupKey(partition), ...chunk.map((want) => this.windowKey(partition, want))];
+      const keys = [this.dedupKey(partition), ...chunk.map((want) => this.consumptionSetKey(partition, want))];
       const counts = JSON.stringify(chunk.map((want) => want.count));
       const reply = await this.attempt(() => this.scripts.takeCandidates(keys.length, keys, now, counts));
       // Parsing makes a string for each pool. A piece that was split off the reply would keep all of it in memory.
@@ -80,13 +80,13 @@ export class RedisCandidates implements Candidates {
     return (await Promise.all(calls)).flat();
   }
 
-  fill(partition: number, windows: (WindowRef & { sns: string[] })[]): void {
-    for (const chunk of chunked(windows, POOLS_PER_CALL)) {
+  fill(partition: number, sets: (SetRef & { sns: string[] })[]): void {
+    for (const chunk of chunked(sets, POOLS_PER_CALL)) {
       const keys = chunk.flatMap(({ poolId, generation }) =>
-        [generation - 1, generation].map((generation) => this.windowKey(partition, { poolId, generation })),
+        [generation - 1, generation].map((generation) => this.consumptionSetKey(partition, { poolId, generation })),
       );
-      const sns = JSON.stringify(chunk.map((window) => window.sns));
-      void this.attempt(() => this.scripts.fillCandidates(keys.length, keys, WINDOW_LIFE_SECONDS, sns));
+      const sns = JSON.stringify(chunk.map((set) => set.sns));
+      void this.attempt(() => this.scripts.fillCandidates(keys.length, keys, SET_LIFE_SECONDS, sns));
     }
   }
 
@@ -103,8 +103,8 @@ export class RedisCandidates implements Candidates {
     return dedupKey(this.prefix, partition);
   }
 
-  private windowKey(partition: number, window: WindowRef): string {
-    return windowKey(this.prefix, partition, window);
+  private consumptionSetKey(partition: number, set: SetRef): string {
+    return consumptionSetKey(this.prefix, partition, set);
   }
 
   private async attempt<Result>(command: () => Promise<Result>): Promise<Result | null> {
@@ -127,6 +127,6 @@ export function dedupKey(prefix: string, partition: number): string {
   return `${prefix}:{${partition}}:dedup`;
 }
 
-export function windowKey(prefix: string, partition: number, { poolId, generation }: WindowRef): string {
+export function consumptionSetKey(prefix: string, partition: number, { poolId, generation }: SetRef): string {
   return `${prefix}:{${partition}}:pool:${generation}:${poolId}`;
 }

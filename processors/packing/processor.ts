@@ -1,6 +1,6 @@
-import { Documents } from '../../src/runtime/documents.js';
-import type { Processor } from '../../src/runtime/processor.js';
-import { copiesIn, decide, destinationOf, type OpenPackage, type PackingMessage } from './rules.js';
+import { Documents } from '../../src/engine/documents.js';
+import type { Processor } from '../../src/engine/processor.js';
+import { copiesIn, decide, destinationOf, type OpenPackage, type PackingMessage } from './rules/decide.js';
 
 export function packingProcessor(): Processor<PackingMessage> {
   return {

@@ -1,11 +1,11 @@
 import { sumOf } from '../../src/collections.js';
 import { identifyCommand, parseCommand } from '../../src/input/command.js';
-import { Documents } from '../../src/runtime/documents.js';
-import type { Admission, Processor } from '../../src/runtime/processor.js';
-import { checkRecordKey } from '../../src/runtime/record-key.js';
+import { Documents } from '../../src/engine/documents.js';
+import type { Admission, Processor } from '../../src/engine/processor.js';
+import { checkRecordKey } from '../../src/engine/record-key.js';
 import { isAtRest, type Request } from './request.js';
-import { decide, requestIdOf, type RequestMessage } from './rules.js';
-import type { Policy } from './turn.js';
+import { decide, requestIdOf, type RequestMessage } from './rules/decide.js';
+import type { Policy } from './rules/context.js';
 
 /** In lines and copies: some tens of megabytes. */
 const CACHE_WEIGHT = 200_000;

@@ -1,7 +1,7 @@
 // The stored state of a request.
 import { PURCHASE, type BusinessType } from '../../src/business-types.js';
 import type { Address, Cancel, Confirm, Fill, MetadataEntry, Reoutbound, Shortage } from '../../src/contract/types.js';
-import type { Timed } from '../../src/runtime/ports.js';
+import type { Timed } from '../../src/engine/ports.js';
 
 export const REQUEST_STATES = [
   // Only commands that were early or refused have named this id.

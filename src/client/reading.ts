@@ -1,7 +1,7 @@
 // Reads outbound.events from chosen offsets.
 import type { Gateway } from '../kafka/gateway.js';
 import { Tail } from '../kafka/tail.js';
-import { sleep, systemClock } from '../runtime/clock.js';
+import { sleep, systemClock } from '../engine/clock.js';
 import { OutboundError } from './error.js';
 import { isAboutState, Joiner, rankOf } from './events.js';
 import type { OutboundEvent, RequestStatus } from './types.js';

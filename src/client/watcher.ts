@@ -1,5 +1,5 @@
 import type { Gateway } from '../kafka/gateway.js';
-import { Bell } from '../runtime/clock.js';
+import { Bell } from '../engine/clock.js';
 import { Joiner } from './events.js';
 import type { Evidence } from './outcome.js';
 import { followEvents, type Following } from './reading.js';

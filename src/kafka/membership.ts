@@ -3,8 +3,8 @@ import type { Logger } from 'pino';
 import { groupBy } from '../collections.js';
 import type { Topic, TopicNames } from '../contract/topics.js';
 import { messageOf } from '../errors.js';
-import { Bell, sleep, systemClock } from '../runtime/clock.js';
-import type { Assignment, Membership } from '../runtime/ports.js';
+import { Bell, sleep, systemClock } from '../engine/clock.js';
+import type { Assignment, Membership } from '../engine/ports.js';
 import { GroupMember, mustRejoin } from './group-member.js';
 
 const HEARTBEAT_MS = 500;

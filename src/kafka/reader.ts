@@ -1,7 +1,7 @@
 import type { Cluster, Kafka } from 'kafkajs';
 import { required } from '../collections.js';
 import { ActionNeeded } from '../errors.js';
-import type { Cursor, Fetched, Reader } from '../runtime/ports.js';
+import type { Cursor, Fetched, Reader } from '../engine/ports.js';
 import { openCluster } from './connect.js';
 import { committedRecords, type FetchResponse, type WirePartition } from './fetch-response.js';
 import { offsetsOf, partitionsOf } from './offsets.js';

@@ -3,7 +3,7 @@ import type { Codec } from '../contract/codec.js';
 import type { OutputTopic, TopicValues } from '../contract/topics.js';
 import { ActionNeeded } from '../errors.js';
 import { BadInput } from '../input/bad-input.js';
-import { outageDelay, sleep, systemClock } from '../runtime/clock.js';
+import { outageDelay, sleep, systemClock } from '../engine/clock.js';
 import { TopicReader } from './reader.js';
 
 export interface TailOptions {

@@ -1,5 +1,5 @@
 import type { IndexDescription } from 'mongodb';
-import type { Collection } from '../runtime/ports.js';
+import type { Collection } from '../engine/ports.js';
 
 export type CollectionName = Collection | 'layout' | 'checkpoints' | 'outbox';
 

@@ -1,6 +1,6 @@
 import type { Db } from 'mongodb';
 import { ActionNeeded } from '../errors.js';
-import type { Layout } from '../runtime/ports.js';
+import type { Layout } from '../engine/ports.js';
 
 /** Of everything in the database. A release that changes it raises this, and `outbound setup` migrates. */
 export const FORMAT_VERSION = 1;

@@ -8,7 +8,7 @@ import {
 } from 'mongodb';
 import type { ProcessorName } from '../contract/topics.js';
 import { ActionNeeded } from '../errors.js';
-import { senderName } from '../runtime/checkpoint.js';
+import { senderName } from '../engine/checkpoint.js';
 import {
   Conflict,
   FenceLost,
@@ -17,7 +17,7 @@ import {
   type Stored,
   type Transaction,
   type Write,
-} from '../runtime/ports.js';
+} from '../engine/ports.js';
 import type { Mongo } from './connect.js';
 
 /** `session` is the owner's MongoDB session, by which its successor ends its transaction. */

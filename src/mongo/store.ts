@@ -1,7 +1,7 @@
 import type { Document as Bson, Filter, FindOptions } from 'mongodb';
 import { chunked, required } from '../collections.js';
 import type { ProcessorName } from '../contract/topics.js';
-import type { Collection, Holder, Lease, OutboxEntry, Store, Stored, Timed } from '../runtime/ports.js';
+import type { Collection, Holder, Lease, OutboxEntry, Store, Stored, Timed } from '../engine/ports.js';
 import type { Mongo } from './connect.js';
 import { HAS_SN, HAS_TIMER, type CollectionName } from './indexes.js';
 import { takeLease } from './lease.js';

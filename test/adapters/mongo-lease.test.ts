@@ -4,8 +4,8 @@ import { ActionNeeded } from '../../src/errors.js';
 import { connectMongo } from '../../src/mongo/connect.js';
 import { INDEXES } from '../../src/mongo/indexes.js';
 import { MongoStore } from '../../src/mongo/store.js';
-import { firstCheckpoint } from '../../src/runtime/checkpoint.js';
-import { Conflict, FenceLost } from '../../src/runtime/ports.js';
+import { firstCheckpoint } from '../../src/engine/checkpoint.js';
+import { Conflict, FenceLost } from '../../src/engine/ports.js';
 import { dropDatabase } from '../support/system.js';
 import { failureOf, testConfig } from './support.js';
 

@@ -9,7 +9,7 @@ import { openDeployment } from '../../src/deployment.js';
 import { messageOf } from '../../src/errors.js';
 import { parseStockOperation } from '../../src/input/stock-operation.js';
 import { applyStock } from '../../src/kafka/apply-stock.js';
-import { setUp } from '../../src/maintenance/setup.js';
+import { setUp } from '../../apps/operations/setup/setup.js';
 import { createHttpPlatform } from '../../src/platform/http-platform.js';
 import { diceFor } from './dice.js';
 import { faultOrder, inflict, type FaultKind, type Scene } from './faults.js';

@@ -1,4 +1,4 @@
-import { destinationKey } from '../../processors/requests/destination.js';
+import { destinationKey } from '../../processors/requests/rules/destination.js';
 import { range } from '../../src/collections.js';
 import { partitionOf } from '../../src/contract/partitioner.js';
 import { PROCESSORS, type ProcessorName } from '../../src/contract/topics.js';

@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { pino } from 'pino';
-import { checkExposure } from '../../src/http/guard.js';
-import { createServer } from '../../src/http/server.js';
+import { checkExposure } from '../../apps/http/guard.js';
+import { createServer } from '../../apps/http/server.js';
 
 const NO_TOKENS = { host: '127.0.0.1', port: null, readTokens: [], writeTokens: [] };
 const TOKENS = { ...NO_TOKENS, readTokens: ['reader'], writeTokens: ['old-writer', 'writer'] };

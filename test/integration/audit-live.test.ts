@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { runAudit } from '../../src/audit/audit.js';
+import { runAudit } from '../../apps/operations/audit/audit.js';
 import { range } from '../../src/collections.js';
 import { createHttpPlatform } from '../../src/platform/http-platform.js';
 import { newIsbn, reserve } from '../support/books.js';

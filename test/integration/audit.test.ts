@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { expect } from 'chai';
-import { windowKey } from '../../processors/matching/redis-candidates.js';
-import { runAudit } from '../../src/audit/audit.js';
-import { lastReport } from '../../src/audit/report.js';
+import { consumptionSetKey } from '../../processors/matching/redis-candidates.js';
+import { runAudit } from '../../apps/operations/audit/audit.js';
+import { lastReport } from '../../apps/operations/audit/report.js';
 import { partitionOf } from '../../src/contract/partitioner.js';
 import { Writer } from '../../src/kafka/writer.js';
 import { connectRedis, redisPrefix } from '../../src/redis/connect.js';
@@ -74,8 +74,12 @@ describe('the audit of a system at rest', () => {
   });
 
   it('imports nothing but types from the processors', () => {
-    const sources = readdirSync('src/audit').map((file) => `src/audit/${file}`);
-    for (const source of [...sources, 'src/queries/copy-life.ts', 'src/queries/log-reader.ts']) {
+    const sources = readdirSync('apps/operations/audit').map((file) => `apps/operations/audit/${file}`);
+    for (const source of [
+      ...sources,
+      'apps/operations/queries/copy-life.ts',
+      'apps/operations/queries/log-reader.ts',
+    ]) {
       expect(readFileSync(source, 'utf8'), source).not.to.match(/^import (?!type )[^;]*processors\//m);
     }
   });
@@ -326,7 +330,7 @@ describe('the audit of a system at rest', () => {
     const prefix = redisPrefix(system.config.namespace, system.deployment.layout);
     const { generation } = await get('pools', poolOf(book));
     const [former, present] = [generation - 1, generation].map((generation) =>
-      windowKey(prefix, 0, { poolId: poolOf(book), generation }),
+      consumptionSetKey(prefix, 0, { poolId: poolOf(book), generation }),
     );
     try {
       await redis.zadd(former, 1, writtenOff);

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { expect } from 'chai';
 import { chromium } from 'playwright-core';
-import { traceCopy } from '../../src/queries/trace.js';
+import { traceCopy } from '../../apps/operations/queries/trace.js';
 import { ADDRESS, copiesOf, newIsbn, reserve } from '../support/books.js';
 import { openSystem, type System } from '../support/system.js';
 import { until } from '../support/until.js';

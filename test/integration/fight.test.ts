@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { runAudit } from '../../src/audit/audit.js';
+import { runAudit } from '../../apps/operations/audit/audit.js';
 import { groupBy, range } from '../../src/collections.js';
 import { PROCESSORS } from '../../src/contract/topics.js';
 import { parseCommand, toCommandRecord } from '../../src/input/command.js';

@@ -4,7 +4,7 @@ import { expect } from 'chai';
 import { parse } from 'csv-parse/sync';
 import { schemaOf } from '../../src/contract/topics.js';
 import { Writer } from '../../src/kafka/writer.js';
-import { traceCopy } from '../../src/queries/trace.js';
+import { traceCopy } from '../../apps/operations/queries/trace.js';
 import { copiesOf, newIsbn, reserve } from '../support/books.js';
 import { openSystem, spawnCli } from '../support/system.js';
 import { until } from '../support/until.js';

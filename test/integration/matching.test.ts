@@ -45,8 +45,8 @@ describe('matching', () => {
     await system.untilState(requestId, 'cancelled');
   }
 
-  const windowOf = (book) =>
-    until('the pool has a window', async () => (await redis.keys(`${prefix}:*${book}/good/main`))[0]);
+  const consumptionSetOf = (book) =>
+    until('the pool has a consumption set', async () => (await redis.keys(`${prefix}:*${book}/good/main`))[0]);
   const operate = async (operation, sn, isbn, fields = {}) =>
     (await system.stock([{ operation, sn, isbn, ...fields }]))[0];
 
@@ -158,36 +158,36 @@ describe('matching', () => {
   describe('with Redis', () => {
     it('pops the consumption set, and leaves nothing in the dedup set', async () => {
       const [book, sns] = await stocked(3, {}, 2);
-      const window = await windowOf(book);
+      const set = await consumptionSetOf(book);
       // The order of the set, and not MongoDB's, shows where the copy came from.
-      await redis.zadd(window, -1, sns[2]);
+      await redis.zadd(set, -1, sns[2]);
       expect(snsOf(await reserved({ [book]: 1 }))).to.deep.equal([sns[2]]);
-      expect(await redis.zrange(window, 0, '-1')).to.deep.equal(sns.slice(0, 2));
+      expect(await redis.zrange(set, 0, '-1')).to.deep.equal(sns.slice(0, 2));
       await until('the dedup set is empty', async () => (await redis.zscore(dedupKey(prefix, 2), sns[2])) === null);
     });
 
     it('refuses a held copy that an old snapshot offers again', async () => {
       const [book, sns] = await stocked(3);
-      const window = await windowOf(book);
+      const set = await consumptionSetOf(book);
       await reserved({ [book]: 1 });
-      await redis.zadd(window, -1, sns[0]);
+      await redis.zadd(set, -1, sns[0]);
       expect(snsOf(await reserved({ [book]: 1 }))).to.deep.equal([sns[1]]);
     });
 
     it('refuses written-off and defective copies that an old snapshot offers', async () => {
       const [book, sns] = await stocked(3);
-      const window = await windowOf(book);
-      const snapshot = await redis.dumpBuffer(window);
+      const set = await consumptionSetOf(book);
+      const snapshot = await redis.dumpBuffer(set);
       await operate('write-off', sns[0], book);
       await operate('mark-defective', sns[1], book);
       await redis.del(...(await redis.keys(`${prefix}:*${book}*`)));
-      await redis.restore(window, 60_000, snapshot, 'REPLACE');
+      await redis.restore(set, 60_000, snapshot, 'REPLACE');
       expect(snsOf(await reserved({ [book]: 1 }))).to.deep.equal([sns[2]]);
     });
 
     it("passes over a dead consumer's SNs, but never reports a shortage for them", async () => {
       const [book, sns] = await stocked(2);
-      await windowOf(book);
+      await consumptionSetOf(book);
       const dedup = dedupKey(prefix, partitionOf(book, 4));
       await redis.zadd(dedup, Date.now() + 60_000, sns[0]);
       expect(snsOf(await reserved({ [book]: 1 }))).to.deep.equal([sns[1]]);
@@ -199,7 +199,7 @@ describe('matching', () => {
       const dedup = dedupKey(prefix, partitionOf(book, 4));
       await redis
         .multi()
-        .zrem(await windowOf(book), sns[0])
+        .zrem(await consumptionSetOf(book), sns[0])
         .zadd(dedup, Date.now(), sns[0])
         .exec();
       await until('it is purged', () => system.logLines.some((line) => line.purged));

@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import { pino } from 'pino';
 import { Webhook } from 'standardwebhooks';
 import { LIMITS } from '../../src/contract/limits.js';
-import { createBridge } from '../../src/http/bridge.js';
+import { createBridge } from '../../apps/http/bridge.js';
 import { until } from '../support/until.js';
 import { closedAfterEach, SECRET, secretOf } from './fixtures.js';
 

@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import { pino } from 'pino';
 import { startSimulator } from '../../local/simulator/simulator.js';
 import { LIMITS } from '../../src/contract/limits.js';
-import { createBridge } from '../../src/http/bridge.js';
+import { createBridge } from '../../apps/http/bridge.js';
 import { createHttpPlatform } from '../../src/platform/http-platform.js';
 import { until } from '../support/until.js';
 import { closedAfterEach, collect, errorOf, newOrder, SECRET, startStub } from './fixtures.js';

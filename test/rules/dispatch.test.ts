@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { decide } from '../../processors/dispatch/rules.js';
+import { decide } from '../../processors/dispatch/rules/decide.js';
 import { ADDRESS } from '../support/books.js';
 
 const policy = { timeoutMs: 10_000, pollMs: 30_000 };

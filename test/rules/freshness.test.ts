@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { cached, shared } from '../../src/queries/freshness.js';
+import { cached, shared } from '../../apps/operations/queries/freshness.js';
 
 describe('reads for monitoring', () => {
   function counter(takesMs: number) {

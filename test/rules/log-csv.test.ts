@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { parse } from 'csv-parse/sync';
-import { toCsv } from '../../src/cli/print-log.js';
+import { toCsv } from '../../apps/cli/print-log.js';
 
 const cellsFor = (sn) => parse(toCsv([{ logId: 'id', sn, isbn: 'isbn', sequence: 12, at: 0, reason: null }]))[0];
 

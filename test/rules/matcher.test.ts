@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { Matcher } from '../../processors/matching/matcher.js';
 import { listingOf } from '../../processors/matching/records.js';
-import { emptyPool } from '../../processors/matching/shelf.js';
+import { emptyPool } from '../../processors/matching/rules/loaded-pool.js';
 
 /** A matcher that has read a pool of four copies, and committed the first to a hold. */
 async function matcherAfterOneStep() {

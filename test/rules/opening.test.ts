@@ -1,12 +1,12 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { Loader } from '../../processors/matching/loader.js';
-import { recallTakers, shelvesFor } from '../../processors/matching/opening.js';
+import { recallTakers, loadedPoolsFor } from '../../processors/matching/opening.js';
 import { listingOf } from '../../processors/matching/records.js';
-import { decide } from '../../processors/matching/rules.js';
-import { emptyPool, Shelf } from '../../processors/matching/shelf.js';
-import { Stock } from '../../processors/matching/stock.js';
-import { packed, unpacked, Window } from '../../processors/matching/window.js';
+import { decide } from '../../processors/matching/rules/decide.js';
+import { emptyPool, LoadedPool } from '../../processors/matching/rules/loaded-pool.js';
+import { Stock } from '../../processors/matching/rules/stock.js';
+import { packed, unpacked, CachedPool } from '../../processors/matching/rules/cached-pool.js';
 import { range } from '../../src/collections.js';
 
 const snsOf = (isbn, count) => range(count).map((index) => `${isbn}-${String(index).padStart(3, '0')}`);
@@ -21,12 +21,12 @@ function poolOf(isbn, count) {
 
 /** What an owner remembers after Redis offered these SNs, each to a `fill: all` hold of its own. */
 function summaryAfter(pool, taken) {
-  const window = new Window(new Shelf(pool, [], []).close().summary, taken);
+  const cached = new CachedPool(new LoadedPool(pool, [], []).close().summary, taken);
   for (const sn of taken) {
-    window.take([sn]);
-    window.addTaker(holdIdOf(sn));
+    cached.take([sn]);
+    cached.addTaker(holdIdOf(sn));
   }
-  return window.close();
+  return cached.close();
 }
 
 function databaseWith(held, fill = 'all') {
@@ -65,13 +65,13 @@ describe('opening a pool', () => {
         }[memory];
         return { pool, summary, taken, free: sns.filter((sn) => !taken.includes(sn)) };
       });
-      const shelves = await shelvesFor(pools, databaseWith(pools.flatMap(({ taken }) => taken)));
-      expect(shelves).to.have.length(pools.length);
+      const loadedPools = await loadedPoolsFor(pools, databaseWith(pools.flatMap(({ taken }) => taken)));
+      expect(loadedPools).to.have.length(pools.length);
       for (const { pool, taken, free } of pools) {
-        const shelf = shelves.find((shelf) => shelf.pool === pool);
-        expect(shelf.peek(Infinity)).to.deep.equal(free);
-        expect([...shelf.takers]).to.deep.equal(taken.map((sn) => holdIdOf(sn)));
-        expect(shelf.close().summary).to.deep.include({ onOffer: free.length, taken: packed(taken) });
+        const loaded = loadedPools.find((loaded) => loaded.pool === pool);
+        expect(loaded.peek(Infinity)).to.deep.equal(free);
+        expect([...loaded.takers]).to.deep.equal(taken.map((sn) => holdIdOf(sn)));
+        expect(loaded.close().summary).to.deep.include({ onOffer: free.length, taken: packed(taken) });
       }
     });
     await fc.assert(property, { seed: 1, numRuns: 300 });
@@ -80,34 +80,34 @@ describe('opening a pool', () => {
   it('looks up no hold when its owner remembers it', async () => {
     const [pool, taken] = [poolOf('book', 100), snsOf('book', 97)];
     const database = databaseWith(taken);
-    const [shelf] = await shelvesFor([{ pool, summary: summaryAfter(pool, taken) }], database);
-    expect([shelf.available, database.asked]).to.deep.equal([3, []]);
+    const [loaded] = await loadedPoolsFor([{ pool, summary: summaryAfter(pool, taken) }], database);
+    expect([loaded.available, database.asked]).to.deep.equal([3, []]);
   });
 
   it('is needed after candidates were left over, which are then free', async () => {
     const pool = poolOf('book', 3);
-    const window = new Window(summaryAfter(pool, []), ['book-000', 'book-001']);
-    window.take(window.peek(1));
-    const summary = window.close();
+    const cached = new CachedPool(summaryAfter(pool, []), ['book-000', 'book-001']);
+    cached.take(cached.peek(1));
+    const summary = cached.close();
     expect(summary.onOffer).to.equal(0);
-    const [shelf] = await shelvesFor([{ pool, summary }], databaseWith(['book-000']));
-    expect(shelf.peek(3)).to.deep.equal(['book-001', 'book-002']);
+    const [loaded] = await loadedPoolsFor([{ pool, summary }], databaseWith(['book-000']));
+    expect(loaded.peek(3)).to.deep.equal(['book-001', 'book-002']);
   });
 
   it('counts only `fill: all` holds as takers, since no other gives its copies back by itself', async () => {
-    const [shelf] = await shelvesFor([{ pool: poolOf('book', 2) }], databaseWith(['book-000'], 'partial'));
-    expect([shelf.available, shelf.takers.size]).to.deep.equal([1, 0]);
+    const [loaded] = await loadedPoolsFor([{ pool: poolOf('book', 2) }], databaseWith(['book-000'], 'partial'));
+    expect([loaded.available, loaded.takers.size]).to.deep.equal([1, 0]);
   });
 });
 
-describe('recalling the takers of a shelf', () => {
+describe('recalling the takers of a pool', () => {
   async function recalledTwice(count) {
     const [pool, taken] = [poolOf('book', 100), snsOf('book', count)];
     const database = databaseWith(taken);
-    const shelves = await shelvesFor([{ pool, summary: summaryAfter(pool, taken) }], database);
-    await recallTakers(shelves, database);
-    await recallTakers(shelves, database);
-    expect([...shelves[0].takers]).to.have.members(taken.map(holdIdOf));
+    const loadedPools = await loadedPoolsFor([{ pool, summary: summaryAfter(pool, taken) }], database);
+    await recallTakers(loadedPools, database);
+    await recallTakers(loadedPools, database);
+    expect([...loadedPools[0].takers]).to.have.members(taken.map(holdIdOf));
     return database.asked;
   }
 
@@ -122,22 +122,24 @@ describe('recalling the takers of a shelf', () => {
   it('keeps them in order of age, so that the latest are the ones remembered', async () => {
     const [pool, taken] = [{ ...poolOf('book', 101), takers: ['stored'] }, snsOf('book', 100)];
     const database = databaseWith(taken);
-    const [shelf] = await shelvesFor([{ pool, summary: summaryAfter(pool, taken) }], database);
-    shelf.addTaker('in this step');
-    await recallTakers([shelf], database);
+    const [loaded] = await loadedPoolsFor([{ pool, summary: summaryAfter(pool, taken) }], database);
+    loaded.addTaker('in this step');
+    await recallTakers([loaded], database);
     const byAge = ['stored', ...taken.map(holdIdOf), 'in this step'];
-    expect([...shelf.takers]).to.deep.equal(byAge);
+    expect([...loaded.takers]).to.deep.equal(byAge);
 
-    shelf.forgetTakers((holdId) => holdId === 'stored');
-    await recallTakers([shelf], database);
-    expect(shelf.takers.has('stored')).to.equal(false);
-    expect(shelf.close().changes.pool.takers).to.deep.equal(byAge.slice(-64));
+    loaded.forgetTakers((holdId) => holdId === 'stored');
+    await recallTakers([loaded], database);
+    expect(loaded.takers.has('stored')).to.equal(false);
+    expect(loaded.close().changes.pool.takers).to.deep.equal(byAge.slice(-64));
   });
 
   it('looks up at most 20,000 copies at a time', async () => {
-    const shelves = range(25).map((index) => new Shelf(poolOf(`book${index}`, 0), snsOf(`book${index}`, 2_000), []));
+    const loadedPools = range(25).map(
+      (index) => new LoadedPool(poolOf(`book${index}`, 0), snsOf(`book${index}`, 2_000), []),
+    );
     const sizes = [];
-    await recallTakers(shelves, { findHolders: async (sns) => (sizes.push(sns.length), new Map()) });
+    await recallTakers(loadedPools, { findHolders: async (sns) => (sizes.push(sns.length), new Map()) });
     expect(sizes).to.deep.equal([20_000, 20_000, 10_000]);
   });
 });

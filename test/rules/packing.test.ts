@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { decide } from '../../processors/packing/rules.js';
+import { decide } from '../../processors/packing/rules/decide.js';
 import { range } from '../../src/collections.js';
 import { ADDRESS } from '../support/books.js';
 

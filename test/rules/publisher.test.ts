@@ -1,8 +1,8 @@
 import { expect } from 'chai';
-import { firstCheckpoint } from '../../src/runtime/checkpoint.js';
-import { Publisher } from '../../src/runtime/publisher.js';
-import { Stride } from '../../src/runtime/stride.js';
-import { Tenure } from '../../src/runtime/tenure.js';
+import { firstCheckpoint } from '../../src/engine/checkpoint.js';
+import { Publisher } from '../../src/engine/publisher.js';
+import { StepSize } from '../../src/engine/step-size.js';
+import { Task } from '../../src/engine/task.js';
 import { Scheduler } from '../simulation/scheduler.js';
 
 function clockOf(time) {
@@ -85,13 +85,13 @@ describe('a step', () => {
       feed: { topicOf: () => null },
       membership: { reportProgress() {} },
       neighbours: new Map(takes === undefined ? [] : [['requests', () => takes]]),
-      stride: new Stride(),
+      stepSize: new StepSize(),
       onStep() {},
     };
-    const tenure = new Tenure(post, { checkpoints: [firstCheckpoint('matching', 0, 1)], commit: done, end: done });
-    const running = tenure.run();
+    const task = new Task(post, { checkpoints: [firstCheckpoint('matching', 0, 1)], commit: done, end: done });
+    const running = task.run();
     await time.runFor(200);
-    tenure.leave();
+    task.leave();
     await running;
     return times;
   }

@@ -3,13 +3,13 @@ import { dispatchProcessor } from '../../processors/dispatch/processor.js';
 import { matchingProcessor } from '../../processors/matching/processor.js';
 import { packingProcessor } from '../../processors/packing/processor.js';
 import { requestsProcessor } from '../../processors/requests/processor.js';
-import type { Policy } from '../../processors/requests/turn.js';
+import type { Policy } from '../../processors/requests/rules/context.js';
 import { Codec } from '../../src/contract/codec.js';
 import { PROCESSORS, topicNames, TOPICS, type ProcessorName } from '../../src/contract/topics.js';
-import type { Transaction } from '../../src/runtime/ports.js';
-import type { Processor } from '../../src/runtime/processor.js';
-import { Runner } from '../../src/runtime/runner.js';
-import type { Letter } from '../../src/runtime/step.js';
+import type { Transaction } from '../../src/engine/ports.js';
+import type { Processor } from '../../src/engine/processor.js';
+import { Runner } from '../../src/engine/runner.js';
+import type { Envelope } from '../../src/engine/step.js';
 import { Host } from './host.js';
 import type { Database } from './ports/database.js';
 import { Group, Member } from './ports/group.js';
@@ -32,7 +32,7 @@ export interface Servers {
 }
 
 /** Counts which way each message between processors is offered to its receiver. */
-class CountingNeighbours extends Map<ProcessorName, (letter: Letter) => void> {
+class CountingNeighbours extends Map<ProcessorName, (envelope: Envelope) => void> {
   constructor(private readonly world: World) {
     super();
   }

@@ -1,4 +1,4 @@
-import type { Clock } from '../../src/runtime/ports.js';
+import type { Clock } from '../../src/engine/ports.js';
 import type { Point } from './tally.js';
 import type { World } from './world.js';
 

@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { PROCESSORS } from '../../src/contract/topics.js';
-import { StepDraft } from '../../src/runtime/step.js';
+import { StepDraft } from '../../src/engine/step.js';
 import { isbn } from '../support/books.js';
 import { codec } from './cluster.js';
 import { assemble } from './simulate.js';

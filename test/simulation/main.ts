@@ -1,7 +1,7 @@
 import { fork } from 'node:child_process';
 import { availableParallelism } from 'node:os';
 import { Command } from 'commander';
-import { wholeNumber } from '../../src/cli/support.js';
+import { wholeNumber } from '../../apps/cli/support.js';
 import { chunked, range } from '../../src/collections.js';
 import { describeFailure, simulateAll, type Summary } from './batch.js';
 import { simulate } from './simulate.js';

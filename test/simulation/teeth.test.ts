@@ -7,7 +7,7 @@ import { fileURLToPath } from 'node:url';
 import { expect } from 'chai';
 
 const ROOT = fileURLToPath(new URL('../..', import.meta.url));
-const SOURCES = ['src', 'processors', 'local', 'test/simulation', 'test/support', 'schemas'];
+const SOURCES = ['apps', 'src', 'processors', 'local', 'test/simulation', 'test/support', 'schemas'];
 const DATABASE = 'test/simulation/ports/database.ts';
 
 /** Each cut names a file and the code to remove from it, which must be there exactly once. */
@@ -22,22 +22,22 @@ const SAFEGUARDS = [
     promise: 'promise 1',
     cuts: [
       [DATABASE, /if \(name === 'holds'\) this\.refuseSecondHolder.*/g],
-      ['processors/matching/stock.ts', /if \(this\.holdings\.get\(copy\.sn\)\) throw new Conflict.*/g],
+      ['processors/matching/rules/stock.ts', /if \(this\.holdings\.get\(copy\.sn\)\) throw new Conflict.*/g],
     ],
   },
   {
     name: 'the attempt check',
     promise: 'promise 6',
     cuts: [
-      ['processors/requests/judgement.ts', /if \(command\.attempt < attempt\) \{\n.*\n {2}\}/g],
-      ['processors/requests/rules.ts', /if \(message\.attempt !== request\.attempt\) return;/g],
+      ['processors/requests/rules/judgement.ts', /if \(command\.attempt < attempt\) \{\n.*\n {2}\}/g],
+      ['processors/requests/rules/decide.ts', /if \(message\.attempt !== request\.attempt\) return;/g],
     ],
   },
   {
     name: 'the repeat filter',
     promise: 'promise [135]',
     cuts: [
-      ['src/runtime/intake.ts', /if \(number <= last\) return false;\s+if \(number > last \+ 1\) \{[^]*?\n {4}\}/g],
+      ['src/engine/intake.ts', /if \(number <= last\) return false;\s+if \(number > last \+ 1\) \{[^]*?\n {4}\}/g],
     ],
   },
 ];

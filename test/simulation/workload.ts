@@ -1,5 +1,5 @@
 // What upstream does in one run: few copies, many rivals, and commands that pay no heed to the answers.
-import type { Policy } from '../../processors/requests/turn.js';
+import type { Policy } from '../../processors/requests/rules/context.js';
 import { range } from '../../src/collections.js';
 import { partitionOf } from '../../src/contract/partitioner.js';
 import { isbn } from '../support/books.js';

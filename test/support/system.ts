@@ -11,11 +11,11 @@ import { parseCommand, toCommandRecord } from '../../src/input/command.js';
 import { parseStockOperation } from '../../src/input/stock-operation.js';
 import { applyStock } from '../../src/kafka/apply-stock.js';
 import { withAdmin } from '../../src/kafka/connect.js';
-import { setUp } from '../../src/maintenance/setup.js';
-import { untilAtRest, untilHandled } from '../../src/queries/awaiting.js';
-import { findRequest } from '../../src/queries/request-view.js';
-import { ROLES } from '../../src/service/roles.js';
-import { startService } from '../../src/service/service.js';
+import { setUp } from '../../apps/operations/setup/setup.js';
+import { untilAtRest, untilHandled } from '../../apps/operations/queries/awaiting.js';
+import { findRequest } from '../../apps/operations/queries/request-view.js';
+import { ROLES } from '../../apps/worker/roles.js';
+import { startService } from '../../apps/worker/service.js';
 import { testStack } from './stack.js';
 import { until } from './until.js';
 

@@ -9,7 +9,7 @@ import { loadConfig } from '../../../src/config/config.js';
 import { createKafka, withAdmin } from '../../../src/kafka/connect.js';
 import { Gateway } from '../../../src/kafka/gateway.js';
 import { Writer } from '../../../src/kafka/writer.js';
-import { repartition } from '../../../src/maintenance/repartition.js';
+import { repartition } from '../../../apps/operations/procedures/repartition.js';
 import { copiesOf, newIsbn, reserve } from '../../support/books.js';
 import { testStack } from '../../support/stack.js';
 import { openSystem, spawnCli } from '../../support/system.js';

@@ -1,9 +1,9 @@
 import { expect } from 'chai';
 import { partitionOf } from '../../../src/contract/partitioner.js';
-import { acceptLoss } from '../../../src/maintenance/accept-loss.js';
-import { recover } from '../../../src/maintenance/recovery/recover.js';
-import { repartition } from '../../../src/maintenance/repartition.js';
-import { setUp } from '../../../src/maintenance/setup.js';
+import { acceptLoss } from '../../../apps/operations/procedures/accept-loss.js';
+import { recover } from '../../../apps/operations/recovery/recover.js';
+import { repartition } from '../../../apps/operations/procedures/repartition.js';
+import { setUp } from '../../../apps/operations/setup/setup.js';
 import { copiesOf, newIsbn, reserve } from '../../support/books.js';
 import { until } from '../../support/until.js';
 import { backUp, expectSound, failureOf, openWithPlatform, quietly } from './support.js';

@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { range } from '../../../src/collections.js';
-import { recover } from '../../../src/maintenance/recovery/recover.js';
-import { repartition } from '../../../src/maintenance/repartition.js';
+import { recover } from '../../../apps/operations/recovery/recover.js';
+import { repartition } from '../../../apps/operations/procedures/repartition.js';
 import { ADDRESS, copiesOf, newIsbn, reserve } from '../../support/books.js';
 import { until } from '../../support/until.js';
 import { backUp, expectSound, failingAt, failureOf, KEEP_OPEN, openWithPlatform, quietly, snsOf } from './support.js';

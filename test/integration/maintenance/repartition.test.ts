@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import { historyOf } from '../../../src/client/reading.js';
 import { groupBy, range } from '../../../src/collections.js';
 import { partitionOf } from '../../../src/contract/partitioner.js';
-import { repartition } from '../../../src/maintenance/repartition.js';
+import { repartition } from '../../../apps/operations/procedures/repartition.js';
 import { ADDRESS, copiesOf, newIsbn, reserve } from '../../support/books.js';
 import { until } from '../../support/until.js';
 import { expectSound, failingAt, failureOf, KEEP_OPEN, openWithPlatform, quietly, snsOf } from './support.js';

@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import kafkajs from 'kafkajs';
 import { withAdmin } from '../../../src/kafka/connect.js';
-import { setUp } from '../../../src/maintenance/setup.js';
+import { setUp } from '../../../apps/operations/setup/setup.js';
 import { FORMAT_VERSION } from '../../../src/mongo/layout.js';
 import { openSystem, type System } from '../../support/system.js';
 import { until } from '../../support/until.js';

@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { eventsFor } from '../../../processors/requests/events.js';
+import { eventsFor } from '../../../processors/requests/rules/events.js';
 import { unknownRequest } from '../../../processors/requests/request.js';
 import { Joiner, RepeatFilter } from '../../../src/client/events.js';
 import { range } from '../../../src/collections.js';

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { INTENT_LIMIT } from '../../../processors/requests/commands.js';
+import { INTENT_LIMIT } from '../../../processors/requests/rules/commands.js';
 import { BOOK, given, OTHER_BOOK, Story } from './given.js';
 
 const kinds = (story) => story.out.filter(({ to }) => to !== 'events').map(({ value }) => value.kind);

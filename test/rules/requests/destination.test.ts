@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { destinationKey } from '../../../processors/requests/destination.js';
+import { destinationKey } from '../../../processors/requests/rules/destination.js';
 
 const BASE = {
   recipient: 'Ann Abel',

@@ -1,5 +1,5 @@
 // Drives the rules of one request by hand, playing matching, packing and dispatch.
-import { decide } from '../../../processors/requests/rules.js';
+import { decide } from '../../../processors/requests/rules/decide.js';
 import { PURCHASE } from '../../../src/business-types.js';
 import { parseCommand } from '../../../src/input/command.js';
 import { newIsbn, reserve } from '../../support/books.js';

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { CONTENTION_RETRIES } from '../../../processors/requests/reservation.js';
+import { CONTENTION_RETRIES } from '../../../processors/requests/rules/reservation.js';
 import { PURCHASE } from '../../../src/business-types.js';
 import { range } from '../../../src/collections.js';
 import { Codec } from '../../../src/contract/codec.js';

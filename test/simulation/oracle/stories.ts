@@ -1,5 +1,5 @@
 // Judges the events of each request against the commands that upstream has sent so far.
-import type { Policy } from '../../../processors/requests/turn.js';
+import type { Policy } from '../../../processors/requests/rules/context.js';
 import type { OutboundEvent } from '../../../src/contract/types.js';
 import type { SentOrder, Upstream } from '../upstream.js';
 import type { World } from '../world.js';

@@ -1,7 +1,7 @@
 import type { Package } from '../../../processors/dispatch/package.js';
 import type { Request } from '../../../processors/requests/request.js';
 import { INPUT_OF, type Topic } from '../../../src/contract/topics.js';
-import type { Checkpoint } from '../../../src/runtime/ports.js';
+import type { Checkpoint } from '../../../src/engine/ports.js';
 import type { Servers } from '../cluster.js';
 import type { Upstream } from '../upstream.js';
 import { FINAL } from './stories.js';

@@ -5,7 +5,7 @@ import type { Request } from '../../../processors/requests/request.js';
 import { groupBy } from '../../../src/collections.js';
 import { topicNames, type OutputTopic, type TopicValues } from '../../../src/contract/topics.js';
 import type { LogRow } from '../../../src/contract/types.js';
-import type { StoredDeadLetter } from '../../../src/runtime/step.js';
+import type { StoredDeadLetter } from '../../../src/engine/step.js';
 import { codec, type Servers } from '../cluster.js';
 import type { Upstream } from '../upstream.js';
 import type { World } from '../world.js';

@@ -1,11 +1,11 @@
 // Judges each commit as it happens. It imports no rules: it knows what upstream sent and what the log says.
 import type { Copy, Hold, Pool } from '../../../processors/matching/records.js';
-import type { Policy } from '../../../processors/requests/turn.js';
+import type { Policy } from '../../../processors/requests/rules/context.js';
 import type { TopicValues } from '../../../src/contract/topics.js';
 import type { LogRow, Matched, OutboundEvent, Sealed, StockEvent, StockLevel } from '../../../src/contract/types.js';
 import type { NewOrder, PlatformAnswer } from '../../../src/platform/platform.js';
-import { recordsOf } from '../../../src/runtime/outbox.js';
-import type { OutgoingRecord, Transaction } from '../../../src/runtime/ports.js';
+import { recordsOf } from '../../../src/engine/outbox.js';
+import type { OutgoingRecord, Transaction } from '../../../src/engine/ports.js';
 import { codec } from '../cluster.js';
 import type { Database } from '../ports/database.js';
 import type { PlatformWatcher } from '../ports/platform.js';

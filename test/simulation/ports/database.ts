@@ -1,7 +1,7 @@
 import { PROCESSORS } from '../../../src/contract/topics.js';
-import { firstCheckpoint } from '../../../src/runtime/checkpoint.js';
-import { Conflict, FenceLost } from '../../../src/runtime/ports.js';
-import type { Checkpoint, Collection, Stored, Transaction, Write } from '../../../src/runtime/ports.js';
+import { firstCheckpoint } from '../../../src/engine/checkpoint.js';
+import { Conflict, FenceLost } from '../../../src/engine/ports.js';
+import type { Checkpoint, Collection, Stored, Transaction, Write } from '../../../src/engine/ports.js';
 
 type Name = Collection | 'checkpoints' | 'outbox';
 type HoldLike = Stored & { copies: { sn: string }[] };

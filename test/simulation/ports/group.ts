@@ -1,5 +1,5 @@
 import { range } from '../../../src/collections.js';
-import type { Assignment, Membership } from '../../../src/runtime/ports.js';
+import type { Assignment, Membership } from '../../../src/engine/ports.js';
 import type { Host } from '../host.js';
 import type { World } from '../world.js';
 

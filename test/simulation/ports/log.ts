@@ -1,7 +1,7 @@
 import { groupBy } from '../../../src/collections.js';
 import type { Topic } from '../../../src/contract/topics.js';
-import { Bell } from '../../../src/runtime/clock.js';
-import type { Cursor, Fetched, IncomingRecord, Log, OutgoingRecord, Reader } from '../../../src/runtime/ports.js';
+import { Bell } from '../../../src/engine/clock.js';
+import type { Cursor, Fetched, IncomingRecord, Log, OutgoingRecord, Reader } from '../../../src/engine/ports.js';
 import type { Host } from '../host.js';
 import { injected, type World } from '../world.js';
 

@@ -1,21 +1,21 @@
-import type { Candidates, WindowRef } from '../../../processors/matching/candidates.js';
+import type { Candidates, SetRef } from '../../../processors/matching/candidates.js';
 import type { Host } from '../host.js';
 import type { World } from '../world.js';
 
 /** Redis's keys, with no network. Values are replaced and never changed, so a snapshot is a shallow copy. */
 export class RedisData {
-  windows = new Map<string, string[]>();
+  sets = new Map<string, string[]>();
   /** When each SN was taken, under its partition and the SN. */
   dedup = new Map<string, number>();
 
   /** Returns a function that rolls back to now. */
   snapshot(): () => void {
-    const [windows, dedup] = [new Map(this.windows), new Map(this.dedup)];
-    return () => Object.assign(this, { windows: new Map(windows), dedup: new Map(dedup) });
+    const [sets, dedup] = [new Map(this.sets), new Map(this.dedup)];
+    return () => Object.assign(this, { sets: new Map(sets), dedup: new Map(dedup) });
   }
 }
 
-const keyOf = ({ poolId, generation }: WindowRef) => `${generation}:${poolId}`;
+const keyOf = ({ poolId, generation }: SetRef) => `${generation}:${poolId}`;
 
 /** One worker's connection to Redis. Its commands run in order. */
 export class MemoryCandidates implements Candidates {
@@ -27,19 +27,19 @@ export class MemoryCandidates implements Candidates {
     private readonly data: RedisData,
   ) {}
 
-  async take(partition: number, wants: (WindowRef & { count: number })[], now: number): Promise<string[][]> {
-    const taken = await this.command(({ windows, dedup }) =>
+  async take(partition: number, wants: (SetRef & { count: number })[], now: number): Promise<string[][]> {
+    const taken = await this.command(({ sets, dedup }) =>
       wants.map((want) => {
-        const window = [...(windows.get(keyOf(want)) ?? [])];
+        const offered = [...(sets.get(keyOf(want)) ?? [])];
         const sns: string[] = [];
-        while (sns.length < want.count && window.length > 0) {
-          const sn = window.shift()!;
+        while (sns.length < want.count && offered.length > 0) {
+          const sn = offered.shift()!;
           if (dedup.has(`${partition}/${sn}`)) continue;
           dedup.set(`${partition}/${sn}`, now);
           sns.push(sn);
         }
         // A failover just now would leave the copies on offer.
-        if (!this.world.strikes('Redis write lost', 0.25)) windows.set(keyOf(want), window);
+        if (!this.world.strikes('Redis write lost', 0.25)) sets.set(keyOf(want), offered);
         if (sns.length > 0) this.world.count('candidates from Redis', sns.join());
         return sns;
       }),
@@ -48,11 +48,11 @@ export class MemoryCandidates implements Candidates {
     return !taken || this.world.strikes('Redis answer lost', 0.05) ? wants.map(() => []) : taken;
   }
 
-  fill(_partition: number, fills: (WindowRef & { sns: string[] })[]): void {
-    void this.command(({ windows }) => {
+  fill(_partition: number, fills: (SetRef & { sns: string[] })[]): void {
+    void this.command(({ sets }) => {
       for (const { poolId, generation, sns } of fills) {
-        windows.delete(keyOf({ poolId, generation: generation - 1 }));
-        windows.set(keyOf({ poolId, generation }), [...sns]);
+        sets.delete(keyOf({ poolId, generation: generation - 1 }));
+        sets.set(keyOf({ poolId, generation }), [...sns]);
       }
     });
   }

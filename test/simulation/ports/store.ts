@@ -1,7 +1,7 @@
 import type { Hold } from '../../../processors/matching/records.js';
 import type { ProcessorName } from '../../../src/contract/topics.js';
-import { senderName } from '../../../src/runtime/checkpoint.js';
-import { FenceLost } from '../../../src/runtime/ports.js';
+import { senderName } from '../../../src/engine/checkpoint.js';
+import { FenceLost } from '../../../src/engine/ports.js';
 import type {
   Collection,
   Holder,
@@ -11,7 +11,7 @@ import type {
   Stored,
   Timed,
   Transaction,
-} from '../../../src/runtime/ports.js';
+} from '../../../src/engine/ports.js';
 import type { Host } from '../host.js';
 import type { Point } from '../tally.js';
 import { injected, type World } from '../world.js';

@@ -1,0 +1,36 @@
+import { InvalidArgumentError, type Command } from 'commander';
+import { loadConfig } from '../../../src/config/config.js';
+import { ROLES, type Role } from '../../worker/roles.js';
+import { untilInterrupted } from '../support.js';
+
+/** A step that hangs on a dead server is safe to abandon: it commits whole or not at all. */
+const SHUTDOWN_LIMIT_MS = 20_000;
+
+export function addRun(program: Command): void {
+  program
+    .command('run')
+    .description('run the service until SIGINT or SIGTERM')
+    .option('--only <roles>', `some of ${ROLES.join(',')}`, parseRoles)
+    .option('--simulate-platform', 'use the built-in simulator as the central platform')
+    .option('--json', 'log JSON lines, as it always does')
+    .action(async ({ only, simulatePlatform = false }: { only?: Role[]; simulatePlatform?: boolean }) => {
+      const config = loadConfig();
+      const [{ pino }, { startService }] = await Promise.all([import('pino'), import('../../worker/service.js')]);
+      const logger = pino({ level: config.logLevel });
+      const interrupted = untilInterrupted();
+      const service = await startService(config, { roles: only ?? ROLES, simulatePlatform, logger });
+      await interrupted;
+      logger.info('Stopping');
+      setTimeout(() => process.exit(1), SHUTDOWN_LIMIT_MS).unref();
+      await service.stop();
+      logger.info('Stopped');
+    });
+}
+
+function parseRoles(text: string): Role[] {
+  return text.split(',').map((name) => {
+    const role = ROLES.find((known) => known === name.trim());
+    if (!role) throw new InvalidArgumentError(`The roles are ${ROLES.join(', ')}.`);
+    return role;
+  });
+}

@@ -1,0 +1,50 @@
+import type { Command } from 'commander';
+import type { Status } from '../../operations/queries/status.js';
+import { say, sayJson } from '../output.js';
+import { jsonOption, withDeployment } from '../support.js';
+
+export function addStatusCommands(program: Command): void {
+  program
+    .command('status')
+    .description('show lag, requests by state and what needs attention; exit 1 if Kafka or MongoDB is away')
+    .addOption(jsonOption())
+    .action(({ json }: { json?: boolean }) =>
+      withDeployment(async (deployment) => {
+        const { statusReader } = await import('../../operations/queries/status.js');
+        const status = await statusReader(deployment, { kafkaPatienceMs: 10_000 })();
+        if (status.kafkaProblem !== null) process.exitCode = 1;
+        if (json) return sayJson(status);
+        for (const line of describeStatus(status)) await say(line);
+      }),
+    );
+}
+
+const figure = (count: number | null, width: number) => (count?.toLocaleString('en') ?? '?').padStart(width);
+
+function describeStatus(status: Status): string[] {
+  const { kafkaProblem, processors, requests, stuck, audit } = status;
+  const states = Object.entries(requests).filter(([, count]) => count > 0);
+  const needing = (what: string, count: number, remedy: string) =>
+    `  ${what.padEnd(19)}${figure(count, 10)}${count > 0 ? `  ${remedy}` : ''}`;
+  return [
+    ...(kafkaProblem === null ? [] : [`Lag and workers are unknown. ${kafkaProblem}`, '']),
+    'Processor                   lag  workers  outbox',
+    ...processors.map(({ name, lag, workers, unpublished }) => {
+      const remark = workers === 0 ? '  not running: see `outbound run`' : '';
+      return `  ${name.padEnd(19)}${figure(lag, 10)}${figure(workers, 9)}${figure(unpublished, 8)}${remark}`;
+    }),
+    '',
+    'Requests',
+    ...(states.length > 0 ? states.map(([state, count]) => `  ${state.padEnd(19)}${figure(count, 10)}`) : ['  none']),
+    '',
+    'Needs attention',
+    needing('dead letters', status.deadLetters, 'outbound dead-letters list'),
+    needing('flagged callbacks', status.flags, 'outbound flags list'),
+    needing('quarantined copies', status.quarantined, 'outbound stock restore|write-off SN; the console lists them'),
+    audit
+      ? needing('audit findings', audit.findings, `as of ${audit.at}; outbound audit`)
+      : `  ${'audit findings'.padEnd(19)}${figure(null, 10)}  outbound audit has not run yet`,
+    needing('stuck requests', stuck.count, 'outbound show REQUEST'),
+    ...stuck.oldest.map(({ requestId, state, since, cause }) => `    ${requestId}  ${state} since ${since}: ${cause}`),
+  ];
+}

@@ -1,0 +1,74 @@
+// What the commands share.
+import { InvalidArgumentError, Option } from 'commander';
+import { loadConfig } from '../../src/config/config.js';
+import { parseDuration } from '../../src/config/settings.js';
+import type { Deployment } from '../../src/deployment.js';
+import { ActionNeeded } from '../../src/errors.js';
+import { Progress } from './output.js';
+
+export const NO_WORKER_HINT =
+  'Nothing has moved for a while. Is `outbound run` going? `outbound status` shows what waits.';
+
+export const jsonOption = () => new Option('--json', 'print JSON, one object a line');
+
+export const timeoutOption = () =>
+  new Option(
+    '--timeout <duration>',
+    'stop waiting after, say, 30s or 5m; what was sent may still take effect',
+  ).argParser(duration);
+
+export function duration(text: string): number {
+  const milliseconds = parseDuration(/^\d+$/.test(text) ? `${text}s` : text);
+  if (milliseconds === null || milliseconds >= 2 ** 31)
+    throw new InvalidArgumentError('Give a duration such as 30s or 5m, up to 24d.');
+  return milliseconds;
+}
+
+export function wholeNumber(most: number): (text: string) => number {
+  return (text) => {
+    if (!/^[1-9]\d*$/.test(text) || Number(text) > most)
+      throw new InvalidArgumentError(`Give a whole number from 1 to ${most}.`);
+    return Number(text);
+  };
+}
+
+/** The drivers load only when a command needs the servers, which keeps --help and --dry-run quick. */
+export async function withDeployment<Result>(work: (deployment: Deployment) => Promise<Result>): Promise<Result> {
+  const config = loadConfig();
+  const { openDeployment } = await import('../../src/deployment.js');
+  const deployment = await openDeployment(config);
+  try {
+    return await work(deployment);
+  } finally {
+    await deployment.close();
+  }
+}
+
+/** Runs long work with a progress line, and with the signal of --timeout. */
+export async function patiently<Result>(
+  timeout: number | undefined,
+  work: (progress: Progress, signal: AbortSignal | undefined) => Promise<Result>,
+): Promise<Result> {
+  const progress = new Progress();
+  const signal = timeout === undefined ? undefined : AbortSignal.timeout(timeout);
+  try {
+    return await work(progress, signal);
+  } catch (error) {
+    throw signal?.aborted
+      ? new ActionNeeded('Stopped waiting. What was sent may still take effect, and is safe to send again.')
+      : error;
+  } finally {
+    progress.end();
+  }
+}
+
+/** Resolves at the first SIGINT or SIGTERM. A second one ends the process at once. */
+export function untilInterrupted(): Promise<void> {
+  return new Promise((resolve) => {
+    const onSignal = () => {
+      process.off('SIGINT', onSignal).off('SIGTERM', onSignal);
+      resolve();
+    };
+    process.on('SIGINT', onSignal).on('SIGTERM', onSignal);
+  });
+}

@@ -1,0 +1,55 @@
+import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
+import { digestOfCommand, findAnswer } from '../../../processors/requests/rules/answers.js';
+import { required } from '../../../src/collections.js';
+import type { Deployment } from '../../../src/deployment.js';
+import { parseCommand, toCommandRecord, type Command } from '../../../src/input/command.js';
+import { invalid, isAbsent, readObject } from '../../../src/input/fields.js';
+import { refusalOf, untilAtRest, untilHandled } from '../../operations/queries/awaiting.js';
+import { requestCollection, viewOf } from '../../operations/queries/request-view.js';
+import { Problem } from '../problem.js';
+import { readWait, sendOr503, type Waiter } from './waiting.js';
+
+export function addCommandRoutes(app: FastifyInstance, { db, gateway }: Deployment, waitFor: Waiter): void {
+  async function submit(call: FastifyRequest, reply: FastifyReply, command: Command) {
+    const { requestId, commandId, source } = command;
+    const wait = readWait(call);
+    const appended = await sendOr503(call, gateway.send('commands', [toCommandRecord(command)]));
+    const accepted = () =>
+      reply
+        .code(202)
+        .header('location', `/v1/requests/${encodeURIComponent(requestId)}`)
+        .send({ requestId, commandId });
+    if (wait === 0) return accepted();
+
+    const read = async () => required(await requestCollection(db).findOne({ _id: requestId }), 'handled request');
+    const request = await waitFor(reply, wait, async (signal) => {
+      await untilHandled(db, appended, signal);
+      // A refusal need not wait for the request, which may be another sender's.
+      const handled = await read();
+      if (refusalOf(handled, command)) return handled;
+      await untilAtRest(db, [requestId], { signal });
+      return read();
+    });
+    if (!request) return accepted();
+    const refusal = refusalOf(request, command);
+    if (refusal) throw new Problem(409, refusal.reason ?? refusal.type, refusal.detail ?? 'The command was refused.');
+    const answer = findAnswer(request, { commandId, source, digest: digestOfCommand(command) });
+    return answer?.outcome === 'deferred' ? accepted() : viewOf(request);
+  }
+
+  app.post('/v1/requests', (call, reply) => submit(call, reply, readCommand(call.body, { command: 'reserve' })));
+  for (const command of ['confirm', 'cancel', 'reoutbound']) {
+    app.post<{ Params: { requestId: string } }>(`/v1/requests/:requestId/${command}`, (call, reply) =>
+      submit(call, reply, readCommand(call.body, { command, requestId: call.params.requestId })),
+    );
+  }
+}
+
+/** The body may repeat what the path says, so that a record meant for Kafka can be posted as it is. */
+function readCommand(body: unknown, fromPath: Record<string, string>): Command {
+  const fields = readObject(body, 'the body');
+  for (const [field, value] of Object.entries(fromPath)) {
+    if (!isAbsent(fields[field]) && fields[field] !== value) throw invalid(field, 'differs from what the path says');
+  }
+  return parseCommand({ ...fields, ...fromPath });
+}

@@ -1,0 +1,27 @@
+import type { FastifyInstance } from 'fastify';
+import type { Db } from 'mongodb';
+import { excerpt } from '../../../src/input/bad-input.js';
+import { findPackage } from '../../operations/queries/package-view.js';
+import { findRequest } from '../../operations/queries/request-view.js';
+import { traceCopy } from '../../operations/queries/trace.js';
+import { Problem } from '../problem.js';
+
+export function addLookUpRoutes(app: FastifyInstance, db: Db): void {
+  function addLookUp(path: string, noun: string, find: (db: Db, id: string) => Promise<object | null>): void {
+    app.get<{ Params: Record<string, string> }>(path, async ({ params }) => {
+      const [id = ''] = Object.values(params);
+      const found = await find(db, id);
+      if (!found) throw new Problem(404, `unknown-${noun}`, `There is no ${noun} ${excerpt(id)}.`);
+      return found;
+    });
+  }
+  addLookUp('/v1/requests/:requestId', 'request', findRequest);
+  addLookUp('/v1/copies/:sn', 'copy', traceCopy);
+  addLookUp('/v1/packages/:packageId', 'package', findPublicPackage);
+}
+
+/** The cause of a cancel is for the console, and no part of the API's contract. */
+async function findPublicPackage(db: Db, packageId: string) {
+  const found = await findPackage(db, packageId);
+  return found && { ...found, cancelCause: undefined };
+}

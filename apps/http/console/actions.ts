@@ -1,0 +1,72 @@
+// The console's buttons. Each answers with a sentence for the operator.
+import { randomUUID } from 'node:crypto';
+import type { FastifyInstance } from 'fastify';
+import { runAudit } from '../../operations/audit/audit.js';
+import { TimedOut, within } from '../../../src/deadline.js';
+import type { StockEvent } from '../../../src/contract/types.js';
+import type { Deployment } from '../../../src/deployment.js';
+import { ActionNeeded, messageOf } from '../../../src/errors.js';
+import { readObject, readText } from '../../../src/input/fields.js';
+import { parseStockOperation } from '../../../src/input/stock-operation.js';
+import { applyStock } from '../../../src/kafka/apply-stock.js';
+import { dismissDeadLetter, replayDeadLetter } from '../../operations/queries/dead-letters.js';
+import { resolveFlag } from '../../operations/queries/flags.js';
+import { shared } from '../../operations/queries/freshness.js';
+import { traceCopy } from '../../operations/queries/trace.js';
+import { Problem } from '../problem.js';
+
+const PATIENCE_MS = 20_000;
+const UNANSWERED =
+  'No answer yet. What was sent may still take effect; send it again once Kafka and the workers are back.';
+
+export function addConsoleActions(app: FastifyInstance, deployment: Deployment): void {
+  const { db } = deployment;
+
+  function add(path: string, act: (id: string, signal: AbortSignal) => Promise<string>): void {
+    app.post(`/console-api/${path}`, async ({ body }) => {
+      const id = readText(readObject(body, 'the body').id, 'id');
+      try {
+        return { message: await within(PATIENCE_MS, (signal) => act(id, signal)) };
+      } catch (error) {
+        if (error instanceof ActionNeeded) throw new Problem(409, 'refused', error.message);
+        throw new Problem(503, 'unavailable', error instanceof TimedOut ? UNANSWERED : messageOf(error));
+      }
+    });
+  }
+
+  add('dead-letters/replay', async (id) => {
+    await replayDeadLetter(deployment, id);
+    return 'Sent again. If it is still bad, it comes back as a new dead letter.';
+  });
+  add('dead-letters/dismiss', (id) => dismissDeadLetter(db, id).then(() => 'Dismissed.'));
+  add('flags/resolve', (id) => resolveFlag(db, id).then(() => 'Resolved.'));
+  add('quarantine/restore', (sn, signal) =>
+    settle(deployment, 'restore', sn, signal).then(() => `${sn} is back in stock.`),
+  );
+  add('quarantine/write-off', (sn, signal) =>
+    settle(deployment, 'write-off', sn, signal).then(() => `${sn} is written off.`),
+  );
+
+  const audit = shared(() => runAudit(deployment));
+  app.post('/console-api/audit', async () => {
+    const { clean, mismatches, stuck } = await audit();
+    return { message: clean ? 'The audit is clean.' : `Audit findings: ${mismatches + stuck}.` };
+  });
+}
+
+async function settle(
+  { db, gateway }: Deployment,
+  operation: 'restore' | 'write-off',
+  sn: string,
+  signal: AbortSignal,
+) {
+  const copy = await traceCopy(db, sn);
+  // A page that is out of date must not write off a copy that someone else has just found.
+  if (copy?.status !== 'quarantined')
+    throw new ActionNeeded(`${sn} is ${copy?.status ?? 'unknown'}, not in quarantine.`);
+  const fields = { operation, operationId: randomUUID(), sn, isbn: copy.isbn, reason: 'from the console' };
+  const answers: StockEvent[] = [];
+  await applyStock(gateway, [[parseStockOperation(fields)]], (event) => answers.push(event), signal);
+  const refusal = answers.find(({ outcome }) => outcome === 'refused');
+  if (refusal) throw new ActionNeeded(`${sn} was refused (${refusal.reason}): ${refusal.detail}`);
+}

@@ -1,0 +1,129 @@
+// Cross-checks every record that the service keeps. Nothing here runs code of processors/, so that a fault
+// in the rules cannot hide itself: only their stored shapes are imported.
+import { sumOf } from '../../../src/collections.js';
+import type { Deployment } from '../../../src/deployment.js';
+import { messageOf } from '../../../src/errors.js';
+import type { Audit } from './context.js';
+import { checkCopies } from './copies.js';
+import { Findings, timeOf } from './findings.js';
+import { examineHolds } from './holds.js';
+import { LevelCheck } from './levels.js';
+import { LogCheck } from './log.js';
+import { checkOrders, findOrderSource, type OrderSource } from './orders.js';
+import { checkOutbox } from './outbox.js';
+import { examineOpenPackages, examinePackages } from './packages.js';
+import { checkPartitions } from './partitions.js';
+import { examinePages, examinePools } from './pools.js';
+import { checkRedis } from './redis.js';
+import { storeReport, type AuditReport } from './report.js';
+import { examineRequests } from './requests.js';
+import { sweep } from './sweep.js';
+import { Traffic } from './traffic.js';
+
+export type { Finding } from './findings.js';
+export type { AuditReport } from './report.js';
+
+export interface AuditOptions {
+  /** How long work may stand still before it is stuck. */
+  stuckAfterMs?: number;
+  /** In place of the configured platform or the simulator's collection. */
+  platform?: OrderSource;
+  /** How long to wait for work in flight to arrive. */
+  patienceMs?: number;
+  onProgress?: (counts: AuditReport['counts']) => void;
+}
+
+/** Reads only, but for its report. It is safe on a live system. */
+export async function runAudit(deployment: Deployment, options: AuditOptions = {}): Promise<AuditReport> {
+  const { stuckAfterMs = 5 * 60_000, patienceMs = 10_000, onProgress } = options;
+  const startedAt = Date.now();
+  const counts = {
+    requests: 0,
+    holds: 0,
+    packages: 0,
+    pools: 0,
+    pages: 0,
+    copies: 0,
+    logRows: 0,
+    levels: 0,
+    orders: 0,
+  };
+  const findings = new Findings();
+  const audit: Audit = {
+    deployment,
+    startedAt,
+    stuckBefore: startedAt - stuckAfterMs,
+    findings,
+    traffic: new Traffic(deployment.db, patienceMs),
+    count(what, more) {
+      counts[what] += more;
+      onProgress?.(counts);
+    },
+  };
+  const platform = options.platform ?? (await findOrderSource(deployment));
+  if (!platform) {
+    findings.notes.add('Platform orders were not checked: OUTBOUND_PLATFORM_URL is not set, and no simulator has run.');
+  }
+
+  await Promise.all([
+    attempt(audit, 'partitions', () => checkPartitions(audit)),
+    attempt(audit, 'outbox', () => checkOutbox(audit)),
+    checkStock(audit),
+    (async () => {
+      await attempt(audit, 'requests', () => sweep(audit, 'requests', 'requests', examineRequests));
+      await attempt(audit, 'holds', () => sweep(audit, 'holds', 'holds', examineHolds));
+      await attempt(audit, 'packages', () => sweep(audit, 'packages', 'packages', examinePackages));
+      await attempt(audit, 'open packages', () => sweep(audit, 'openPackages', 'packages', examineOpenPackages));
+      await attempt(audit, 'pools', () => sweep(audit, 'pools', 'pools', examinePools));
+      await attempt(audit, 'pages', () => sweep(audit, 'pages', 'pages', examinePages));
+      if (platform) await attempt(audit, 'platform orders', () => checkOrders(audit, platform));
+      await attempt(audit, 'Redis', () => checkRedis(audit));
+    })(),
+  ]);
+
+  const { byKind, kept, notes } = findings;
+  const stuck = sumOf(Object.entries(byKind), ([kind, count]) => (kind.startsWith('stuck-') ? count : 0));
+  const mismatches = sumOf(Object.values(byKind), (count) => count) - stuck;
+  const report: AuditReport = {
+    clean: mismatches + stuck === 0,
+    startedAt: timeOf(startedAt),
+    durationMs: Date.now() - startedAt,
+    counts,
+    mismatches,
+    stuck,
+    byKind,
+    findings: kept.toSorted((one, other) => one.kind.localeCompare(other.kind)),
+    notes: [...notes],
+  };
+  await storeReport(deployment.db, report);
+  return report;
+}
+
+/** One scan of the copies serves three checks. */
+async function checkStock(audit: Audit): Promise<void> {
+  const log = new LogCheck(audit);
+  const levels = new LevelCheck(audit);
+  const [hasLog, hasCopies] = await Promise.all([
+    attempt(audit, 'log', () => log.readTopic()),
+    attempt(audit, 'copies', () =>
+      checkCopies(audit, (known) => {
+        log.expect(known);
+        levels.expect(known);
+      }),
+    ),
+  ]);
+  if (!hasCopies) return;
+  if (hasLog) await attempt(audit, 'log', () => log.conclude());
+  await attempt(audit, 'stock levels', () => levels.conclude());
+}
+
+/** A check that cannot finish, for an outage or a record beyond reading, is a finding. The others go on. */
+async function attempt({ findings }: Audit, subject: string, check: () => Promise<void>): Promise<boolean> {
+  try {
+    await check();
+    return true;
+  } catch (error) {
+    findings.add({ kind: 'unchecked', subject, detail: messageOf(error) });
+    return false;
+  }
+}

@@ -1,0 +1,55 @@
+import type { ClientSession, Db, Document } from 'mongodb';
+import type { Deployment } from '../../../src/deployment.js';
+import type { Collection } from '../../../src/engine/ports.js';
+import type { Findings } from './findings.js';
+import type { Traffic } from './traffic.js';
+
+export type Counted =
+  'requests' | 'holds' | 'packages' | 'pools' | 'pages' | 'copies' | 'logRows' | 'levels' | 'orders';
+
+/** What the checks of one audit share. */
+export interface Audit {
+  deployment: Deployment;
+  startedAt: number;
+  /** Work that has not moved since before this time is stuck. */
+  stuckBefore: number;
+  findings: Findings;
+  traffic: Traffic;
+  count(what: Counted, more: number): void;
+}
+
+/** MongoDB as it was at one moment. Its reads must not overlap. */
+export class Snapshot {
+  private constructor(
+    private readonly db: Db,
+    private readonly session: ClientSession,
+  ) {}
+
+  /** MongoDB keeps a snapshot for minutes only, so each batch takes its own. */
+  static take<Result>(db: Db, read: (snapshot: Snapshot) => Promise<Result>): Promise<Result> {
+    return db.client.withSession({ snapshot: true }, (session) => read(new Snapshot(db, session)));
+  }
+
+  async byId<Found extends { _id: string }>(
+    collection: Collection | 'checkpoints',
+    ids: string[],
+    projection?: Document,
+  ): Promise<Map<string, Found>> {
+    const pipeline = [
+      { $match: { _id: { $in: [...new Set(ids)] } } },
+      ...(projection ? [{ $project: projection }] : []),
+    ];
+    const found = ids.length > 0 ? await this.aggregate<Found>(collection, pipeline) : [];
+    return new Map(found.map((document) => [document._id, document]));
+  }
+
+  aggregate<Found extends Document>(collection: Collection | 'checkpoints', pipeline: Document[]): Promise<Found[]> {
+    const options = { session: this.session, allowDiskUse: true };
+    return this.db.collection(collection).aggregate<Found>(pipeline, options).toArray();
+  }
+}
+
+/** Matches the ids that continue `prefix` with a slash. */
+export function under(prefix: string): Document {
+  return { _id: { $gt: `${prefix}/`, $lt: `${prefix}0` } };
+}

@@ -1,0 +1,88 @@
+// A copy against its holds, its history and the lists of free copies.
+import { chunked } from '../../../src/collections.js';
+import { Snapshot, type Audit } from './context.js';
+import { readCopyFacts, scanCopyFacts, type CopyFacts } from './copy-facts.js';
+import { someOf, type FindingKind, type Suspicion } from './findings.js';
+import { LISTING_TIME_LENGTH, poolIdOf } from './pools.js';
+
+const SUSPECTS_PER_SNAPSHOT = 1_000;
+
+/** Shows the facts of each copy to `onCopy` too, so that the other checks need no scan of their own. */
+export async function checkCopies(audit: Audit, onCopy: (known: CopyFacts) => void): Promise<void> {
+  const { db } = audit.deployment;
+  let suspects: CopyFacts[] = [];
+  // One transaction writes all of these, so in a snapshot nothing is in flight.
+  const reexamine = async () => {
+    for (const some of chunked(suspects, SUSPECTS_PER_SNAPSHOT)) {
+      const scope = { sns: some.map(({ sn }) => sn), isbns: [...new Set(some.flatMap(isbnsIn))] };
+      const batch = await Snapshot.take(db, (snapshot) => readCopyFacts(snapshot, scope));
+      for (const suspicion of batch.flatMap(judgeCopy)) audit.findings.add(suspicion);
+    }
+    suspects = [];
+  };
+  for await (const batch of scanCopyFacts(db)) {
+    for (const known of batch) {
+      onCopy(known);
+      if (judgeCopy(known).length > 0) suspects.push(known);
+    }
+    audit.count('copies', batch.filter(({ copy }) => copy).length);
+    if (suspects.length >= SUSPECTS_PER_SNAPSHOT) await reexamine();
+  }
+  await reexamine();
+}
+
+function isbnsIn({ copy, holdings, listings }: CopyFacts): string[] {
+  const listed = listings.map(({ poolId }) => poolId.slice(0, poolId.indexOf('/')));
+  return [...(copy ? [copy.isbn] : []), ...holdings.map(({ isbn }) => isbn), ...listed];
+}
+
+export function isFree({ copy, holdings }: CopyFacts): boolean {
+  return copy !== null && !copy.writtenOff && holdings.length === 0;
+}
+
+function judgeCopy(known: CopyFacts): Suspicion[] {
+  const { sn, copy, holdings, movements, listings } = known;
+  const suspicions: Suspicion[] = [];
+  const wrong = (kind: FindingKind, detail: string) => suspicions.push({ kind, subject: sn, detail });
+  const holders = () => holdings.map(({ requestId, attempt }) => `attempt ${attempt} of ${requestId}`);
+  if (holdings.length > 1) wrong('two-holders', `It is held by ${someOf(holders())}.`);
+  if (!copy) {
+    const places = [
+      ...holders(),
+      ...listings.map(({ poolId }) => poolId),
+      ...movements.map(({ _id }) => `movement ${_id}`),
+    ];
+    wrong('unknown-copy', `No copy has this SN, yet it is in ${someOf(places)}.`);
+    return suspicions;
+  }
+
+  const poolId = poolIdOf(copy);
+  for (const holding of holdings) {
+    if (copy.writtenOff) wrong('copy-record', `It is written off, yet ${holding.requestId} has it.`);
+    if (poolIdOf(holding) !== poolId) {
+      wrong('copy-record', `It belongs to ${poolId}, but ${holding.requestId} drew on ${poolIdOf(holding)}.`);
+    }
+  }
+  const last = movements.toSorted((one, other) => one.sequence - other.sequence).at(-1);
+  const { warehouse, condition } = last ?? copy.receipt;
+  const wasWrittenOff = last?.movement === 'written-off';
+  if (warehouse !== copy.warehouse || condition !== copy.condition || wasWrittenOff !== copy.writtenOff) {
+    const words = (writtenOff: boolean, place: string) => `${writtenOff ? 'written off' : 'on the books'} as ${place}`;
+    const history = words(wasWrittenOff, poolIdOf({ isbn: copy.isbn, warehouse, condition }));
+    wrong('copy-record', `It is ${words(copy.writtenOff, poolId)}, but its history leaves it ${history}.`);
+  }
+
+  if (isFree(known) && listings.length === 0) wrong('copy-listing', `It is free, but ${poolId} does not offer it.`);
+  if (listings.length > 1) wrong('copy-listing', `It is listed ${listings.length} times.`);
+  const time = copy.receivedAt.toString(36).padStart(LISTING_TIME_LENGTH, '0');
+  const text = time + sn + (copy.supplier === null ? '' : `\n${copy.supplier}`);
+  for (const listing of listings) {
+    if (listing.poolId !== poolId) wrong('copy-listing', `It belongs to ${poolId}, but ${listing.poolId} offers it.`);
+    else if (listing.text !== text) wrong('copy-listing', 'It is listed with another date or supplier than it has.');
+    // A head may list a held copy, since taking one writes only the hold.
+    else if (copy.writtenOff || (holdings.length > 0 && !listing.inHead)) {
+      wrong('copy-listing', `It is not free, but ${poolId} offers it.`);
+    }
+  }
+  return suspicions;
+}

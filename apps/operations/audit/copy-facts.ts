@@ -1,0 +1,110 @@
+// Gathers all that MongoDB says about each SN. MongoDB does the join, as a sort that may spill to its disk.
+import type { Db, Document } from 'mongodb';
+import type { Copy, Movement, PoolKey } from '../../../processors/matching/records.js';
+import { HAS_SN } from '../../../src/mongo/indexes.js';
+import { lifeOf, type Holding, type LifeEvent } from '../queries/copy-life.js';
+import { under, type Snapshot } from './context.js';
+import { LISTING_TIME_LENGTH, poolOfPage } from './pools.js';
+
+export interface CopyFacts {
+  sn: string;
+  copy: Copy | null;
+  holdings: (Holding & PoolKey)[];
+  movements: Movement[];
+  listings: { poolId: string; inHead: boolean; text: string }[];
+}
+
+interface Fact {
+  sn: string;
+  copy?: Copy;
+  holding?: Holding & PoolKey;
+  movement?: Movement;
+  /** With `listing`, one of these two. */
+  pool?: string;
+  page?: string;
+  listing?: string;
+}
+
+/** Some SNs, and the books among whose pools to look for them. */
+interface Scope {
+  sns: string[];
+  isbns: string[];
+}
+
+/** Reads the holds before the movements, so that a stay that ends meanwhile is seen twice rather than never. */
+function pipelineFor(scope: Scope | null): Document[] {
+  const only = (filter: (scope: Scope) => Document) => (scope ? [{ $match: filter(scope) }] : []);
+  const ofSns = only(({ sns }) => ({ sn: { $in: sns } }));
+  const listings = (coll: string, field: string, place: 'pool' | 'page') => {
+    const afterTime = { $substrBytes: [`$${field}`, LISTING_TIME_LENGTH, -1] };
+    const sn = { $first: { $split: [afterTime, '\n'] } };
+    const pipeline = [
+      ...only(({ isbns }) => ({ $or: isbns.map(under) })),
+      { $project: { [field]: 1 } },
+      { $unwind: `$${field}` },
+      { $project: { _id: 0, sn, listing: `$${field}`, [place]: '$_id' } },
+      ...ofSns,
+    ];
+    return scope?.isbns.length === 0 ? [] : [{ $unionWith: { coll, pipeline } }];
+  };
+  const holder = { requestId: '$requestId', attempt: '$attempt', warehouse: '$warehouse', condition: '$condition' };
+  const holdings = [
+    ...only(({ sns }) => ({ 'copies.sn': { $in: sns, ...HAS_SN } })),
+    { $unwind: '$copies' },
+    { $project: { _id: 0, sn: '$copies.sn', holding: { $mergeObjects: ['$copies', holder] } } },
+    ...ofSns,
+  ];
+  return [
+    ...only(({ sns }) => ({ _id: { $in: sns } })),
+    { $project: { _id: 0, sn: '$_id', copy: '$$ROOT' } },
+    { $unionWith: { coll: 'holds', pipeline: holdings } },
+    { $unionWith: { coll: 'movements', pipeline: [...ofSns, { $project: { _id: 0, sn: 1, movement: '$$ROOT' } }] } },
+    ...listings('pools', 'head', 'pool'),
+    ...listings('pages', 'listings', 'page'),
+    { $sort: { sn: 1 } },
+  ];
+}
+
+/** Adds a fact to those of the last copy, or starts the next. */
+function file(batch: CopyFacts[], { sn, copy, holding, movement, pool, page, listing }: Fact): void {
+  let known = batch.at(-1);
+  if (known?.sn !== sn) batch.push((known = { sn, copy: null, holdings: [], movements: [], listings: [] }));
+  if (copy) known.copy = copy;
+  if (holding) known.holdings.push(holding);
+  if (movement) known.movements.push(movement);
+  if (listing) known.listings.push({ poolId: pool ?? poolOfPage(page ?? ''), inHead: !page, text: listing });
+}
+
+/** Every SN. This is no snapshot: a copy that moves meanwhile may look wrong. */
+export async function* scanCopyFacts(db: Db): AsyncGenerator<CopyFacts[]> {
+  // The first answer comes only after the sort, which can outlast the connection's usual timeout.
+  const options = { allowDiskUse: true, batchSize: 5_000, socketTimeoutMS: 0 };
+  const facts = db.collection('copies').aggregate<Fact>(pipelineFor(null), options);
+  let batch: CopyFacts[] = [];
+  try {
+    while (await facts.hasNext()) {
+      for (const fact of facts.readBufferedDocuments()) file(batch, fact);
+      const unfinished = batch.splice(-1);
+      yield batch;
+      batch = unfinished;
+    }
+    yield batch;
+  } finally {
+    await facts.close();
+  }
+}
+
+export async function readCopyFacts(snapshot: Snapshot, scope: Scope): Promise<CopyFacts[]> {
+  const batch: CopyFacts[] = [];
+  for (const fact of await snapshot.aggregate<Fact>('copies', pipelineFor(scope))) file(batch, fact);
+  return batch;
+}
+
+export function lifeIn({ copy, movements, holdings }: CopyFacts): LifeEvent[] {
+  const hasEnded = ({ requestId, attempt, reservedAt }: Holding) =>
+    movements.some(
+      ({ endedHold: ended }) =>
+        ended?.reservedAt === reservedAt && ended.requestId === requestId && ended.attempt === attempt,
+    );
+  return copy ? lifeOf(copy, movements, holdings.find((holding) => !hasEnded(holding)) ?? null) : [];
+}

@@ -1,0 +1,119 @@
+// The published stock levels against the copies that are free.
+import type { Pool } from '../../../processors/matching/records.js';
+import { chunked, sumOf } from '../../../src/collections.js';
+import { partitionOf } from '../../../src/contract/partitioner.js';
+import { HAS_SN } from '../../../src/mongo/indexes.js';
+import type { Checkpoint } from '../../../src/engine/ports.js';
+import { Snapshot, type Audit } from './context.js';
+import { isFree } from './copies.js';
+import type { CopyFacts } from './copy-facts.js';
+import { poolIdOf, snOfListing } from './pools.js';
+
+const POOLS_PER_SNAPSHOT = 100;
+
+interface Level {
+  available: number;
+  backordered: number;
+  version: number;
+}
+
+/** Keeps a few numbers for each pool: that grows with the catalogue, and not with history. */
+export class LevelCheck {
+  private readonly free = new Map<string, number>();
+
+  constructor(private readonly audit: Audit) {}
+
+  expect(known: CopyFacts): void {
+    if (!known.copy) return;
+    const poolId = poolIdOf(known.copy);
+    this.free.set(poolId, (this.free.get(poolId) ?? 0) + Number(isFree(known)));
+  }
+
+  async conclude(): Promise<void> {
+    const { deployment, traffic, findings } = this.audit;
+    const suspects = await this.suspects();
+    if (suspects.length === 0) return;
+    const truths: [string, Level][] = [];
+    for (const ids of chunked(suspects, POOLS_PER_SNAPSHOT)) {
+      truths.push(...(await Snapshot.take(deployment.db, (snapshot) => this.trueLevels(snapshot, ids))));
+    }
+    if (!(await traffic.untilPublished())) {
+      return void findings.notes.add('Stock levels wait in the outbox, so they were not checked.');
+    }
+    const levels = await this.published();
+    const checkpoints = await traffic.checkpoints();
+    for (const [subject, truth] of truths) {
+      const level = levels.get(subject) ?? { available: 0, backordered: 0, version: 0 };
+      const latest = checkpoints.get(this.writerOf(subject))?.counter ?? 0;
+      const hasMovedOn = level.version > truth.version && level.version <= latest;
+      if (hasMovedOn || (level.available === truth.available && level.backordered === truth.backordered)) continue;
+      const words = ({ available, backordered }: Level) => `${available} available and ${backordered} backordered`;
+      findings.add({
+        kind: 'stock-level',
+        subject,
+        detail: `It has ${words(truth)}, but its level says ${words(level)}.`,
+      });
+    }
+  }
+
+  private async suspects(): Promise<string[]> {
+    const levels = await this.published();
+    this.audit.count('levels', levels.size);
+    const backordered = new Map<string, number>();
+    const queues = this.audit.deployment.db
+      .collection('pools')
+      .aggregate<{ _id: string; missing: number }>([
+        { $match: { 'backorders.0': { $exists: true } } },
+        { $project: { missing: { $sum: '$backorders.missing' } } },
+      ]);
+    for await (const { _id, missing } of queues) backordered.set(_id, missing);
+    return [...new Set([...this.free.keys(), ...levels.keys(), ...backordered.keys()])].filter(
+      (id) =>
+        (levels.get(id)?.available ?? 0) !== (this.free.get(id) ?? 0) ||
+        (levels.get(id)?.backordered ?? 0) !== (backordered.get(id) ?? 0),
+    );
+  }
+
+  /** The highest version of each pool's level, which is the one that readers believe. */
+  private async published(): Promise<Map<string, Level>> {
+    const levels = new Map<string, Level>();
+    for await (const { values } of await this.audit.deployment.gateway.tail('levels', {
+      from: 'start',
+      follow: false,
+    })) {
+      for (const { isbn, condition, warehouse, available, backordered, version } of values) {
+        const id = `${isbn}/${condition}/${warehouse}`;
+        if (version > (levels.get(id)?.version ?? 0)) levels.set(id, { available, backordered, version });
+      }
+    }
+    return levels;
+  }
+
+  /** Each with the highest version that its writer had given out. */
+  private async trueLevels(snapshot: Snapshot, ids: string[]): Promise<[string, Level][]> {
+    const pools = await snapshot.byId<Pool>('pools', ids);
+    const writers = await snapshot.byId<Checkpoint>(
+      'checkpoints',
+      ids.map((id) => this.writerOf(id)),
+    );
+    const $in = [...pools.values()].flatMap(({ head }) => head.map(snOfListing));
+    const holdings = await snapshot.aggregate<{ sn: string }>('holds', [
+      { $match: { 'copies.sn': { $in, ...HAS_SN } } },
+      { $unwind: '$copies' },
+      { $project: { _id: 0, sn: '$copies.sn' } },
+      { $match: { sn: { $in } } },
+    ]);
+    const held = new Set(holdings.map(({ sn }) => sn));
+    return ids.map((id) => {
+      const { head = [], pages = [], backorders = [] } = pools.get(id) ?? {};
+      const available =
+        head.filter((listing) => !held.has(snOfListing(listing))).length + sumOf(pages, (page) => page.count);
+      const backordered = sumOf(backorders, (backorder) => backorder.missing);
+      return [id, { available, backordered, version: writers.get(this.writerOf(id))?.counter ?? 0 }];
+    });
+  }
+
+  private writerOf(poolId: string): string {
+    return `matching:${partitionOf(poolId.slice(0, poolId.indexOf('/')), this.audit.deployment.layout.partitions)}`;
+  }
+}

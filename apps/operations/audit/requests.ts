@@ -1,0 +1,182 @@
+// A request against its holds and its packages.
+import type { Package } from '../../../processors/dispatch/package.js';
+import type { Hold, Movement } from '../../../processors/matching/records.js';
+import type { Part, Request } from '../../../processors/requests/request.js';
+import { groupBy, range, sumOf } from '../../../src/collections.js';
+import { difference, timeOf, type FindingKind, type Suspicion } from './findings.js';
+import type { Examine } from './sweep.js';
+
+type Parcel = Pick<Package, '_id' | 'state' | 'since' | 'parts' | 'shipments'>;
+interface Claim {
+  sn: string;
+  isbn: string;
+  status: string;
+}
+
+const UNDONE = ['unknown', 'cancelled', 'expired', 'rejected'];
+const PASSING = ['matching', 'pending-merge', 'packed', 'cancelling'];
+
+export const examineRequests: Examine = async (snapshot, ids, { deployment, stuckBefore }) => {
+  const unread = { address: 0, answers: 0, timeline: 0, intents: 0 };
+  const requests = [...(await snapshot.byId<Request>('requests', ids, unread)).values()];
+  const holdIds = requests.flatMap(({ _id, attempt }) =>
+    range(deployment.layout.partitions).map((partition) => `${_id}/${attempt}/${partition}`),
+  );
+  const holds = groupBy((await snapshot.byId<Hold>('holds', holdIds)).values(), (hold) => hold.requestId);
+  const packageIds = requests.flatMap(({ parts }) => parts.flatMap((part) => part.packageId ?? []));
+  const fields = { state: 1, since: 1, parts: 1, shipments: 1 };
+  const packages = await snapshot.byId<Parcel>('packages', packageIds, fields);
+
+  const suspicions: Suspicion[] = [];
+  for (const request of requests) {
+    suspicions.push(
+      ...judgeState(request),
+      ...judgeParts(request, packages),
+      ...judgePace(request, packages, stuckBefore),
+    );
+    if (awaitsMatching(request)) continue;
+    const own = holds.get(request._id) ?? [];
+    const claims = claimsOf(request);
+    const held: Claim[] = own.flatMap((hold) => hold.copies);
+    const inHold = new Set(held.map(({ sn }) => sn));
+    // A copy that left is taken out of its hold when it is restocked, restored or written off.
+    const gone = new Map(claims.filter(({ sn, status }) => status !== 'held' && !inHold.has(sn)).map((c) => [c.sn, c]));
+    if (gone.size > 0) {
+      const ended = { 'endedHold.requestId': request._id, 'endedHold.attempt': request.attempt };
+      const $match = { sn: { $in: [...gone.keys()] }, movement: { $ne: 'released' }, ...ended };
+      for (const { sn, endedHold } of await snapshot.aggregate<Movement>('movements', [{ $match }])) {
+        held.push({ sn, isbn: gone.get(sn)?.isbn ?? '', status: endedHold?.status ?? '' });
+      }
+    }
+    suspicions.push(...judgeCopies(request, claims, held), ...judgeWaiting(request, own));
+  }
+  return suspicions;
+};
+
+const about = ({ _id }: Request, kind: FindingKind, detail: string, mayBeInFlight = false): Suspicion => ({
+  kind,
+  subject: _id,
+  detail,
+  mayBeInFlight,
+});
+
+/** Matching has been asked for something and has not answered, so the holds may be ahead or behind. */
+function awaitsMatching({ state, awaitedSettlements }: Request): boolean {
+  return state === 'matching' || awaitedSettlements > 0;
+}
+
+/** The copies that the request believes to be held for it, or to have left for it. */
+function claimsOf({ state, lines, parts }: Request): Claim[] {
+  const copies = lines.flatMap(({ isbn, sns }) => sns.map((sn) => ({ sn, isbn, status: 'held' })));
+  if (parts.length === 0) return UNDONE.includes(state) ? [] : copies;
+  return parts.flatMap(({ from, count, status, missing }) => {
+    if (status === 'released') return [];
+    const share = copies.slice(from, from + count);
+    if (status !== 'shipped') return share;
+    const absent = new Set(missing);
+    return share.map((copy) => ({ ...copy, status: absent.has(copy.sn) ? 'quarantined' : 'shipped' }));
+  });
+}
+
+function* judgeCopies(request: Request, claims: Claim[], held: Claim[]): Generator<Suspicion> {
+  const words = ({ sn, isbn, status }: Claim) => `${sn} (${isbn}, ${status})`;
+  const differs = difference('the request', claims.map(words), 'the stock', held.map(words));
+  if (differs)
+    yield about(request, 'request-copies', `It is ${request.state}, and ${differs}.`, request.state === 'backordered');
+}
+
+function* judgeWaiting(request: Request, holds: Hold[]): Generator<Suspicion> {
+  const isWaiting = request.state === 'backordered';
+  const short = request.lines.filter(({ sns, quantity }) => isWaiting && sns.length < quantity).map(({ isbn }) => isbn);
+  const queued = holds.flatMap((hold) => hold.waitingFor);
+  const differs = difference('the request', short, 'the backorder queue', queued);
+  if (differs) yield about(request, 'backorder-queue', `Of the books it waits for, ${differs}.`, isWaiting);
+}
+
+function* judgeState(request: Request): Generator<Suspicion> {
+  const { state, lines, parts, terms, dueAt, ending } = request;
+  const wrong = (detail: string) => about(request, 'request-state', `It is ${state}, but ${detail}.`);
+  // A recovery forgets the copies that never reached the platform, and leaves a released part in their place.
+  const copies = sumOf(lines, (line) => line.sns.length);
+  const wasCut = parts.some(({ status, from }) => status === 'released' && from >= copies);
+  const isComplete = terms.fill !== 'partial' && !wasCut && (state === 'reserved' || parts.length > 0);
+  for (const { isbn, quantity, sns } of lines) {
+    if (sns.length > quantity || (isComplete && sns.length < quantity)) {
+      yield wrong(`it has ${sns.length} of ${isbn} where ${quantity} were asked for`);
+    }
+  }
+  if (ending) return;
+  if ((state === 'reserved' || state === 'backordered') && dueAt === null) {
+    yield about(request, 'timer-missing', `It is ${state} and has no time to expire.`);
+  }
+  const travels = parts.some(({ status }) => status !== 'shipped' && status !== 'released');
+  const left = parts.filter(({ status, count, missing }) => status === 'shipped' && missing.length < count);
+  const allLeft = parts.length > 0 && left.length === parts.length && left.every((part) => part.missing.length === 0);
+  if (state === 'shipped' && !allLeft) yield wrong('not all of its copies have left');
+  if (state === 'partially-shipped' && (travels || allLeft || left.length === 0))
+    yield wrong('its packages say otherwise');
+  if (UNDONE.includes(state) && (travels || left.length > 0)) yield wrong('copies are on their way or have left');
+  if (['pending-merge', 'packed', 'ordered'].includes(state) && !travels && request.awaitedSettlements === 0) {
+    yield wrong('none of its copies is on its way');
+  }
+}
+
+/** For each status of a part: the state of its package, and the states that the package may reach before it hears. */
+const PACKAGE_STATES: Record<Part['status'], { agreed: Package['state'][]; ahead: Package['state'][] }> = {
+  'pending-merge': { agreed: [], ahead: [] },
+  packed: { agreed: ['sealed', 'creating'], ahead: ['ordered', 'shipped', 'cancelled'] },
+  ordered: { agreed: ['ordered'], ahead: ['shipped', 'cancelled'] },
+  shipped: { agreed: ['shipped'], ahead: [] },
+  released: { agreed: ['cancelled'], ahead: [] },
+};
+
+function* judgeParts(request: Request, packages: Map<string, Parcel>): Generator<Suspicion> {
+  const sns = request.lines.flatMap((line) => line.sns);
+  for (const [index, { packageId, status, round, from, count, missing }] of request.parts.entries()) {
+    const wrong = (detail: string, mayBeInFlight = false) =>
+      about(request, 'request-package', `It has package ${packageId} as ${status}, but ${detail}.`, mayBeInFlight);
+    if (packageId === null) {
+      if (status !== 'pending-merge' && status !== 'released') yield wrong('that is no package');
+      continue;
+    }
+    const parcel = packages.get(packageId);
+    const content = parcel?.parts.find(
+      (part) =>
+        part.requestId === request._id &&
+        part.attempt === request.attempt &&
+        part.part === index &&
+        part.round === round,
+    );
+    if (!parcel || !content) {
+      yield wrong(parcel ? 'the package has nothing of it' : 'there is no such package');
+      continue;
+    }
+    const own = sns.slice(from, from + count);
+    const packed = content.copies.flatMap((copies) => copies.sns);
+    const differs = difference('the request', own, 'the package', packed);
+    if (differs) yield wrong(differs);
+    const { agreed, ahead } = PACKAGE_STATES[status];
+    if (!agreed.includes(parcel.state)) yield wrong(`the package is ${parcel.state}`, ahead.includes(parcel.state));
+    if (status !== 'shipped') continue;
+    const shipped = new Set(parcel.shipments.flatMap((shipment) => shipment.sns));
+    const unshipped = own.filter((sn) => !shipped.has(sn));
+    const absent = difference('the request', missing, 'the package', unshipped);
+    if (absent) yield wrong(`of the missing copies ${absent}`);
+  }
+}
+
+/** Waiting for a confirm, for stock or for the platform to ship is not being stuck. */
+function* judgePace(request: Request, packages: Map<string, Parcel>, stuckBefore: number): Generator<Suspicion> {
+  const { state, since, dueAt, ending, awaitedSettlements, parts, compensations, terms } = request;
+  if (dueAt !== null && dueAt < stuckBefore) {
+    yield about(request, 'stuck-request', `It is ${state}, and its timer was due at ${timeOf(dueAt)}.`);
+    return;
+  }
+  if (!PASSING.includes(state) && !ending && awaitedSettlements === 0) return;
+  const movedAt = [
+    ...compensations.map(({ at, finishedAt }) => finishedAt ?? at),
+    ...parts.map(({ packageId }) => packages.get(packageId ?? '')?.since ?? 0),
+  ].reduce((latest, time) => Math.max(latest, time), since);
+  if (movedAt + (state === 'pending-merge' ? terms.packingWindowMs : 0) >= stuckBefore) return;
+  yield about(request, 'stuck-request', `It is ${state}, and has not moved since ${timeOf(movedAt)}.`);
+}

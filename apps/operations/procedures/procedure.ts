@@ -1,0 +1,70 @@
+// What every operator procedure does before and after its own work.
+import type { Config } from '../../../src/config/config.js';
+import { groupName, PROCESSORS, topicNames } from '../../../src/contract/topics.js';
+import { ActionNeeded } from '../../../src/errors.js';
+import { withAdmin } from '../../../src/kafka/connect.js';
+import { Gateway } from '../../../src/kafka/gateway.js';
+import { connectMongo, type Mongo } from '../../../src/mongo/connect.js';
+import { findLayout, layoutCollection, readLayout, type StoredLayout } from '../../../src/mongo/layout.js';
+
+export interface MaintainedLayout extends StoredLayout {
+  /** There from the moment a procedure has raised the epoch until it ends. It is what a second run must know. */
+  begun?: { since: number };
+}
+
+/** A deployment in which no worker runs. */
+export interface Site extends Mongo {
+  config: Config;
+  gateway: Gateway;
+  layout: MaintainedLayout;
+  progress: Progress;
+}
+
+/** Is told each stage as it starts. */
+export type Progress = (stage: string) => void;
+
+export async function onSite<Result>(
+  config: Config,
+  progress: Progress,
+  work: (site: Site) => Promise<Result>,
+): Promise<Result> {
+  const mongo = await connectMongo(config);
+  const gateway = new Gateway(config);
+  try {
+    const layout = (await findLayout(mongo.db)) ?? (await readLayout(mongo.db));
+    const site = { ...mongo, config, gateway, layout, progress };
+    await refuseWorkers(site);
+    return await work(site);
+  } finally {
+    await Promise.all([gateway.close(), mongo.client.close()]);
+  }
+}
+
+/** Keeps workers from starting until `finish`. `command` is what the operator typed after "outbound". */
+export async function bar(site: Site, command: string): Promise<void> {
+  const { unfinished } = site.layout;
+  if (unfinished && unfinished.split(' ')[0] !== command.split(' ')[0]) {
+    throw new ActionNeeded(`\`outbound ${unfinished}\` did not finish. Run it again first.`);
+  }
+  await layoutCollection(site.db).updateOne({ _id: 'layout' }, { $set: { unfinished: command } });
+}
+
+export async function finish({ db }: Site): Promise<void> {
+  await layoutCollection(db).updateOne({ _id: 'layout' }, { $set: { unfinished: null }, $unset: { begun: true } });
+}
+
+export function namesOf({ config, layout }: Site) {
+  return topicNames(config.namespace, layout.epoch);
+}
+
+async function refuseWorkers({ config, gateway }: Site): Promise<void> {
+  const groupIds = PROCESSORS.map((processor) => groupName(config.namespace, processor));
+  const { groups } = await withAdmin(gateway.kafka, (admin) => admin.describeGroups(groupIds));
+  const busy = groups.filter(({ members }) => members.length > 0);
+  if (busy.length === 0) return;
+  const hosts = new Set(busy.flatMap(({ members }) => members.map(({ clientHost }) => clientHost.replace(/^\//, ''))));
+  throw new ActionNeeded(
+    `Workers on ${[...hosts].join(', ')} are in ${busy.map(({ groupId }) => groupId).join(', ')}. Stop them first. ` +
+      'One that was killed leaves when its session times out.',
+  );
+}

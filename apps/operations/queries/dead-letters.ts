@@ -1,0 +1,101 @@
+import { isUtf8 } from 'node:buffer';
+import type { Db } from 'mongodb';
+import { LIMITS } from '../../../src/contract/limits.js';
+import { INPUT_OF, schemaOf, type InputTopic, type ProcessorName } from '../../../src/contract/topics.js';
+import type { Deployment } from '../../../src/deployment.js';
+import { ActionNeeded } from '../../../src/errors.js';
+import { BadInput } from '../../../src/input/bad-input.js';
+import { parseCallback } from '../../../src/input/callback.js';
+import { identifyCommand } from '../../../src/input/command.js';
+import { RecordDecoder } from '../../../src/input/record.js';
+import { parseStockOperation } from '../../../src/input/stock-operation.js';
+import type { StoredDeadLetter } from '../../../src/engine/step.js';
+import { newestFirst, resolve, timesOf, type ListOptions } from './worklist.js';
+
+export type DeadLetterSummary = ReturnType<typeof summaryOf>;
+export type DeadLetterView = ReturnType<typeof viewOf>;
+
+const deadLetters = (db: Db) => db.collection<StoredDeadLetter>('deadLetters');
+
+/** Newest first, and without their bytes. */
+export async function listDeadLetters(db: Db, options: ListOptions = {}): Promise<DeadLetterSummary[]> {
+  const letters = newestFirst(deadLetters(db), options).project<StoredDeadLetter>({ key: 0, value: 0 });
+  return (await letters.toArray()).map(summaryOf);
+}
+
+export async function findDeadLetter(db: Db, id: string): Promise<DeadLetterView | null> {
+  const letter = await deadLetters(db).findOne({ _id: id });
+  return letter && viewOf(letter);
+}
+
+export async function dismissDeadLetter(db: Db, id: string): Promise<DeadLetterSummary> {
+  const letter = await resolve(deadLetters(db), id);
+  if (!letter) throw noSuchDeadLetter(id);
+  return summaryOf(letter);
+}
+
+/** Sends the record to its topic again, and resolves the letter. One that is still bad comes back as a new letter. */
+export async function replayDeadLetter(
+  deployment: Deployment,
+  id: string,
+  correctedValue?: Buffer | string,
+): Promise<DeadLetterSummary> {
+  const { db, gateway } = deployment;
+  const letter = await deadLetters(db).findOne({ _id: id });
+  if (!letter) throw noSuchDeadLetter(id);
+  const refusal = (why: string) => new ActionNeeded(`Dead letter ${id} cannot be replayed: ${why}`);
+  const topic = INPUT_OF[letter.processor as ProcessorName];
+  if (!topic || gateway.names[topic] !== letter.topic) {
+    throw refusal(`it came from ${letter.topic}, an inbox that only the service may write to. Dismiss it.`);
+  }
+  // A receive or a cancel without an id of its own could take effect a second time.
+  if (letter.resolvedAt !== null) throw refusal('it was replayed or dismissed before.');
+  if (letter.truncated && correctedValue === undefined) {
+    throw refusal('it was too large to keep whole. Give a corrected value, or dismiss it.');
+  }
+  const value = correctedValue === undefined ? letter.value : Buffer.from(correctedValue);
+  if (value && value.length > LIMITS.recordBytes) {
+    throw refusal(`its value exceeds ${LIMITS.recordBytes} bytes. Give a smaller one, or dismiss it.`);
+  }
+  const key = (await rightKey(deployment, topic, value)) ?? letter.key;
+  // Sent first: a crash in between leaves a letter to look at again, and never a lost record.
+  await gateway.sendBytes(topic, [{ key, value }]);
+  return dismissDeadLetter(db, id);
+}
+
+export function noSuchDeadLetter(id: string): ActionNeeded {
+  return new ActionNeeded(`There is no dead letter ${JSON.stringify(id)}.`);
+}
+
+const KEY_OF: Record<InputTopic, (value: unknown) => string | null> = {
+  commands: (value) => identifyCommand(value)?.requestId ?? null,
+  stock: (value) => parseStockOperation(value).isbn,
+  callbacks: (value) => parseCallback(value).packageId,
+};
+
+/** Null when the value is too bad to tell. */
+async function rightKey({ gateway }: Deployment, topic: InputTopic, value: Buffer | null): Promise<string | null> {
+  const { lookUpSchema } = await gateway.registry.codecFor([], gateway.names);
+  try {
+    return KEY_OF[topic](await new RecordDecoder(schemaOf(topic), lookUpSchema).decode(value));
+  } catch (error) {
+    if (error instanceof BadInput) return null;
+    throw error;
+  }
+}
+
+function summaryOf(letter: StoredDeadLetter) {
+  const { _id: id, processor, topic, partition, offset, reason, detail, truncated } = letter;
+  return { id, ...timesOf(letter), processor, topic, partition, offset, reason, detail, truncated };
+}
+
+function viewOf(letter: StoredDeadLetter) {
+  return { ...summaryOf(letter), key: bytesOf(letter.key), value: bytesOf(letter.value) };
+}
+
+/** `text` is null for bytes that are not text, such as Avro. */
+function bytesOf(bytes: Buffer | null) {
+  if (!bytes) return null;
+  const text = isUtf8(bytes) && !bytes.includes(0) ? bytes.toString() : null;
+  return { length: bytes.length, text, base64: bytes.toString('base64') };
+}

@@ -1,0 +1,25 @@
+import type { Db } from 'mongodb';
+import type { Flag } from '../../../processors/dispatch/package.js';
+import { ActionNeeded } from '../../../src/errors.js';
+import { newestFirst, resolve, timesOf, type ListOptions } from './worklist.js';
+
+export type FlagView = ReturnType<typeof viewOf>;
+
+const flags = (db: Db) => db.collection<Flag>('flags');
+
+/** What the platform said that did not fit, newest first. */
+export async function listFlags(db: Db, options: ListOptions = {}): Promise<FlagView[]> {
+  return (await newestFirst(flags(db), options).toArray()).map(viewOf);
+}
+
+/** Records that a person has dealt with it. No copy or package changes. */
+export async function resolveFlag(db: Db, id: string): Promise<FlagView> {
+  const flag = await resolve(flags(db), id);
+  if (!flag) throw new ActionNeeded(`There is no flag ${JSON.stringify(id)}.`);
+  return viewOf(flag);
+}
+
+function viewOf(flag: Flag) {
+  const { _id: id, packageId, reason, detail, sns, callback } = flag;
+  return { id, ...timesOf(flag), packageId, reason, detail, sns, callback };
+}

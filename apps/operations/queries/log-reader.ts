@@ -1,0 +1,35 @@
+import type { LogRow } from '../../../src/contract/types.js';
+import type { Gateway } from '../../../src/kafka/gateway.js';
+
+export interface LogOptions {
+  /** Only movements at or after this time. */
+  since?: number;
+  /** Goes on with new rows until the signal is aborted. */
+  follow?: boolean;
+  signal?: AbortSignal;
+}
+
+/**
+ * The rows of outbound-log, each once, and each SN's in order. A partition has one writer, which publishes in the
+ * order of `sequence`. So a row that does not raise its partition's highest is a repeat, and that is all to remember.
+ */
+export async function* readLog(gateway: Gateway, options: LogOptions = {}): AsyncGenerator<LogRow[]> {
+  const { since, follow = false, signal } = options;
+  const tail = await gateway.tail('log', { from: since ?? 'start', follow });
+  const close = () => void tail.close();
+  if (signal?.aborted) close();
+  signal?.addEventListener('abort', close);
+  const highest = new Map<number, number>();
+  try {
+    for await (const { partition, values } of tail) {
+      const rows = values.filter(({ sequence, at }) => {
+        if (sequence <= (highest.get(partition) ?? 0)) return false;
+        highest.set(partition, sequence);
+        return at >= (since ?? 0);
+      });
+      if (rows.length > 0) yield rows;
+    }
+  } finally {
+    signal?.removeEventListener('abort', close);
+  }
+}

@@ -1,0 +1,128 @@
+// The state of a whole deployment, read from its servers, so that it is the same whichever process asks.
+import { hasShipped, REQUEST_STATES, wasUndone, type RequestState } from '../../../processors/requests/request.js';
+import { lastReport } from '../audit/report.js';
+import { TimedOut, within } from '../../../src/deadline.js';
+import { sumOf } from '../../../src/collections.js';
+import { groupName, INPUT_OF, PROCESSORS, type ProcessorName, type Topic } from '../../../src/contract/topics.js';
+import type { Deployment } from '../../../src/deployment.js';
+import { messageOf } from '../../../src/errors.js';
+import { withAdmin } from '../../../src/kafka/connect.js';
+import type { Checkpoint } from '../../../src/engine/ports.js';
+import { countUnresolved, findQuarantined, findStuck } from './attention.js';
+import { cached, shared } from './freshness.js';
+import { requestCollection } from './request-view.js';
+
+const STUCK_SHOWN = 5;
+const isFinished = (state: RequestState) => hasShipped(state) || wasUndone(state);
+
+export interface ProcessorStatus {
+  name: ProcessorName;
+  /** Records in its inbox and its public input that it has not committed. Null while Kafka is away. */
+  lag: number | null;
+  /** Members of its consumer group. Null while Kafka is away. */
+  workers: number | null;
+  /** Records that it has committed, ever. The difference of two readings is its flow. */
+  handled: number;
+  /** Outbox entries: committed, and not yet known to be in Kafka. */
+  unpublished: number;
+}
+
+export type Status = Awaited<ReturnType<ReturnType<typeof statusReader>>>;
+
+/** The counts that cost more as the data grows are reused for `reuseMs` or longer. Rejects when MongoDB is away. */
+export function statusReader(deployment: Deployment, { reuseMs = 1_000, kafkaPatienceMs = 4_000 } = {}) {
+  const ends = shared(() => readEnds(deployment));
+  const workers = shared(() => countWorkers(deployment));
+  const live = cached(reuseMs, () => countRequests(deployment, (state) => !isFinished(state)));
+  const finished = cached(reuseMs, () => countRequests(deployment, isFinished));
+  const waiting = cached(reuseMs, () => readWaiting(deployment));
+
+  async function askKafka() {
+    try {
+      return { kafka: await within(kafkaPatienceMs, () => Promise.all([ends(), workers()])), kafkaProblem: null };
+    } catch (error) {
+      const cause = error instanceof TimedOut ? `no answer in ${kafkaPatienceMs / 1000} s` : messageOf(error);
+      return { kafka: null, kafkaProblem: cause.includes('Kafka') ? cause : `Cannot use Kafka: ${cause}` };
+    }
+  }
+
+  async function readProcessors() {
+    const { kafka, kafkaProblem } = await askKafka();
+    const checkpoints = await deployment.db
+      .collection<Checkpoint>('checkpoints')
+      .find({}, { projection: { processor: 1, partition: 1, inbox: 1, input: 1 }, hint: '_id_' })
+      .toArray();
+    const at = new Date().toISOString();
+    const processors = PROCESSORS.map(async (name): Promise<ProcessorStatus> => {
+      const own = checkpoints.filter(({ processor }) => processor === name);
+      return {
+        name,
+        lag: kafka && lagOf(name, own, kafka[0]),
+        workers: kafka && (kafka[1].get(name) ?? 0),
+        handled: sumOf(own, ({ inbox, input }) => inbox.offset + input.offset),
+        unpublished: await countUnpublished(deployment, name),
+      };
+    });
+    return { at, kafkaProblem, processors: await Promise.all(processors) };
+  }
+
+  return shared(async () => {
+    const [flow, moving, ended, attention] = await Promise.all([readProcessors(), live(), finished(), waiting()]);
+    const { config, layout } = deployment;
+    const requests = Object.fromEntries([...moving, ...ended]) as Record<RequestState, number>;
+    return { namespace: config.namespace, partitions: layout.partitions, ...flow, requests, ...attention };
+  });
+}
+
+type Ends = Map<Topic, Map<number, number>>;
+
+async function readEnds({ gateway, topics }: Deployment): Promise<Ends> {
+  const read = PROCESSORS.flatMap((name) => [name, INPUT_OF[name] ?? []].flat());
+  return new Map(
+    await Promise.all(read.map(async (topic) => [topic, await gateway.offsets(topics[topic], 'end')] as const)),
+  );
+}
+
+/** It goes by Kafka's partitions, so that records in one that was added, and that nobody reads, count too. */
+function lagOf(name: ProcessorName, checkpoints: Checkpoint[], ends: Ends): number {
+  const behind = (topic: Topic | null, source: 'inbox' | 'input') =>
+    sumOf((topic && ends.get(topic)) ?? [], ([partition, end]) => {
+      const checkpoint = checkpoints.find((other) => other.partition === partition);
+      // The checkpoints were read after the ends, and may have passed them.
+      return Math.max(0, end - (checkpoint?.[source].offset ?? 0));
+    });
+  return behind(name, 'inbox') + behind(INPUT_OF[name], 'input');
+}
+
+async function countWorkers({ gateway, config }: Deployment): Promise<Map<ProcessorName, number>> {
+  const idOf = (name: ProcessorName) => groupName(config.namespace, name);
+  const { groups } = await withAdmin(gateway.kafka, (admin) => admin.describeGroups(PROCESSORS.map(idOf)));
+  return new Map(
+    PROCESSORS.map((name) => [name, groups.find(({ groupId }) => groupId === idOf(name))?.members.length ?? 0]),
+  );
+}
+
+function countUnpublished({ db }: Deployment, name: ProcessorName): Promise<number> {
+  // ";" is the character after ":".
+  return db.collection<{ _id: string }>('outbox').countDocuments({ _id: { $gt: `${name}:`, $lt: `${name};` } });
+}
+
+function countRequests({ db }: Deployment, isWanted: (state: RequestState) => boolean) {
+  return Promise.all(
+    REQUEST_STATES.filter(isWanted).map(
+      async (state) => [state, await requestCollection(db).countDocuments({ state }, { hint: 'byState' })] as const,
+    ),
+  );
+}
+
+async function readWaiting(deployment: Deployment) {
+  const [stuck, deadLetters, flags, quarantine, report] = await Promise.all([
+    findStuck(deployment, STUCK_SHOWN),
+    countUnresolved(deployment, 'deadLetters'),
+    countUnresolved(deployment, 'flags'),
+    findQuarantined(deployment, 1),
+    lastReport(deployment.db),
+  ]);
+  const audit = report && { at: report.startedAt, findings: report.mismatches + report.stuck };
+  return { stuck, deadLetters, flags, quarantined: quarantine.count, audit };
+}

@@ -1,0 +1,127 @@
+import { randomUUID } from 'node:crypto';
+import type { Copy, Hold } from '../../../processors/matching/records.js';
+import type { Request } from '../../../processors/requests/request.js';
+import { groupBy, required } from '../../../src/collections.js';
+import type { Match, StockOperation } from '../../../src/contract/types.js';
+import type { OrderItem } from '../../../src/platform/platform.js';
+import type { Offline } from '../procedures/offline.js';
+import type { Evidence } from './evidence.js';
+import { copiesByIsbn, displace } from './requests.js';
+import { RESTORED } from './rewrite.js';
+
+export type Claim = OrderItem & { request: Request };
+
+/** Each round removes at least one obstacle from every copy, such as the next backorder in a queue of 5,000. */
+const MOST_ROUNDS = 10_000;
+
+/** Makes requests hold the very copies that their orders name, by the rules of matching. */
+export class Claims {
+  /** The requests that had to give copies up. */
+  readonly displaced = new Set<string>();
+  /** The SNs that needed an operation which stock.received does not have. */
+  readonly corrected = new Set<string>();
+  private readonly unapplied: Map<string, StockOperation[]>;
+
+  constructor(
+    private readonly offline: Offline,
+    private readonly evidence: Evidence,
+  ) {
+    const changes = evidence.operations.filter(({ operation }) => operation !== 'receive');
+    this.unapplied = groupBy(changes, ({ sn }) => sn);
+  }
+
+  /** Receiving depends on no order, so it comes before them. */
+  receiveCopies(): Promise<void> {
+    return this.apply(this.evidence.operations.filter(({ operation }) => operation === 'receive'));
+  }
+
+  /** Before any command is replayed, so that none takes a copy that was written off. */
+  applyTheRest(): Promise<void> {
+    return this.apply([...this.unapplied.values()].flat());
+  }
+
+  async claim(claims: Claim[]): Promise<void> {
+    for (let rounds = 0, open = claims; open.length > 0; rounds++) {
+      if (rounds === MOST_ROUNDS) throw new Error(`Cannot give ${open[0]?.sn} to request ${open[0]?.requestId}.`);
+      open = await this.round(open);
+    }
+  }
+
+  /** Returns the claims that were not met when it began. */
+  private async round(claims: Claim[]): Promise<Claim[]> {
+    const { store } = this.offline;
+    const sns = claims.map(({ sn }) => sn);
+    const copies = new Map((await store.find<Copy>('copies', sns)).map((copy) => [copy._id, copy]));
+    const holds = await store.findHolds<Hold>(sns);
+    const holdings = new Map(holds.flatMap((hold) => hold.copies.map(({ sn, status }) => [sn, { hold, status }])));
+
+    const free: Claim[] = [];
+    const operations: StockOperation[] = [];
+    const holders = new Set<string>();
+    const contested = new Set<string>();
+    const open = claims.filter((claim) => {
+      const { sn, requestId, attempt, request } = claim;
+      const copy = copies.get(sn);
+      const { hold, status } = holdings.get(sn) ?? {};
+      if (hold?.requestId === requestId && hold.attempt === attempt) return false;
+      if (copy && copy.isbn !== claim.isbn) throw new Error(`An order has ${sn} under another ISBN than ${copy.isbn}.`);
+      const isInPool = copy?.warehouse === request.terms.warehouse && copy.condition === request.terms.condition;
+      if (hold && status === 'held') {
+        holders.add(hold.requestId);
+        contested.add(sn);
+      } else if (isInPool && !hold && !copy.writtenOff) {
+        free.push(claim);
+      } else {
+        operations.push((copy && this.unapplied.get(sn)?.shift()) ?? this.correction(claim, copy, hold, status));
+      }
+      return true;
+    });
+
+    await this.offline.deliver('matching', this.matchesFor(free));
+    await this.apply(operations);
+    await displace(this.offline, this.evidence, holders, contested);
+    for (const holder of holders) this.displaced.add(holder);
+    return open;
+  }
+
+  /** The order proves that the copy was on sale in its request's pool. This is the next step towards that. */
+  private correction({ sn, isbn, request }: Claim, copy: Copy | undefined, hold?: Hold, status?: string) {
+    this.corrected.add(sn);
+    const isOut = status === 'quarantined' || copy?.writtenOff;
+    const operation = !copy ? 'receive' : status === 'shipped' ? 'restock' : isOut ? 'restore' : 'write-off';
+    const { warehouse, condition } = request.terms;
+    return {
+      kind: 'StockOperation',
+      operation,
+      operationId: `${RESTORED}-${randomUUID()}`,
+      sn,
+      isbn,
+      ...(operation === 'write-off' ? { warehouse: null, condition: null } : { warehouse, condition }),
+      receivedAt: null,
+      supplier: null,
+      requestId: operation === 'restock' ? required(hold, 'hold').requestId : null,
+      reason: RESTORED,
+    } as const;
+  }
+
+  private matchesFor(claims: Claim[]) {
+    const groups = groupBy(claims, ({ requestId, isbn }) => `${this.offline.partitionOf(isbn)}/${requestId}`);
+    return Array.from(groups.values(), (group) => {
+      const { isbn, requestId, attempt, request } = required(group[0], 'claim');
+      const { fill, businessType, source, warehouse, condition } = request.terms;
+      const lines = copiesByIsbn(group).map((line) => ({ ...line, quantity: line.sns.length }));
+      // After the first round, matching looks for a hold that the attempt has already.
+      const attemptRef = { requestId, attempt, round: 2, startedAt: request.startedAt };
+      const terms = { fill, businessType, source, warehouse, condition, supplier: null };
+      const message: Match = { kind: 'Match', ...attemptRef, ...terms, lines };
+      return { key: isbn, message };
+    });
+  }
+
+  private apply(operations: StockOperation[]): Promise<void> {
+    return this.offline.deliver(
+      'matching',
+      operations.map((message) => ({ key: message.isbn, message })),
+    );
+  }
+}

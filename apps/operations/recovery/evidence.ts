@@ -1,0 +1,129 @@
+// What Kafka and the platform know of the time since the backup.
+import { isClosed, type Package } from '../../../processors/dispatch/package.js';
+import type { Request } from '../../../processors/requests/request.js';
+import { chunked, groupBy, required } from '../../../src/collections.js';
+import { INPUT_OF, schemaOf } from '../../../src/contract/topics.js';
+import type { OutboundEvent, StockOperation } from '../../../src/contract/types.js';
+import { ActionNeeded } from '../../../src/errors.js';
+import { BadInput } from '../../../src/input/bad-input.js';
+import type { Command } from '../../../src/input/command.js';
+import { RecordDecoder } from '../../../src/input/record.js';
+import { MongoStore } from '../../../src/mongo/store.js';
+import type { Platform, PlatformOrder } from '../../../src/platform/platform.js';
+import { readCheckpoints } from '../procedures/epoch.js';
+import { offlineProcessors } from '../procedures/offline.js';
+import { namesOf, type Site } from '../procedures/procedure.js';
+import { recordsFrom } from '../procedures/reading.js';
+
+/** How far the clocks of the workers and the platform may differ. */
+const CLOCK_SLACK_MS = 10 * 60_000;
+
+/** The last event that upstream got about a request. */
+export type Told = Pick<OutboundEvent, 'version' | 'attempt' | 'state' | 'reason' | 'detail'>;
+
+export interface Evidence {
+  told: Map<string, Told>;
+  /** By package id, oldest first. */
+  orders: Map<string, PlatformOrder>;
+  /** The unread commands of the requests that upstream or the platform has heard of. */
+  commands: Map<string, Command[]>;
+  operations: StockOperation[];
+}
+
+/** A time that surely lies before the backup: no request in it can have changed later. */
+export async function timeBeforeBackup({ db }: Site): Promise<number> {
+  const options = { sort: { since: -1 }, projection: { since: 1 } } as const;
+  const last = await db.collection<Request>('requests').findOne({ state: { $ne: 'unknown' } }, options);
+  return last ? last.since - CLOCK_SLACK_MS : 0;
+}
+
+export async function gatherEvidence(site: Site, platform: Platform, since: number): Promise<Evidence> {
+  site.progress('Reading the events since the backup');
+  const { told, ordered } = await readEvents(site, since);
+  site.progress('Asking the platform');
+  const orders = await askPlatform(site, platform, since, ordered);
+  site.progress('Reading the inputs since the backup');
+  const inOrders = new Set([...orders.values()].flatMap(({ items }) => items.map((item) => item.requestId)));
+  const isKnown = ({ requestId }: Command) => told.has(requestId) || inOrders.has(requestId);
+  const commands = groupBy(await unread(site, 'requests', isKnown), (command) => command.requestId);
+  return { told, orders, commands, operations: await unread<StockOperation>(site, 'matching', () => true) };
+}
+
+async function readEvents({ gateway, layout }: Site, since: number) {
+  const told = new Map<string, Told>();
+  const ordered = new Set<string>();
+  // An interrupted recovery has published events of its own.
+  const isOurs = ({ eventId, requestId }: OutboundEvent) =>
+    layout.begun !== undefined && eventId.startsWith(`${requestId}/${layout.epoch}.`);
+  for await (const { values } of await gateway.tail('events', { from: since, follow: false })) {
+    for (const event of values.filter((value) => !isOurs(value))) {
+      const { requestId, version, attempt, state } = event;
+      for (const { packageId, orderId } of event.packages) if (orderId !== null) ordered.add(packageId);
+      const last = told.get(requestId);
+      if (last && last.version >= version) continue;
+      // A refusal has a reason of its own, which is not the state's.
+      const { reason, detail } = event.type === state ? event : (last ?? { reason: null, detail: null });
+      told.set(requestId, { version, attempt, state, reason, detail });
+    }
+  }
+  return { told, ordered };
+}
+
+/** `ordered` are the packages that an event has named with their order. */
+async function askPlatform(site: Site, platform: Platform, since: number, ordered: Set<string>) {
+  const { db, layout, config } = site;
+  const orders = new Map<string, PlatformOrder>();
+  for await (const order of platform.ordersSince(since)) {
+    // Other deployments may use the same platform.
+    if (order.packageId.startsWith(`PKG-${layout.token}-`)) orders.set(order.packageId, order);
+  }
+
+  const stored = await new MongoStore(site).find<Package>('packages', [...ordered], ['state']);
+  for (const parcel of stored) if (isClosed(parcel)) ordered.delete(parcel._id);
+  const open = db.collection<Package>('packages').find({ state: { $in: ['sealed', 'creating', 'ordered'] } });
+  const wanted = new Set([
+    ...ordered,
+    ...(await open
+      .project<Package>({ _id: 1 })
+      .map(({ _id }) => _id)
+      .toArray()),
+  ]);
+  const query = async (packageId: string) => {
+    const answer = await platform.query(packageId);
+    if (answer.outcome === 'order') return void orders.set(packageId, answer.order);
+    if (answer.outcome === 'unknown') throw new Error(`The platform did not answer for ${packageId}: ${answer.cause}`);
+    if (!ordered.has(packageId)) return;
+    throw new ActionNeeded(`The platform accepted ${packageId} and now does not know it. Check OUTBOUND_PLATFORM_URL.`);
+  };
+  const unlisted = [...wanted].filter((packageId) => !orders.has(packageId));
+  for (const ids of chunked(unlisted, config.platform.concurrency)) await Promise.all(ids.map(query));
+  return orders;
+}
+
+/** The usable records past the checkpoints. The workers will read them too, and make dead letters of the others. */
+async function unread<Message>(site: Site, name: 'requests' | 'matching', keep: (message: Message) => boolean) {
+  const { gateway, config } = site;
+  const topic = namesOf(site)[INPUT_OF[name]];
+  const admission = required(offlineProcessors(config)[name].admission, 'admission');
+  const { lookUpSchema } = await gateway.registry.codecFor([], gateway.names);
+  const decoder = new RecordDecoder(schemaOf(INPUT_OF[name]), lookUpSchema);
+  const checkpoints = (await readCheckpoints(site)).filter(({ processor }) => processor === name);
+
+  const found: { at: number; message: Message }[] = [];
+  // The topic has more partitions than the checkpoints when a repartition came after the backup.
+  for (const [partition, start] of await gateway.offsets(topic, 'start')) {
+    const position = checkpoints.find((it) => it.partition === partition)?.input ?? { offset: start, stamp: null };
+    let at = 0;
+    for await (const { key, value, timestamp } of recordsFrom(gateway, topic, { partition, ...position })) {
+      // Times order the partitions among each other, but never the records of one.
+      at = Math.max(at, timestamp);
+      try {
+        const message = admission.admit(await decoder.decode(value), key?.toString() ?? null).message as Message;
+        if (keep(message)) found.push({ at, message });
+      } catch (error) {
+        if (!(error instanceof BadInput)) throw error;
+      }
+    }
+  }
+  return found.sort((one, other) => one.at - other.at).map(({ message }) => message);
+}

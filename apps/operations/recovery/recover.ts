@@ -1,0 +1,90 @@
+// Brings a restored database up to what upstream was told and the platform has done. It changes nothing at the platform.
+import type { Config } from '../../../src/config/config.js';
+import { ActionNeeded } from '../../../src/errors.js';
+import { withAdmin } from '../../../src/kafka/connect.js';
+import { createHttpPlatform } from '../../../src/platform/http-platform.js';
+import { beginEpoch, messagesIn, prepareEpoch } from '../procedures/epoch.js';
+import { Offline } from '../procedures/offline.js';
+import { bar, finish, namesOf, onSite, type Progress } from '../procedures/procedure.js';
+import { sweepLevelsNow } from '../procedures/redistribute.js';
+import { partitionCounts } from '../setup/topics.js';
+import { Claims } from './claims.js';
+import { gatherEvidence, timeBeforeBackup, type Evidence } from './evidence.js';
+import { adopt, learn, sortOrders } from './orders.js';
+import { isBehind, raiseVersions, rollBackLog } from './outputs.js';
+import { catchUpRequests } from './requests.js';
+
+/** Of this run. What an interrupted run did before it is not counted. */
+export interface RecoveryReport {
+  epoch: number;
+  messagesInFlight: number;
+  copiesRolledBack: number;
+  requestsCaughtUp: number;
+  ordersChecked: number;
+  ordersAdopted: number;
+  /** Requests that held a copy which an order has. */
+  displacedRequests: string[];
+  /** Copies in an order for which a stock operation had to be made up. */
+  correctedSns: string[];
+  /** The count to repartition to, when the topics have grown since the backup. */
+  repartitionTo: number | null;
+}
+
+export function recover(config: Config, progress: Progress): Promise<RecoveryReport> {
+  return onSite(config, progress, async (site) => {
+    const { layout, gateway } = site;
+    const { url } = config.platform;
+    if (url === null)
+      throw new ActionNeeded('Set OUTBOUND_PLATFORM_URL: a recovery asks the platform about its orders.');
+    // The bar stays after any failure: workers would sell the copies that left after the backup.
+    await bar(site, 'recover');
+    const since = layout.begun?.since ?? (await timeBeforeBackup(site));
+    const evidence = await gatherEvidence(site, createHttpPlatform({ ...config.platform, url }), since);
+
+    const begun = { messagesInFlight: 0, copiesRolledBack: 0 };
+    if (!layout.begun) {
+      const handover = await prepareEpoch(site, layout.partitions);
+      progress('Rolling the log back');
+      begun.messagesInFlight = messagesIn(handover);
+      begun.copiesRolledBack = await rollBackLog(site, handover, since);
+      await raiseVersions(site, evidence.told);
+      await beginEpoch(site, handover, since);
+    }
+
+    const caughtUp = await Offline.run(
+      site,
+      (offline) => catchUp(offline, evidence),
+      (event) => isBehind(event, evidence.told.get(event.requestId)),
+    );
+
+    await sweepLevelsNow(site, layout.partitions);
+    const counts = await withAdmin(gateway.kafka, (admin) => partitionCounts(admin, Object.values(namesOf(site))));
+    const most = Math.max(...counts.values());
+    await finish(site);
+    return { epoch: layout.epoch, ...begun, ...caughtUp, repartitionTo: most > layout.partitions ? most : null };
+  });
+}
+
+/** Each stage looks at the stored state first, so a second run passes over what is done. */
+async function catchUp(offline: Offline, evidence: Evidence) {
+  const { progress } = offline.site;
+  const claims = new Claims(offline, evidence);
+  const { lost, open } = await sortOrders(offline, evidence.orders);
+  progress('Catching the requests up');
+  const requests = await catchUpRequests(offline, evidence, lost);
+  progress('Receiving the copies that came since the backup');
+  await claims.receiveCopies();
+  progress('Checking the open orders');
+  await learn(offline, open);
+  progress('Adopting the orders made since the backup');
+  await adopt(offline, claims, lost);
+  progress('Applying the other stock operations');
+  await claims.applyTheRest();
+  return {
+    requestsCaughtUp: requests.length,
+    ordersChecked: open.length,
+    ordersAdopted: lost.length,
+    displacedRequests: [...claims.displaced],
+    correctedSns: [...claims.corrected],
+  };
+}

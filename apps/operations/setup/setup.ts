@@ -1,0 +1,108 @@
+import { randomBytes } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
+import type { Db } from 'mongodb';
+import { range } from '../../../src/collections.js';
+import type { Config } from '../../../src/config/config.js';
+import { DECLARED, PROCESSORS, topicNames, TOPICS, type TopicNames } from '../../../src/contract/topics.js';
+import { ActionNeeded, messageOf } from '../../../src/errors.js';
+import { createKafka } from '../../../src/kafka/connect.js';
+import { Registry } from '../../../src/kafka/registry.js';
+import { connectMongo } from '../../../src/mongo/connect.js';
+import { INDEXES } from '../../../src/mongo/indexes.js';
+import { findLayout, FORMAT_VERSION, layoutCollection, readLayout } from '../../../src/mongo/layout.js';
+import { firstCheckpoint } from '../../../src/engine/checkpoint.js';
+import type { Checkpoint, Layout } from '../../../src/engine/ports.js';
+import { applyTopics, type SetupReport } from './topics.js';
+
+/** The wire version of MongoDB 8.0, which brought writes to several collections in one command. */
+const LEAST_WIRE_VERSION = 25;
+
+/** Creates what is missing, and reports what differs from its declaration without changing it. */
+export async function setUp(config: Config, partitions: number | null = null): Promise<SetupReport> {
+  const { client, db } = await connectMongo(config);
+  try {
+    await checkServer(db);
+    const report: SetupReport = { created: [], drift: [] };
+    const existing = (await findLayout(db)) && (await readLayout(db));
+    if (existing && partitions !== null && partitions !== existing.partitions) {
+      throw new ActionNeeded(
+        `The deployment has ${existing.partitions} partitions. \`outbound repartition\` raises that.`,
+      );
+    }
+    const layout = existing ?? {
+      epoch: 1,
+      partitions: partitions ?? DECLARED.partitions,
+      token: randomBytes(4).toString('hex'),
+    };
+    await applyIndexes(db, report);
+    await applyBroker(config, layout, report);
+    // The layout comes last: workers take it as the sign that all the rest is there.
+    if (!existing) await storeLayout(db, layout);
+    return report;
+  } finally {
+    await client.close();
+  }
+}
+
+/** The topics and schemas of a layout. */
+export async function applyBroker(config: Config, layout: Layout, report: SetupReport): Promise<void> {
+  const names = topicNames(config.namespace, layout.epoch);
+  await applyTopics(createKafka(config.kafka), names, layout.partitions, report).catch((error: unknown) => {
+    throw new Error(`Cannot use Kafka at ${config.kafka.brokers.join(',')}: ${messageOf(error)}`, { cause: error });
+  });
+  await applySchemas(new Registry(config.registry), names, report);
+}
+
+async function checkServer(db: Db): Promise<void> {
+  const hello = (await db.admin().command({ hello: 1 })) as { setName?: string; msg?: string; maxWireVersion: number };
+  if (hello.maxWireVersion < LEAST_WIRE_VERSION) throw new ActionNeeded('MongoDB 8.0 or later is needed.');
+  if (!hello.setName && hello.msg !== 'isdbgrid')
+    throw new ActionNeeded('MongoDB must run as a replica set, for transactions.');
+}
+
+async function applyIndexes(db: Db, report: SetupReport): Promise<void> {
+  const existing = new Set((await db.listCollections({}, { nameOnly: true }).toArray()).map(({ name }) => name));
+  const collections = Object.entries(INDEXES).map(async ([name, indexes]) => {
+    if (!existing.has(name)) {
+      await db.createCollection(name);
+      report.created.push(`collection ${name}`);
+    }
+    const found = await db.collection(name).indexes();
+    for (const index of indexes) {
+      const actual = found.find((other) => other.name === index.name);
+      if (!actual) {
+        await db.collection(name).createIndexes([index]);
+        report.created.push(`index ${name}.${index.name}`);
+      } else if (
+        (['key', 'unique', 'partialFilterExpression'] as const).some(
+          (field) => !isDeepStrictEqual(actual[field], index[field]),
+        )
+      ) {
+        report.drift.push(`Index ${name}.${index.name} differs from its declaration. Drop it and run setup again.`);
+      }
+    }
+  });
+  await Promise.all(collections);
+}
+
+async function applySchemas(registry: Registry, names: TopicNames, report: SetupReport): Promise<void> {
+  for (const topic of TOPICS) {
+    if ((await registry.idOf(topic, names)) !== null) continue;
+    await registry.register(topic, names);
+    report.created.push(`schema ${names[topic]}-value`);
+  }
+}
+
+async function storeLayout(db: Db, layout: Layout): Promise<void> {
+  const checkpoints = PROCESSORS.flatMap((processor) =>
+    range(layout.partitions).map((partition) => firstCheckpoint(processor, partition, layout.epoch)),
+  );
+  // Upserts, so that two setups at once, or one after an interrupted one, end the same.
+  await db.collection<Checkpoint>('checkpoints').bulkWrite(
+    checkpoints.map(({ _id, ...fields }) => ({
+      updateOne: { filter: { _id }, update: { $setOnInsert: fields }, upsert: true },
+    })),
+  );
+  const fields = { ...layout, format: FORMAT_VERSION, unfinished: null };
+  await layoutCollection(db).updateOne({ _id: 'layout' }, { $setOnInsert: fields }, { upsert: true });
+}

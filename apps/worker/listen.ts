@@ -1,0 +1,29 @@
+import type { AddressInfo } from 'node:net';
+import type { FastifyInstance } from 'fastify';
+import { ActionNeeded, messageOf } from '../../src/errors.js';
+
+export interface Endpoint {
+  host: string;
+  /** Null takes the usual port, or any free one when another worker on this machine has that. */
+  port: number | null;
+}
+
+/** Returns the URL at which this machine reaches the server. */
+export async function listen(
+  app: FastifyInstance,
+  { host, port }: Endpoint,
+  usualPort: number,
+  setting: string,
+): Promise<string> {
+  try {
+    await app.listen({ host, port: port ?? usualPort }).catch((error: NodeJS.ErrnoException) => {
+      if (port !== null || error.code !== 'EADDRINUSE') throw error;
+      return app.listen({ host, port: 0 });
+    });
+  } catch (error) {
+    throw new ActionNeeded(`${messageOf(error)}. Change ${setting}_HOST or ${setting}_PORT.`);
+  }
+  const bound = app.server.address() as AddressInfo;
+  const address = bound.address === '0.0.0.0' || bound.address === '::' ? '127.0.0.1' : bound.address;
+  return `http://${address.includes(':') ? `[${address}]` : address}:${bound.port}`;
+}

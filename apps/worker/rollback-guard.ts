@@ -1,0 +1,45 @@
+import { groupName, PROCESSORS, type ProcessorName } from '../../src/contract/topics.js';
+import type { Deployment } from '../../src/deployment.js';
+import { ActionNeeded } from '../../src/errors.js';
+import { withAdmin } from '../../src/kafka/connect.js';
+import { MongoStore } from '../../src/mongo/store.js';
+import type { Checkpoint, Lease } from '../../src/engine/ports.js';
+
+/** A worker's store. It takes nothing over in a database that has gone back in time. */
+export class GuardedStore extends MongoStore {
+  constructor(private readonly deployment: Deployment) {
+    super(deployment);
+  }
+
+  override async takeOver(processor: ProcessorName, partitions: number[], epoch: number): Promise<Lease> {
+    await refuseRolledBackDatabase(this.deployment);
+    return super.takeOver(processor, partitions, epoch);
+  }
+}
+
+/**
+ * On a restored database, matching would sell copies that have left.
+ * Offsets are reported to Kafka only after their commit, so one that is ahead of its checkpoint gives a restore away.
+ */
+async function refuseRolledBackDatabase({ gateway, config, topics, db, layout }: Deployment): Promise<void> {
+  const reported = await withAdmin(gateway.kafka, async (admin) => {
+    const groups = PROCESSORS.map(async (processor) => {
+      const groupId = groupName(config.namespace, processor);
+      const [inbox] = await admin.fetchOffsets({ groupId, topics: [topics[processor]] });
+      return [processor, inbox?.partitions ?? []] as const;
+    });
+    return new Map(await Promise.all(groups));
+  });
+  // Read second, since other workers may be moving both.
+  for (const { processor, partition, inbox } of await db
+    .collection<Checkpoint>('checkpoints')
+    .find({ epoch: layout.epoch })
+    .toArray()) {
+    const offset = Number(reported.get(processor)?.find((entry) => entry.partition === partition)?.offset ?? 0);
+    if (offset <= inbox.offset) continue;
+    throw new ActionNeeded(
+      `The database is older than Kafka says: ${topics[processor]}/${partition} was read up to ${offset}, ` +
+        `and its checkpoint is at ${inbox.offset}. After a restore, run \`outbound recover\`: see docs/runbook.md.`,
+    );
+  }
+}

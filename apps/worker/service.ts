@@ -1,0 +1,142 @@
+import { randomBytes } from 'node:crypto';
+import type { Logger } from 'pino';
+import type { Simulator } from '../../local/simulator/simulator.js';
+import type { Config } from '../../src/config/config.js';
+import { PROCESSORS } from '../../src/contract/topics.js';
+import { openDeployment, type Deployment } from '../../src/deployment.js';
+import { ActionNeeded, messageOf } from '../../src/errors.js';
+import { limitGarbage } from '../../src/heap.js';
+import { addApi } from '../http/api/routes.js';
+import { createBridge } from '../http/bridge.js';
+import { addConsole } from '../http/console/routes.js';
+import { checkExposure } from '../http/guard.js';
+import { addMonitoring } from '../http/monitoring.js';
+import { createServer } from '../http/server.js';
+import { createHttpPlatform } from '../../src/platform/http-platform.js';
+import type { StepReport } from '../../src/engine/surroundings.js';
+import { listen } from './listen.js';
+import type { Role } from './roles.js';
+import { logStep } from './step-log.js';
+import { startWorker, type Worker } from './worker.js';
+
+const USUAL_HTTP_PORT = 7400;
+const USUAL_BRIDGE_PORT = 7401;
+/** Trades throughput for memory: docs/performance.md has the price. */
+const GARBAGE_PERCENT = 100;
+
+export interface ServiceOptions {
+  roles: readonly Role[];
+  simulatePlatform: boolean;
+  logger: Logger;
+  onStep?: (report: StepReport) => void;
+}
+
+export interface Service {
+  deployment: Deployment;
+  health: Worker['health'];
+  /** Of health and metrics, and with the role `api` of the API and the console. */
+  url: string;
+  /** Where the platform sends its callbacks. */
+  callbackUrl: string | null;
+  simulator: Simulator | null;
+  stop(): Promise<void>;
+}
+
+/** Starts the roles of one process. If any cannot start, none is left running. */
+export async function startService(config: Config, options: ServiceOptions): Promise<Service> {
+  const { roles, simulatePlatform, logger } = options;
+  checkPlatformSettings(config, options);
+  checkExposure(config.http);
+  limitGarbage(GARBAGE_PERCENT);
+  const deployment = await openDeployment(config, logger);
+  const stops = [() => deployment.close()];
+  const stop = async () => {
+    for (let next; (next = stops.pop());) await next();
+  };
+
+  try {
+    // The simulator calls back to its own process, with a secret that never leaves it.
+    const simulated = simulatePlatform && roles.includes('dispatch');
+    const ownSecret = `whsec_${randomBytes(24).toString('base64')}`;
+    const secrets = simulatePlatform ? [...config.bridge.secrets, ownSecret] : config.bridge.secrets;
+
+    let callbackUrl: string | null = null;
+    if (simulated || roles.includes('bridge')) {
+      const bridge = bridgeFor(deployment, secrets, logger);
+      stops.push(() => bridge.close());
+      callbackUrl = `${await listen(bridge, config.bridge, USUAL_BRIDGE_PORT, 'OUTBOUND_BRIDGE')}/callbacks`;
+    }
+
+    let simulator: Simulator | null = null;
+    if (simulated && callbackUrl) {
+      const { startSimulator } = await import('../../local/simulator/simulator.js');
+      const started = await startSimulator({
+        port: 0,
+        callbackUrl,
+        secret: ownSecret,
+        db: deployment.db,
+        logger: quiet(logger),
+      });
+      stops.push(() => started.close());
+      simulator = started;
+    }
+
+    const server = createServer(config.http, quiet(logger));
+    const health: Service['health'] = () => worker.health();
+    const monitoring = addMonitoring(server, { deployment, health });
+    if (roles.includes('api')) {
+      addApi(server, deployment);
+      addConsole(server, { deployment, health });
+    }
+
+    const platformUrl = simulator?.url ?? config.platform.url;
+    const worker = await startWorker(deployment, {
+      processors: PROCESSORS.filter((name) => roles.includes(name)),
+      platform: platformUrl === null ? null : createHttpPlatform({ ...config.platform, url: platformUrl }),
+      logger,
+      onStep(report) {
+        logStep(logger, report);
+        monitoring.onStep(report);
+        options.onStep?.(report);
+      },
+      onHalt: (processor, error) => logger.error({ processor }, `Stopped: ${messageOf(error)}`),
+    });
+    stops.push(() => worker.stop());
+    stops.push(() => server.close());
+    const url = await listen(server, config.http, USUAL_HTTP_PORT, 'OUTBOUND_HTTP');
+
+    logger.info({ roles, url, callbackUrl, simulatorUrl: simulator?.url }, 'Started');
+    return { deployment, health, url, callbackUrl, simulator, stop };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}
+
+function checkPlatformSettings({ platform, bridge }: Config, { roles, simulatePlatform }: ServiceOptions): void {
+  if (simulatePlatform) {
+    if (platform.url !== null) throw new ActionNeeded('Unset OUTBOUND_PLATFORM_URL, or leave out --simulate-platform.');
+    return;
+  }
+  const missing = [
+    ...(roles.includes('dispatch') && platform.url === null ? ['OUTBOUND_PLATFORM_URL'] : []),
+    ...(roles.includes('bridge') && bridge.secrets.length === 0 ? ['OUTBOUND_WEBHOOK_SECRET'] : []),
+  ];
+  if (missing.length > 0) throw new ActionNeeded(`Set ${missing.join(' and ')}, or run with --simulate-platform.`);
+}
+
+function bridgeFor({ gateway }: Deployment, secrets: string[], logger: Logger) {
+  return createBridge({
+    secrets,
+    logger: quiet(logger),
+    publish: async (callback) => void (await gateway.send('callbacks', [callback])),
+    // Dispatch cannot read it either, and so makes it a dead letter.
+    keepUnreadable: async (_callbackId, body) =>
+      void (await gateway.sendBytes('callbacks', [{ key: null, value: body }])),
+  });
+}
+
+/** Fastify announces each address that it listens on, which the "Started" line already does. */
+function quiet(logger: Logger): Logger {
+  return logger.child({}, { level: logger.level === 'info' ? 'warn' : logger.level });
+}

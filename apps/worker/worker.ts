@@ -1,0 +1,105 @@
+import type { Cluster, Redis } from 'ioredis';
+import type { Logger } from 'pino';
+import { dispatchProcessor } from '../../processors/dispatch/processor.js';
+import { matchingProcessor } from '../../processors/matching/processor.js';
+import { RedisCandidates } from '../../processors/matching/redis-candidates.js';
+import { packingProcessor } from '../../processors/packing/processor.js';
+import { requestsProcessor } from '../../processors/requests/processor.js';
+import { required } from '../../src/collections.js';
+import { groupName, TOPICS, type ProcessorName } from '../../src/contract/topics.js';
+import type { Deployment } from '../../src/deployment.js';
+import { GroupMembership } from '../../src/kafka/membership.js';
+import { TopicReader } from '../../src/kafka/reader.js';
+import { Writer } from '../../src/kafka/writer.js';
+import type { Platform } from '../../src/platform/platform.js';
+import { connectRedis, redisPrefix } from '../../src/redis/connect.js';
+import { systemClock } from '../../src/engine/clock.js';
+import type { Processor } from '../../src/engine/processor.js';
+import { Runner, type ProcessorHealth } from '../../src/engine/runner.js';
+import type { StepReport, Surroundings } from '../../src/engine/surroundings.js';
+import { GuardedStore } from './rollback-guard.js';
+
+export interface WorkerOptions {
+  processors: ProcessorName[];
+  /** Needed by dispatch only. */
+  platform: Platform | null;
+  logger: Logger;
+  onStep: (report: StepReport) => void;
+  /** A processor has stopped and needs a person. The others go on. */
+  onHalt: (processor: ProcessorName, error: unknown) => void;
+}
+
+export interface Worker {
+  health(): Partial<Record<ProcessorName, ProcessorHealth>>;
+  /** Finishes the steps under way, publishes their outboxes and leaves the groups. */
+  stop(): Promise<void>;
+}
+
+/** Runs processors on the real servers. */
+export async function startWorker(deployment: Deployment, options: WorkerOptions): Promise<Worker> {
+  const { config, layout, topics, gateway } = deployment;
+  const { logger, onStep, onHalt } = options;
+  const codec = await gateway.registry.codecFor(TOPICS, topics);
+  const redis = options.processors.includes('matching') ? await connectRedis(config.redis) : null;
+  const shared = { store: new GuardedStore(deployment), clock: systemClock, codec, layout, topics, logger, onStep };
+  const neighbours: Surroundings['neighbours'] = new Map();
+
+  const running = options.processors.map((name) => {
+    // A broker answers a connection's requests one at a time, so each processor has its own.
+    const writer = new Writer(gateway.kafka);
+    const log: Surroundings['log'] = {
+      reader: (topic, cursors) => new TopicReader(gateway.kafka, topics[topic], cursors, layout.partitions),
+      send: async (records) =>
+        void (await writer.send(
+          records.map(({ topic, partition, key, value }) => ({ topic: topics[topic], partition, key, value })),
+        )),
+    };
+    const group = {
+      groupId: groupName(config.namespace, name),
+      inbox: name,
+      topics,
+      sessionTimeoutMs: config.sessionTimeoutMs,
+    };
+    const membership = new GroupMembership(gateway.kafka, group, logger.child({ processor: name }));
+    const runner = new Runner(createProcessor(name, deployment, options, redis), membership, {
+      ...shared,
+      log,
+      neighbours,
+    });
+    const finished = runner
+      .run()
+      .catch((error: unknown) => onHalt(name, error))
+      .then(() => Promise.allSettled([membership.close(), writer.close()]));
+    return { name, runner, finished };
+  });
+
+  return {
+    health: () => Object.fromEntries(running.map(({ name, runner }) => [name, runner.health])),
+    async stop() {
+      for (const { runner } of running) runner.stop();
+      await Promise.allSettled(running.map((one) => one.finished));
+      redis?.disconnect();
+    },
+  };
+}
+
+function createProcessor(
+  name: ProcessorName,
+  { config, layout }: Deployment,
+  { platform, logger }: WorkerOptions,
+  redis: Redis | Cluster | null,
+): Processor<unknown> {
+  switch (name) {
+    case 'requests':
+      return requestsProcessor(config);
+    case 'matching':
+      return matchingProcessor(
+        new RedisCandidates(required(redis, 'Redis'), redisPrefix(config.namespace, layout), logger),
+        config,
+      );
+    case 'packing':
+      return packingProcessor();
+    case 'dispatch':
+      return dispatchProcessor(required(platform, 'platform'), config.platform);
+  }
+}

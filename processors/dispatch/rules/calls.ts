@@ -1,0 +1,127 @@
+// Which call the platform gets next, when, and what its answer means.
+import { partitionOf } from '../../../src/contract/partitioner.js';
+import type { PlatformAnswer, PlatformOrder } from '../../../src/platform/platform.js';
+import { applyEarlyCallbacks } from './callbacks.js';
+import { isClosed, type CallKind, type Package } from '../package.js';
+import type { PackageContext } from './context.js';
+
+export interface CallPolicy {
+  timeoutMs: number;
+  /** How long an order may be silent before the platform is asked about it. */
+  pollMs: number;
+}
+
+/** The outcome of a call, as the owner tells it to itself. */
+export interface Answered {
+  kind: 'Answered';
+  packageId: string;
+  call: number;
+  answer: PlatformAnswer;
+}
+
+const FIRST_BACKOFF_MS = 250;
+const LONGEST_BACKOFF_MS = 30_000;
+const LONGEST_RETRY_AFTER_MS = 60 * 60_000;
+const ANSWER_GRACE_MS = 2_000;
+const LONGEST_POLL_FACTOR = 30;
+
+/** The call is made only after this state is committed, so a crash can never hide that it may have been sent. */
+export function startCall(context: PackageContext, { timeoutMs }: CallPolicy): CallKind {
+  const { parcel } = context;
+  if (parcel.state === 'sealed') context.enter('creating');
+  const kind = nextCall(parcel);
+  parcel.calls++;
+  parcel.callInFlight = kind;
+  if (kind === 'query') parcel.doubt = false;
+  // If the answer is lost with its owner, this timer makes the call again.
+  parcel.dueAt = context.now + timeoutMs + ANSWER_GRACE_MS;
+  return kind;
+}
+
+function nextCall({ state, doubtedRefusal, denied, cancelFor }: Package): CallKind {
+  if (state === 'creating') return doubtedRefusal === null ? 'create' : 'query';
+  if (denied) return 'create';
+  return cancelFor.length > 0 ? 'cancel' : 'query';
+}
+
+export function onAnswered(context: PackageContext, { call, answer }: Answered, policy: CallPolicy): void {
+  const { parcel } = context;
+  if (isClosed(parcel)) return;
+  const kind = call === parcel.calls ? parcel.callInFlight : null;
+  if (answer.outcome === 'order') learn(context, answer.order);
+  if (!kind || isClosed(parcel)) return;
+  parcel.callInFlight = null;
+
+  switch (answer.outcome) {
+    case 'unknown':
+      return backOff(context, answer.cause, answer.retryAfterMs);
+    case 'not-found':
+      if (parcel.state === 'creating' && parcel.doubtedRefusal !== null) return refuse(context, parcel.doubtedRefusal);
+      // A create may still be on its way, so this never means cancelled.
+      parcel.denied = true;
+      return backOff(context, 'The platform does not know the order.');
+    case 'refused':
+      if (parcel.state === 'creating') {
+        if (parcel.earlyCallbacks.length === 0 && !parcel.doubt) return refuse(context, answer.reason);
+        parcel.doubtedRefusal = answer.reason;
+        return backOff(context, 'The platform refuses an order that it has sent callbacks for.');
+      }
+      if (kind !== 'cancel')
+        return backOff(context, `The platform refuses an order that it had accepted: ${answer.reason}`);
+      context.tell(parcel.cancelFor, (ref) => ({ kind: 'CancelRefused', ...ref, detail: answer.reason }));
+      parcel.cancelFor = [];
+      break;
+    case 'order':
+      if (kind === 'cancel') return backOff(context, 'The platform has not decided on the cancel yet.');
+      if (parcel.denied) {
+        parcel.denied = false;
+        return backOff(context, 'The platform did not know the order until it was sent again.');
+      }
+  }
+  parcel.failures = 0;
+  parcel.lastFailure = null;
+  parcel.dueAt = context.now + pollDelay(parcel, context.now, policy);
+}
+
+/** Brings the next call forward when there is something to ask, unless the platform needs a rest. */
+export function hurry({ parcel, now }: PackageContext): void {
+  const resting = parcel.callInFlight !== null || parcel.failures > 0;
+  if (isClosed(parcel) || resting || (parcel.cancelFor.length === 0 && !parcel.doubt)) return;
+  parcel.dueAt = Math.min(parcel.dueAt ?? now, now);
+}
+
+function refuse(context: PackageContext, reason: string): void {
+  context.closeAsCancelled('platformRefused', reason);
+  applyEarlyCallbacks(context);
+}
+
+function learn(context: PackageContext, order: PlatformOrder): void {
+  const { parcel } = context;
+  parcel.orderId = order.orderId;
+  if (parcel.state === 'creating') {
+    context.enter('ordered');
+    context.tell(parcel.parts, (ref) => ({ kind: 'Ordered', ...ref, orderId: order.orderId }));
+  }
+  applyEarlyCallbacks(context);
+  if (isClosed(parcel)) return;
+  context.addShipments(order.shipments, null);
+  // Shipped beats cancelled: once anything has left, the rest is missing rather than free.
+  if (order.status === 'cancelled' && parcel.shipments.length === 0) {
+    context.closeAsCancelled(parcel.cancelFor.length > 0 ? 'requested' : 'platformCancelled', null);
+  } else if (order.status !== 'open' || context.unshipped().length === 0) {
+    context.closeAsShipped();
+  }
+}
+
+function backOff({ parcel, now }: PackageContext, cause: string, retryAfterMs: number | null = null): void {
+  const ceiling = Math.min(FIRST_BACKOFF_MS * 2 ** parcel.failures++, LONGEST_BACKOFF_MS);
+  // The hash spreads the retries of packages that failed together, and keeps this function pure.
+  const jittered = ceiling / 2 + partitionOf(`${parcel._id}/${parcel.calls}`, ceiling / 2);
+  parcel.lastFailure = cause;
+  parcel.dueAt = now + Math.max(jittered, Math.min(retryAfterMs ?? 0, LONGEST_RETRY_AFTER_MS));
+}
+
+/** An order that has been open for days is asked about less often. */
+function pollDelay({ since }: Package, now: number, { pollMs }: CallPolicy): number {
+  return Math.min(Math.max(pollMs, Math.floor((now - since) / 4)), LONGEST_POLL_FACTOR * pollMs);
+}

@@ -1,0 +1,42 @@
+import type { MessageFor } from '../../../src/contract/topics.js';
+import type { Step } from '../../../src/engine/processor.js';
+import { onStockOperation } from './operations.js';
+import { onMatch } from './reserving.js';
+import { onRelease, onShip } from './settling.js';
+import type { Stock } from './stock.js';
+import { StockContext } from './context.js';
+
+export type MatchingMessage = MessageFor<'matching'>;
+
+/** The rules of matching. They do no I/O: they change the step's stock in memory and send through the step. */
+export function decide(stock: Stock, partition: number, message: MatchingMessage, step: Step): void {
+  const context = new StockContext(stock, partition, step);
+  switch (message.kind) {
+    case 'StockOperation':
+      return onStockOperation(context, message);
+    case 'Match':
+      return onMatch(context, message);
+    case 'Release':
+      return onRelease(context, message);
+    case 'Ship':
+      return onShip(context, message);
+  }
+}
+
+/** One level for each pool that the step changed, however often it did. */
+export function publishLevels(stock: Stock, step: Step): void {
+  for (const key of stock.changedLevels) {
+    const { pool, available, backordered } = stock.pool(key);
+    const { isbn, warehouse, condition, partition } = pool;
+    const value = {
+      isbn,
+      warehouse,
+      condition,
+      available,
+      backordered,
+      version: step.nextNumber(partition),
+      at: step.now,
+    };
+    step.send(partition, { to: 'levels', key, value });
+  }
+}

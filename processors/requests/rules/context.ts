@@ -1,0 +1,102 @@
+import type { BusinessType } from '../../../src/business-types.js';
+import { groupBy } from '../../../src/collections.js';
+import { partitionOf } from '../../../src/contract/partitioner.js';
+import type { Release, Ship } from '../../../src/contract/types.js';
+import type { Layout } from '../../../src/engine/ports.js';
+import type { Outgoing } from '../../../src/engine/processor.js';
+import { eventsFor } from './events.js';
+import type { Compensation, Notice, Request, RequestState } from '../request.js';
+
+/** How many entries a request keeps of its timeline, of its compensations and of its answers. */
+export const HISTORY_LIMIT = 1_000;
+
+export interface Policy {
+  businessTypes: ReadonlyMap<string, BusinessType>;
+  defaultWarehouse: string;
+}
+
+export type NoticeFields = Partial<Pick<Notice, 'source' | 'command' | 'commandId' | 'reason' | 'detail'>>;
+
+/**
+ * One message's effect on a request. `request` is a shallow copy: rules assign its fields,
+ * and replace arrays rather than change them, so the state that was passed in stays as it was.
+ */
+export class RequestContext {
+  readonly request: Request;
+  readonly out: Outgoing[] = [];
+
+  constructor(
+    before: Request,
+    readonly now: number,
+    readonly policy: Policy,
+    private readonly layout: Layout,
+  ) {
+    this.request = { ...before };
+  }
+
+  /** Names the present attempt in a message. */
+  get attemptRef(): { requestId: string; attempt: number } {
+    return { requestId: this.request._id, attempt: this.request.attempt };
+  }
+
+  enter(state: RequestState, fields: NoticeFields = {}): void {
+    this.request.state = state;
+    this.request.since = this.now;
+    this.request.announcement = this.tell(state, fields);
+  }
+
+  tell(type: Notice['type'], fields: NoticeFields): Notice {
+    const { request } = this;
+    const notice: Notice = {
+      version: ++request.version,
+      at: this.now,
+      type,
+      state: request.state,
+      attempt: request.attempt,
+      source: request.terms.source,
+      command: null,
+      commandId: null,
+      reason: null,
+      detail: null,
+      ...fields,
+    };
+    request.timeline = appended(request.timeline, notice);
+    this.publish(notice);
+    return notice;
+  }
+
+  publish(notice: Notice): void {
+    for (const value of eventsFor(this.request, notice, this.layout.epoch)) {
+      this.out.push({ to: 'events', key: this.request._id, value });
+    }
+  }
+
+  /** Groups by the matching partition of each book. Any ISBN of a group is the key that reaches it. */
+  byPartition<Item extends { isbn: string }>(items: Item[]): { key: string; items: Item[] }[] {
+    const groups = groupBy(items, (item) => partitionOf(item.isbn, this.layout.partitions));
+    return Array.from(groups.values(), (group) => ({ key: (group[0] as Item).isbn, items: group }));
+  }
+
+  settle(key: string, value: Release | Ship): void {
+    this.request.awaitedSettlements++;
+    this.out.push({ to: 'matching', key, value });
+  }
+
+  compensate(entry: Pick<Compensation, 'action' | 'cause' | 'part' | 'packageId' | 'copies'>): void {
+    const { request, now } = this;
+    const started: Compensation = { attempt: request.attempt, ...entry, at: now, outcome: 'pending', finishedAt: null };
+    request.compensations = appended(request.compensations, started);
+  }
+
+  finishCompensations(outcome: Compensation['outcome'], which: (compensation: Compensation) => boolean): void {
+    this.request.compensations = this.request.compensations.map((compensation) =>
+      compensation.outcome === 'pending' && which(compensation)
+        ? { ...compensation, outcome, finishedAt: this.now }
+        : compensation,
+    );
+  }
+}
+
+export function appended<Item>(history: Item[], item: Item): Item[] {
+  return [...history.slice(1 - HISTORY_LIMIT), item];
+}

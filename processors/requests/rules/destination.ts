@@ -1,0 +1,35 @@
+import type { Address } from '../../../src/contract/types.js';
+import { digestOf } from '../../../src/digest.js';
+
+const WIDTH_FORMS = /[\uff00-\uffef]+/g;
+const INVISIBLE = /[\u200b\ufeff]/g;
+const UNSPACED_SCRIPT = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}ー]/u;
+const LETTER = /[\p{L}\p{M}]/u;
+const DIGIT = /\p{N}/u;
+
+/** Requests with the same key may share a package. It is a digest, so that no address shows in a Kafka key. */
+export function destinationKey(warehouse: string, businessType: string, address: Address): string {
+  const { recipient, line1, line2, city, region, country, postalCode, phone } = address;
+  return digestOf([
+    warehouse,
+    businessType,
+    ...[recipient, line1, line2, city, region, country].map(fold),
+    ...[postalCode, phone].map((code) => fold(code).replaceAll(' ', '')),
+  ]);
+}
+
+/** Folds case, width and spacing. A space stays where it parts two words or two numbers: Ann Abel is not Anna Bel. */
+function fold(text: string | null): string {
+  const words = (text ?? '')
+    .replace(WIDTH_FORMS, (forms) => forms.normalize('NFKC'))
+    .replace(INVISIBLE, '')
+    .normalize('NFC')
+    .toLowerCase()
+    .trim();
+  return words.replace(/(?<=(\S))\s+(?=(\S))/gu, (_, left: string, right: string) => (parts(left, right) ? ' ' : ''));
+}
+
+function parts(left: string, right: string): boolean {
+  if (DIGIT.test(left) && DIGIT.test(right)) return true;
+  return [left, right].every((character) => LETTER.test(character) && !UNSPACED_SCRIPT.test(character));
+}

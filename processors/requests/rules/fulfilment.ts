@@ -1,0 +1,171 @@
+// A confirmed attempt travels in parts, one to a package. Each step here sits beside what undoes it.
+import { required, sumOf } from '../../../src/collections.js';
+import type {
+  CancelRefused,
+  OrderCancelled,
+  Ordered,
+  OrderShipped,
+  Packed,
+  Withdrawn,
+} from '../../../src/contract/types.js';
+import { copiesOfPart } from './copies.js';
+import { destinationKey } from './destination.js';
+import { isTravelling, type Compensation, type Part } from '../request.js';
+import type { RequestContext } from './context.js';
+
+export type PartMessage = Withdrawn | Packed | Ordered | CancelRefused | OrderCancelled | OrderShipped;
+
+const UNPACKED = { status: 'pending-merge', packageId: null, orderId: null, cancelRefusal: null } as const;
+
+export function packCopies(context: RequestContext): void {
+  const { request } = context;
+  const { packageSize } = request.terms;
+  const copies = sumOf(request.lines, (line) => line.sns.length);
+  request.deadline = null;
+  request.parts = Array.from({ length: Math.ceil(copies / packageSize) }, (_, index) => {
+    const from = index * packageSize;
+    return {
+      from,
+      count: Math.min(packageSize, copies - from),
+      round: 1,
+      ...UNPACKED,
+      trackingNumbers: [],
+      missing: [],
+    };
+  });
+  context.enter('pending-merge');
+  request.parts.forEach((_, index) => pack(context, index));
+}
+
+function pack(context: RequestContext, index: number): void {
+  const { lines, address, terms } = context.request;
+  const { warehouse, businessType, packingWindowMs: windowMs, packageSize } = terms;
+  const key = destinationOf(context);
+  const content = { ...partRef(context, index), copies: copiesOfPart(lines, partAt(context, index)) };
+  context.out.push({
+    to: 'packing',
+    key,
+    value: { kind: 'Pack', destinationKey: key, warehouse, businessType, address, windowMs, packageSize, content },
+  });
+}
+
+/** Asks for every part back. Its copies stay held until packing or the platform has agreed. */
+export function recallParts(context: RequestContext, cause: string): void {
+  context.request.parts.forEach((part, index) => {
+    if (isTravelling(part)) recall(context, index, cause);
+  });
+}
+
+function recall(context: RequestContext, index: number, cause: string): void {
+  const { packageId, count } = updatePart(context, index, { cancelRefusal: null });
+  const ref = partRef(context, index);
+  if (packageId) {
+    context.out.push({ to: 'dispatch', key: packageId, value: { kind: 'CancelOrder', packageId, ...ref } });
+  } else {
+    const key = destinationOf(context);
+    context.out.push({ to: 'packing', key, value: { kind: 'Withdraw', destinationKey: key, ...ref } });
+  }
+  const action = packageId ? 'cancel-order' : 'withdraw-from-package';
+  context.compensate({ action, cause, part: index, packageId, copies: count });
+}
+
+export function isCurrentPart(context: RequestContext, message: PartMessage): boolean {
+  const part = context.request.parts[message.part];
+  return part !== undefined && part.round === message.round && isTravelling(part);
+}
+
+export function onPartMessage(context: RequestContext, message: PartMessage): void {
+  const { ending } = context.request;
+  const index = message.part;
+  const finish = (outcome: Compensation['outcome'], ...actions: Compensation['action'][]) =>
+    context.finishCompensations(outcome, ({ part, action }) => part === index && actions.includes(action));
+
+  switch (message.kind) {
+    case 'Packed':
+      updatePart(context, index, { status: 'packed', packageId: message.packageId });
+      finish('done', 'repack');
+      finish('overtaken', 'withdraw-from-package');
+      if (ending) recall(context, index, ending.reason);
+      return;
+    case 'Ordered':
+      updatePart(context, index, { status: 'ordered', orderId: message.orderId });
+      return;
+    case 'CancelRefused':
+      updatePart(context, index, { cancelRefusal: message.detail });
+      return finish('refused', 'cancel-order');
+    case 'OrderShipped':
+      finish('overtaken', 'cancel-order');
+      return ship(context, index, message);
+    case 'Withdrawn':
+    case 'OrderCancelled':
+      finish('done', 'withdraw-from-package', 'cancel-order', 'repack');
+      return ending ? release(context, index, ending.reason) : repack(context, index);
+  }
+}
+
+/** The package was cancelled for another request's sake. This one keeps its copies. */
+function repack(context: RequestContext, index: number): void {
+  const { round, packageId, count } = partAt(context, index);
+  context.compensate({ action: 'repack', cause: 'package-cancelled', part: index, packageId, copies: count });
+  updatePart(context, index, { ...UNPACKED, round: round + 1 });
+  pack(context, index);
+}
+
+export function release(context: RequestContext, index: number, reason: string): void {
+  const part = updatePart(context, index, { status: 'released' });
+  for (const { key, items } of context.byPartition(copiesOfPart(context.request.lines, part))) {
+    const sns = items.flatMap((copies) => copies.sns);
+    context.settle(key, { kind: 'Release', ...context.attemptRef, sns, atMost: sns.length, reason });
+  }
+  context.compensate({
+    action: 'release-copies',
+    cause: reason,
+    part: index,
+    packageId: part.packageId,
+    copies: part.count,
+  });
+}
+
+function ship(context: RequestContext, index: number, { shipments }: OrderShipped): void {
+  const part = partAt(context, index);
+  const packageId = required(part.packageId, 'package of a shipped part');
+  const shipped = new Set(shipments.flatMap((shipment) => shipment.sns));
+  let allMissing: string[] = [];
+  for (const { key, items } of context.byPartition(copiesOfPart(context.request.lines, part))) {
+    const here = new Set(items.flatMap((copies) => copies.sns));
+    const missing = [...here].filter((sn) => !shipped.has(sn));
+    const shares = shipments
+      .map(({ trackingNumber, sns }) => ({ trackingNumber, sns: sns.filter((sn) => here.has(sn)) }))
+      .filter((share) => share.sns.length > 0);
+    context.settle(key, { kind: 'Ship', ...context.attemptRef, packageId, shipments: shares, missing });
+    allMissing = allMissing.concat(missing);
+  }
+  const trackingNumbers = [...new Set(shipments.flatMap((shipment) => shipment.trackingNumber ?? []))];
+  updatePart(context, index, { status: 'shipped', trackingNumbers, missing: allMissing });
+  if (allMissing.length === 0) return;
+  context.compensate({
+    action: 'quarantine-copies',
+    cause: 'short-shipment',
+    part: index,
+    packageId,
+    copies: allMissing.length,
+  });
+}
+
+function partAt(context: RequestContext, index: number): Part {
+  return required(context.request.parts[index], 'such part');
+}
+
+function updatePart(context: RequestContext, index: number, changes: Partial<Part>): Part {
+  const part = { ...partAt(context, index), ...changes };
+  context.request.parts = context.request.parts.with(index, part);
+  return part;
+}
+
+function partRef(context: RequestContext, index: number) {
+  return { ...context.attemptRef, part: index, round: partAt(context, index).round };
+}
+
+function destinationOf({ request: { terms, address } }: RequestContext): string {
+  return destinationKey(terms.warehouse, terms.businessType, address);
+}

@@ -1,0 +1,82 @@
+import { ActionNeeded, messageOf } from '../errors.js';
+import { outageDelay, sleep } from './clock.js';
+import { Feed } from './feed.js';
+import type { Assignment, Membership } from './ports.js';
+import type { Processor } from './processor.js';
+import { StepSize } from './step-size.js';
+import type { Surroundings } from './surroundings.js';
+import { Task, type TaskContext } from './task.js';
+
+/** A task that lasted this long was healthy, whatever ended it. */
+const HEALTHY_TASK_MS = 5_000;
+
+export interface ProcessorHealth {
+  /** `waiting` passes by itself when a server comes back. `stopped` does not. */
+  status: 'joining' | 'running' | 'waiting' | 'stopped';
+  partitions: number[];
+  problem: string | null;
+}
+
+/** Runs one processor on whichever partitions its consumer group assigns to this worker. */
+export class Runner<Message> {
+  private readonly context: TaskContext<Message>;
+  private readonly stopping = new AbortController();
+  private task: Task<Message> | null = null;
+  private state: ProcessorHealth = { status: 'joining', partitions: [], problem: null };
+
+  constructor(processor: Processor<Message>, membership: Membership, surroundings: Surroundings) {
+    const logger = surroundings.logger.child({ processor: processor.name });
+    const feed = new Feed(processor, surroundings);
+    this.context = { ...surroundings, logger, processor, membership, feed, stepSize: new StepSize() };
+  }
+
+  get health(): ProcessorHealth {
+    const [waitingTo] = this.task?.waitingTo ?? [];
+    return waitingTo ? { ...this.state, status: 'waiting', problem: `Cannot ${waitingTo}` } : this.state;
+  }
+
+  /** Resolves after `stop`. Rejects with ActionNeeded when going on would lose or misplace records. */
+  async run(): Promise<void> {
+    const { membership, clock, logger } = this.context;
+    const { signal } = this.stopping;
+    let failures = 0;
+    // Asking the group again after each failure keeps a former owner from taking back what it has lost.
+    for (let assignment; (assignment = await membership.confirm(signal));) {
+      const startedAt = clock.now();
+      try {
+        await this.serve(assignment);
+        this.state = { status: 'joining', partitions: [], problem: null };
+      } catch (error) {
+        const stopped = error instanceof ActionNeeded;
+        this.state = { status: stopped ? 'stopped' : 'waiting', partitions: [], problem: messageOf(error) };
+        if (stopped) throw error;
+        logger.warn({ cause: messageOf(error) }, 'A step failed; taking over again');
+        logger.debug({ stack: (error as Error).stack }, 'Where the step failed');
+        failures = clock.now() - startedAt < HEALTHY_TASK_MS ? failures + 1 : 0;
+        await sleep(clock, outageDelay(failures), signal);
+      }
+    }
+    this.state = { status: 'stopped', partitions: [], problem: null };
+  }
+
+  stop(): void {
+    this.stopping.abort();
+  }
+
+  private async serve({ partitions, revoked }: Assignment): Promise<void> {
+    const { processor, store, layout, logger } = this.context;
+    const task = new Task(this.context, await store.takeOver(processor.name, partitions, layout.epoch));
+    const signals = [revoked, this.stopping.signal];
+    for (const signal of signals) signal.addEventListener('abort', task.leave);
+    if (signals.some((signal) => signal.aborted)) task.leave();
+    logger.info({ partitions }, 'Took over');
+    this.task = task;
+    this.state = { status: 'running', partitions, problem: null };
+    try {
+      await task.run();
+    } finally {
+      this.task = null;
+      for (const signal of signals) signal.removeEventListener('abort', task.leave);
+    }
+  }
+}

@@ -1,0 +1,110 @@
+import { required } from '../collections.js';
+import type { Codec } from '../contract/codec.js';
+import { partitionOf } from '../contract/partitioner.js';
+import { isInbox, type ProcessorName, type TopicValues } from '../contract/topics.js';
+import type { DeadLetter } from '../contract/types.js';
+import { senderName } from './checkpoint.js';
+import type { Entry } from './intake.js';
+import { toOutboxEntries } from './outbox.js';
+import type { Checkpoint, OutgoingRecord, Stored, Timed, Transaction, Write } from './ports.js';
+import type { Delivery, Due, Outgoing, Step } from './processor.js';
+
+export interface StoredDeadLetter extends Stored, Omit<DeadLetter, 'id'> {
+  /** When an operator replayed or dismissed it. */
+  resolvedAt: number | null;
+}
+
+/** A message between processors, with the number that lets its receiver drop repeats. */
+export interface Envelope {
+  to: ProcessorName;
+  partition: number;
+  sender: string;
+  number: number;
+  body: unknown;
+}
+
+export type Reported = Extract<Outgoing, { to: 'events' | 'deadLetters' }>;
+
+interface Share {
+  checkpoint: Checkpoint;
+  records: OutgoingRecord[];
+}
+
+/** Gathers one step's transaction. It works on copies of the checkpoints, so a failed step leaves no trace. */
+export class StepDraft<Message> implements Step {
+  readonly deliveries: Delivery<Message | Due>[] = [];
+  readonly envelopes: Envelope[] = [];
+  /** Only what a worker logs and counts. Keeping a row for each copy until the commit would burden the collector. */
+  readonly reported: Reported[] = [];
+  private readonly shares = new Map<number, Share>();
+  private readonly deadLetters: Write[] = [];
+
+  constructor(
+    readonly now: number,
+    private readonly checkpoints: ReadonlyMap<number, Checkpoint>,
+    private readonly codec: Codec,
+    private readonly partitions: number,
+  ) {}
+
+  include({ partition, message, forward, deadLetter, numbered, passes }: Entry<Message>): void {
+    const { checkpoint } = this.shareOf(partition);
+    if (passes) checkpoint[passes.source] = passes.position;
+    if (numbered) checkpoint.seen[numbered.sender] = numbered.number;
+    if (message) this.deliveries.push({ partition, message });
+    if (forward)
+      this.send(partition, { to: checkpoint.processor, key: forward.key, value: forward.message } as Outgoing);
+    if (deadLetter) {
+      const { id, ...fields } = deadLetter;
+      const document: StoredDeadLetter = { _id: id, ...fields, resolvedAt: null };
+      this.deadLetters.push({ kind: 'ensure', collection: 'deadLetters', document });
+      this.send(partition, { to: 'deadLetters', key: id, value: deadLetter });
+    }
+  }
+
+  includeTimer({ _id, partition }: Timed): void {
+    this.shareOf(partition);
+    this.deliveries.push({ partition, message: { kind: 'Due', id: _id } });
+  }
+
+  nextNumber(partition: number): number {
+    return ++this.shareOf(partition).checkpoint.counter;
+  }
+
+  send(fromPartition: number, outgoing: Outgoing): void {
+    const { checkpoint, records } = this.shareOf(fromPartition);
+    const { to, key } = outgoing;
+    const partition = partitionOf(key, this.partitions);
+    let value: unknown = outgoing.value;
+    if (isInbox(to)) {
+      const receiver = senderName(to, partition);
+      const number = (checkpoint.sent[receiver] = (checkpoint.sent[receiver] ?? 0) + 1);
+      const envelope = { to, partition, sender: checkpoint._id, number, body: value };
+      this.envelopes.push(envelope);
+      value = envelope;
+    }
+    records.push({ topic: to, partition, key, value: this.codec.encode(to, value as TopicValues[typeof to]) });
+    if (outgoing.to === 'events' || outgoing.to === 'deadLetters') this.reported.push(outgoing);
+  }
+
+  finish(writes: Write[]): { transaction: Transaction; records: OutgoingRecord[] } {
+    const shares = [...this.shares.values()];
+    return {
+      transaction: {
+        checkpoints: shares.map((share) => share.checkpoint),
+        writes: writes.concat(this.deadLetters),
+        outbox: shares.flatMap((share) => toOutboxEntries(share.checkpoint, share.records, this.now)),
+      },
+      records: shares.flatMap((share) => share.records),
+    };
+  }
+
+  private shareOf(partition: number): Share {
+    let share = this.shares.get(partition);
+    if (!share) {
+      const last = required(this.checkpoints.get(partition), 'owned partition');
+      const checkpoint = { ...last, version: last.version + 1, sent: { ...last.sent }, seen: { ...last.seen } };
+      this.shares.set(partition, (share = { checkpoint, records: [] }));
+    }
+    return share;
+  }
+}

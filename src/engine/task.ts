@@ -1,0 +1,264 @@
+import type { Logger } from 'pino';
+import { isAnswer } from '../contract/topics.js';
+import { ActionNeeded, messageOf } from '../errors.js';
+import { Bell, outageDelay, sleep } from './clock.js';
+import type { Feed } from './feed.js';
+import { Intake, STEP_WEIGHT, type Entry, type Source } from './intake.js';
+import { recordsOf } from './outbox.js';
+import { Conflict, type Checkpoint, type Lease, type Membership, type Reader, type Timed } from './ports.js';
+import type { Owner, Processor } from './processor.js';
+import { Publisher, type Persist } from './publisher.js';
+import { StepDraft, type Envelope } from './step.js';
+import type { StepSize } from './step-size.js';
+import type { Surroundings } from './surroundings.js';
+import { Timers } from './timers.js';
+
+const TIMERS_PER_STEP = 200;
+const CONFLICT_RETRIES = 3;
+/** How long a former owner that is alive gets to publish its own outbox, which spares consumers the repeats. */
+const HANDOVER_MS = 300;
+/** How long an owner that leaves tries to publish. Its successor publishes what is left. */
+const FAREWELL_MS = 3_000;
+/** Positions that only passed repeats need no commit of their own until the owner has been idle this long. */
+const IDLE_COMMIT_MS = 200;
+const FENCE_CHECK_MS = 30_000;
+
+export interface TaskContext<Message> extends Surroundings {
+  processor: Processor<Message>;
+  feed: Feed<Message>;
+  membership: Membership;
+  stepSize: StepSize;
+}
+
+/** The work on some partitions from one takeover until they are revoked or anything is in doubt. */
+export class Task<Message> {
+  /** What cannot be done at present because a server is away. */
+  readonly waitingTo = new Set<string>();
+  private readonly checkpoints: Map<number, Checkpoint>;
+  private readonly intake: Intake<Message>;
+  private readonly timers: Timers;
+  private readonly publisher: Publisher;
+  private readonly owner: Owner<Message>;
+  private readonly logger: Logger;
+  private readonly work = new Bell();
+  private readonly room = new Bell();
+  private readonly leaving = new AbortController();
+  private readonly ended = new AbortController();
+  private failure: { error: unknown } | null = null;
+  private passed: Entry<Message>[] = [];
+  private passedCommitAt = Infinity;
+
+  constructor(
+    private readonly context: TaskContext<Message>,
+    private readonly lease: Lease,
+  ) {
+    const { processor, store, clock, layout } = context;
+    const partitions = lease.checkpoints.map((checkpoint) => checkpoint.partition);
+    this.logger = context.logger;
+    this.checkpoints = new Map(lease.checkpoints.map((checkpoint) => [checkpoint.partition, checkpoint]));
+    this.intake = new Intake(lease.checkpoints);
+    this.timers = new Timers(store, processor.timers, partitions);
+    this.publisher = new Publisher(context, this.persist, this.work.ring);
+    this.owner = processor.own({
+      partitions,
+      layout,
+      clock,
+      state: store,
+      logger: this.logger,
+      tell: (delivery) => this.queue({ ...delivery, weight: 1, arrivedAt: performance.now() }),
+      wake: this.work.ring,
+    });
+  }
+
+  /** Resolves after `leave`. Rejects when the partitions must be taken over again before more is done. */
+  async run(): Promise<void> {
+    const { processor, neighbours, clock } = this.context;
+    const readers: Reader[] = [];
+    const publishing = this.publisher.run().catch(this.fail);
+    try {
+      await this.inheritOutbox();
+      neighbours.set(processor.name, this.receiveDirectly);
+      for (const source of ['inbox', 'input'] as const) {
+        const topic = this.context.feed.topicOf(source);
+        if (!topic) continue;
+        const cursors = this.lease.checkpoints.map(({ partition, [source]: position }) => ({ partition, ...position }));
+        const reader = this.context.log.reader(topic, cursors);
+        readers.push(reader);
+        this.keepReading(source, reader).catch(this.fail);
+      }
+      void this.keepCheckingFence();
+      while (!this.leaving.signal.aborted) await (this.hasWork() ? this.step() : this.rest());
+    } catch (error) {
+      this.fail(error);
+    }
+    neighbours.delete(processor.name);
+    this.owner.end?.();
+    this.publisher.close();
+    await Promise.race([publishing, sleep(clock, FAREWELL_MS, this.ended.signal)]);
+    this.ended.abort();
+    await Promise.allSettled([this.lease.end(), ...readers.map((reader) => reader.close())]);
+    if (this.failure) throw this.failure.error;
+  }
+
+  /** Lets the step under way finish. */
+  readonly leave = (): void => {
+    this.leaving.abort();
+    this.work.ring();
+    this.room.ring();
+  };
+
+  private readonly fail = (error: unknown): void => {
+    if (!this.leaving.signal.aborted) this.failure = { error };
+    this.leave();
+  };
+
+  private readonly persist: Persist = async (what, attempt) => {
+    for (let failures = 0; ; failures++) {
+      try {
+        const result = await attempt();
+        if (failures > 0) this.logger.info(`Can ${what} again`);
+        this.waitingTo.delete(what);
+        return result;
+      } catch (error) {
+        if (error instanceof ActionNeeded || this.ended.signal.aborted) throw error;
+        if (failures === 0) this.logger.warn({ cause: messageOf(error) }, `Cannot ${what}; trying again`);
+        this.waitingTo.add(what);
+        await sleep(this.context.clock, outageDelay(failures), this.ended.signal);
+        if (this.ended.signal.aborted) throw error;
+      }
+    }
+  };
+
+  private async inheritOutbox(): Promise<void> {
+    const { store, clock } = this.context;
+    const read = async () => (await Promise.all(this.lease.checkpoints.map(({ _id }) => store.readOutbox(_id)))).flat();
+    if ((await read()).length === 0) return;
+    await sleep(clock, HANDOVER_MS, this.leaving.signal);
+    const entries = await read();
+    this.publisher.add(entries, entries.flatMap(recordsOf));
+  }
+
+  private async keepReading(source: Source, reader: Reader): Promise<void> {
+    const { feed } = this.context;
+    const reading = `read its ${source}`;
+    const decoding = `decode its ${source}`;
+    while (!this.leaving.signal.aborted) {
+      for (const { partition, records, next } of await this.persist(reading, () => reader.read())) {
+        for (const record of records) {
+          while (this.intake.isFull(source) && !this.leaving.signal.aborted) {
+            this.work.ring();
+            await this.room.wait();
+          }
+          if (this.leaving.signal.aborted) return;
+          await this.persist(decoding, () => feed.queue(this.intake, source, partition, record));
+        }
+        const passes = { source, position: next };
+        this.intake.push(source, { partition, weight: 1, arrivedAt: performance.now(), passes });
+      }
+      this.work.ring();
+    }
+  }
+
+  /** A former owner may wake, take over late, commit and die. Only a commit shows an idle owner that it left work. */
+  private async keepCheckingFence(): Promise<void> {
+    while (!this.leaving.signal.aborted) {
+      await sleep(this.context.clock, FENCE_CHECK_MS, this.leaving.signal);
+      for (const partition of this.checkpoints.keys())
+        this.queue({ partition, weight: 1, arrivedAt: performance.now() });
+    }
+  }
+
+  private readonly receiveDirectly = ({ partition, sender, number, body }: Envelope): boolean => {
+    if (this.intake.isFull('inbox') || !this.intake.expects(partition, sender, number)) return false;
+    this.intake.accept(partition, sender, number);
+    const message = body as Message;
+    const weight = 1 + this.context.processor.weigh(message);
+    this.queue({ partition, message, numbered: { sender, number }, weight, arrivedAt: performance.now() });
+    return true;
+  };
+
+  private queue(entry: Entry<Message>): void {
+    this.intake.push('inbox', entry);
+    this.work.ring();
+  }
+
+  private get timerCapacity(): number {
+    return Math.min(this.owner.timerCapacity?.() ?? Infinity, this.context.stepSize.of(TIMERS_PER_STEP));
+  }
+
+  private get wakeAt(): number {
+    if (this.publisher.isFull) return Infinity;
+    if (!this.intake.isEmpty) return -Infinity;
+    return Math.min(this.timerCapacity > 0 ? this.timers.nextDueAt : Infinity, this.passedCommitAt);
+  }
+
+  private hasWork(): boolean {
+    return this.wakeAt <= this.context.clock.now();
+  }
+
+  private async rest(): Promise<void> {
+    const { clock } = this.context;
+    const cancel = this.wakeAt === Infinity ? null : clock.after(this.wakeAt - clock.now(), this.work.ring);
+    await this.work.wait();
+    cancel?.();
+  }
+
+  private async step(): Promise<void> {
+    const { clock, stepSize } = this.context;
+    const now = clock.now();
+    const due = await this.timers.takeDue(now, this.timerCapacity);
+    const entries = this.passed.concat(this.intake.take(stepSize.of(STEP_WEIGHT)));
+    this.room.ring();
+    const onlyPassed = due.length === 0 && !entries.some((entry) => entry.message ?? entry.forward ?? entry.deadLetter);
+    if (onlyPassed && now < this.passedCommitAt) {
+      this.passed = entries;
+      if (entries.length > 0) this.passedCommitAt = Math.min(this.passedCommitAt, now + IDLE_COMMIT_MS);
+      return;
+    }
+    this.passed = [];
+    this.passedCommitAt = Infinity;
+    for (let conflicts = 0; ; conflicts++) {
+      try {
+        await this.commit(entries, due, conflicts);
+        return stepSize.succeeded();
+      } catch (error) {
+        this.owner.abandoned();
+        if (error instanceof Conflict && conflicts < CONFLICT_RETRIES) continue;
+        stepSize.failed();
+        throw error;
+      }
+    }
+  }
+
+  private async commit(entries: Entry<Message>[], due: Timed[], conflicts: number): Promise<void> {
+    const { processor, clock, codec, layout, neighbours, membership, feed } = this.context;
+    const draft = new StepDraft<Message>(clock.now(), this.checkpoints, codec, layout.partitions);
+    for (const entry of entries) draft.include(entry);
+    for (const timer of due) draft.includeTimer(timer);
+    const { transaction, records } = draft.finish(await this.owner.decide(draft.deliveries, draft));
+
+    await this.lease.commit(transaction);
+
+    const durableAt = performance.now();
+    this.owner.committed();
+    this.timers.noteCommitted(transaction.writes);
+    const delivered = draft.envelopes.filter((envelope) => neighbours.get(envelope.to)?.(envelope));
+    const canWait = delivered.length === draft.envelopes.length && !records.some(({ topic }) => isAnswer(topic));
+    this.publisher.add(transaction.outbox, records, canWait);
+    const input = feed.topicOf('input');
+    for (const checkpoint of transaction.checkpoints) {
+      this.checkpoints.set(checkpoint.partition, checkpoint);
+      membership.reportProgress(processor.name, checkpoint.partition, checkpoint.inbox.offset);
+      if (input) membership.reportProgress(input, checkpoint.partition, checkpoint.input.offset);
+    }
+    const arrivedAt = entries.reduce((at, entry) => (entry.message ? Math.min(at, entry.arrivedAt) : at), durableAt);
+    this.context.onStep({
+      processor: processor.name,
+      partitions: draft.deliveries.map((delivery) => delivery.partition),
+      reported: draft.reported,
+      envelopes: draft.envelopes.length,
+      latencyMs: durableAt - arrivedAt,
+      conflicts,
+    });
+  }
+}

@@ -1,4 +1,0 @@
-import { PROCESSORS } from '../contract/topics.js';
-
-export const ROLES = [...PROCESSORS, 'bridge', 'api'] as const;
-export type Role = (typeof ROLES)[number];
