@@ -3,7 +3,19 @@ import { connect, createServer } from 'node:net';
 
 export const HOST = '127.0.0.1';
 
-export const DEFAULT_PORTS = { kafka: 19092, kafkaController: 19093, registry: 18081, mongodb: 17017, redis: 16479 };
+export const DEFAULT_PORTS = {
+  kafka: 19092,
+  kafkaController: 19093,
+  registry: 18081,
+  mongodb: 17017,
+  redis: 16479,
+  kafka2: 19094,
+  kafka2Controller: 19095,
+  kafka3: 19096,
+  kafka3Controller: 19097,
+  mongodb2: 17018,
+  mongodb3: 17019,
+};
 
 export type Ports = typeof DEFAULT_PORTS;
 

@@ -1,7 +1,7 @@
-import { randomBytes } from 'node:crypto';
+import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { Redis } from 'ioredis';
 import { Kafka, logLevel } from 'kafkajs';
 import { type Db, MongoClient } from 'mongodb';
@@ -12,7 +12,13 @@ import { type Command, runToEnd } from './processes.js';
 
 export const SERVER_NAMES = ['kafka', 'registry', 'mongodb', 'redis'] as const;
 
-export type ServerName = (typeof SERVER_NAMES)[number];
+/** Those of a replicated stack. Any other has only the first of each. */
+export const BROKERS = ['kafka', 'kafka2', 'kafka3'] as const;
+export const MEMBERS = ['mongodb', 'mongodb2', 'mongodb3'] as const;
+export const REPLICATED_NAMES = [...BROKERS, 'registry', ...MEMBERS, 'redis'] as const;
+
+export type ServerName = (typeof REPLICATED_NAMES)[number];
+type BrokerName = (typeof BROKERS)[number];
 
 export type KafkaProperties = Record<string, string | number | boolean>;
 
@@ -23,6 +29,7 @@ export interface Site {
   folder: string;
   log: string;
   ports: Ports;
+  replicated: boolean;
   kafkaProperties: (defaults: KafkaProperties) => KafkaProperties;
 }
 
@@ -32,7 +39,7 @@ interface Server {
   /** Installs and configures what is missing, and returns the command that runs the server. */
   prepare(site: Site): Promise<Command>;
   /** Repeated with `probe` while a server of ours starts. */
-  initialise?(address: string): Promise<void>;
+  initialise?(site: Site): Promise<void>;
   /** Resolves only if this kind of server is at the address and ready for work. */
   probe(address: string): Promise<unknown>;
 }
@@ -44,23 +51,29 @@ const LIGHT_JVM = [...JVM, '-XX:TieredStopAtLevel=1', '-Xmx256m'];
 
 const databases = () => condaPackages('mongodb=8.3.7', 'redis-server=8.8.0');
 
-const kafka: Server = {
-  listensOn: ['kafka', 'kafkaController'],
-  address: (ports) => `${HOST}:${ports.kafka}`,
-  async prepare({ folder, log, ports, kafkaProperties }) {
+const kafka = (name: BrokerName): Server => ({
+  listensOn: [name, `${name}Controller`],
+  address: (ports) => `${HOST}:${ports[name]}`,
+  async prepare({ folder, log, ports, replicated, kafkaProperties }) {
     const classpath = ['-cp', await kafkaClasspath()];
     const java = await javaBinary();
-    const defaults = singleNodeKafka(ports);
+    const defaults = {
+      ...brokerProperties(name, replicated ? BROKERS : [name], ports),
+      ...(replicated ? REPLICATED : ALONE),
+    };
     const lines = Object.entries({ ...defaults, ...kafkaProperties(defaults) }).map((pair) => `${pair.join('=')}\n`);
     await writeFile(join(folder, 'server.properties'), lines.join(''));
     if (!existsSync(join(folder, DATA, 'meta.properties'))) {
-      const format = ['format', `--cluster-id=${randomBytes(16).toString('base64url')}`, '--config=server.properties'];
+      // The brokers of one home must come to the same id.
+      const clusterId = createHash('sha256').update(dirname(folder)).digest().toString('base64url', 0, 16);
+      const format = ['format', `--cluster-id=${clusterId}`, '--config=server.properties'];
       await runToEnd([java, ...LIGHT_JVM, ...classpath, 'kafka.tools.StorageTool', ...format], { cwd: folder, log });
     }
     const logging = ['defaultLogLevel=warn', 'showDateTime=true', 'dateTimeFormat=yyyy-MM-dd HH:mm:ss.SSS'].map(
       (setting) => `-Dorg.slf4j.simpleLogger.${setting}`,
     );
-    return [java, ...JVM, '-Xms512m', '-Xmx1g', ...logging, ...classpath, 'kafka.Kafka', 'server.properties'];
+    const jvm = replicated ? [...LIGHT_JVM, '-Xmx512m'] : [...JVM, '-Xms512m', '-Xmx1g'];
+    return [java, ...jvm, ...logging, ...classpath, 'kafka.Kafka', 'server.properties'];
   },
   async probe(address) {
     const admin = new Kafka({
@@ -71,41 +84,49 @@ const kafka: Server = {
     }).admin();
     try {
       await admin.connect();
-      if ((await admin.describeCluster()).brokers.length === 0) throw new Error('No broker has joined yet');
+      const { brokers } = await admin.describeCluster();
+      if (!brokers.some(({ port }) => address.endsWith(`:${port}`))) throw new Error('It has not joined yet');
     } finally {
       await admin.disconnect();
     }
   },
-};
+});
 
-function singleNodeKafka(ports: Ports): KafkaProperties {
+function brokerProperties(name: BrokerName, all: readonly BrokerName[], ports: Ports): KafkaProperties {
+  const controller = (broker: BrokerName) => `${HOST}:${ports[`${broker}Controller`]}`;
   return {
     'process.roles': 'broker,controller',
-    'node.id': 1,
-    'controller.quorum.voters': `1@${HOST}:${ports.kafkaController}`,
+    'node.id': all.indexOf(name) + 1,
+    'controller.quorum.voters': all.map((broker, index) => `${index + 1}@${controller(broker)}`).join(),
     'controller.listener.names': 'CONTROLLER',
     'inter.broker.listener.name': 'PLAINTEXT',
-    listeners: `PLAINTEXT://${HOST}:${ports.kafka},CONTROLLER://${HOST}:${ports.kafkaController}`,
-    'advertised.listeners': `PLAINTEXT://${HOST}:${ports.kafka}`,
+    listeners: `PLAINTEXT://${HOST}:${ports[name]},CONTROLLER://${controller(name)}`,
+    'advertised.listeners': `PLAINTEXT://${HOST}:${ports[name]}`,
     'listener.security.protocol.map': 'PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT',
     'log.dirs': DATA,
     'auto.create.topics.enable': false,
     'group.initial.rebalance.delay.ms': 0,
-    'offsets.topic.num.partitions': 1,
-    'offsets.topic.replication.factor': 1,
     'transaction.state.log.num.partitions': 1,
-    'transaction.state.log.replication.factor': 1,
-    'transaction.state.log.min.isr': 1,
-    'share.coordinator.state.topic.replication.factor': 1,
-    'share.coordinator.state.topic.min.isr': 1,
-    // A killed broker cannot rejoin until its old session has expired, which takes nine seconds by default.
-    'broker.session.timeout.ms': 4000,
-    'broker.heartbeat.interval.ms': 500,
     'num.network.threads': 2,
     'num.io.threads': 2,
     'log.cleaner.dedupe.buffer.size': 16 * 2 ** 20,
   };
 }
+
+const ALONE: KafkaProperties = {
+  'offsets.topic.num.partitions': 1,
+  'offsets.topic.replication.factor': 1,
+  'transaction.state.log.replication.factor': 1,
+  'transaction.state.log.min.isr': 1,
+  'share.coordinator.state.topic.replication.factor': 1,
+  'share.coordinator.state.topic.min.isr': 1,
+  // A killed broker cannot rejoin until its old session has expired, which takes nine seconds by default.
+  'broker.session.timeout.ms': 4000,
+  'broker.heartbeat.interval.ms': 500,
+};
+
+/** The timing is Kafka's own, so that a failover takes as long as it does elsewhere. */
+const REPLICATED: KafkaProperties = { 'offsets.topic.num.partitions': 6, 'min.insync.replicas': 2 };
 
 const registry: Server = {
   listensOn: ['registry'],
@@ -131,34 +152,38 @@ const registry: Server = {
   },
 };
 
-const mongodb: Server = {
-  listensOn: ['mongodb'],
-  // A direct connection also reaches a member in a container, which knows itself by another name.
-  address: (ports) => `mongodb://${HOST}:${ports.mongodb}/?directConnection=true`,
-  prepare: async ({ ports }) => [
+// A direct connection also reaches a member in a container, which knows itself by another name.
+const directUrl = (port: number) => `mongodb://${HOST}:${port}/?directConnection=true`;
+
+const mongodb = (name: (typeof MEMBERS)[number]): Server => ({
+  listensOn: [name],
+  address: (ports) => directUrl(ports[name]),
+  prepare: async ({ ports, replicated }) => [
     join(await databases(), 'bin/mongod'),
     '--replSet=rs0',
     `--bind_ip=${HOST}`,
-    `--port=${ports.mongodb}`,
+    `--port=${ports[name]}`,
     `--dbpath=${DATA}`,
     '--nounixsocket',
     '--quiet',
-    '--wiredTigerCacheSizeGB=1',
+    `--wiredTigerCacheSizeGB=${replicated ? 0.5 : 1}`,
     '--oplogSize=1024',
-    // There is no other member to hand over to.
+    // The whole stack stops at once, so there is no other member to hand over to.
     '--setParameter=shutdownTimeoutMillisForSignaledShutdown=0',
   ],
-  initialise: (address) =>
-    withMongoAdmin(address, async (admin) => {
-      if ((await admin.command({ hello: 1 })).setName) return;
-      await admin.command({ replSetInitiate: { _id: 'rs0', members: [{ _id: 0, host: new URL(address).host }] } });
+  initialise: ({ ports, replicated }) =>
+    withMongoAdmin(directUrl(ports[name]), async (admin) => {
+      if (name !== MEMBERS[0] || (await admin.command({ hello: 1 })).setName) return;
+      const members = (replicated ? MEMBERS : [name]).map((member, _id) => ({ _id, host: `${HOST}:${ports[member]}` }));
+      await admin.command({ replSetInitiate: { _id: 'rs0', members } });
     }),
   probe: (address) =>
     withMongoAdmin(address, async (admin) => {
       const hello = await admin.command({ hello: 1 });
-      if (!hello.setName || !hello.isWritablePrimary) throw new Error('Not the primary of a replica set');
+      const follows = Boolean(hello.secondary && hello.primary && hello.primary !== hello.me);
+      if (!hello.setName || !(hello.isWritablePrimary || follows)) throw new Error('Not in a set that has a primary');
     }),
-};
+});
 
 async function withMongoAdmin(address: string, work: (admin: Db) => Promise<void>): Promise<void> {
   const client = new MongoClient(address, { serverSelectionTimeoutMS: PROBE_TIMEOUT_MS });
@@ -187,4 +212,13 @@ const redis: Server = {
   },
 };
 
-export const SERVERS: Record<ServerName, Server> = { kafka, registry, mongodb, redis };
+export const SERVERS: Record<ServerName, Server> = {
+  kafka: kafka('kafka'),
+  kafka2: kafka('kafka2'),
+  kafka3: kafka('kafka3'),
+  registry,
+  mongodb: mongodb('mongodb'),
+  mongodb2: mongodb('mongodb2'),
+  mongodb3: mongodb('mongodb3'),
+  redis,
+};

@@ -10,19 +10,31 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { allFinished, hasCode, StackError } from './errors.js';
 import { userStackFolder } from './folders.js';
-import { DEFAULT_PORTS, freePorts, isFree, isListening, type Ports } from './ports.js';
+import { DEFAULT_PORTS, freePorts, HOST, isFree, isListening, type Ports } from './ports.js';
 import { exclusively, identify, launch, livePid, POLL_MS } from './processes.js';
-import { DATA, SERVER_NAMES, type ServerName, SERVERS, type Site } from './servers.js';
+import {
+  BROKERS,
+  DATA,
+  MEMBERS,
+  REPLICATED_NAMES,
+  SERVER_NAMES,
+  type ServerName,
+  SERVERS,
+  type Site,
+} from './servers.js';
 
-export { SERVER_NAMES, type ServerName, StackError };
+export { BROKERS, MEMBERS, SERVER_NAMES, type ServerName, StackError };
 
 const START_TIMEOUT_MS = 120_000;
 const STOP_TIMEOUT_MS = 30_000;
 const PORTS_FILE = 'ports.json';
+const REPLICATED_FILE = 'replicated';
 
 export interface StackOptions {
   /** For a new home. One that has been used keeps the ports recorded in it. */
   ports?: Ports;
+  /** Three brokers and three MongoDB members. A home that holds data stays as it is. */
+  replicated?: boolean;
   /** Returns the broker properties to add or replace. */
   kafkaProperties?: Site['kafkaProperties'];
 }
@@ -39,45 +51,54 @@ export interface ServerStatus {
 export class Stack {
   readonly home: string;
   readonly ports: Ports;
+  readonly replicated: boolean;
+  readonly names: readonly ServerName[];
   private readonly kafkaProperties: Site['kafkaProperties'];
 
-  constructor(home: string, { ports = DEFAULT_PORTS, kafkaProperties = () => ({}) }: StackOptions = {}) {
+  constructor(home: string, options: StackOptions = {}) {
+    const { ports = DEFAULT_PORTS, replicated = false, kafkaProperties = () => ({}) } = options;
     this.home = resolve(home);
-    this.ports = this.exists() ? (JSON.parse(readFileSync(join(this.home, PORTS_FILE), 'utf8')) as Ports) : ports;
+    const recorded = this.exists() ? (JSON.parse(readFileSync(join(this.home, PORTS_FILE), 'utf8')) as Ports) : {};
+    this.ports = { ...ports, ...recorded };
+    const holdsData = REPLICATED_NAMES.some((name) => existsSync(this.dataDir(name)));
+    this.replicated = holdsData ? existsSync(join(this.home, REPLICATED_FILE)) : replicated;
+    this.names = this.replicated ? REPLICATED_NAMES : SERVER_NAMES;
     this.kafkaProperties = kafkaProperties;
   }
 
   env() {
+    const hosts = (names: readonly ServerName[]) => names.map((name) => `${HOST}:${this.ports[name]}`).join();
     return {
-      OUTBOUND_KAFKA_BROKERS: this.address('kafka'),
+      OUTBOUND_KAFKA_BROKERS: this.replicated ? hosts(BROKERS) : this.address('kafka'),
       OUTBOUND_REGISTRY_URL: this.address('registry'),
-      OUTBOUND_MONGO_URL: this.address('mongodb'),
+      OUTBOUND_MONGO_URL: this.replicated ? `mongodb://${hosts(MEMBERS)}/?replicaSet=rs0` : this.address('mongodb'),
       OUTBOUND_REDIS_URL: this.address('redis'),
     };
   }
 
-  /** Starts what is not running and waits until all four are ready. A complete external stack is used as it is. */
+  /** Starts what is not running and waits until all are ready. A complete external stack is used as it is. */
   async up(): Promise<void> {
     if ((await this.status()).every(({ state }) => state === 'external')) return;
-    await this.starting(SERVER_NAMES);
+    await this.starting(this.names);
   }
 
   async down(): Promise<void> {
-    await allFinished(SERVER_NAMES.map((name) => this.stop(name)));
+    await allFinished(this.names.map((name) => this.stop(name)));
   }
 
   /** Stops the servers and deletes their data. */
   async reset(): Promise<void> {
     if (!this.exists()) return;
     await exclusively(join(this.home, 'lock'), async () => {
-      await allFinished(SERVER_NAMES.map((name) => this.kill(name)));
-      for (const name of SERVER_NAMES) await rm(join(this.home, name), { recursive: true, force: true });
+      await allFinished(this.names.map((name) => this.kill(name)));
+      for (const name of [...this.names, REPLICATED_FILE])
+        await rm(join(this.home, name), { recursive: true, force: true });
     });
   }
 
   status(): Promise<ServerStatus[]> {
     return Promise.all(
-      SERVER_NAMES.map(async (name): Promise<ServerStatus> => {
+      this.names.map(async (name): Promise<ServerStatus> => {
         const pid = this.pid(name);
         const [ifReady, otherwise] =
           pid === null ? (['external', 'stopped'] as const) : (['running', 'unresponsive'] as const);
@@ -86,9 +107,20 @@ export class Stack {
     );
   }
 
-  /** Resolves once the server is ready for work. */
-  start(name: ServerName): Promise<void> {
-    return this.starting([name]);
+  /** Resolves once the servers are ready for work. A broker or a member is not until most of its kind run. */
+  start(...names: ServerName[]): Promise<void> {
+    return this.starting(names);
+  }
+
+  /** The server stops answering and keeps its sockets open, as one does whose machine or network has gone. */
+  hang(name: ServerName): void {
+    this.signal(name, 'SIGSTOP');
+  }
+
+  /** Lets a server that hangs go on, and resolves once it is ready for work. */
+  resume(name: ServerName): Promise<void> {
+    this.signal(name, 'SIGCONT');
+    return this.untilReady(name);
   }
 
   /** Asks the server to shut down, kills it if it will not, and resolves once it has gone. */
@@ -118,7 +150,7 @@ export class Stack {
     return existsSync(join(this.home, PORTS_FILE));
   }
 
-  private address(name: ServerName): string {
+  address(name: ServerName): string {
     return SERVERS[name].address(this.ports);
   }
 
@@ -132,6 +164,7 @@ export class Stack {
     await exclusively(join(this.home, 'lock'), async () => {
       const stopped = names.filter((name) => this.pid(name) === null);
       for (const name of stopped) await this.requireFreePorts(name);
+      if (this.replicated) writeFileSync(join(this.home, REPLICATED_FILE), '');
       await allFinished(stopped.map((name) => this.launch(name)));
     });
     await allFinished(names.map((name) => this.untilReady(name)));
@@ -155,11 +188,15 @@ export class Stack {
     }
   }
 
+  private site(name: ServerName): Site {
+    const { home, ports, replicated, kafkaProperties } = this;
+    return { folder: join(home, name), log: this.logFile(name), ports, replicated, kafkaProperties };
+  }
+
   private async launch(name: ServerName): Promise<void> {
-    const [folder, log] = [join(this.home, name), this.logFile(name)];
+    const site = this.site(name);
     await mkdir(this.dataDir(name), { recursive: true });
-    const site = { folder, log, ports: this.ports, kafkaProperties: this.kafkaProperties };
-    const server = launch(await SERVERS[name].prepare(site), { cwd: folder, log, detached: true });
+    const server = launch(await SERVERS[name].prepare(site), { cwd: site.folder, log: site.log, detached: true });
     if (server.pid !== undefined) writeFileSync(this.pidFile(name), identify(server.pid) ?? '');
     server.unref();
     await once(server, 'spawn');
@@ -178,7 +215,7 @@ export class Stack {
   private async isReady(name: ServerName, { initialise = false } = {}): Promise<boolean> {
     if (!(await isListening(this.ports[name]))) return false;
     try {
-      if (initialise) await SERVERS[name].initialise?.(this.address(name));
+      if (initialise) await SERVERS[name].initialise?.(this.site(name));
       await SERVERS[name].probe(this.address(name));
       return true;
     } catch {
@@ -186,14 +223,21 @@ export class Stack {
     }
   }
 
-  private async end(name: ServerName, signal: NodeJS.Signals): Promise<boolean> {
+  private signal(name: ServerName, signal: NodeJS.Signals): void {
     const pid = this.pid(name);
-    if (pid === null) return true;
     try {
-      process.kill(pid, signal);
+      if (pid !== null) process.kill(pid, signal);
     } catch (error) {
       if (!hasCode(error, 'ESRCH')) throw error;
     }
+  }
+
+  private async end(name: ServerName, signal: NodeJS.Signals): Promise<boolean> {
+    const pid = this.pid(name);
+    if (pid === null) return true;
+    this.signal(name, signal);
+    // One that hangs would not hear it.
+    this.signal(name, 'SIGCONT');
     const deadline = performance.now() + STOP_TIMEOUT_MS;
     while (this.pid(name) === pid && performance.now() < deadline) await sleep(POLL_MS);
     return this.pid(name) !== pid;
@@ -201,8 +245,8 @@ export class Stack {
 }
 
 /** The stack of `npm run stack` and the demo. */
-export function userStack(): Stack {
-  return new Stack(userStackFolder());
+export function userStack(options: StackOptions = {}): Stack {
+  return new Stack(userStackFolder(), options);
 }
 
 export class ScratchStack extends Stack {
@@ -213,16 +257,21 @@ export class ScratchStack extends Stack {
   }
 }
 
-/** A running stack in a temporary folder, on free ports. It is removed when this process ends, however it ends. */
-export async function scratchStack(options: StackOptions = {}): Promise<ScratchStack> {
+/**
+ * A running stack in a temporary folder, on free ports. It is removed when this process ends, however it ends.
+ * With `only`, the other servers are not started.
+ */
+export async function scratchStack(
+  options: StackOptions & { only?: readonly ServerName[] } = {},
+): Promise<ScratchStack> {
   const home = await mkdtemp(join(tmpdir(), 'outbound-stack-'));
   removeWhenThisProcessEnds(home);
   const stack = new ScratchStack(home, { ...options, ports: options.ports ?? (await freePorts()) });
   try {
-    await stack.up();
+    await stack.start(...(options.only ?? stack.names));
   } catch (error) {
     // The logs go with the folder, so the error carries their ends.
-    const logs = SERVER_NAMES.map((name) => stack.logFile(name)).filter(existsSync);
+    const logs = stack.names.map((name) => stack.logFile(name)).filter(existsSync);
     const ends = logs.map((log) => `\n--- ${log}\n${readFileSync(log, 'utf8').slice(-1500)}`);
     await stack.remove();
     throw error instanceof StackError && error.message.includes(home)

@@ -88,6 +88,26 @@ describe('the local stack', () => {
     expect(readdirSync(folder)).to.deep.equal(['kafka']);
   });
 
+  it('keeps the shape that its data has', async () => {
+    const stack = new Stack(folder, { ports: await freePorts() });
+    await stack.start('redis');
+    try {
+      const { code, stderr } = await script(
+        `import { stackCommand } from ${moduleUrl('command')}; process.exitCode = await stackCommand(['up', '--replicated']);`,
+        { OUTBOUND_STACK_HOME: folder },
+      ).ended;
+      expect(code).to.equal(1);
+      expect(stderr).to.include('holds the data of one broker and one member');
+    } finally {
+      await stack.reset();
+    }
+    const replicated = new Stack(folder, { replicated: true });
+    await replicated.start('redis').finally(() => replicated.down());
+    expect(new Stack(folder).env().OUTBOUND_KAFKA_BROKERS.split(',')).to.have.length(3);
+    await replicated.reset();
+    expect(new Stack(folder).names).to.eql(SERVER_NAMES);
+  });
+
   it('never signals a process that inherited the pid of a server', async () => {
     const bystander = spawn('cat');
     try {

@@ -11,9 +11,10 @@ export function addLocalCommands(program: Command): void {
     .command('stack')
     .description('run Kafka, the schema registry, MongoDB and Redis on this machine')
     .argument('<action>', 'up, down, status or reset')
-    .action(async (action: string) => {
+    .option('--replicated', 'with up, three brokers and three MongoDB members')
+    .action(async (action: string, { replicated }: { replicated?: boolean }) => {
       const { stackCommand } = await import('../../../local/stack/command.js');
-      process.exitCode = await stackCommand([action]);
+      process.exitCode = await stackCommand(replicated ? [action, '--replicated'] : [action]);
     });
 
   program
