@@ -24,6 +24,7 @@ const settings = z.strictObject({
   refuseOrder: chance,
   cancelOnItsOwn: chance,
   shipShort: chance,
+  substitute: chance,
   shipInParts: chance,
   parts: z.int().min(2).max(100),
   partGapMs: ms,
@@ -63,6 +64,7 @@ const WELL_BEHAVED: Settings = {
   refuseOrder: 0,
   cancelOnItsOwn: 0,
   shipShort: 0,
+  substitute: 0,
   shipInParts: 0,
   parts: 3,
   partGapMs: 100,
@@ -86,9 +88,11 @@ const behaviour = settings.partial().extend({ byRecipient: z.record(z.string(), 
 /** How the platform differs from a well-behaved one, for all orders and for those of some recipients. */
 export type Behaviour = z.infer<typeof behaviour>;
 
-export function parseBehaviour(value: unknown): Behaviour {
+export function parseBehaviour(value: unknown, { hasShelf = false } = {}): Behaviour {
   const parsed = behaviour.safeParse(value);
   if (!parsed.success) throw new Error(`The simulator's behaviour is not valid:\n${z.prettifyError(parsed.error)}`);
+  const substitutes = [parsed.data, ...Object.values(parsed.data.byRecipient ?? {})].some((it) => it.substitute);
+  if (substitutes && !hasShelf) throw new Error('The simulator cannot substitute, since it has no shelf to pick from.');
   return parsed.data;
 }
 

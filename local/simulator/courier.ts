@@ -1,8 +1,7 @@
 import type { Logger } from 'pino';
 import type { Webhook } from 'standardwebhooks';
 import { httpCall } from '../../src/platform/http-call.js';
-import { advance } from './model.js';
-import { dueAt, type Delivery, type OrderState, type Random } from './order.js';
+import { dueAt, type Delivery, type OrderState } from './order.js';
 import { update, type OrderStore, type Stored } from './store.js';
 
 /** How soon work is noticed that a process which has died left in a shared store. */
@@ -18,7 +17,8 @@ const LONGEST_RETRY_MS = 5000;
 
 interface CourierOptions {
   store: OrderStore;
-  random: Random;
+  /** Does all that was planned up to now. */
+  catchUp: (state: OrderState) => Promise<OrderState>;
   urls: URL[];
   webhook: Webhook;
   logger: Logger;
@@ -31,7 +31,7 @@ export interface Courier {
 }
 
 /** Moves orders on as real time passes, and sends their callbacks until each is acknowledged. */
-export function startCourier({ store, random, urls, webhook, logger }: CourierOptions): Courier {
+export function startCourier({ store, catchUp, urls, webhook, logger }: CourierOptions): Courier {
   const sending = new Set<Promise<void>>();
   let stopped = false;
   let rounds = Promise.resolve();
@@ -70,8 +70,8 @@ export function startCourier({ store, random, urls, webhook, logger }: CourierOp
 
   /** Leaves an order to whoever changed it first: if it is still due, the next round finds it. */
   async function attend({ version, state }: Stored): Promise<void> {
+    const advanced = await catchUp(state);
     const now = Date.now();
-    const advanced = advance(state, now, random);
     const due = advanced.deliveries.filter(({ at }) => at <= now);
     const deliveries = advanced.deliveries.map((it) => (due.includes(it) ? { ...it, at: now + LEASE_MS } : it));
     const leased = { version: version + 1, state: { ...advanced, deliveries } };

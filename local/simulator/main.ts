@@ -2,7 +2,9 @@
 import { Command, Option } from 'commander';
 import { MongoClient } from 'mongodb';
 import { destination, pino } from 'pino';
-import { parseBehaviour } from './behaviour.js';
+import { seededRandom } from '../seeded-random.js';
+import type { Behaviour } from './behaviour.js';
+import { shelfOf } from './shelf.js';
 import { startSimulator } from './simulator.js';
 
 const command = new Command('simulator')
@@ -13,24 +15,32 @@ const command = new Command('simulator')
   .addOption(new Option('--token <token>', 'the bearer token to require').env('SIMULATOR_TOKEN'))
   .addOption(new Option('--mongo-url <url>', 'keep orders in MongoDB, not in memory').env('SIMULATOR_MONGO_URL'))
   .option('--database <name>', 'the MongoDB database', 'platform-simulator')
+  .option('--shelf <name>', "pick from the copies in this database of the service's, on the same MongoDB")
+  .option('--seed <number>', 'for the choice of faults and substitutes', Number)
   .option('--behaviour <json>', 'delays and faults', '{}')
   .parse();
-const { mongoUrl, database, behaviour, ...options } = command.opts<{
+const { mongoUrl, database, shelf, seed, behaviour, ...options } = command.opts<{
   port: number;
   callbackUrl: string[];
   secret: string;
   token?: string;
   mongoUrl?: string;
   database: string;
+  shelf?: string;
+  seed?: number;
   behaviour: string;
 }>();
 
 try {
   const mongo = mongoUrl ? new MongoClient(mongoUrl) : null;
+  if (shelf && !mongo) throw new Error('--shelf needs --mongo-url.');
+  if (seed !== undefined && !Number.isInteger(seed)) throw new Error('--seed must be a whole number.');
   const simulator = await startSimulator({
     ...options,
     db: mongo?.db(database),
-    behaviour: parseBehaviour(JSON.parse(behaviour)),
+    shelf: shelf && mongo ? await shelfOf(mongo.db(shelf)) : undefined,
+    random: seed === undefined ? undefined : seededRandom(seed),
+    behaviour: JSON.parse(behaviour) as Behaviour,
     logger: pino({ level: 'warn' }, destination(2)),
   });
   for (const signal of ['SIGINT', 'SIGTERM']) {

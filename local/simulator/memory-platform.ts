@@ -4,11 +4,14 @@ import type { Platform, PlatformAnswer, PlatformOrder } from '../../src/platform
 import { parseBehaviour, type Behaviour } from './behaviour.js';
 import { advance, intervene, listingFailure, receive, type Intervention, type World } from './model.js';
 import { dueAt, type Call, type Delivery, type OrderState, type Random } from './order.js';
+import type { ShelfCopy } from './picker.js';
 
 export interface MemoryPlatformOptions {
   now: () => number;
   random: Random;
   behaviour?: Behaviour;
+  /** The copies of these books. With it no copy leaves twice, and the behaviour may `substitute`. */
+  shelf?: (isbns: string[]) => ShelfCopy[];
   /** How long a caller waits for an answer. */
   timeoutMs?: number;
   /** Waits on the virtual clock. Without it, slow answers and timeouts come at once. */
@@ -28,14 +31,18 @@ export interface MemoryPlatform extends Platform {
 
 /** The model behind the `Platform` interface, with no I/O and no clock of its own. */
 export function createMemoryPlatform(options: MemoryPlatformOptions): MemoryPlatform {
-  const { now, random, timeoutMs = 5000, sleep = () => Promise.resolve() } = options;
-  let behaviour = parseBehaviour(options.behaviour ?? {});
+  const { now, random, shelf, timeoutMs = 5000, sleep = () => Promise.resolve() } = options;
+  const hasShelf = shelf !== undefined;
+  let behaviour = parseBehaviour(options.behaviour ?? {}, { hasShelf });
   const states = new Map<string, OrderState>();
   const dueTimes = new Map<string, number>();
-  const world = (): World => ({ now: now(), random, behaviour });
+  const gone = new Set<string>();
+  const stockroom = shelf && { copiesOf: shelf, gone };
+  const world = (): World => ({ now: now(), random, behaviour, stockroom });
 
   function keep(state: OrderState): OrderState {
     states.set(state.packageId, state);
+    for (const stay of state.picks ?? []) gone.add(stay);
     const due = dueAt(state);
     if (due === null) dueTimes.delete(state.packageId);
     else dueTimes.set(state.packageId, due);
@@ -44,7 +51,7 @@ export function createMemoryPlatform(options: MemoryPlatformOptions): MemoryPlat
 
   function catchUp(): OrderState[] {
     const due = [...dueTimes].filter(([, at]) => at <= now());
-    return due.map(([packageId]) => keep(advance(states.get(packageId)!, now(), random)));
+    return due.map(([packageId]) => keep(advance(states.get(packageId)!, now(), random, stockroom)));
   }
 
   function ordersSince(time: number): PlatformOrder[] {
@@ -90,7 +97,7 @@ export function createMemoryPlatform(options: MemoryPlatformOptions): MemoryPlat
     },
     nextDueAt: () => (dueTimes.size > 0 ? [...dueTimes.values()].reduce((a, b) => Math.min(a, b)) : null),
     setBehaviour(next) {
-      behaviour = parseBehaviour(next);
+      behaviour = parseBehaviour(next, { hasShelf });
     },
     intervene(packageId, action) {
       const state = states.get(packageId);

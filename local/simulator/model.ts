@@ -1,12 +1,15 @@
 // The platform as pure functions of one order's state. Each returns the state it was given when nothing changed.
 import { settingsFor, type Behaviour, type Settings } from './behaviour.js';
 import { happens, plan, type Call, type OrderState, type Random } from './order.js';
+import type { Stockroom } from './picker.js';
 import { applyCall, cancel, planShipping, runDueSteps, type Decision } from './warehouse.js';
 
 export interface World {
   now: number;
   random: Random;
   behaviour: Behaviour;
+  /** Without it the named SNs ship, whether or not they have left before. */
+  stockroom?: Stockroom;
 }
 
 export type Failure = { kind: 'hang' } | { kind: 'error'; status: 429 | 500 | 503; retryAfterSeconds: number | null };
@@ -23,9 +26,9 @@ interface Fault {
 export function receive(
   stored: OrderState | null,
   call: Call,
-  { now, random, behaviour }: World,
+  { now, random, behaviour, stockroom }: World,
 ): { state: OrderState | null; reply: Reply } {
-  const current = stored && advance(stored, now, random);
+  const current = stored && advance(stored, now, random, stockroom);
   const address = call.kind === 'create' ? call.order.address : current?.address;
   const settings = settingsFor(behaviour, address?.recipient ?? null);
   const fault = chooseFault(call.kind, settings, random);
@@ -54,20 +57,24 @@ export function listingFailure({ random, behaviour }: World): Failure | null {
 }
 
 /** Does all that was planned up to a time. */
-export function advance(state: OrderState, now: number, random: Random): OrderState {
+export function advance(state: OrderState, now: number, random: Random, stockroom?: Stockroom): OrderState {
   if (!state.steps.some(({ at }) => at <= now)) return state;
   const draft = draftOf(state);
-  runDueSteps(draft, now, random);
+  runDueSteps(draft, now, random, stockroom);
   return draft;
 }
 
 /** The warehouse ships or cancels an order now, if it still can. */
-export function intervene(state: OrderState, action: Intervention, { now, random, behaviour }: World): OrderState {
+export function intervene(
+  state: OrderState,
+  action: Intervention,
+  { now, random, behaviour, stockroom }: World,
+): OrderState {
   const settings = settingsFor(behaviour, state.address?.recipient ?? null);
-  const draft = { ...draftOf(advance(state, now, random)), settings };
+  const draft = { ...draftOf(advance(state, now, random, stockroom)), settings };
   if (action === 'ship') planShipping(draft, now, random);
   else cancel(draft, 'cancelled-by-warehouse', now, random);
-  return advance(draft, now, random);
+  return advance(draft, now, random, stockroom);
 }
 
 function chooseFault(call: Settings['faultyCalls'][number], settings: Settings, random: Random): Fault | null {

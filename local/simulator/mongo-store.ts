@@ -9,6 +9,7 @@ interface OrderDocument extends Stored {
 }
 
 const DUPLICATE_KEY = 11000;
+const IS_TEXT = { $type: 'string' } as const;
 
 /** Simulators that share the database are one platform, and it outlives them. */
 export async function openMongoStore(db: Db): Promise<OrderStore> {
@@ -18,7 +19,11 @@ export async function openMongoStore(db: Db): Promise<OrderStore> {
     writeConcern: { w: 'majority' },
     readPreference: 'primary',
   });
-  await orders.createIndexes([{ key: { dueAt: 1 }, sparse: true }, { key: { 'state.createdAt': 1, _id: 1 } }]);
+  await orders.createIndexes([
+    { key: { dueAt: 1 }, sparse: true },
+    { key: { 'state.createdAt': 1, _id: 1 } },
+    { key: { 'state.picks': 1 }, unique: true, partialFilterExpression: { 'state.picks': IS_TEXT } },
+  ]);
   const projection = { _id: 0, version: 1, state: 1 };
 
   return {
@@ -26,11 +31,11 @@ export async function openMongoStore(db: Db): Promise<OrderStore> {
     async swap({ version, state }) {
       const due = dueAt(state);
       const document = { version, state, ...(due !== null && { dueAt: due }) };
-      if (version > 1) {
-        const { matchedCount } = await orders.replaceOne({ _id: state.packageId, version: version - 1 }, document);
-        return matchedCount === 1;
-      }
       try {
+        if (version > 1) {
+          const { matchedCount } = await orders.replaceOne({ _id: state.packageId, version: version - 1 }, document);
+          return matchedCount === 1;
+        }
         await orders.insertOne({ _id: state.packageId, ...document });
         return true;
       } catch (error) {
@@ -38,6 +43,10 @@ export async function openMongoStore(db: Db): Promise<OrderStore> {
         throw error;
       }
     },
+    pickedWith: async (picks) =>
+      picks.length > 0
+        ? ((await orders.distinct('state.picks', { 'state.picks': { $in: picks, ...IS_TEXT } })) as string[])
+        : [],
     due: (time, limit) => orders.find({ dueAt: { $lte: time } }, { projection, sort: { dueAt: 1 }, limit }).toArray(),
     async nextDueAt() {
       const next = await orders.findOne({ dueAt: { $gte: 0 } }, { projection: { dueAt: 1 }, sort: { dueAt: 1 } });

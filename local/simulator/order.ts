@@ -38,6 +38,10 @@ export interface OrderState {
   steps: Step[];
   deliveries: Delivery[];
   deliveriesMade: number;
+  /** The named SNs that the shipments so far stand for. Without it, they are the SNs that left. */
+  served?: string[];
+  /** With a shelf, the stays that its shipments ended. No two orders have one in common. */
+  picks?: string[];
 }
 
 export function happens(chance: number, random: Random): boolean {
@@ -46,6 +50,15 @@ export function happens(chance: number, random: Random): boolean {
 
 export function plan(state: OrderState, step: Step): void {
   state.steps = [...state.steps, step].sort((a, b) => a.at - b.at);
+}
+
+/** The books that the order may yet take from the shelf. */
+export function isbnsToPick({ order, steps }: OrderState): string[] {
+  const late = steps.flatMap((step) =>
+    step.kind === 'late-call' && step.call.kind === 'create' ? [step.call.order] : [],
+  );
+  const orders = order?.status === 'open' ? [order] : late;
+  return [...new Set(orders.flatMap(({ items }) => items.map(({ isbn }) => isbn)))];
 }
 
 /** When the order next needs attention. */

@@ -11,6 +11,7 @@ import { advance, intervene, listingFailure, receive, type Intervention, type Wo
 import { openMongoStore } from './mongo-store.js';
 import type { OrderState, Random } from './order.js';
 import { addRoutes, type Desk } from './routes.js';
+import { openPremises, type Shelf } from './shelf.js';
 import { createMemoryStore, update, type Position, type Stored } from './store.js';
 
 export interface SimulatorOptions {
@@ -22,6 +23,8 @@ export interface SimulatorOptions {
   /** Where the orders are kept. Without it they live in memory. */
   db?: Db | null;
   behaviour?: Behaviour;
+  /** With it no copy leaves twice, and the behaviour may `substitute`. */
+  shelf?: Shelf;
   token?: string | null;
   random?: Random;
   logger?: Logger;
@@ -45,17 +48,27 @@ const ITEMS_PER_PAGE = LIMITS.copiesPerPackage;
 
 /** The model as an HTTP server on loopback, with the real clock. */
 export async function startSimulator(options: SimulatorOptions): Promise<Simulator> {
-  const { port, db, token, random = Math.random, logger = pino({ enabled: false }) } = options;
+  const { port, db, shelf, token, random = Math.random, logger = pino({ enabled: false }) } = options;
   const urls = parseCallbackUrls([options.callbackUrl].flat());
   const webhook = webhookFor(options.secret, "The simulator's webhook secret");
-  let behaviour = parseBehaviour(options.behaviour ?? {});
+  const hasShelf = shelf !== undefined;
+  let behaviour = parseBehaviour(options.behaviour ?? {}, { hasShelf });
   const world = (): World => ({ now: Date.now(), random, behaviour });
-  const store = db ? await openMongoStore(db) : createMemoryStore();
-  const courier = startCourier({ store, random, urls, webhook, logger });
+  const { store, stockroomFor } = await openPremises(db ? await openMongoStore(db) : createMemoryStore(), shelf);
+  const worldOf = async (state: OrderState | null): Promise<World> => ({
+    stockroom: await stockroomFor(state),
+    ...world(),
+  });
+  async function catchUp(state: OrderState): Promise<OrderState> {
+    if (!state.steps.some(({ at }) => at <= Date.now())) return state;
+    const { now, stockroom } = await worldOf(state);
+    return advance(state, now, random, stockroom);
+  }
+  const courier = startCourier({ store, catchUp, urls, webhook, logger });
 
   async function change<T extends { state: OrderState | null }>(
     packageId: string,
-    how: (state: OrderState | null) => T,
+    how: (state: OrderState | null) => Promise<T>,
     known?: Stored,
   ): Promise<T> {
     const changed = await update(store, packageId, how, known);
@@ -64,16 +77,17 @@ export async function startSimulator(options: SimulatorOptions): Promise<Simulat
   }
 
   const desk: Desk = {
-    receive: async (call) => (await change(call.packageId, (state) => receive(state, call, world()))).reply,
+    receive: async (call) =>
+      (await change(call.packageId, async (state) => receive(state, call, await worldOf(state)))).reply,
     listingFailure: () => listingFailure(world()),
     async page(after) {
       const found = await store.after(after, ORDERS_PER_PAGE);
-      const catchUp = (state: OrderState | null) => ({ state: state && advance(state, Date.now(), random) });
+      const caughtUp = async (state: OrderState | null) => ({ state: state && (await catchUp(state)) });
       const orders: PlatformOrder[] = [];
       let items = 0;
       for (const stored of found) {
         const { packageId, createdAt } = stored.state;
-        const order = (await change(packageId, catchUp, stored)).state!.order!;
+        const order = (await change(packageId, caughtUp, stored)).state!.order!;
         orders.push(order);
         items += order.items.length;
         if (orders.length === ORDERS_PER_PAGE || items >= ITEMS_PER_PAGE) {
@@ -83,11 +97,13 @@ export async function startSimulator(options: SimulatorOptions): Promise<Simulat
       return { orders, next: null };
     },
     async intervene(packageId, action) {
-      const { state } = await change(packageId, (state) => ({ state: state && intervene(state, action, world()) }));
+      const { state } = await change(packageId, async (state) => ({
+        state: state && intervene(state, action, await worldOf(state)),
+      }));
       return state?.order ?? null;
     },
     setBehaviour(next) {
-      behaviour = parseBehaviour(next);
+      behaviour = parseBehaviour(next, { hasShelf });
     },
   };
 

@@ -3,6 +3,7 @@ import { createHash } from 'node:crypto';
 import type { NewOrder, PlatformAnswer, PlatformOrder } from '../../src/platform/platform.js';
 import { announce } from './callbacks.js';
 import { happens, plan, type Call, type OrderState, type Random, type Step } from './order.js';
+import { pick, type Stockroom } from './picker.js';
 
 export type Decision = Exclude<PlatformAnswer, { outcome: 'unknown' }>;
 
@@ -18,10 +19,10 @@ export function applyCall(state: OrderState, call: Call, now: number, random: Ra
   }
 }
 
-export function runDueSteps(state: OrderState, now: number, random: Random): void {
+export function runDueSteps(state: OrderState, now: number, random: Random, stockroom?: Stockroom): void {
   for (let step = state.steps[0]; step && step.at <= now; step = state.steps[0]) {
     state.steps.shift();
-    runStep(state, step, random);
+    runStep(state, step, random, stockroom);
   }
 }
 
@@ -30,7 +31,7 @@ export function planShipping(state: OrderState, at: number, random: Random): voi
   const { order, settings } = state;
   if (order?.status !== 'open') return;
   dropSteps(state, 'ship', 'cancel');
-  const gone = new Set(order.shipments.flatMap(({ sns }) => sns));
+  const gone = new Set(state.served ?? order.shipments.flatMap(({ sns }) => sns));
   const sns = order.items.map(({ sn }) => sn).filter((sn) => !gone.has(sn));
   if (happens(settings.shipShort, random)) sns.splice(Math.floor(random() * sns.length), 1);
 
@@ -97,10 +98,13 @@ function requestCancel(state: OrderState, now: number, random: Random): Decision
   return state.cancelRequest === 'refused' ? { outcome: 'refused', reason: 'already-picking' } : report(state);
 }
 
-function runStep(state: OrderState, step: Step, random: Random): void {
+function runStep(state: OrderState, step: Step, random: Random, stockroom?: Stockroom): void {
   if (step.kind === 'late-call') applyCall(state, step.call, step.at, random);
   else if (step.kind === 'cancel') cancel(state, step.reason, step.at, random);
-  else if (state.order) ship(state, state.order, step, random);
+  else if (state.order && stockroom) {
+    state.served = [...(state.served ?? state.order.shipments.flatMap(({ sns }) => sns)), ...step.sns];
+    ship(state, state.order, { ...step, sns: pick(state, step.sns, stockroom, random) }, random);
+  } else if (state.order) ship(state, state.order, step, random);
 }
 
 function ship(state: OrderState, order: PlatformOrder, step: Step & { kind: 'ship' }, random: Random): void {
