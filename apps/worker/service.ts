@@ -27,6 +27,8 @@ const GARBAGE_PERCENT = 100;
 export interface ServiceOptions {
   roles: readonly Role[];
   simulatePlatform: boolean;
+  /** The share of copies for which the simulated platform ships another. */
+  substitute?: number;
   logger: Logger;
   onStep?: (report: StepReport) => void;
 }
@@ -44,7 +46,7 @@ export interface Service {
 
 /** Starts the roles of one process. If any cannot start, none is left running. */
 export async function startService(config: Config, options: ServiceOptions): Promise<Service> {
-  const { roles, simulatePlatform, logger } = options;
+  const { roles, simulatePlatform, substitute, logger } = options;
   checkPlatformSettings(config, options);
   checkExposure(config.http);
   limitGarbage(GARBAGE_PERCENT);
@@ -70,11 +72,13 @@ export async function startService(config: Config, options: ServiceOptions): Pro
     let simulator: Simulator | null = null;
     if (simulated && callbackUrl) {
       const { startSimulator } = await import('../../local/simulator/simulator.js');
+      const { shelfOf } = await import('../../local/simulator/shelf.js');
       const started = await startSimulator({
         port: 0,
         callbackUrl,
         secret: ownSecret,
         db: deployment.db,
+        ...(substitute !== undefined && { shelf: await shelfOf(deployment.db), behaviour: { substitute } }),
         logger: quiet(logger),
       });
       stops.push(() => started.close());

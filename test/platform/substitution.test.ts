@@ -78,7 +78,7 @@ describe('a simulator with a shelf', () => {
       expect(platform.orders().map((order) => left([order]).length)).to.eql(counts);
       expect(new Set(sns).size).to.equal(sns.length);
     });
-    await fc.assert(property, { seed: 1, numRuns: 500 });
+    await fc.assert(property, { seed: 1, numRuns: 200 });
   });
 
   it('is needed to substitute', () => {

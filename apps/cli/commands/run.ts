@@ -1,4 +1,4 @@
-import { InvalidArgumentError, type Command } from 'commander';
+import { InvalidArgumentError, Option, type Command } from 'commander';
 import { loadConfig } from '../../../src/config/config.js';
 import { ROLES, type Role } from '../../worker/roles.js';
 import { untilInterrupted } from '../support.js';
@@ -6,25 +6,41 @@ import { untilInterrupted } from '../support.js';
 /** A step that hangs on a dead server is safe to abandon: it commits whole or not at all. */
 const SHUTDOWN_LIMIT_MS = 20_000;
 
+interface RunOptions {
+  only?: Role[];
+  simulatePlatform?: boolean;
+  substitute?: number;
+}
+
 export function addRun(program: Command): void {
   program
     .command('run')
     .description('run the service until SIGINT or SIGTERM')
     .option('--only <roles>', `some of ${ROLES.join(',')}`, parseRoles)
     .option('--simulate-platform', 'use the built-in simulator as the central platform')
+    .addOption(
+      new Option('--substitute <share>', 'simulate a platform that ships another copy for this share, from 0 to 1')
+        .argParser(parseShare)
+        .implies({ simulatePlatform: true }),
+    )
     .option('--json', 'log JSON lines, as it always does')
-    .action(async ({ only, simulatePlatform = false }: { only?: Role[]; simulatePlatform?: boolean }) => {
+    .action(async ({ only, simulatePlatform = false, substitute }: RunOptions) => {
       const config = loadConfig();
       const [{ pino }, { startService }] = await Promise.all([import('pino'), import('../../worker/service.js')]);
       const logger = pino({ level: config.logLevel });
       const interrupted = untilInterrupted();
-      const service = await startService(config, { roles: only ?? ROLES, simulatePlatform, logger });
+      const service = await startService(config, { roles: only ?? ROLES, simulatePlatform, substitute, logger });
       await interrupted;
       logger.info('Stopping');
       setTimeout(() => process.exit(1), SHUTDOWN_LIMIT_MS).unref();
       await service.stop();
       logger.info('Stopped');
     });
+}
+
+function parseShare(text: string): number {
+  if (!/^(0?\.\d+|0|1(\.0+)?)$/.test(text)) throw new InvalidArgumentError('Give a number from 0 to 1, such as 0.33.');
+  return Number(text);
 }
 
 function parseRoles(text: string): Role[] {
