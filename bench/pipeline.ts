@@ -19,6 +19,7 @@ import { withAdmin } from '../src/kafka/connect.js';
 import type { Tail } from '../src/kafka/tail.js';
 import { setUp } from '../apps/operations/setup/setup.js';
 import type { Checkpoint } from '../src/engine/ports.js';
+import { dropDatabase } from '../src/mongo/abandoned.js';
 import { loadBatches, type Copy, type Reservation } from './baselines/baseline.js';
 import type { Contestant } from './drive.js';
 import type { WorkerReport } from './worker.js';
@@ -165,7 +166,7 @@ export class Pipeline implements Contestant {
     await withAdmin(this.deployment.gateway.kafka, (admin) =>
       admin.deleteTopics({ topics: Object.values(this.deployment.topics) }),
     );
-    await this.deployment.db.dropDatabase();
+    await dropDatabase(this.deployment.db);
     await this.deployment.close();
   }
 

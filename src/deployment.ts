@@ -2,8 +2,9 @@ import type { Logger } from 'pino';
 import type { Config } from './config/config.js';
 import { topicNames, type TopicNames } from './contract/topics.js';
 import { Gateway } from './kafka/gateway.js';
-import { connectMongo, type Mongo } from './mongo/connect.js';
+import { connectMongo, type Mongo, type Pace } from './mongo/connect.js';
 import { readLayout } from './mongo/layout.js';
+import { throughElection } from './mongo/outage.js';
 import type { Layout } from './engine/ports.js';
 
 /** The connections to one namespace that has been set up. Kafka is not contacted until it is used. */
@@ -15,10 +16,10 @@ export interface Deployment extends Mongo {
   close(): Promise<void>;
 }
 
-export async function openDeployment(config: Config, logger?: Logger): Promise<Deployment> {
-  const mongo = await connectMongo(config);
+export async function openDeployment(config: Config, logger?: Logger, pace?: Pace): Promise<Deployment> {
+  const mongo = await connectMongo(config, pace);
   try {
-    const { epoch, partitions, token } = await readLayout(mongo.db);
+    const { epoch, partitions, token } = await throughElection(() => readLayout(mongo.db));
     const gateway = new Gateway(config, logger);
     return {
       ...mongo,

@@ -1,7 +1,7 @@
 import { STATUS_CODES } from 'node:http';
 import type { FastifyError, FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
-import { MongoNetworkError, MongoServerSelectionError } from 'mongodb';
 import { BadInput } from '../../src/input/bad-input.js';
+import { isOutage } from '../../src/mongo/outage.js';
 
 const RETRY_AFTER_SECONDS = 5;
 
@@ -43,9 +43,7 @@ function problemFor(error: Error & { statusCode?: number }, request: FastifyRequ
   const status = error.statusCode ?? 500;
   if (error instanceof Problem) return error;
   if (error instanceof BadInput) return new Problem(400, error.reason, error.message);
-  if (error instanceof MongoNetworkError || error instanceof MongoServerSelectionError) {
-    return new Problem(503, 'unavailable', 'MongoDB cannot be reached.');
-  }
+  if (isOutage(error)) return new Problem(503, 'unavailable', 'MongoDB cannot be reached.');
   if (status === 413) return new Problem(413, 'too-large', `The body exceeds ${request.routeOptions.bodyLimit} bytes.`);
   if (status >= 400 && status < 500) return new Problem(status, 'bad-request', error.message);
   return new Problem(500, 'internal-error', 'The call failed. The log has the cause.');

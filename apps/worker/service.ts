@@ -50,7 +50,7 @@ export async function startService(config: Config, options: ServiceOptions): Pro
   checkPlatformSettings(config, options);
   checkExposure(config.http);
   limitGarbage(GARBAGE_PERCENT);
-  const deployment = await openDeployment(config, logger);
+  const deployment = await openDeployment(config, logger, 'worker');
   const stops = [() => deployment.close()];
   const stop = async () => {
     for (let next; (next = stops.pop());) await next();

@@ -2,16 +2,15 @@
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
 import { pino } from 'pino';
-import { range, required } from '../../src/collections.js';
+import { required } from '../../src/collections.js';
 import { loadConfig, type Config } from '../../src/config/config.js';
 import { groupName, PROCESSORS, topicNames } from '../../src/contract/topics.js';
 import type { Deployment } from '../../src/deployment.js';
 import { parseCommand, toCommandRecord } from '../../src/input/command.js';
 import { createKafka, withAdmin } from '../../src/kafka/connect.js';
 import { setUp } from '../../apps/operations/setup/setup.js';
+import { dropDatabase } from '../../src/mongo/abandoned.js';
 import { connectMongo } from '../../src/mongo/connect.js';
-import { findLayout } from '../../src/mongo/layout.js';
-import { takeLease } from '../../src/mongo/lease.js';
 import { connectRedis } from '../../src/redis/connect.js';
 import { ROLES } from '../../apps/worker/roles.js';
 import { startService } from '../../apps/worker/service.js';
@@ -119,12 +118,7 @@ async function remove(config: Config): Promise<void> {
 async function removeDatabase(config: Config): Promise<void> {
   const mongo = await connectMongo(config);
   try {
-    // A takeover ends the transaction of a killed demo, which would hold up the drop for a minute.
-    const layout = await findLayout(mongo.db);
-    if (layout) {
-      for (const name of PROCESSORS) await (await takeLease(mongo, name, range(layout.partitions), layout.epoch)).end();
-    }
-    await mongo.db.dropDatabase();
+    await dropDatabase(mongo.db);
   } finally {
     await mongo.client.close();
   }

@@ -4,33 +4,24 @@ import {
   type MongoClientBulkWriteError,
   type AnyClientBulkWriteModel,
   type ClientSession,
-  type ServerSessionId,
 } from 'mongodb';
 import type { ProcessorName } from '../contract/topics.js';
-import { ActionNeeded } from '../errors.js';
+import { ActionNeeded, messageOf } from '../errors.js';
 import { senderName } from '../engine/checkpoint.js';
-import {
-  Conflict,
-  FenceLost,
-  type Checkpoint,
-  type Lease,
-  type Stored,
-  type Transaction,
-  type Write,
-} from '../engine/ports.js';
+import { Conflict, FenceLost, type Lease, type Stored, type Transaction, type Write } from '../engine/ports.js';
+import { endTransactions, type StoredCheckpoint } from './abandoned.js';
 import type { Mongo } from './connect.js';
 
-/** `session` is the owner's MongoDB session, by which its successor ends its transaction. */
-type StoredCheckpoint = Checkpoint & { session?: ServerSessionId };
-
-const TAKEOVER_TIMEOUT_MS = 3_000;
+/** How far the secondaries may lag. Whoever could still commit must also be able to take over. */
+const MAJORITY_MS = 10_000;
+const OUT_OF_TIME = 50;
 const DUPLICATE_KEY = 11000;
 const WRITE_CONFLICT = 112;
 
 export const DURABLE = {
   readConcern: { level: 'snapshot' },
   writeConcern: { w: 'majority', journal: true },
-  maxCommitTimeMS: 10_000,
+  maxCommitTimeMS: MAJORITY_MS,
 } as const;
 
 export async function takeLease(
@@ -42,13 +33,7 @@ export async function takeLease(
   const { client, db } = mongo;
   const collection = db.collection<StoredCheckpoint>('checkpoints');
   const ids = partitions.map((partition) => senderName(processor, partition));
-  // As a Buffer, a session's id would lose its type, UUID.
-  const onlySession = { projection: { session: 1 }, promoteBuffers: false };
-  const former = await collection.find({ _id: { $in: ids }, epoch }, onlySession).toArray();
-  if (former.length < ids.length) throw otherEpoch();
-  // The open transaction of a killed or paused owner would keep its documents locked for a minute.
-  const killSessions = former.flatMap((checkpoint) => checkpoint.session ?? []);
-  if (killSessions.length > 0) await db.admin().command({ killSessions });
+  const { refusal } = await endTransactions(db, { _id: { $in: ids }, epoch });
 
   const session = client.startSession({ causalConsistency: false });
   try {
@@ -56,7 +41,7 @@ export async function takeLease(
     const options = {
       returnDocument: 'after',
       projection: { session: 0 },
-      maxTimeMS: TAKEOVER_TIMEOUT_MS,
+      maxTimeMS: MAJORITY_MS,
       writeConcern: DURABLE.writeConcern,
     } as const;
     const checkpoints = await Promise.all(
@@ -69,7 +54,9 @@ export async function takeLease(
     return { checkpoints, commit: (transaction) => commit(mongo, session, transaction), end: () => discard(session) };
   } catch (error) {
     await discard(session);
-    throw error;
+    if (!refusal || !(error instanceof MongoServerError) || error.code !== OUT_OF_TIME) throw error;
+    const detail = `MongoDB may still hold the last owner's transaction, which it would not end: ${messageOf(refusal)}`;
+    throw new Error(detail, { cause: error });
   }
 }
 

@@ -1,11 +1,16 @@
 import { Cluster, Redis } from 'ioredis';
 import type { Config } from '../config/config.js';
 
+const TIMEOUT_MS = 2_000;
+
 const OPTIONS = {
   // Matching can do without Redis, so a command fails at once rather than wait for it.
   enableOfflineQueue: false,
   maxRetriesPerRequest: 0,
-  commandTimeout: 2_000,
+  connectTimeout: TIMEOUT_MS,
+  commandTimeout: TIMEOUT_MS,
+  // A silent connection is given up, or it would keep every unanswered command and never find the server's successor.
+  socketTimeout: TIMEOUT_MS,
   // A pop that was sent again would lose its first candidates.
   autoResendUnfulfilledCommands: false,
 };

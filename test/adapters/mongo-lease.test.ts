@@ -1,12 +1,12 @@
 import { expect } from 'chai';
 import { range } from '../../src/collections.js';
 import { ActionNeeded } from '../../src/errors.js';
+import { dropDatabase } from '../../src/mongo/abandoned.js';
 import { connectMongo } from '../../src/mongo/connect.js';
 import { INDEXES } from '../../src/mongo/indexes.js';
 import { MongoStore } from '../../src/mongo/store.js';
 import { firstCheckpoint } from '../../src/engine/checkpoint.js';
 import { Conflict, FenceLost } from '../../src/engine/ports.js';
-import { dropDatabase } from '../support/system.js';
 import { failureOf, testConfig } from './support.js';
 
 const holdOf = (_id, ...sns) => ({ _id, copies: sns.map((sn) => ({ sn })) });
@@ -92,6 +92,18 @@ describe('a lease in MongoDB', () => {
       expect(await holdIds()).to.eql([...earlierCommits.map((hold) => hold._id), 'new']);
     });
   }
+
+  it('takes over, and fences the former owner, where sessions cannot be killed', async () => {
+    const commitAsFormer = await takeOver(former);
+    const admin = mongo.db.admin();
+    let refusals = 0;
+    mongo.db.admin = () => ({ command: () => (refusals++, admin.command({ noSuchCommand: 1 })) });
+    const commit = await takeOver();
+    expect(refusals).to.equal(1);
+    expect(await failureOf(commitAsFormer(holdOf('late', 'a')))).to.be.instanceOf(FenceLost);
+    await commit(holdOf('new', 'a'));
+    expect(await holdIds()).to.eql(['new']);
+  });
 
   it('answers a second holder of an SN with Conflict, keeps nothing of that step, and goes on', async () => {
     const commit = await takeOver();

@@ -11,6 +11,7 @@ import { parseCommand, toCommandRecord } from '../../src/input/command.js';
 import { parseStockOperation } from '../../src/input/stock-operation.js';
 import { applyStock } from '../../src/kafka/apply-stock.js';
 import { withAdmin } from '../../src/kafka/connect.js';
+import { dropDatabase } from '../../src/mongo/abandoned.js';
 import { setUp } from '../../apps/operations/setup/setup.js';
 import { untilAtRest, untilHandled } from '../../apps/operations/queries/awaiting.js';
 import { findRequest } from '../../apps/operations/queries/request-view.js';
@@ -160,13 +161,4 @@ export async function openSystem(settings = {}) {
       await dropDatabase(db).finally(() => deployment.close());
     },
   };
-}
-
-/** A killed worker has no successor to end its transaction, which would hold up the drop for a minute. */
-export async function dropDatabase(db, options = {}) {
-  // As a Buffer, a session's id would lose its type, UUID.
-  const checkpoints = await db.collection('checkpoints').find({}, { promoteBuffers: false }).toArray();
-  const killSessions = checkpoints.flatMap(({ session }) => session ?? []);
-  if (killSessions.length > 0) await db.admin().command({ killSessions });
-  await db.dropDatabase(options);
 }

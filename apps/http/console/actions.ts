@@ -1,6 +1,7 @@
 // The console's buttons. Each answers with a sentence for the operator.
 import { randomUUID } from 'node:crypto';
 import type { FastifyInstance } from 'fastify';
+import { connectMongo } from '../../../src/mongo/connect.js';
 import { runAudit } from '../../operations/audit/audit.js';
 import { TimedOut, within } from '../../../src/deadline.js';
 import type { StockEvent } from '../../../src/contract/types.js';
@@ -47,7 +48,11 @@ export function addConsoleActions(app: FastifyInstance, deployment: Deployment):
     settle(deployment, 'write-off', sn, signal).then(() => `${sn} is written off.`),
   );
 
-  const audit = shared(() => runAudit(deployment));
+  const audit = shared(async () => {
+    // Its scans may take longer than a worker's connection allows.
+    const mongo = await connectMongo(deployment.config);
+    return runAudit({ ...deployment, ...mongo }).finally(() => mongo.client.close());
+  });
   app.post('/console-api/audit', async () => {
     const { clean, mismatches, stuck } = await audit();
     return { message: clean ? 'The audit is clean.' : `Audit findings: ${mismatches + stuck}.` };
