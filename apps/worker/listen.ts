@@ -2,19 +2,26 @@ import type { AddressInfo } from 'node:net';
 import type { FastifyInstance } from 'fastify';
 import { ActionNeeded, messageOf } from '../../src/errors.js';
 
+/** For the calls under way at a stop. Whoever is cut off sends again, which is safe. */
+const GRACE_MS = 2_000;
+
 export interface Endpoint {
   host: string;
   /** Null takes the usual port, or any free one when another worker on this machine has that. */
   port: number | null;
 }
 
-/** Returns the URL at which this machine reaches the server. */
+/** Returns the URL at which this machine reaches the server. No caller can hold up its `close` for long. */
 export async function listen(
   app: FastifyInstance,
   { host, port }: Endpoint,
   usualPort: number,
   setting: string,
 ): Promise<string> {
+  app.addHook('preClose', (done) => {
+    setTimeout(() => app.server.closeAllConnections(), GRACE_MS).unref();
+    done();
+  });
   try {
     await app.listen({ host, port: port ?? usualPort }).catch((error: NodeJS.ErrnoException) => {
       if (port !== null || error.code !== 'EADDRINUSE') throw error;
