@@ -1,4 +1,5 @@
 import { Command } from 'commander';
+import { settingWarnings } from '../../src/config/environment.js';
 import { ActionNeeded, messageOf } from '../../src/errors.js';
 import { readPackageFile } from '../../src/package-files.js';
 import { addLocalCommands } from './commands/local.js';
@@ -21,6 +22,10 @@ const program = new Command('outbound')
   .version(version)
   .option('--config <file>', 'read settings from a file of NAME=value lines')
   .on('option:config', (file: string) => (process.env.OUTBOUND_CONFIG = file))
+  .hook('preAction', (_program, command) => {
+    // A worker has them in its log.
+    if (command.name() !== 'run') for (const warning of settingWarnings()) warn(warning);
+  })
   .showHelpAfterError('Add --help to see the usage.')
   .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : USAGE_ERROR));
 

@@ -2,11 +2,8 @@ import { readFileSync } from 'node:fs';
 import { parseEnv } from 'node:util';
 import type { SASLOptions } from 'kafkajs';
 import { ActionNeeded, messageOf } from '../errors.js';
+import { isServiceLink, PREFIX, type Environment } from './environment.js';
 import { SETTINGS, type Settings } from './settings.js';
-
-const PREFIX = 'OUTBOUND_';
-
-export type Environment = Record<string, string | undefined>;
 
 export interface KafkaSettings {
   brokers: string[];
@@ -37,10 +34,11 @@ export function loadConfig(environment: Environment = process.env): Config {
   );
   if (unknown.length > 0) throw new ActionNeeded(`${file} has unknown settings: ${unknown.join(', ')}.`);
 
-  const given = Object.keys(SETTINGS.shape).map((key) => [
-    key,
-    environment[PREFIX + key] || fromFile[PREFIX + key] || undefined,
-  ]);
+  const given = Object.keys(SETTINGS.shape).map((key) => {
+    const name = PREFIX + key;
+    const set = isServiceLink(name, environment[name]) ? undefined : environment[name];
+    return [key, set || fromFile[name] || undefined];
+  });
   const { data, error } = SETTINGS.safeParse(Object.fromEntries(given));
   if (data) return configFrom(data);
   // The values stay out of the message, since some are secrets.

@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { loadConfig } from '../../src/config/config.js';
+import { settingWarnings } from '../../src/config/environment.js';
 import { SETTINGS } from '../../src/config/settings.js';
 import { readPackageFile } from '../../src/package-files.js';
 
@@ -33,6 +34,38 @@ describe('settings', () => {
     expect(() => loadConfig({ OUTBOUND_CONFIG: fileOf('OUTBOUND_NAMESPCE=x') })).to.throw(
       'unknown settings: OUTBOUND_NAMESPCE',
     );
+  });
+
+  it('warn of a misspelt variable with the nearest setting, and without its value', () => {
+    const known = { OUTBOUND_CONFIG: 'a', OUTBOUND_STACK_HOME: 'b', OUTBOUND_TEST_STACK: 'c', OUTBOUND_NAMESPACE: 'd' };
+    const misspelt = { OUTBOUND_KAFKA_BROKER: 'k:1', OUTBOUND_MONGODB_URL: 'hunter2', OUTBOUND_HTP_PORT: '80' };
+    expect(settingWarnings({ PATH: '/bin', ...known, ...misspelt })).to.deep.equal([
+      'OUTBOUND_KAFKA_BROKER is not a setting, and is ignored. The nearest is OUTBOUND_KAFKA_BROKERS.',
+      'OUTBOUND_MONGODB_URL is not a setting, and is ignored. The nearest is OUTBOUND_MONGO_URL.',
+      'OUTBOUND_HTP_PORT is not a setting, and is ignored. The nearest is OUTBOUND_HTTP_PORT.',
+    ]);
+  });
+
+  it('pass over what Kubernetes sets for its services', () => {
+    const links = {
+      SERVICE_HOST: '10.0.0.7',
+      SERVICE_PORT: '7400',
+      SERVICE_PORT_WEB_API: '7400',
+      PORT: 'tcp://10.0.0.7:7400',
+      PORT_7400_TCP: 'tcp://10.0.0.7:7400',
+      PORT_7400_TCP_PROTO: 'tcp',
+      PORT_7400_TCP_PORT: '7400',
+      PORT_53_UDP_ADDR: '10.0.0.7',
+    };
+    const injected = Object.fromEntries(
+      ['OUTBOUND', 'OUTBOUND_HTTP', 'OUTBOUND_BRIDGE', 'OUTBOUND_KAFKA'].flatMap((service) =>
+        Object.entries(links).map(([name, value]) => [`${service}_${name}`, value]),
+      ),
+    );
+    expect(settingWarnings(injected)).to.deep.equal([]);
+    expect(loadConfig(injected)).to.deep.equal(loadConfig({}));
+    expect(loadConfig({ ...injected, OUTBOUND_CONFIG: fileOf('OUTBOUND_HTTP_PORT=80') }).http.port).to.equal(80);
+    expect(() => loadConfig({ OUTBOUND_HTTP_PORT: 'eighty' })).to.throw('OUTBOUND_HTTP_PORT: must be');
   });
 
   it('change a business type field by field, and add new ones', () => {

@@ -1,5 +1,6 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { loadConfig } from '../../../src/config/config.js';
+import { settingWarnings } from '../../../src/config/environment.js';
 import { ROLES, type Role } from '../../worker/roles.js';
 import { untilInterrupted } from '../support.js';
 
@@ -28,11 +29,13 @@ export function addRun(program: Command): void {
       const config = loadConfig();
       const [{ pino }, { startService }] = await Promise.all([import('pino'), import('../../worker/service.js')]);
       const logger = pino({ level: config.logLevel });
-      const interrupted = untilInterrupted();
+      for (const warning of settingWarnings()) logger.warn(warning);
+      const interrupted = untilInterrupted().then(() => {
+        logger.info('Stopping');
+        setTimeout(() => process.exit(1), SHUTDOWN_LIMIT_MS).unref();
+      });
       const service = await startService(config, { roles: only ?? ROLES, simulatePlatform, substitute, logger });
       await interrupted;
-      logger.info('Stopping');
-      setTimeout(() => process.exit(1), SHUTDOWN_LIMIT_MS).unref();
       await service.stop();
       logger.info('Stopped');
     });
