@@ -1,4 +1,5 @@
 import { loadConfig, type BrokerSettings } from '../config/config.js';
+import { settingWarnings } from '../config/environment.js';
 import { SETTINGS } from '../config/settings.js';
 import { messageOf } from '../errors.js';
 import { parseCommand } from '../input/command.js';
@@ -19,6 +20,7 @@ const SETTING_NAMES = new Set(['CONFIG', ...Object.keys(SETTINGS.shape)].map((na
 
 /** Resolves once Kafka has answered and has the service's topics. The client needs Kafka and the registry only. */
 export async function connect(options: ConnectOptions = {}): Promise<Client> {
+  for (const warning of settingWarnings()) process.emitWarning(warning, 'OutboundWarning');
   const gateway = new Gateway(settingsFrom(options));
   const calls = new Calls(options.timeoutMs ?? USUAL_TIMEOUT_MS);
   const watcher = new Watcher(gateway);

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import { expect } from 'chai';
+import { connect as connectClient } from '../../src/client/index.js';
 import { newIsbn, reserve } from '../support/books.js';
 import { openSystem, spawnCli } from '../support/system.js';
 import { until } from '../support/until.js';
@@ -31,6 +32,19 @@ describe('a process', () => {
     expect(worker.output.stdout + worker.output.stderr).not.to.include('hunter2');
     const command = await spawnCli(['flags', 'list', '--json'], { ...system.env, ...STRAY }).finished;
     expect(command).to.include({ code: 0, stdout: '', stderr: `${WARNING}\n` });
+  });
+
+  it('hears the same from the client, as a warning of its own', async () => {
+    const warnings = [];
+    const { emitWarning, env } = process;
+    Object.assign(process, { env: { ...env, ...STRAY }, emitWarning: (warning) => warnings.push(warning) });
+    try {
+      const { OUTBOUND_HTTP_PORT, ...settings } = system.env;
+      await (await connectClient({ settings })).close();
+    } finally {
+      Object.assign(process, { env, emitWarning });
+    }
+    expect(warnings).to.deep.equal([WARNING]);
   });
 
   it('stops with 0 and leaves its groups, whatever its callers have left unfinished', async () => {
