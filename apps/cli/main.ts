@@ -2,6 +2,7 @@ import { Command } from 'commander';
 import { settingWarnings } from '../../src/config/environment.js';
 import { ActionNeeded, messageOf } from '../../src/errors.js';
 import { readPackageFile } from '../../src/package-files.js';
+import { addBackup } from './commands/backup.js';
 import { addLocalCommands } from './commands/local.js';
 import { addRequestCommands } from './commands/requests.js';
 import { addRun } from './commands/run.js';
@@ -35,6 +36,7 @@ addStockCommands(program);
 addRequestCommands(program);
 addInspectionCommands(program);
 addStatusCommands(program);
+addBackup(program);
 addMaintenanceCommands(program);
 addLocalCommands(program);
 
