@@ -51,7 +51,7 @@ export function addInspectionCommands(program: Command): void {
     .option('--follow', 'go on with new ones until interrupted')
     .option('--since <time>', 'an ISO 8601 time, or a duration such as 2h', timeOrDuration)
     .addOption(new Option('--format <format>').choices(['jsonl', 'csv']).default('jsonl'))
-    .addOption(jsonOption().implies({ format: 'jsonl' }).conflicts('format'))
+    .addOption(jsonOption().conflicts('format'))
     .action((options: PrintLogOptions) =>
       withDeployment(async ({ gateway }) => (await import('../print-log.js')).printLog(gateway, options)),
     );
