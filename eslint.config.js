@@ -3,7 +3,33 @@ import { defineConfig } from 'eslint/config';
 import globals from 'globals';
 import tseslint from 'typescript-eslint';
 
-const PROCESSORS = ['requests', 'matching', 'packing', 'dispatch'];
+const UP = (...floors) => ({ regex: `^(\\.\\./)+(${floors.join('|')})/`, message: 'Imports go down, never up.' });
+const PAST_A_DOOR = { regex: '/processors/\\w+/(?!index\\.js$)', message: 'Use the door of the processor, index.ts.' };
+const SIDEWAYS = {
+  regex: '^(\\.\\./)+(processors|requests|matching|packing|dispatch)/',
+  message: 'Processors speak to each other through messages alone.',
+};
+const I_O = {
+  regex:
+    '^(mongodb|ioredis|kafkajs|node:(fs|net|http).*)$|/src/(kafka|mongo|redis)/|^\\.\\./(?!(records|request|package)\\.js|\\.\\./)',
+  message: 'Rules are pure.',
+};
+
+/** The linter's own rule does not look at import(), so the same patterns are given to a second one. */
+const refuse = (files, patterns, ignores = []) => ({
+  files,
+  ignores,
+  rules: {
+    'no-restricted-imports': ['error', { patterns }],
+    'no-restricted-syntax': [
+      'error',
+      ...patterns.map(({ regex, message }) => ({
+        selector: `ImportExpression[source.value=/${regex.replaceAll('/', '\\x2f')}/]`,
+        message,
+      })),
+    ],
+  },
+});
 
 export default defineConfig(
   { ignores: ['dist'] },
@@ -19,13 +45,12 @@ export default defineConfig(
     },
   },
   { rules: { '@typescript-eslint/no-unused-vars': ['error', { ignoreRestSiblings: true }] } },
-  // Processors speak to each other through messages alone.
-  PROCESSORS.map((name) => ({
-    files: [`processors/${name}/**`],
-    rules: {
-      'no-restricted-imports': ['error', { patterns: PROCESSORS.map((other) => `../${other}/*`) }],
-    },
-  })),
+  refuse(['src/**'], [UP('processors', 'apps', 'local')]),
+  refuse(['processors/**'], [UP('apps', 'local'), SIDEWAYS]),
+  refuse(['processors/*/rules/**'], [UP('apps', 'local'), SIDEWAYS, I_O]),
+  refuse(['{apps,local,bench}/**'], [PAST_A_DOOR]),
+  // Only the command line plugs local/ in, and in one file.
+  refuse(['apps/**'], [PAST_A_DOOR, UP('local')], ['apps/cli/commands/local.ts']),
   // Chai's assertions are expressions.
   { files: ['test/**'], rules: { '@typescript-eslint/no-unused-expressions': 'off' } },
 );

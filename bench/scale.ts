@@ -1,6 +1,6 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Stack } from '../local/stack/stack.js';
-import type { Sweep } from '../processors/matching/records.js';
+import type { Sweep } from '../processors/matching/index.js';
 import { range, required } from '../src/collections.js';
 import { inTurn, note, PIPELINE_CONCURRENCY, runPipeline, warmUp, withPipeline } from './arena.js';
 import type { Reservation } from './baselines/baseline.js';

@@ -17,7 +17,6 @@ let steps = { matchingLatencies: [] as number[], matchingMessages: 0 };
 
 const service = await startService(config, {
   roles: ROLES,
-  simulatePlatform: false,
   logger: pino({ level: config.logLevel }),
   onStep({ processor, partitions, latencyMs, envelopes }) {
     if (processor !== 'matching' || envelopes === 0) return;

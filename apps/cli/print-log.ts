@@ -3,8 +3,8 @@ import { stringify } from 'csv-stringify/sync';
 import { schemaOf } from '../../src/contract/topics.js';
 import type { LogRow } from '../../src/contract/types.js';
 import type { Gateway } from '../../src/kafka/gateway.js';
+import { iso } from '../../src/time.js';
 import { readLog } from '../operations/queries/log-reader.js';
-import { iso } from '../operations/queries/request-view.js';
 import { plain } from './output.js';
 import { untilInterrupted } from './support.js';
 

@@ -1,7 +1,7 @@
 // A request in words.
+import type { RequestView } from '../../processors/requests/index.js';
 import { sumOf } from '../../src/collections.js';
 import type { EventLine } from '../../src/contract/types.js';
-import type { RequestView } from '../operations/queries/request-view.js';
 import { counted } from './output.js';
 
 const SNS_SHOWN = 8;

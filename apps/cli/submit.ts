@@ -1,3 +1,4 @@
+import { loadRequests, outcomeOf, viewOf } from '../../processors/requests/index.js';
 import { chunked, groupBy, required } from '../../src/collections.js';
 import type { Deployment } from '../../src/deployment.js';
 import { toCommandRecord, type Command } from '../../src/input/command.js';
@@ -20,8 +21,8 @@ const REQUESTS_PER_READ = 200;
 
 /** Sends commands and prints what became of their requests. Sets exit code 1 when any was refused. */
 export async function submit({ gateway, db }: Deployment, commands: Command[], options: SubmitOptions): Promise<void> {
-  const { refusalOf, untilAtRest, untilHandled } = await import('../operations/queries/awaiting.js');
-  const { requestCollection, viewOf } = await import('../operations/queries/request-view.js');
+  const { untilAtRest, untilHandled } = await import('../operations/queries/awaiting.js');
+
   const byRequest = groupBy(commands, (command) => command.requestId);
   const requestIds = [...byRequest.keys()];
   const waits = options.wait ?? options.untilHandled ?? false;
@@ -48,16 +49,11 @@ export async function submit({ gateway, db }: Deployment, commands: Command[], o
     return options.json ? sayJson({ submitted: commands.length }) : say(`Sent ${counted(commands.length, 'command')}.`);
 
   for (const ids of chunked(requestIds, REQUESTS_PER_READ)) {
-    const found = groupBy(
-      await requestCollection(db)
-        .find({ _id: { $in: ids } })
-        .toArray(),
-      (request) => request._id,
-    );
+    const found = await loadRequests(db, ids);
     for (const id of ids) {
-      const request = required(found.get(id)?.[0], 'request for a handled command');
+      const request = required(found.get(id), 'request for a handled command');
       const refusals = (byRequest.get(id) ?? [])
-        .flatMap((command) => refusalOf(request, command) ?? [])
+        .flatMap((command) => outcomeOf(request, command).refusal ?? [])
         .map(({ command, commandId, reason, detail }) => ({ command, commandId, reason, detail }));
       if (refusals.length > 0) process.exitCode = 1;
       const view = viewOf(request);

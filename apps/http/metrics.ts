@@ -35,6 +35,12 @@ export function addProcessMetrics(registry: Registry, health: Worker['health']):
       for (const [processor, { partitions }] of Object.entries(health())) this.set({ processor }, partitions.length);
     },
   });
+  new Gauge({
+    ...named('outbound_stalled_partitions', 'Partitions that stand still here because a rule throws.', 'processor'),
+    collect() {
+      for (const [processor, { stalled = [] }] of Object.entries(health())) this.set({ processor }, stalled.length);
+    },
+  });
   // prom-client's default metrics would wake an idle worker a hundred times a second.
   new Gauge({
     ...named('process_resident_memory_bytes', 'Resident memory.'),

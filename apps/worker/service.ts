@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
+import type { Db } from 'mongodb';
 import type { Logger } from 'pino';
-import type { Simulator } from '../../local/simulator/simulator.js';
+
 import type { Config } from '../../src/config/config.js';
 import { PROCESSORS } from '../../src/contract/topics.js';
 import { openDeployment, type Deployment } from '../../src/deployment.js';
@@ -24,16 +25,26 @@ const USUAL_BRIDGE_PORT = 7401;
 /** Trades throughput for memory: docs/performance.md has the price. */
 const GARBAGE_PERCENT = 100;
 
-export interface ServiceOptions {
+interface StandIn {
+  url: string;
+  close(): Promise<void>;
+}
+
+export interface ServiceOptions<Simulator extends StandIn = StandIn> {
   roles: readonly Role[];
-  simulatePlatform: boolean;
-  /** The share of copies for which the simulated platform ships another. */
-  substitute?: number;
+  /** Starts a stand-in for the central platform. */
+  simulator?: (options: {
+    port: number;
+    callbackUrl: string;
+    secret: string;
+    db: Db;
+    logger: Logger;
+  }) => Promise<Simulator>;
   logger: Logger;
   onStep?: (report: StepReport) => void;
 }
 
-export interface Service {
+export interface Service<Simulator extends StandIn = StandIn> {
   deployment: Deployment;
   health: Worker['health'];
   /** Of health and metrics, and with the role `api` of the API and the console. */
@@ -45,8 +56,11 @@ export interface Service {
 }
 
 /** Starts the roles of one process. If any cannot start, none is left running. */
-export async function startService(config: Config, options: ServiceOptions): Promise<Service> {
-  const { roles, simulatePlatform, substitute, logger } = options;
+export async function startService<Simulator extends StandIn>(
+  config: Config,
+  options: ServiceOptions<Simulator>,
+): Promise<Service<Simulator>> {
+  const { roles, simulator: startSimulator, logger } = options;
   checkPlatformSettings(config, options);
   checkExposure(config.http);
   limitGarbage(GARBAGE_PERCENT);
@@ -58,9 +72,9 @@ export async function startService(config: Config, options: ServiceOptions): Pro
 
   try {
     // The simulator calls back to its own process, with a secret that never leaves it.
-    const simulated = simulatePlatform && roles.includes('dispatch');
+    const simulated = startSimulator && roles.includes('dispatch');
     const ownSecret = `whsec_${randomBytes(24).toString('base64')}`;
-    const secrets = simulatePlatform ? [...config.bridge.secrets, ownSecret] : config.bridge.secrets;
+    const secrets = startSimulator ? [...config.bridge.secrets, ownSecret] : config.bridge.secrets;
 
     let callbackUrl: string | null = null;
     if (simulated || roles.includes('bridge')) {
@@ -71,14 +85,12 @@ export async function startService(config: Config, options: ServiceOptions): Pro
 
     let simulator: Simulator | null = null;
     if (simulated && callbackUrl) {
-      const { startSimulator } = await import('../../local/simulator/simulator.js');
-      const { shelfOf } = await import('../../local/simulator/shelf.js');
       const started = await startSimulator({
         port: 0,
         callbackUrl,
         secret: ownSecret,
         db: deployment.db,
-        ...(substitute !== undefined && { shelf: await shelfOf(deployment.db), behaviour: { substitute } }),
+
         logger: quiet(logger),
       });
       stops.push(() => started.close());
@@ -117,8 +129,8 @@ export async function startService(config: Config, options: ServiceOptions): Pro
   }
 }
 
-function checkPlatformSettings({ platform, bridge }: Config, { roles, simulatePlatform }: ServiceOptions): void {
-  if (simulatePlatform) {
+function checkPlatformSettings({ platform, bridge }: Config, { roles, simulator }: ServiceOptions): void {
+  if (simulator) {
     if (platform.url !== null) throw new ActionNeeded('Unset OUTBOUND_PLATFORM_URL, or leave out --simulate-platform.');
     return;
   }

@@ -1,22 +1,16 @@
-import type { Cluster, Redis } from 'ioredis';
 import type { Logger } from 'pino';
-import { dispatchProcessor } from '../../processors/dispatch/processor.js';
-import { matchingProcessor } from '../../processors/matching/processor.js';
-import { RedisCandidates } from '../../processors/matching/redis-candidates.js';
-import { packingProcessor } from '../../processors/packing/processor.js';
-import { requestsProcessor } from '../../processors/requests/processor.js';
-import { required } from '../../src/collections.js';
+import { RedisCandidates } from '../../processors/matching/index.js';
 import { groupName, TOPICS, type ProcessorName } from '../../src/contract/topics.js';
 import type { Deployment } from '../../src/deployment.js';
+import { systemClock } from '../../src/engine/clock.js';
+import { Runner, type ProcessorHealth } from '../../src/engine/runner.js';
+import type { StepReport, Surroundings } from '../../src/engine/surroundings.js';
 import { GroupMembership } from '../../src/kafka/membership.js';
 import { TopicReader } from '../../src/kafka/reader.js';
 import { Writer } from '../../src/kafka/writer.js';
 import type { Platform } from '../../src/platform/platform.js';
 import { connectRedis, redisPrefix } from '../../src/redis/connect.js';
-import { systemClock } from '../../src/engine/clock.js';
-import type { Processor } from '../../src/engine/processor.js';
-import { Runner, type ProcessorHealth } from '../../src/engine/runner.js';
-import type { StepReport, Surroundings } from '../../src/engine/surroundings.js';
+import { createProcessors } from './processors.js';
 import { GuardedStore } from './rollback-guard.js';
 
 export interface WorkerOptions {
@@ -42,6 +36,8 @@ export async function startWorker(deployment: Deployment, options: WorkerOptions
   const codec = await gateway.registry.codecFor(TOPICS, topics);
   const redis = options.processors.includes('matching') ? await connectRedis(config.redis) : null;
   const shared = { store: new GuardedStore(deployment), clock: systemClock, codec, layout, topics, logger, onStep };
+  const candidates = redis ? new RedisCandidates(redis, redisPrefix(config.namespace, layout), logger) : undefined;
+  const processors = createProcessors(deployment, { candidates, platform: options.platform ?? undefined });
   const neighbours: Surroundings['neighbours'] = new Map();
 
   const running = options.processors.map((name) => {
@@ -61,7 +57,7 @@ export async function startWorker(deployment: Deployment, options: WorkerOptions
       sessionTimeoutMs: config.sessionTimeoutMs,
     };
     const membership = new GroupMembership(gateway.kafka, group, logger.child({ processor: name }));
-    const runner = new Runner(createProcessor(name, deployment, options, redis), membership, {
+    const runner = new Runner(processors[name], membership, {
       ...shared,
       log,
       neighbours,
@@ -81,25 +77,4 @@ export async function startWorker(deployment: Deployment, options: WorkerOptions
       redis?.disconnect();
     },
   };
-}
-
-function createProcessor(
-  name: ProcessorName,
-  { config, layout }: Deployment,
-  { platform, logger }: WorkerOptions,
-  redis: Redis | Cluster | null,
-): Processor<unknown> {
-  switch (name) {
-    case 'requests':
-      return requestsProcessor(config);
-    case 'matching':
-      return matchingProcessor(
-        new RedisCandidates(required(redis, 'Redis'), redisPrefix(config.namespace, layout), logger),
-        config,
-      );
-    case 'packing':
-      return packingProcessor();
-    case 'dispatch':
-      return dispatchProcessor(required(platform, 'platform'), config.platform);
-  }
 }

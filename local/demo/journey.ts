@@ -1,6 +1,6 @@
 // A request's journey in words.
 import { counted } from '../../apps/cli/output.js';
-import type { RequestView } from '../../apps/operations/queries/request-view.js';
+import type { RequestView } from '../../processors/requests/index.js';
 import { BOOKS } from './catalogue.js';
 
 const titleOf = (isbn: string) => Object.values(BOOKS).find((book) => book.isbn === isbn)?.title ?? isbn;

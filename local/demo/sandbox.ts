@@ -2,19 +2,19 @@
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
 import { pino } from 'pino';
+import { setUp } from '../../apps/operations/setup/setup.js';
+import { ROLES } from '../../apps/worker/roles.js';
+import { startService } from '../../apps/worker/service.js';
 import { required } from '../../src/collections.js';
 import { loadConfig, type Config } from '../../src/config/config.js';
 import { groupName, PROCESSORS, topicNames } from '../../src/contract/topics.js';
 import type { Deployment } from '../../src/deployment.js';
 import { parseCommand, toCommandRecord } from '../../src/input/command.js';
 import { createKafka, withAdmin } from '../../src/kafka/connect.js';
-import { setUp } from '../../apps/operations/setup/setup.js';
 import { dropDatabase } from '../../src/mongo/abandoned.js';
 import { connectMongo } from '../../src/mongo/connect.js';
 import { connectRedis } from '../../src/redis/connect.js';
-import { ROLES } from '../../apps/worker/roles.js';
-import { startService } from '../../apps/worker/service.js';
-import type { Simulator } from '../simulator/simulator.js';
+import { startSimulator, type Simulator } from '../simulator/simulator.js';
 import { hasCode } from '../stack/errors.js';
 import { supplier } from './catalogue.js';
 
@@ -61,7 +61,7 @@ export async function withSandbox<Result>(given: Config, work: (sandbox: Sandbox
 }
 
 async function withService<Result>(config: Config, work: (sandbox: Sandbox) => Promise<Result>, logger: pino.Logger) {
-  const service = await startService(config, { roles: ROLES, simulatePlatform: true, logger });
+  const service = await startService(config, { roles: ROLES, simulator: startSimulator, logger });
   const { deployment } = service;
   try {
     return await work({

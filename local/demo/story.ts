@@ -1,8 +1,7 @@
 // What the demo does. Each scene resolves with its requests once they have shipped.
 import { setTimeout as delay } from 'node:timers/promises';
-import { isAtRest, type RequestState } from '../../processors/requests/request.js';
+import { findRequest, isAtRest, type RequestState, type RequestView } from '../../processors/requests/index.js';
 import { applyStock } from '../../src/kafka/apply-stock.js';
-import { findRequest, type RequestView } from '../../apps/operations/queries/request-view.js';
 import { addressOf, BOOKS, SUPPLIER, type Book } from './catalogue.js';
 import type { Sandbox } from './sandbox.js';
 

@@ -54,7 +54,7 @@ export interface Flag extends Stored {
   resolvedAt: number | null;
 }
 
-export function isClosed({ state }: Package): boolean {
+export function isClosed({ state }: Pick<Package, 'state'>): boolean {
   return state === 'shipped' || state === 'cancelled';
 }
 

@@ -17,3 +17,10 @@ export interface Candidates {
   /** Removes what has been in the dedup set since before a time, and says how many that were. */
   purge(partition: number, before: number): Promise<number>;
 }
+
+export const NO_CANDIDATES: Candidates = {
+  take: (_, wants) => Promise.resolve(wants.map(() => [])),
+  fill() {},
+  settle() {},
+  purge: () => Promise.resolve(0),
+};

@@ -1,17 +1,20 @@
 import { groupBy, required } from '../../src/collections.js';
-import type { Collection, StateReader, Stored } from '../../src/engine/ports.js';
+import type { StateReader, Stored } from '../../src/engine/ports.js';
 import type { Candidates } from './candidates.js';
 import { copiesNeeded, holdsNeeded, poolsNeeded, type Deliveries, type PoolNeed } from './needs.js';
-import { recallTakers, loadedPoolsFor } from './opening.js';
+import { loadedPoolsFor, recallTakers } from './opening.js';
 import { attemptOfHold, type Hold, type Page, type Pool, type PoolKey } from './records.js';
+import { CachedPool, type PoolSummary } from './rules/cached-pool.js';
 import { emptyPool, LoadedPool } from './rules/loaded-pool.js';
 import type { Stock } from './rules/stock.js';
-import { CachedPool, type PoolSummary } from './rules/cached-pool.js';
+import type { StockReader } from './stock-reader.js';
 
-interface Sources {
-  state: StateReader;
+/** What matching reads besides documents by their ids. */
+export interface Sources {
+  stock: StockReader;
   candidates: Candidates;
-  summaries: { get(poolId: string): PoolSummary | undefined };
+  /** The attempt of each of these requests that is still matching. A stale answer costs a retry, never a copy. */
+  findMatching(requestIds: string[]): Promise<Map<string, number>>;
 }
 
 /** Fills one step's stock with what its messages need, in as few round trips as their dependencies allow. */
@@ -21,7 +24,7 @@ export class Loader {
 
   constructor(
     private readonly stock: Stock,
-    private readonly sources: Sources,
+    private readonly sources: Sources & { state: StateReader; summaries: { get(id: string): PoolSummary | undefined } },
     private readonly now: number,
   ) {}
 
@@ -67,7 +70,8 @@ export class Loader {
       pool: pools.get(id) ?? emptyPool(required(need, 'stored pool'), required(need, 'stored pool').partition),
       summary: summaries.get(id),
     }));
-    for (const loaded of await loadedPoolsFor(stored, state)) this.stock.pools.set(loaded.pool._id, loaded);
+    for (const loaded of await loadedPoolsFor(stored, this.sources.stock))
+      this.stock.pools.set(loaded.pool._id, loaded);
   }
 
   private async takeCandidates(needs: [string, PoolNeed][]): Promise<void> {
@@ -112,7 +116,7 @@ export class Loader {
     );
     await recallTakers(
       short.map(({ loaded }) => loaded),
-      this.sources.state,
+      this.sources.stock,
     );
 
     const holders = named.flatMap((sn) => stock.holding(sn)?.hold ?? []).filter((hold) => hold.fill === 'all');
@@ -121,13 +125,7 @@ export class Loader {
 
     const unknown = holdIds.filter((id) => !stock.unsettled.has(id));
     const requestIds = [...new Set(unknown.map((id) => attemptOfHold(id).requestId))];
-    // The one look at another processor's state. A stale answer costs a retry, never a copy.
-    type Standing = Stored & { state: string; attempt: number };
-    const requests =
-      unknown.length > 0 ? await this.sources.state.find<Standing>('requests', requestIds, ['state', 'attempt']) : [];
-    const matching = new Map(
-      requests.filter(({ state }) => state === 'matching').map(({ _id, attempt }) => [_id, attempt]),
-    );
+    const matching = unknown.length > 0 ? await this.sources.findMatching(requestIds) : new Map<string, number>();
     for (const id of unknown) {
       const { requestId, attempt } = attemptOfHold(id);
       stock.unsettled.set(id, matching.get(requestId) === attempt);
@@ -152,15 +150,11 @@ export class Loader {
     const { stock } = this;
     const unread = sns.filter((sn) => !stock.holdings.has(sn));
     if (unread.length === 0) return;
-    for (const hold of await this.sources.state.findHolds<Hold>(unread)) stock.addStoredHold(hold);
+    for (const hold of await this.sources.stock.findHolds(unread)) stock.addStoredHold(hold);
     for (const sn of unread) if (!stock.holdings.has(sn)) stock.holdings.set(sn, null);
   }
 
-  private async load<Document extends Stored>(
-    collection: Collection,
-    into: Map<string, Document | null>,
-    ids: string[],
-  ) {
+  private async load<Document extends Stored>(collection: string, into: Map<string, Document | null>, ids: string[]) {
     const unread = [...new Set(ids)].filter((id) => !into.has(id));
     if (unread.length === 0) return;
     for (const id of unread) into.set(id, null);

@@ -1,34 +1,30 @@
 import { sumOf } from '../../src/collections.js';
-import { parseIsbn } from '../../src/input/isbn.js';
-import { parseStockOperation } from '../../src/input/stock-operation.js';
 import type { Processor } from '../../src/engine/processor.js';
 import { checkRecordKey } from '../../src/engine/record-key.js';
-import type { Candidates } from './candidates.js';
-import { Matcher, type MatchingSettings } from './matcher.js';
-import type { MatchingMessage } from './rules/decide.js';
+import { unlessBad } from '../../src/input/bad-input.js';
+import { parseIsbn } from '../../src/input/isbn.js';
+import { parseStockOperation } from '../../src/input/stock-operation.js';
+import type { Sources } from './loader.js';
+import { decide, type MatchingMessage } from './rules/decide.js';
+import type { Stock } from './rules/stock.js';
+import { StockStore, type MatchingSettings } from './stock-store.js';
 
-export function matchingProcessor(candidates: Candidates, settings: MatchingSettings): Processor<MatchingMessage> {
+export function matchingProcessor(sources: Sources, settings: MatchingSettings): Processor<Stock, MatchingMessage> {
   return {
     name: 'matching',
     admission: {
       admit(value, recordKey) {
         const message = parseStockOperation(value);
-        checkRecordKey(recordKey, 'isbn', (key) => spells(key, message.isbn));
+        checkRecordKey(recordKey, 'isbn', (key) => unlessBad(() => parseIsbn(key)) === message.isbn);
         return { key: message.isbn, message };
       },
     },
     timers: 'sweeps',
     weigh,
-    own: (context) => new Matcher(context, candidates, settings),
+    subjectOf: (message) => ('sn' in message ? message.sn : message.requestId),
+    decide,
+    open: (context) => new StockStore(context, sources, settings),
   };
-}
-
-function spells(key: string, isbn: string): boolean {
-  try {
-    return key === isbn || parseIsbn(key) === isbn;
-  } catch {
-    return false;
-  }
 }
 
 function weigh(message: MatchingMessage): number {

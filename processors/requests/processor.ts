@@ -1,11 +1,12 @@
 import { sumOf } from '../../src/collections.js';
-import { identifyCommand, parseCommand } from '../../src/input/command.js';
-import { Documents } from '../../src/engine/documents.js';
+import { DocumentStore } from '../../src/engine/document-store.js';
 import type { Admission, Processor } from '../../src/engine/processor.js';
 import { checkRecordKey } from '../../src/engine/record-key.js';
+import { identifyCommand, parseCommand } from '../../src/input/command.js';
+import { upgrade } from './format-1.js';
 import { isAtRest, type Request } from './request.js';
-import { decide, requestIdOf, type RequestMessage } from './rules/decide.js';
 import type { Policy } from './rules/context.js';
+import { decide, type RequestMessage } from './rules/decide.js';
 
 /** In lines and copies: some tens of megabytes. */
 const CACHE_WEIGHT = 200_000;
@@ -40,37 +41,16 @@ function cacheWeight(request: Request): number {
   return isAtRest(request) ? 0 : 20 + request.timeline.length + sumOf(request.lines, (line) => 1 + line.sns.length);
 }
 
-export function requestsProcessor(policy: Policy): Processor<RequestMessage> {
+export function requestsProcessor(policy: Policy): Processor<Request | null, RequestMessage> {
+  const subjectOf = (message: RequestMessage) => message.requestId;
+  const cache = { maxWeight: CACHE_WEIGHT, weigh: cacheWeight };
   return {
     name: 'requests',
     admission,
     timers: 'requests',
     weigh,
-    own({ state, layout }) {
-      const requests = new Documents<Request>('requests', state, { maxWeight: CACHE_WEIGHT, weigh: cacheWeight });
-      return {
-        async decide(deliveries, step) {
-          await requests.load(deliveries.map(({ message }) => requestIdOf(message)));
-          // However often a command is repeated within a step, its answer goes out once.
-          const published = new Set<string>();
-          for (const { partition, message } of deliveries) {
-            const id = requestIdOf(message);
-            const before = requests.get(id);
-            const { request, out } = decide(before, message, { now: step.now, partition, policy, layout });
-            if (request !== before) requests.set(id, request);
-            for (const outgoing of out) {
-              if (outgoing.to === 'events') {
-                if (published.has(outgoing.value.eventId)) continue;
-                published.add(outgoing.value.eventId);
-              }
-              step.send(partition, outgoing);
-            }
-          }
-          return requests.writes();
-        },
-        committed: () => requests.committed(),
-        abandoned: () => requests.abandoned(),
-      };
-    },
+    subjectOf,
+    decide: (state, message, context) => decide(state, message, context, policy),
+    open: ({ state }) => new DocumentStore(state, { collection: 'requests', subjectOf, upgrade, cache }),
   };
 }

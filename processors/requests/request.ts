@@ -1,6 +1,15 @@
 // The stored state of a request.
 import { PURCHASE, type BusinessType } from '../../src/business-types.js';
-import type { Address, Cancel, Confirm, Fill, MetadataEntry, Reoutbound, Shortage } from '../../src/contract/types.js';
+import type {
+  Address,
+  Cancel,
+  Confirm,
+  Copies,
+  Fill,
+  MetadataEntry,
+  Reoutbound,
+  Shortage,
+} from '../../src/contract/types.js';
 import type { Timed } from '../../src/engine/ports.js';
 
 export const REQUEST_STATES = [
@@ -44,12 +53,15 @@ export interface RequestLine {
   shortage: Shortage | null;
 }
 
-/** A run of the attempt's copies, counted through its lines, that travels in one package. */
+/** Some of the attempt's copies, which travel in one package. Messages name it by its place in the list and its round. */
 export interface Part {
-  from: number;
+  copies: Copies[];
   count: number;
+  /** The key under which it was sent to packing. */
+  destinationKey: string;
   round: number;
-  status: 'pending-merge' | 'packed' | 'ordered' | 'shipped' | 'released';
+  /** An `unpacked` part is empty, and keeps its place and its round for the next. */
+  status: 'unpacked' | 'pending-merge' | 'packed' | 'ordered' | 'shipped' | 'released';
   packageId: string | null;
   orderId: string | null;
   trackingNumbers: string[];
@@ -176,7 +188,7 @@ const NO_TERMS: Terms = {
   metadata: [],
 };
 
-const NO_ADDRESS: Address = {
+export const NO_ADDRESS: Address = {
   recipient: '',
   line1: '',
   line2: null,
@@ -224,5 +236,21 @@ export function isAtRest({ state, ending }: Pick<Request, 'state' | 'ending'>): 
 }
 
 export function isTravelling(part: Part): boolean {
-  return part.status !== 'shipped' && part.status !== 'released';
+  return part.status === 'pending-merge' || part.status === 'packed' || part.status === 'ordered';
+}
+
+export const EMPTY_PART: Omit<Part, 'round'> = {
+  copies: [],
+  count: 0,
+  destinationKey: '',
+  status: 'unpacked',
+  packageId: null,
+  orderId: null,
+  trackingNumbers: [],
+  missing: [],
+  cancelRefusal: null,
+};
+
+export function hasParts({ parts }: Request): boolean {
+  return parts.some(({ status }) => status !== 'unpacked');
 }

@@ -1,6 +1,6 @@
 import avro from 'avsc';
 import { required } from '../collections.js';
-import { BadInput } from '../input/bad-input.js';
+import { BadInput, type BadInputReason } from '../input/bad-input.js';
 import { isInbox, schemaOf, type Topic, type TopicValues } from './topics.js';
 
 /** Resolves null for an id that the registry does not know, and rejects while the registry is down. */
@@ -65,19 +65,24 @@ export class Codec {
       const value: unknown = typeOf(topic).fromBuffer(bytes.subarray(HEADER_BYTES), resolver);
       return (isInbox(topic) ? unwrapBody(value as WrappedEnvelope) : value) as TopicValues[Name];
     } catch {
-      throw new BadInput('invalid-avro', `The record does not fit schema ${id}.`);
+      throw unreadable(topic, 'invalid-avro', `The record does not fit schema ${id}.`);
     }
   }
 
   private async learn(topic: Topic, id: number): Promise<void> {
     const schema = await this.lookUpSchema(id);
-    if (!schema) throw new BadInput('unknown-schema', `The registry has no Avro schema with id ${id}.`);
+    if (!schema) throw unreadable(topic, 'unknown-schema', `The registry has no Avro schema with id ${id}.`);
     try {
       this.resolvers.set(`${topic}/${id}`, typeOf(topic).createResolver(typeFor(schema)));
     } catch {
-      throw new BadInput('incompatible-schema', `Schema ${id} cannot be read as a record of this topic.`);
+      throw unreadable(topic, 'incompatible-schema', `Schema ${id} cannot be read as a record of this topic.`);
     }
   }
+}
+
+/** A framed record in an inbox is ours. The fault is then the registry's, and the record must wait until that is mended. */
+function unreadable(topic: Topic, reason: BadInputReason, message: string): Error {
+  return isInbox(topic) ? new Error(message) : new BadInput(reason, message);
 }
 
 // avsc writes the branch of a union as { fullName: value }. The rules prefer a `kind` field.

@@ -27,7 +27,7 @@ export class Feed<Message> {
   private readonly decoder: RecordDecoder | null;
 
   constructor(
-    private readonly processor: Processor<Message>,
+    private readonly processor: Processor<unknown, Message>,
     private readonly surroundings: Surroundings,
   ) {
     const input = INPUT_OF[processor.name];

@@ -1,5 +1,6 @@
 import avro from 'avsc';
 import { chunked } from '../collections.js';
+import { sizeOf } from '../contract/record-size.js';
 import type { Checkpoint, OutboxEntry, OutgoingRecord } from './ports.js';
 
 const ENTRY_BYTES = 1_000_000;
@@ -20,11 +21,6 @@ const RECORDS = avro.Type.forSchema({
     ],
   },
 });
-
-/** An upper bound on a record's size, in an outbox entry and in a Kafka batch. */
-export function sizeOf(record: OutgoingRecord): number {
-  return record.value.length + record.key.length * 3 + 32;
-}
 
 export function toOutboxEntries(checkpoint: Checkpoint, records: OutgoingRecord[], at: number): OutboxEntry[] {
   const prefix = `${checkpoint._id}/${String(checkpoint.version).padStart(15, '0')}`;

@@ -99,20 +99,6 @@ export interface OutboxEntry {
   records: Buffer;
 }
 
-export type Collection =
-  | 'requests'
-  | 'copies'
-  | 'holds'
-  | 'pools'
-  | 'pages'
-  | 'movements'
-  | 'operations'
-  | 'sweeps'
-  | 'openPackages'
-  | 'packages'
-  | 'flags'
-  | 'deadLetters';
-
 export interface Stored {
   _id: string;
 }
@@ -125,8 +111,8 @@ export interface Timed extends Stored {
 
 export type Write =
   /** `ensure` inserts unless the id is there. */
-  | { kind: 'insert' | 'replace' | 'ensure'; collection: Collection; document: Stored }
-  | { kind: 'delete'; collection: Collection; id: string };
+  | { kind: 'insert' | 'replace' | 'ensure'; collection: string; document: Stored }
+  | { kind: 'delete'; collection: string; id: string };
 
 export interface Transaction {
   /** As they will be stored: each is refused unless the stored version is one lower. */
@@ -152,26 +138,15 @@ export interface Lease {
   end(): Promise<void>;
 }
 
-export interface Holder {
-  holdId: string;
-  fill: string;
-}
-
 export interface StateReader {
-  find<Document extends Stored>(collection: Collection, ids: string[], fields?: string[]): Promise<Document[]>;
-  /** The holds that contain any of these SNs. */
-  findHolds<Document extends Stored>(sns: string[]): Promise<Document[]>;
-  /** The holder of each of these SNs that has one. It is much cheaper than reading their holds. */
-  findHolders(sns: string[]): Promise<Map<string, Holder>>;
-  /** The ids of a partition's pools, in order, from after the one given. */
-  listPools(partition: number, after: string, limit: number): Promise<string[]>;
+  find<Document extends Stored>(collection: string, ids: string[], fields?: string[]): Promise<Document[]>;
 }
 
 export interface Store extends StateReader {
   /** Ends the last owner's transaction and raises the fence, so that it can commit nothing more. */
   takeOver(processor: ProcessorName, partitions: number[], epoch: number): Promise<Lease>;
   /** The earliest timers, due or not. */
-  nextTimers(collection: Collection, partitions: number[], limit: number): Promise<(Timed & { dueAt: number })[]>;
+  nextTimers(collection: string, partitions: number[], limit: number): Promise<(Timed & { dueAt: number })[]>;
   readOutbox(checkpointId: string): Promise<OutboxEntry[]>;
   clearOutbox(ids: string[]): Promise<void>;
 }

@@ -2,12 +2,17 @@
 import type { Logger } from 'pino';
 import type { MessageFor, OutputTopic, ProcessorName, TopicValues } from '../contract/topics.js';
 import type { BadInput } from '../input/bad-input.js';
-import type { Clock, Collection, Layout, StateReader, Write } from './ports.js';
+import type { Clock, Layout, StateReader, Write } from './ports.js';
 
 /** A message for a processor or a record for a public topic. The key chooses its partition. */
-export type Outgoing =
-  | { [Name in ProcessorName]: { to: Name; key: string; value: MessageFor<Name> } }[ProcessorName]
-  | { [Name in OutputTopic]: { to: Name; key: string; value: TopicValues[Name] } }[OutputTopic];
+export type Outgoing = (
+  | { [Name in ProcessorName]: { to: Name; value: MessageFor<Name> } }[ProcessorName]
+  | { [Name in OutputTopic]: { to: Name; value: TopicValues[Name] } }[OutputTopic]
+) & {
+  key: string;
+  /** Of the records with the same id, a step sends only the first. */
+  id?: string;
+};
 
 /** The timer of the document with this id has come due. */
 export interface Due {
@@ -28,26 +33,45 @@ export interface Step {
   send(fromPartition: number, outgoing: Outgoing): void;
 }
 
-/** Works the partitions of one takeover. It is their only writer, so it may keep what it committed in memory. */
-export interface Owner<Message> {
-  /** Loads the state that the messages name, decides them in order, and returns the state changes. */
-  decide(deliveries: Delivery<Message | Due>[], step: Step): Promise<Write[]>;
-  /** The last decision is durable. */
+/** What a rule knows besides its state and its message. */
+export interface Context {
+  now: number;
+  partition: number;
+  layout: Layout;
+  nextNumber(): number;
+}
+
+export interface Decision<State> {
+  /** The very value that was passed in, when there is nothing to store. */
+  state: State;
+  out: Outgoing[];
+  /** Documents beside the state that no rule reads again. */
+  writes?: Write[];
+}
+
+/** The state of the partitions of one task. It is their only writer, so it may keep what it committed in memory. */
+export interface StateStore<State, Message> {
+  /** Reads in bulk what a step's messages name. */
+  load(deliveries: Delivery<Message | Due>[], now: number): Promise<void>;
+  get(delivery: Delivery<Message | Due>): State | Promise<State>;
+  set(delivery: Delivery<Message | Due>, state: State): void;
+  /** Ends the step with its changes. */
+  flush(step: Step): Write[] | Promise<Write[]>;
+  /** The last step is durable. */
   committed(): void;
-  /** The last decision failed or may have failed. */
+  /** The last step failed or may have failed. */
   abandoned(): void;
   /** Limits how many timers fire in the next step. */
   timerCapacity?(): number;
   end?(): void;
 }
 
-export interface OwnerContext<Message> {
+export interface StoreContext<Message> {
   partitions: number[];
-  layout: Layout;
   state: StateReader;
   clock: Clock;
   logger: Logger;
-  /** Queues a message for the owner itself. It is lost in a crash, so a timer must stand behind it. */
+  /** Queues a message for the task itself. It is lost in a crash, so a timer must stand behind it. */
   tell: (delivery: Delivery<Message | Due>) => void;
   /** Says that `timerCapacity` has grown. */
   wake: () => void;
@@ -66,12 +90,16 @@ export interface Admission<Message> {
   salvage?(value: unknown, error: BadInput, digest: string): Keyed<Message> | null;
 }
 
-export interface Processor<Message> {
+export interface Processor<State, Message> {
   name: ProcessorName;
   admission: Admission<Message> | null;
   /** The collection whose documents have timers. */
-  timers: Collection;
+  timers: string;
   /** Roughly how many copies or lines a message touches. It bounds the size of a step. */
   weigh(message: Message): number;
-  own(context: OwnerContext<Message>): Owner<Message>;
+  /** The id of what a message is about. */
+  subjectOf(message: Message): string;
+  /** The rules. They do no I/O. */
+  decide(state: State, message: Message | Due, context: Context): Decision<State>;
+  open(context: StoreContext<Message>): StateStore<State, Message>;
 }

@@ -1,5 +1,6 @@
 import { ActionNeeded, messageOf } from '../errors.js';
 import { outageDelay, sleep } from './clock.js';
+import { RuleFailed } from './decide.js';
 import { Feed } from './feed.js';
 import type { Assignment, Membership } from './ports.js';
 import type { Processor } from './processor.js';
@@ -9,22 +10,28 @@ import { Task, type TaskContext } from './task.js';
 
 /** A task that lasted this long was healthy, whatever ended it. */
 const HEALTHY_TASK_MS = 5_000;
+/** Rules are deterministic, so only the time or a changed state can get one past its fault. */
+const STALL_MS = 5 * 60_000;
 
 export interface ProcessorHealth {
   /** `waiting` passes by itself when a server comes back. `stopped` does not. */
   status: 'joining' | 'running' | 'waiting' | 'stopped';
   partitions: number[];
   problem: string | null;
+  /** The partitions that stand still because a rule throws, with the id of what it throws on. */
+  stalled?: { partition: number; subject: string }[];
 }
 
 /** Runs one processor on whichever partitions its consumer group assigns to this worker. */
 export class Runner<Message> {
   private readonly context: TaskContext<Message>;
   private readonly stopping = new AbortController();
+  private readonly stalled = new Map<number, RuleFailed>();
+  private lastRuleFailure: RuleFailed | null = null;
   private task: Task<Message> | null = null;
   private state: ProcessorHealth = { status: 'joining', partitions: [], problem: null };
 
-  constructor(processor: Processor<Message>, membership: Membership, surroundings: Surroundings) {
+  constructor(processor: Processor<unknown, Message>, membership: Membership, surroundings: Surroundings) {
     const logger = surroundings.logger.child({ processor: processor.name });
     const feed = new Feed(processor, surroundings);
     this.context = { ...surroundings, logger, processor, membership, feed, stepSize: new StepSize() };
@@ -50,8 +57,12 @@ export class Runner<Message> {
         const stopped = error instanceof ActionNeeded;
         this.state = { status: stopped ? 'stopped' : 'waiting', partitions: [], problem: messageOf(error) };
         if (stopped) throw error;
+        if (error instanceof RuleFailed && this.stall(error)) continue;
         logger.warn({ cause: messageOf(error) }, 'A step failed; taking over again');
-        logger.debug({ stack: (error as Error).stack }, 'Where the step failed');
+        logger.debug(
+          { stack: ((error instanceof RuleFailed ? error.cause : error) as Error).stack },
+          'Where the step failed',
+        );
         failures = clock.now() - startedAt < HEALTHY_TASK_MS ? failures + 1 : 0;
         await sleep(clock, outageDelay(failures), signal);
       }
@@ -63,19 +74,40 @@ export class Runner<Message> {
     this.stopping.abort();
   }
 
+  /** A former owner can read state that its successor has changed, so a rule must fail in two tasks to be at fault. */
+  private stall(failure: RuleFailed): boolean {
+    const { partition, subject, cause } = failure;
+    const isRepeat = this.lastRuleFailure?.subject === subject;
+    this.lastRuleFailure = failure;
+    if (!isRepeat) return false;
+    this.stalled.set(partition, failure);
+    this.context.logger.error({ partition, subject, err: cause }, 'A rule failed; its partition stands still');
+    return true;
+  }
+
   private async serve({ partitions, revoked }: Assignment): Promise<void> {
-    const { processor, store, layout, logger } = this.context;
-    const task = new Task(this.context, await store.takeOver(processor.name, partitions, layout.epoch));
+    const { processor, store, layout, clock, logger } = this.context;
+    const { stalled } = this;
+    for (const partition of stalled.keys()) if (!partitions.includes(partition)) stalled.delete(partition);
+    const task = new Task(this.context, await store.takeOver(processor.name, partitions, layout.epoch), stalled);
     const signals = [revoked, this.stopping.signal];
     for (const signal of signals) signal.addEventListener('abort', task.leave);
     if (signals.some((signal) => signal.aborted)) task.leave();
     logger.info({ partitions }, 'Took over');
     this.task = task;
-    this.state = { status: 'running', partitions, problem: null };
+    const failures = [...stalled.values()];
+    this.state = { status: 'running', partitions, problem: failures[0]?.message ?? null };
+    if (failures.length > 0) this.state.stalled = failures.map(({ partition, subject }) => ({ partition, subject }));
+    const tryAgain = () => {
+      stalled.clear();
+      task.leave();
+    };
+    const cancelRetry = failures.length > 0 ? clock.after(STALL_MS, tryAgain) : null;
     try {
       await task.run();
     } finally {
       this.task = null;
+      cancelRetry?.();
       for (const signal of signals) signal.removeEventListener('abort', task.leave);
     }
   }

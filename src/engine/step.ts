@@ -6,7 +6,7 @@ import type { DeadLetter } from '../contract/types.js';
 import { senderName } from './checkpoint.js';
 import type { Entry } from './intake.js';
 import { toOutboxEntries } from './outbox.js';
-import type { Checkpoint, OutgoingRecord, Stored, Timed, Transaction, Write } from './ports.js';
+import type { Checkpoint, Layout, OutgoingRecord, Stored, Timed, Transaction, Write } from './ports.js';
 import type { Delivery, Due, Outgoing, Step } from './processor.js';
 
 export interface StoredDeadLetter extends Stored, Omit<DeadLetter, 'id'> {
@@ -38,12 +38,13 @@ export class StepDraft<Message> implements Step {
   readonly reported: Reported[] = [];
   private readonly shares = new Map<number, Share>();
   private readonly deadLetters: Write[] = [];
+  private readonly sentIds = new Set<string>();
 
   constructor(
     readonly now: number,
     private readonly checkpoints: ReadonlyMap<number, Checkpoint>,
     private readonly codec: Codec,
-    private readonly partitions: number,
+    readonly layout: Layout,
   ) {}
 
   include({ partition, message, forward, deadLetter, numbered, passes }: Entry<Message>): void {
@@ -72,8 +73,12 @@ export class StepDraft<Message> implements Step {
 
   send(fromPartition: number, outgoing: Outgoing): void {
     const { checkpoint, records } = this.shareOf(fromPartition);
-    const { to, key } = outgoing;
-    const partition = partitionOf(key, this.partitions);
+    const { to, key, id } = outgoing;
+    if (id !== undefined) {
+      if (this.sentIds.has(id)) return;
+      this.sentIds.add(id);
+    }
+    const partition = partitionOf(key, this.layout.partitions);
     let value: unknown = outgoing.value;
     if (isInbox(to)) {
       const receiver = senderName(to, partition);

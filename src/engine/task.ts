@@ -2,14 +2,15 @@ import type { Logger } from 'pino';
 import { isAnswer } from '../contract/topics.js';
 import { ActionNeeded, messageOf } from '../errors.js';
 import { Bell, outageDelay, sleep } from './clock.js';
+import { decideStep, RuleFailed } from './decide.js';
 import type { Feed } from './feed.js';
 import { Intake, STEP_WEIGHT, type Entry, type Source } from './intake.js';
 import { recordsOf } from './outbox.js';
 import { Conflict, type Checkpoint, type Lease, type Membership, type Reader, type Timed } from './ports.js';
-import type { Owner, Processor } from './processor.js';
+import type { Processor, StateStore } from './processor.js';
 import { Publisher, type Persist } from './publisher.js';
-import { StepDraft, type Envelope } from './step.js';
 import type { StepSize } from './step-size.js';
+import { StepDraft, type Envelope } from './step.js';
 import type { Surroundings } from './surroundings.js';
 import { Timers } from './timers.js';
 
@@ -24,7 +25,7 @@ const IDLE_COMMIT_MS = 200;
 const FENCE_CHECK_MS = 30_000;
 
 export interface TaskContext<Message> extends Surroundings {
-  processor: Processor<Message>;
+  processor: Processor<unknown, Message>;
   feed: Feed<Message>;
   membership: Membership;
   stepSize: StepSize;
@@ -38,7 +39,7 @@ export class Task<Message> {
   private readonly intake: Intake<Message>;
   private readonly timers: Timers;
   private readonly publisher: Publisher;
-  private readonly owner: Owner<Message>;
+  private readonly state: StateStore<unknown, Message>;
   private readonly logger: Logger;
   private readonly work = new Bell();
   private readonly room = new Bell();
@@ -51,17 +52,19 @@ export class Task<Message> {
   constructor(
     private readonly context: TaskContext<Message>,
     private readonly lease: Lease,
+    /** Their outboxes are published, and nothing else is done. */
+    stalled: ReadonlyMap<number, unknown>,
   ) {
-    const { processor, store, clock, layout } = context;
-    const partitions = lease.checkpoints.map((checkpoint) => checkpoint.partition);
+    const { processor, store, clock } = context;
+    const active = lease.checkpoints.filter(({ partition }) => !stalled.has(partition));
+    const partitions = active.map((checkpoint) => checkpoint.partition);
     this.logger = context.logger;
-    this.checkpoints = new Map(lease.checkpoints.map((checkpoint) => [checkpoint.partition, checkpoint]));
-    this.intake = new Intake(lease.checkpoints);
+    this.checkpoints = new Map(active.map((checkpoint) => [checkpoint.partition, checkpoint]));
+    this.intake = new Intake(active);
     this.timers = new Timers(store, processor.timers, partitions);
     this.publisher = new Publisher(context, this.persist, this.work.ring);
-    this.owner = processor.own({
+    this.state = processor.open({
       partitions,
-      layout,
       clock,
       state: store,
       logger: this.logger,
@@ -81,7 +84,10 @@ export class Task<Message> {
       for (const source of ['inbox', 'input'] as const) {
         const topic = this.context.feed.topicOf(source);
         if (!topic) continue;
-        const cursors = this.lease.checkpoints.map(({ partition, [source]: position }) => ({ partition, ...position }));
+        const cursors = Array.from(this.checkpoints.values(), ({ partition, [source]: position }) => ({
+          partition,
+          ...position,
+        }));
         const reader = this.context.log.reader(topic, cursors);
         readers.push(reader);
         this.keepReading(source, reader).catch(this.fail);
@@ -92,7 +98,7 @@ export class Task<Message> {
       this.fail(error);
     }
     neighbours.delete(processor.name);
-    this.owner.end?.();
+    this.state.end?.();
     this.publisher.close();
     await Promise.race([publishing, sleep(clock, FAREWELL_MS, this.ended.signal)]);
     this.ended.abort();
@@ -183,7 +189,7 @@ export class Task<Message> {
   }
 
   private get timerCapacity(): number {
-    return Math.min(this.owner.timerCapacity?.() ?? Infinity, this.context.stepSize.of(TIMERS_PER_STEP));
+    return Math.min(this.state.timerCapacity?.() ?? Infinity, this.context.stepSize.of(TIMERS_PER_STEP));
   }
 
   private get wakeAt(): number {
@@ -219,28 +225,28 @@ export class Task<Message> {
     this.passedCommitAt = Infinity;
     for (let conflicts = 0; ; conflicts++) {
       try {
-        await this.commit(entries, due, conflicts);
+        await this.commit(now, entries, due, conflicts);
         return stepSize.succeeded();
       } catch (error) {
-        this.owner.abandoned();
+        this.state.abandoned();
         if (error instanceof Conflict && conflicts < CONFLICT_RETRIES) continue;
-        stepSize.failed();
+        if (!(error instanceof RuleFailed)) stepSize.failed();
         throw error;
       }
     }
   }
 
-  private async commit(entries: Entry<Message>[], due: Timed[], conflicts: number): Promise<void> {
-    const { processor, clock, codec, layout, neighbours, membership, feed } = this.context;
-    const draft = new StepDraft<Message>(clock.now(), this.checkpoints, codec, layout.partitions);
+  private async commit(now: number, entries: Entry<Message>[], due: Timed[], conflicts: number): Promise<void> {
+    const { processor, codec, layout, neighbours, membership, feed } = this.context;
+    const draft = new StepDraft<Message>(now, this.checkpoints, codec, layout);
     for (const entry of entries) draft.include(entry);
     for (const timer of due) draft.includeTimer(timer);
-    const { transaction, records } = draft.finish(await this.owner.decide(draft.deliveries, draft));
+    const { transaction, records } = draft.finish(await decideStep(processor, this.state, draft));
 
     await this.lease.commit(transaction);
 
     const durableAt = performance.now();
-    this.owner.committed();
+    this.state.committed();
     this.timers.noteCommitted(transaction.writes);
     const delivered = draft.envelopes.filter((envelope) => neighbours.get(envelope.to)?.(envelope));
     const canWait = delivered.length === draft.envelopes.length && !records.some(({ topic }) => isAnswer(topic));

@@ -1,4 +1,4 @@
-import type { Collection, Store, Timed, Write } from './ports.js';
+import type { Store, Timed, Write } from './ports.js';
 
 /** Knows when the earliest stored timer is due, so that an owner with nothing to do never asks MongoDB. */
 export class Timers {
@@ -7,7 +7,7 @@ export class Timers {
 
   constructor(
     private readonly store: Store,
-    private readonly collection: Collection,
+    private readonly collection: string,
     private readonly partitions: number[],
   ) {}
 

@@ -32,3 +32,13 @@ export function excerpt(text: string, length = 40): string {
     return `\\u{${char.codePointAt(0)?.toString(16)}}`;
   });
 }
+
+/** Null for input that the reader refuses. */
+export function unlessBad<Value>(read: () => Value): Value | null {
+  try {
+    return read();
+  } catch (error) {
+    if (error instanceof BadInput) return null;
+    throw error;
+  }
+}

@@ -3,6 +3,7 @@
 import { createRequire } from 'node:module';
 import type { Broker } from 'kafkajs';
 import { groupBy, sumOf } from '../collections.js';
+import { sizeOf } from '../contract/record-size.js';
 
 export interface KeyAndValue {
   key: string | Buffer | null;
@@ -43,13 +44,8 @@ const ALL_REPLICAS = -1;
 const TIMEOUT_MS = 30_000;
 const NONE = -1;
 const MAGIC = 2;
-const RECORD_OVERHEAD_BYTES = 32;
-const BATCH_OVERHEAD_BYTES = 80;
 
-/** An upper bound on the encoded size of a record. */
-export function sizeOf({ key, value }: KeyAndValue): number {
-  return (key?.length ?? 0) * 3 + (value?.length ?? 0) + RECORD_OVERHEAD_BYTES;
-}
+const BATCH_OVERHEAD_BYTES = 80;
 
 /** Resolves once every replica in sync has the batches. */
 export async function produce(broker: Broker, batches: Batch[]): Promise<ProduceResponse> {

@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Cluster, Kafka } from 'kafkajs';
 import { chunked, groupBy, required } from '../collections.js';
+import { sizeOf } from '../contract/record-size.js';
 import { openCluster } from './connect.js';
 import { partitionsOf } from './offsets.js';
-import { produce, sizeOf, type Batch, type KeyAndValue } from './produce-request.js';
+import { produce, type Batch, type KeyAndValue } from './produce-request.js';
 
 export interface WrittenRecord extends KeyAndValue {
   topic: string;

@@ -1,12 +1,12 @@
 import { expect } from 'chai';
+import { matchingStorage, stockReader } from '../../processors/matching/index.js';
 import { range } from '../../src/collections.js';
+import { firstCheckpoint } from '../../src/engine/checkpoint.js';
+import { Conflict, FenceLost } from '../../src/engine/ports.js';
 import { ActionNeeded } from '../../src/errors.js';
 import { dropDatabase } from '../../src/mongo/abandoned.js';
 import { connectMongo } from '../../src/mongo/connect.js';
-import { INDEXES } from '../../src/mongo/indexes.js';
 import { MongoStore } from '../../src/mongo/store.js';
-import { firstCheckpoint } from '../../src/engine/checkpoint.js';
-import { Conflict, FenceLost } from '../../src/engine/ports.js';
 import { failureOf, testConfig } from './support.js';
 
 const holdOf = (_id, ...sns) => ({ _id, copies: sns.map((sn) => ({ sn })) });
@@ -29,7 +29,7 @@ describe('a lease in MongoDB', () => {
   beforeEach(async () => {
     const config = await testConfig();
     [mongo, former] = await Promise.all([connectMongo(config), connectMongo(config)]);
-    await mongo.db.collection('holds').createIndexes(INDEXES.holds);
+    await mongo.db.collection('holds').createIndexes(matchingStorage.collections.holds);
     await mongo.db.collection('checkpoints').insertOne(firstCheckpoint('matching', 0, 1));
   });
 
@@ -53,7 +53,7 @@ describe('a lease in MongoDB', () => {
     const commit = await takeOver();
     const many = range(12_000).map((number) => `sn${number}`);
     await commit({ ...holdOf('one', '$a', 'b', ...many), fill: 'all' }, { ...holdOf('two', 'c'), fill: 'partial' });
-    const holders = await new MongoStore(mongo).findHolders(['$a', 'free', ...many, 'c']);
+    const holders = await stockReader(mongo.db).findHolders(['$a', 'free', ...many, 'c']);
     expect(holders.size).to.equal(many.length + 2);
     expect([holders.get('$a'), holders.get(many.at(-1)), holders.get('c')]).to.deep.equal([
       { holdId: 'one', fill: 'all' },

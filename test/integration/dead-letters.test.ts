@@ -7,7 +7,7 @@ import { schemaOf } from '../../src/contract/topics.js';
 import { messageOf } from '../../src/errors.js';
 import { Writer } from '../../src/kafka/writer.js';
 import { findDeadLetter, listDeadLetters, replayDeadLetter } from '../../apps/operations/queries/dead-letters.js';
-import { listFlags } from '../../apps/operations/queries/flags.js';
+import { listFlags } from '../../processors/dispatch/flags.js';
 import { traceCopy } from '../../apps/operations/queries/trace.js';
 import { badRecords, framed, json, KEY_FIELDS, registerWithArray } from '../support/bad-records.js';
 import { newIsbn, reserve } from '../support/books.js';

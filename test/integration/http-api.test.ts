@@ -44,7 +44,7 @@ describe('the HTTP API', () => {
   const problemOf = ({ status, body }) => `${status} ${body.reason}`;
 
   const startApi = (settings = {}) =>
-    startService(loadConfig({ ...system.env, ...settings }), { roles: ['api'], simulatePlatform: false, logger });
+    startService(loadConfig({ ...system.env, ...settings }), { roles: ['api'], logger });
 
   async function stocked(count = 1) {
     const book = newIsbn();

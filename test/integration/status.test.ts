@@ -5,13 +5,14 @@ import { expect } from 'chai';
 import { fastify } from 'fastify';
 import { pino } from 'pino';
 import { parse } from 'yaml';
-import { loadConfig } from '../../src/config/config.js';
 import { addMonitoring } from '../../apps/http/monitoring.js';
-import { parseCommand, toCommandRecord } from '../../src/input/command.js';
-import { withAdmin } from '../../src/kafka/connect.js';
-import { latestRequests, search } from '../../apps/operations/queries/search.js';
+import { search } from '../../apps/operations/queries/search.js';
 import { statusReader } from '../../apps/operations/queries/status.js';
 import { startService } from '../../apps/worker/service.js';
+import { latestRequests } from '../../processors/requests/index.js';
+import { loadConfig } from '../../src/config/config.js';
+import { parseCommand, toCommandRecord } from '../../src/input/command.js';
+import { withAdmin } from '../../src/kafka/connect.js';
 import { copiesOf, newIsbn, reserve } from '../support/books.js';
 import { openSystem, spawnCli, type System } from '../support/system.js';
 import { until } from '../support/until.js';
@@ -190,7 +191,6 @@ describe('status, metrics and health', () => {
     const config = loadConfig({ ...own.env, OUTBOUND_MONGO_URL: `mongodb://${mongo.address}/?directConnection=true` });
     const worker = await startService(config, {
       roles: ['requests'],
-      simulatePlatform: false,
       logger: pino({ enabled: false }),
     });
     const isReady = async () => (await probes(worker))[1] === 200;

@@ -31,11 +31,11 @@ class Parcel {
   }
 
   when(message) {
-    const { parcel, out, flags, call } = decide(this.parcel, message, { now: this.now, partition: 0, policy });
+    const { state: parcel, out, writes } = decide(this.parcel, message, { now: this.now, partition: 0 }, policy);
+    if (parcel.calls > this.parcel?.calls) this.calls.push(parcel.callInFlight);
     this.parcel = parcel;
     this.told = out.map((outgoing) => outgoing.value);
-    this.flags.push(...flags.map((flag) => flag.reason));
-    if (call) this.calls.push(call);
+    this.flags.push(...writes.map(({ document }) => document.reason));
     return this;
   }
 

@@ -149,7 +149,7 @@ describe('a line that finds 100 copies taken', () => {
     const [pool, taken] = [poolOf('book', 100), snsOf('book', 100)];
     const stored = {
       pools: [pool],
-      requests: taken.map((_id) => ({ _id, attempt: 1, state: _id === rival ? 'matching' : 'reserved' })),
+
       holds: taken.map((sn) => ({ _id: holdIdOf(sn), requestId: sn, copies: [{ sn, isbn: 'book' }] })),
     };
     const find = async (collection, ids) => stored[collection].filter(({ _id }) => ids.includes(_id));
@@ -158,11 +158,18 @@ describe('a line that finds 100 copies taken', () => {
     const terms = { fill: 'all', warehouse: 'main', condition: 'good', supplier: null };
     const lines = [{ isbn: 'book', quantity: 1, sns: [] }];
     const message = { kind: 'Match', requestId: 'late', attempt: 1, round: 1, ...terms, lines };
-    const loader = new Loader(stock, { state: { ...databaseWith(taken), find }, summaries }, 0);
+    const loader = new Loader(
+      stock,
+      {
+        state: { find },
+        stock: databaseWith(taken),
+        findMatching: async (ids) => new Map(ids.includes(rival) ? [[rival, 1]] : []),
+        summaries,
+      },
+      0,
+    );
     await loader.prepare([{ partition: 0, message }]);
-    const sent = [];
-    decide(stock, 0, message, { now: 0, send: (_partition, { value }) => sent.push(value) });
-    return sent[0].lines[0].shortage.reason;
+    return decide(stock, message, { now: 0, partition: 0 }).out[0].value.lines[0].shortage.reason;
   }
 
   for (const isRemembered of [true, false]) {

@@ -22,8 +22,13 @@ function play(...steps) {
   let open = null;
   const sent = [];
   for (const [now, message] of steps) {
-    const decision = decide(open, message, { now, partition: 0, newPackageId: () => `P${sent.length}` });
-    open = decision.open;
+    const decision = decide(open, message, {
+      now,
+      partition: 0,
+      layout: { token: 't' },
+      nextNumber: () => sent.length,
+    });
+    open = decision.state;
     sent.push(...decision.out.map((outgoing) => outgoing.value));
   }
   const names = (parcel) => parcel.parts.map((part) => part.requestId).join('');

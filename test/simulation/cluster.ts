@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
 import { dispatchProcessor } from '../../processors/dispatch/processor.js';
 import { matchingProcessor } from '../../processors/matching/processor.js';
-import { packingProcessor } from '../../processors/packing/processor.js';
+import { packingProcessor } from '../../processors/packing/index.js';
 import { requestsProcessor } from '../../processors/requests/processor.js';
 import type { Policy } from '../../processors/requests/rules/context.js';
 import { Codec } from '../../src/contract/codec.js';
@@ -99,7 +99,7 @@ export class Cluster {
       const log = new MemoryLog(world, host, servers.broker, isFormerOwner);
       const logger = this.loggerFor(`${host.name} ${name}`, isFormerOwner);
       this.groups[name].join(members[index]!);
-      return new Runner(this.processor(name, host), members[index]!, { ...shared, log, logger });
+      return new Runner(this.processor(name, host, store), members[index]!, { ...shared, log, logger });
     });
     Promise.all(runners.map((runner) => runner.run())).then(
       () => {
@@ -113,17 +113,24 @@ export class Cluster {
     return worker;
   }
 
-  private processor(name: ProcessorName, host: Host): Processor<unknown> {
+  private processor(name: ProcessorName, host: Host, store: MemoryStore): Processor<unknown, unknown> {
     const { world, servers, policy } = this;
     switch (name) {
       case 'requests':
         return requestsProcessor(policy);
       case 'matching': {
         const settings = { defaultWarehouse: policy.defaultWarehouse, purgeAfterMs: 24_000, levelSweepMs: 9_000 };
-        return matchingProcessor(new MemoryCandidates(world, host, servers.redis), settings);
+        return matchingProcessor(
+          {
+            candidates: new MemoryCandidates(world, host, servers.redis),
+            stock: store,
+            findMatching: (ids) => store.findMatching(ids),
+          },
+          settings,
+        );
       }
       case 'packing':
-        return packingProcessor();
+        return packingProcessor;
       case 'dispatch': {
         const settings = { timeoutMs: PLATFORM_TIMEOUT_MS, pollMs: 3_000, concurrency: world.dice.pick([2, 64]) };
         return dispatchProcessor(servers.platform.connect(host), settings);
@@ -141,6 +148,8 @@ export class Cluster {
         if (!stack || stack.includes('Injected') || isFormerOwner()) return;
         world.check('progress', false, () => `a step of ${name} failed: ${stack.split('\n', 5).join('\n')}`);
       },
+      error: ({ err }: { err: Error }) =>
+        world.check('progress', isFormerOwner(), () => `a rule of ${name} failed: ${err.stack}`),
       warn: ({ cause }: { cause: string }, message: string) => world.say(() => `${name}: ${message} (${cause})`),
     };
     return logger as unknown as Logger;

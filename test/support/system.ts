@@ -3,6 +3,12 @@ import { randomBytes, randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
 import { pino } from 'pino';
+import { untilAtRest, untilHandled } from '../../apps/operations/queries/awaiting.js';
+import { setUp } from '../../apps/operations/setup/setup.js';
+import { ROLES } from '../../apps/worker/roles.js';
+import { startService } from '../../apps/worker/service.js';
+import { embeddedSimulator } from '../../local/simulator/embedded.js';
+import { findRequest } from '../../processors/requests/index.js';
 import { chunked } from '../../src/collections.js';
 import { loadConfig } from '../../src/config/config.js';
 import { INPUT_OF, PROCESSORS, topicNames } from '../../src/contract/topics.js';
@@ -12,11 +18,6 @@ import { parseStockOperation } from '../../src/input/stock-operation.js';
 import { applyStock } from '../../src/kafka/apply-stock.js';
 import { withAdmin } from '../../src/kafka/connect.js';
 import { dropDatabase } from '../../src/mongo/abandoned.js';
-import { setUp } from '../../apps/operations/setup/setup.js';
-import { untilAtRest, untilHandled } from '../../apps/operations/queries/awaiting.js';
-import { findRequest } from '../../apps/operations/queries/request-view.js';
-import { ROLES } from '../../apps/worker/roles.js';
-import { startService } from '../../apps/worker/service.js';
 import { testStack } from './stack.js';
 import { until } from './until.js';
 
@@ -75,9 +76,14 @@ export async function openSystem(settings = {}) {
     show,
 
     /** Starts a worker in this process, and waits until it is at work. */
-    async run(options = {}) {
+    async run({ substitute, ...options } = {}) {
       const logger = pino({ level: 'debug' }, { write: (line) => logLines.push(JSON.parse(line)) });
-      const service = await startService(config, { roles: ROLES, simulatePlatform: true, logger, ...options });
+      const service = await startService(config, {
+        roles: ROLES,
+        simulator: embeddedSimulator(substitute),
+        logger,
+        ...options,
+      });
       stops.push(() => service.stop());
       await until('the processors have started', () =>
         Object.values(service.health()).every((p) => p.status !== 'joining'),

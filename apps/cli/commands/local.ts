@@ -35,3 +35,7 @@ export function addLocalCommands(program: Command): void {
       process.exitCode = await runDemo(options);
     });
 }
+
+export async function loadSimulator(substitute?: number) {
+  return (await import('../../../local/simulator/embedded.js')).embeddedSimulator(substitute);
+}

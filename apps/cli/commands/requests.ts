@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Command } from 'commander';
+import { findRequest } from '../../../processors/requests/index.js';
 import { LIMITS } from '../../../src/contract/limits.js';
 import { ActionNeeded } from '../../../src/errors.js';
 import { parseCommand, type Command as RequestCommand } from '../../../src/input/command.js';
@@ -36,7 +37,6 @@ export function addRequestCommands(program: Command): void {
     .addOption(jsonOption())
     .action((requestId: string, { json }: { json?: boolean }) =>
       withDeployment(async ({ db }) => {
-        const { findRequest } = await import('../../operations/queries/request-view.js');
         const view = await findRequest(db, requestId);
         if (!view) throw noSuchRequest(requestId);
         if (json) return sayJson(view);
@@ -86,7 +86,6 @@ function addChange(program: Command, command: string, description: string): Comm
     .addOption(jsonOption())
     .action((requestId: string, options: ChangeOptions) =>
       withDeployment(async (deployment) => {
-        const { findRequest } = await import('../../operations/queries/request-view.js');
         const request = await findRequest(deployment.db, requestId);
         const attempt = options.attempt ?? request?.attempt;
         if (!attempt)

@@ -3,6 +3,7 @@ import { loadConfig } from '../../../src/config/config.js';
 import { settingWarnings } from '../../../src/config/environment.js';
 import { ROLES, type Role } from '../../worker/roles.js';
 import { untilInterrupted } from '../support.js';
+import { loadSimulator } from './local.js';
 
 /** A step that hangs on a dead server is safe to abandon: it commits whole or not at all. */
 const SHUTDOWN_LIMIT_MS = 20_000;
@@ -34,7 +35,8 @@ export function addRun(program: Command): void {
         logger.info('Stopping');
         setTimeout(() => process.exit(1), SHUTDOWN_LIMIT_MS).unref();
       });
-      const service = await startService(config, { roles: only ?? ROLES, simulatePlatform, substitute, logger });
+      const simulator = simulatePlatform ? await loadSimulator(substitute) : undefined;
+      const service = await startService(config, { roles: only ?? ROLES, simulator, logger });
       await interrupted;
       await service.stop();
       logger.info('Stopped');

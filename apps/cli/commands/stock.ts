@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { Option, type Command } from 'commander';
-import type { Copy } from '../../../processors/matching/records.js';
+import { findCopies } from '../../../processors/matching/index.js';
 import type { StockEvent } from '../../../src/contract/types.js';
 import { ActionNeeded } from '../../../src/errors.js';
 import { DATE_ORDERS } from '../../../src/files/dates.js';
@@ -61,13 +61,10 @@ function addOperation(stock: Command, operation: string, description: string): C
     .action((sns: string[], options: OperationOptions) =>
       withDeployment(async ({ db, gateway }) => {
         const { operationId = randomUUID(), request: requestId, condition, warehouse, reason } = options;
-        const copies = await db
-          .collection<Copy>('copies')
-          .find({ _id: { $in: sns } })
-          .toArray();
-        const unknown = sns.filter((sn) => !copies.some((copy) => copy._id === sn));
+        const copies = await findCopies(db, sns);
+        const unknown = sns.filter((sn) => !copies.has(sn));
         if (unknown.length > 0) throw new ActionNeeded(`No copy has SN ${unknown.join(', ')}. Nothing was changed.`);
-        const operations = copies.map(({ _id: sn, isbn }) =>
+        const operations = Array.from(copies.values(), ({ _id: sn, isbn }) =>
           parseStockOperation({ operation, operationId, sn, isbn, requestId, condition, warehouse, reason }),
         );
 

@@ -3,10 +3,10 @@ import { readFile } from 'node:fs/promises';
 import { buffer } from 'node:stream/consumers';
 import type { Command } from 'commander';
 import type { Db } from 'mongodb';
+import { listFlags, resolveFlag, type FlagView } from '../../../processors/dispatch/index.js';
 import { ActionNeeded, messageOf } from '../../../src/errors.js';
+import { LISTED_BY_DEFAULT, type ListOptions } from '../../../src/mongo/worklist.js';
 import type { DeadLetterSummary, DeadLetterView } from '../../operations/queries/dead-letters.js';
-import { listFlags, resolveFlag, type FlagView } from '../../operations/queries/flags.js';
-import { LISTED_BY_DEFAULT, type ListOptions } from '../../operations/queries/worklist.js';
 import { counted, say, sayJson, warn } from '../output.js';
 import { jsonOption, wholeNumber, withDeployment } from '../support.js';
 

@@ -1,17 +1,16 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
-import { digestOfCommand, findAnswer } from '../../../processors/requests/rules/answers.js';
+import { loadRequests, outcomeOf, viewOf } from '../../../processors/requests/index.js';
 import { required } from '../../../src/collections.js';
 import type { Deployment } from '../../../src/deployment.js';
 import { parseCommand, toCommandRecord, type Command } from '../../../src/input/command.js';
 import { invalid, isAbsent, readObject } from '../../../src/input/fields.js';
-import { refusalOf, untilAtRest, untilHandled } from '../../operations/queries/awaiting.js';
-import { requestCollection, viewOf } from '../../operations/queries/request-view.js';
+import { untilAtRest, untilHandled } from '../../operations/queries/awaiting.js';
 import { Problem } from '../problem.js';
 import { readWait, sendOr503, type Waiter } from './waiting.js';
 
 export function addCommandRoutes(app: FastifyInstance, { db, gateway }: Deployment, waitFor: Waiter): void {
   async function submit(call: FastifyRequest, reply: FastifyReply, command: Command) {
-    const { requestId, commandId, source } = command;
+    const { requestId, commandId } = command;
     const wait = readWait(call);
     const appended = await sendOr503(call, gateway.send('commands', [toCommandRecord(command)]));
     const accepted = () =>
@@ -21,20 +20,19 @@ export function addCommandRoutes(app: FastifyInstance, { db, gateway }: Deployme
         .send({ requestId, commandId });
     if (wait === 0) return accepted();
 
-    const read = async () => required(await requestCollection(db).findOne({ _id: requestId }), 'handled request');
+    const read = async () => required((await loadRequests(db, [requestId])).get(requestId), 'handled request');
     const request = await waitFor(reply, wait, async (signal) => {
       await untilHandled(db, appended, signal);
       // A refusal need not wait for the request, which may be another sender's.
       const handled = await read();
-      if (refusalOf(handled, command)) return handled;
+      if (outcomeOf(handled, command).refusal) return handled;
       await untilAtRest(db, [requestId], { signal });
       return read();
     });
     if (!request) return accepted();
-    const refusal = refusalOf(request, command);
+    const { refusal, isWaiting } = outcomeOf(request, command);
     if (refusal) throw new Problem(409, refusal.reason ?? refusal.type, refusal.detail ?? 'The command was refused.');
-    const answer = findAnswer(request, { commandId, source, digest: digestOfCommand(command) });
-    return answer?.outcome === 'deferred' ? accepted() : viewOf(request);
+    return isWaiting ? accepted() : viewOf(request);
   }
 
   app.post('/v1/requests', (call, reply) => submit(call, reply, readCommand(call.body, { command: 'reserve' })));

@@ -1,8 +1,8 @@
 import type { FastifyInstance } from 'fastify';
 import type { Db } from 'mongodb';
+import { findPackage } from '../../../processors/dispatch/index.js';
+import { findRequest } from '../../../processors/requests/index.js';
 import { excerpt } from '../../../src/input/bad-input.js';
-import { findPackage } from '../../operations/queries/package-view.js';
-import { findRequest } from '../../operations/queries/request-view.js';
 import { traceCopy } from '../../operations/queries/trace.js';
 import { Problem } from '../problem.js';
 

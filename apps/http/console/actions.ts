@@ -1,17 +1,17 @@
 // The console's buttons. Each answers with a sentence for the operator.
 import { randomUUID } from 'node:crypto';
 import type { FastifyInstance } from 'fastify';
-import { connectMongo } from '../../../src/mongo/connect.js';
-import { runAudit } from '../../operations/audit/audit.js';
-import { TimedOut, within } from '../../../src/deadline.js';
+import { resolveFlag } from '../../../processors/dispatch/index.js';
 import type { StockEvent } from '../../../src/contract/types.js';
+import { TimedOut, within } from '../../../src/deadline.js';
 import type { Deployment } from '../../../src/deployment.js';
 import { ActionNeeded, messageOf } from '../../../src/errors.js';
 import { readObject, readText } from '../../../src/input/fields.js';
 import { parseStockOperation } from '../../../src/input/stock-operation.js';
 import { applyStock } from '../../../src/kafka/apply-stock.js';
+import { connectMongo } from '../../../src/mongo/connect.js';
+import { runAudit } from '../../operations/audit/audit.js';
 import { dismissDeadLetter, replayDeadLetter } from '../../operations/queries/dead-letters.js';
-import { resolveFlag } from '../../operations/queries/flags.js';
 import { shared } from '../../operations/queries/freshness.js';
 import { traceCopy } from '../../operations/queries/trace.js';
 import { Problem } from '../problem.js';

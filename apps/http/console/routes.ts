@@ -1,14 +1,16 @@
 import type { FastifyInstance } from 'fastify';
 import type { Db } from 'mongodb';
-import { lastReport } from '../../operations/audit/report.js';
+import { countFlags, listFlags } from '../../../processors/dispatch/index.js';
+import { findQuarantined } from '../../../processors/matching/index.js';
+import { latestRequests } from '../../../processors/requests/index.js';
 import type { Deployment } from '../../../src/deployment.js';
 import { invalid } from '../../../src/input/fields.js';
-import { countUnresolved, findQuarantined, findStuck } from '../../operations/queries/attention.js';
-import { listDeadLetters } from '../../operations/queries/dead-letters.js';
-import { listFlags } from '../../operations/queries/flags.js';
+import { lastReport } from '../../operations/audit/report.js';
+import { countDeadLetters, listDeadLetters } from '../../operations/queries/dead-letters.js';
 import { shared } from '../../operations/queries/freshness.js';
-import { latestRequests, search } from '../../operations/queries/search.js';
+import { search } from '../../operations/queries/search.js';
 import { statusReader } from '../../operations/queries/status.js';
+import { findStuck } from '../../operations/queries/stuck.js';
 import type { Watched } from '../monitoring.js';
 import { addConsoleActions } from './actions.js';
 import { addConsoleFiles } from './files.js';
@@ -40,14 +42,10 @@ export function addConsole(app: FastifyInstance, { deployment, health }: Watched
 
 async function readAttention(deployment: Deployment) {
   const { db } = deployment;
-  const listed = async <Item>(collection: 'deadLetters' | 'flags', items: Promise<Item[]>) => {
-    const [count, first] = await Promise.all([countUnresolved(deployment, collection), items]);
-    return { count, items: first };
-  };
   const [deadLetters, flags, quarantine, stuck, audit] = await Promise.all([
-    listed('deadLetters', listDeadLetters(db, { limit: ITEMS_SHOWN })),
-    listed('flags', listFlags(db, { limit: ITEMS_SHOWN })),
-    findQuarantined(deployment, ITEMS_SHOWN),
+    listed(countDeadLetters(db), listDeadLetters(db, { limit: ITEMS_SHOWN })),
+    listed(countFlags(db), listFlags(db, { limit: ITEMS_SHOWN })),
+    findQuarantined(db, ITEMS_SHOWN),
     findStuck(deployment, ITEMS_SHOWN),
     readAudit(db),
   ]);
@@ -58,6 +56,11 @@ async function readAttention(deployment: Deployment) {
     stuck: { count: stuck.count, items: stuck.oldest },
     audit,
   };
+}
+
+async function listed<Item>(counting: Promise<number>, listing: Promise<Item[]>) {
+  const [count, items] = await Promise.all([counting, listing]);
+  return { count, items };
 }
 
 async function readAudit(db: Db) {

@@ -1,6 +1,5 @@
 import type { ClientSession, Db, Document } from 'mongodb';
 import type { Deployment } from '../../../src/deployment.js';
-import type { Collection } from '../../../src/engine/ports.js';
 import type { Findings } from './findings.js';
 import type { Traffic } from './traffic.js';
 
@@ -31,7 +30,7 @@ export class Snapshot {
   }
 
   async byId<Found extends { _id: string }>(
-    collection: Collection | 'checkpoints',
+    collection: string,
     ids: string[],
     projection?: Document,
   ): Promise<Map<string, Found>> {
@@ -43,7 +42,7 @@ export class Snapshot {
     return new Map(found.map((document) => [document._id, document]));
   }
 
-  aggregate<Found extends Document>(collection: Collection | 'checkpoints', pipeline: Document[]): Promise<Found[]> {
+  aggregate<Found extends Document>(collection: string, pipeline: Document[]): Promise<Found[]> {
     const options = { session: this.session, allowDiskUse: true };
     return this.db.collection(collection).aggregate<Found>(pipeline, options).toArray();
   }
@@ -53,3 +52,6 @@ export class Snapshot {
 export function under(prefix: string): Document {
   return { _id: { $gt: `${prefix}/`, $lt: `${prefix}0` } };
 }
+
+/** Queries must repeat the filter of the partial index on holds to use it. */
+export const HAS_SN = { $type: 'string' } as const;

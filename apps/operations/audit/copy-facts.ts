@@ -1,9 +1,8 @@
 // Gathers all that MongoDB says about each SN. MongoDB does the join, as a sort that may spill to its disk.
 import type { Db, Document } from 'mongodb';
-import type { Copy, Movement, PoolKey } from '../../../processors/matching/records.js';
-import { HAS_SN } from '../../../src/mongo/indexes.js';
+import type { Copy, Movement, PoolKey } from '../../../processors/matching/index.js';
 import { lifeOf, type Holding, type LifeEvent } from '../queries/copy-life.js';
-import { under, type Snapshot } from './context.js';
+import { HAS_SN, under, type Snapshot } from './context.js';
 import { LISTING_TIME_LENGTH, poolOfPage } from './pools.js';
 
 export interface CopyFacts {

@@ -1,6 +1,6 @@
 // A hold against its request and the backorder queues. requests.ts compares the copies of a present attempt.
-import type { Hold, Pool } from '../../../processors/matching/records.js';
-import type { Request } from '../../../processors/requests/request.js';
+import type { Hold, Pool } from '../../../processors/matching/index.js';
+import type { Request } from '../../../processors/requests/index.js';
 import { partitionOf } from '../../../src/contract/partitioner.js';
 import { someOf, type Suspicion } from './findings.js';
 import { poolIdOf } from './pools.js';

@@ -1,10 +1,9 @@
 // The published stock levels against the copies that are free.
-import type { Pool } from '../../../processors/matching/records.js';
+import type { Pool } from '../../../processors/matching/index.js';
 import { chunked, sumOf } from '../../../src/collections.js';
 import { partitionOf } from '../../../src/contract/partitioner.js';
-import { HAS_SN } from '../../../src/mongo/indexes.js';
 import type { Checkpoint } from '../../../src/engine/ports.js';
-import { Snapshot, type Audit } from './context.js';
+import { HAS_SN, Snapshot, type Audit } from './context.js';
 import { isFree } from './copies.js';
 import type { CopyFacts } from './copy-facts.js';
 import { poolIdOf, snOfListing } from './pools.js';

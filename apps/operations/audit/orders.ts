@@ -1,6 +1,6 @@
 // The platform's orders against the packages.
 import type { Db } from 'mongodb';
-import type { Package } from '../../../processors/dispatch/package.js';
+import type { Package } from '../../../processors/dispatch/index.js';
 import { chunked, inBatches } from '../../../src/collections.js';
 import type { Deployment } from '../../../src/deployment.js';
 import { createHttpPlatform } from '../../../src/platform/http-platform.js';

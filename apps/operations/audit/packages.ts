@@ -1,7 +1,7 @@
 // A package against the requests that it has copies of. requests.ts compares the two where they know each other.
-import type { Package } from '../../../processors/dispatch/package.js';
-import type { OpenPackage } from '../../../processors/packing/rules/decide.js';
-import type { Request } from '../../../processors/requests/request.js';
+import type { Package } from '../../../processors/dispatch/index.js';
+import type { OpenPackage } from '../../../processors/packing/index.js';
+import type { Request } from '../../../processors/requests/index.js';
 import type { PackagePart } from '../../../src/contract/types.js';
 import type { Snapshot } from './context.js';
 import { timeOf, type Suspicion } from './findings.js';

@@ -1,5 +1,5 @@
 // A pool against its pages and the holds in its backorder queue.
-import type { Hold, Pool, PoolKey } from '../../../processors/matching/records.js';
+import type { Hold, Pool, PoolKey } from '../../../processors/matching/index.js';
 import { groupBy } from '../../../src/collections.js';
 import { difference, type Suspicion } from './findings.js';
 import type { Examine } from './sweep.js';

@@ -1,6 +1,6 @@
 // Redis may be stale, empty or away without harm: MongoDB refuses a held candidate, and finds what Redis lacks.
 // The one thing that matching takes on trust is that a set of the pool's present generation lists copies of that pool.
-import type { Pool } from '../../../processors/matching/records.js';
+import type { Pool } from '../../../processors/matching/index.js';
 import { inBatches } from '../../../src/collections.js';
 import { messageOf } from '../../../src/errors.js';
 import { connectRedis, redisPrefix } from '../../../src/redis/connect.js';

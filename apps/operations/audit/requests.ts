@@ -1,8 +1,8 @@
 // A request against its holds and its packages.
-import type { Package } from '../../../processors/dispatch/package.js';
-import type { Hold, Movement } from '../../../processors/matching/records.js';
-import type { Part, Request } from '../../../processors/requests/request.js';
-import { groupBy, range, sumOf } from '../../../src/collections.js';
+import type { Package } from '../../../processors/dispatch/index.js';
+import type { Hold, Movement } from '../../../processors/matching/index.js';
+import type { Part, Request } from '../../../processors/requests/index.js';
+import { groupBy, range } from '../../../src/collections.js';
 import { difference, timeOf, type FindingKind, type Suspicion } from './findings.js';
 import type { Examine } from './sweep.js';
 
@@ -18,7 +18,7 @@ const PASSING = ['matching', 'pending-merge', 'packed', 'cancelling'];
 
 export const examineRequests: Examine = async (snapshot, ids, { deployment, stuckBefore }) => {
   const unread = { address: 0, answers: 0, timeline: 0, intents: 0 };
-  const requests = [...(await snapshot.byId<Request>('requests', ids, unread)).values()];
+  const requests = [...(await snapshot.byId<Request>('requests', ids, unread)).values()].map(withCopiesInParts);
   const holdIds = requests.flatMap(({ _id, attempt }) =>
     range(deployment.layout.partitions).map((partition) => `${_id}/${attempt}/${partition}`),
   );
@@ -53,6 +53,17 @@ export const examineRequests: Examine = async (snapshot, ids, { deployment, stuc
   return suspicions;
 };
 
+/** In format 1 a part was a run of the copies, counted through the lines. Finished requests are still stored so. */
+function withCopiesInParts(request: Request): Request {
+  const all = request.lines.flatMap(({ isbn, sns }) => sns.map((sn) => ({ isbn, sns: [sn] })));
+  const parts = request.parts.map((part: Part & { from?: number }) =>
+    part.from === undefined ? part : { ...part, copies: all.slice(part.from, part.from + part.count) },
+  );
+  return { ...request, parts };
+}
+
+const snsOf = ({ copies }: Pick<Part, 'copies'>) => copies.flatMap(({ sns }) => sns);
+
 const about = ({ _id }: Request, kind: FindingKind, detail: string, mayBeInFlight = false): Suspicion => ({
   kind,
   subject: _id,
@@ -67,15 +78,17 @@ function awaitsMatching({ state, awaitedSettlements }: Request): boolean {
 
 /** The copies that the request believes to be held for it, or to have left for it. */
 function claimsOf({ state, lines, parts }: Request): Claim[] {
-  const copies = lines.flatMap(({ isbn, sns }) => sns.map((sn) => ({ sn, isbn, status: 'held' })));
-  if (parts.length === 0) return UNDONE.includes(state) ? [] : copies;
-  return parts.flatMap(({ from, count, status, missing }) => {
-    if (status === 'released') return [];
-    const share = copies.slice(from, from + count);
-    if (status !== 'shipped') return share;
-    const absent = new Set(missing);
-    return share.map((copy) => ({ ...copy, status: absent.has(copy.sn) ? 'quarantined' : 'shipped' }));
-  });
+  const statuses = new Map<string, string>();
+  for (const part of parts) {
+    if (part.status === 'released' || part.status === 'shipped')
+      for (const sn of snsOf(part)) statuses.set(sn, part.status);
+    for (const sn of part.missing) statuses.set(sn, 'quarantined');
+  }
+  const otherwise = UNDONE.includes(state) ? 'released' : 'held';
+  const claims = lines.flatMap(({ isbn, sns }) =>
+    sns.map((sn) => ({ sn, isbn, status: statuses.get(sn) ?? otherwise })),
+  );
+  return claims.filter(({ status }) => status !== 'released');
 }
 
 function* judgeCopies(request: Request, claims: Claim[], held: Claim[]): Generator<Suspicion> {
@@ -94,11 +107,12 @@ function* judgeWaiting(request: Request, holds: Hold[]): Generator<Suspicion> {
 }
 
 function* judgeState(request: Request): Generator<Suspicion> {
-  const { state, lines, parts, terms, dueAt, ending } = request;
+  const { state, lines, terms, dueAt, ending } = request;
+  const parts = request.parts.filter(({ status }) => status !== 'unpacked');
   const wrong = (detail: string) => about(request, 'request-state', `It is ${state}, but ${detail}.`);
   // A recovery forgets the copies that never reached the platform, and leaves a released part in their place.
-  const copies = sumOf(lines, (line) => line.sns.length);
-  const wasCut = parts.some(({ status, from }) => status === 'released' && from >= copies);
+
+  const wasCut = parts.some(({ status, copies }) => status === 'released' && copies.length === 0);
   const isComplete = terms.fill !== 'partial' && !wasCut && (state === 'reserved' || parts.length > 0);
   for (const { isbn, quantity, sns } of lines) {
     if (sns.length > quantity || (isComplete && sns.length < quantity)) {
@@ -123,6 +137,7 @@ function* judgeState(request: Request): Generator<Suspicion> {
 
 /** For each status of a part: the state of its package, and the states that the package may reach before it hears. */
 const PACKAGE_STATES: Record<Part['status'], { agreed: Package['state'][]; ahead: Package['state'][] }> = {
+  unpacked: { agreed: [], ahead: [] },
   'pending-merge': { agreed: [], ahead: [] },
   packed: { agreed: ['sealed', 'creating'], ahead: ['ordered', 'shipped', 'cancelled'] },
   ordered: { agreed: ['ordered'], ahead: ['shipped', 'cancelled'] },
@@ -131,12 +146,11 @@ const PACKAGE_STATES: Record<Part['status'], { agreed: Package['state'][]; ahead
 };
 
 function* judgeParts(request: Request, packages: Map<string, Parcel>): Generator<Suspicion> {
-  const sns = request.lines.flatMap((line) => line.sns);
-  for (const [index, { packageId, status, round, from, count, missing }] of request.parts.entries()) {
+  for (const [index, { packageId, status, round, copies, missing }] of request.parts.entries()) {
     const wrong = (detail: string, mayBeInFlight = false) =>
       about(request, 'request-package', `It has package ${packageId} as ${status}, but ${detail}.`, mayBeInFlight);
     if (packageId === null) {
-      if (status !== 'pending-merge' && status !== 'released') yield wrong('that is no package');
+      if (!['unpacked', 'pending-merge', 'released'].includes(status)) yield wrong('that is no package');
       continue;
     }
     const parcel = packages.get(packageId);
@@ -151,7 +165,7 @@ function* judgeParts(request: Request, packages: Map<string, Parcel>): Generator
       yield wrong(parcel ? 'the package has nothing of it' : 'there is no such package');
       continue;
     }
-    const own = sns.slice(from, from + count);
+    const own = snsOf({ copies });
     const packed = content.copies.flatMap((copies) => copies.sns);
     const differs = difference('the request', own, 'the package', packed);
     if (differs) yield wrong(differs);

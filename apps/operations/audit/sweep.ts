@@ -1,5 +1,4 @@
 import { inBatches } from '../../../src/collections.js';
-import type { Collection } from '../../../src/engine/ports.js';
 import { Snapshot, type Audit, type Counted } from './context.js';
 import type { Suspicion } from './findings.js';
 
@@ -13,7 +12,7 @@ const LEAST_BYTES = BATCH_BYTES / 250;
 const identify = ({ kind, subject, detail }: Suspicion) => `${kind}\n${subject}\n${detail}`;
 
 /** Examines a whole collection. What a message in flight could explain counts only if it outlasts those messages. */
-export async function sweep(audit: Audit, collection: Collection, counted: Counted, examine: Examine): Promise<void> {
+export async function sweep(audit: Audit, collection: string, counted: Counted, examine: Examine): Promise<void> {
   const { deployment, findings, traffic } = audit;
   const { db } = deployment;
   const sizes = db

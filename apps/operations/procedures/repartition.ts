@@ -1,16 +1,16 @@
 import { range } from '../../../src/collections.js';
 import type { Config } from '../../../src/config/config.js';
 import { isInbox, PROCESSORS, TOPICS } from '../../../src/contract/topics.js';
+import { firstCheckpoint } from '../../../src/engine/checkpoint.js';
+import type { Checkpoint } from '../../../src/engine/ports.js';
 import { ActionNeeded } from '../../../src/errors.js';
 import { withAdmin } from '../../../src/kafka/connect.js';
 import { layoutCollection } from '../../../src/mongo/layout.js';
-import { firstCheckpoint } from '../../../src/engine/checkpoint.js';
-import type { Checkpoint } from '../../../src/engine/ports.js';
+import { STORAGE } from '../../worker/processors.js';
+import { growTopics, partitionCounts } from '../setup/topics.js';
 import { beginEpoch, messagesIn, prepareEpoch, readCheckpoints } from './epoch.js';
 import { Offline } from './offline.js';
 import { bar, finish, namesOf, onSite, type Progress, type Site } from './procedure.js';
-import { redistribute } from './redistribute.js';
-import { growTopics, partitionCounts } from '../setup/topics.js';
 
 export interface RepartitionReport {
   epoch: number;
@@ -40,7 +40,12 @@ export function repartition(config: Config, partitions: number, progress: Progre
       await beginEpoch(site, handover, Date.now());
     }
     // A message names the books of one old partition, so none may be left when they are shared out anew.
-    await Offline.run(site, () => redistribute(site, partitions));
+    await Offline.run(site, async () => {
+      for (const name of PROCESSORS) {
+        progress(`Moving the state of ${name}`);
+        await STORAGE[name].repartition(site.db, partitions);
+      }
+    });
     progress('Adding partitions to the topics');
     await withAdmin(gateway.kafka, (admin) => growTopics(admin, Object.values(namesOf(site)), partitions));
     await addCheckpoints(site, partitions);

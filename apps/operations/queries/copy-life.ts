@@ -1,5 +1,5 @@
 // MongoDB keeps a copy's story in three places: its receipt, its movements and its present hold.
-import type { Copy, CopyStatus, Movement } from '../../../processors/matching/records.js';
+import type { Copy, CopyStatus, Movement } from '../../../processors/matching/index.js';
 import type { Condition } from '../../../src/contract/types.js';
 
 /** One stay of a copy in a hold. */

@@ -3,19 +3,21 @@ import type { Db } from 'mongodb';
 import { LIMITS } from '../../../src/contract/limits.js';
 import { INPUT_OF, schemaOf, type InputTopic, type ProcessorName } from '../../../src/contract/topics.js';
 import type { Deployment } from '../../../src/deployment.js';
+import type { StoredDeadLetter } from '../../../src/engine/step.js';
 import { ActionNeeded } from '../../../src/errors.js';
 import { BadInput } from '../../../src/input/bad-input.js';
 import { parseCallback } from '../../../src/input/callback.js';
 import { identifyCommand } from '../../../src/input/command.js';
 import { RecordDecoder } from '../../../src/input/record.js';
 import { parseStockOperation } from '../../../src/input/stock-operation.js';
-import type { StoredDeadLetter } from '../../../src/engine/step.js';
-import { newestFirst, resolve, timesOf, type ListOptions } from './worklist.js';
+import { countUnresolved, newestFirst, resolve, timesOf, type ListOptions } from '../../../src/mongo/worklist.js';
 
 export type DeadLetterSummary = ReturnType<typeof summaryOf>;
 export type DeadLetterView = ReturnType<typeof viewOf>;
 
 const deadLetters = (db: Db) => db.collection<StoredDeadLetter>('deadLetters');
+
+export const countDeadLetters = (db: Db) => countUnresolved(deadLetters(db));
 
 /** Newest first, and without their bytes. */
 export async function listDeadLetters(db: Db, options: ListOptions = {}): Promise<DeadLetterSummary[]> {

@@ -1,16 +1,18 @@
 // The state of a whole deployment, read from its servers, so that it is the same whichever process asks.
-import { hasShipped, REQUEST_STATES, wasUndone, type RequestState } from '../../../processors/requests/request.js';
-import { lastReport } from '../audit/report.js';
-import { TimedOut, within } from '../../../src/deadline.js';
+import { countFlags } from '../../../processors/dispatch/index.js';
+import { findQuarantined } from '../../../processors/matching/index.js';
+import { countRequests, hasShipped, wasUndone, type RequestState } from '../../../processors/requests/index.js';
 import { sumOf } from '../../../src/collections.js';
 import { groupName, INPUT_OF, PROCESSORS, type ProcessorName, type Topic } from '../../../src/contract/topics.js';
+import { TimedOut, within } from '../../../src/deadline.js';
 import type { Deployment } from '../../../src/deployment.js';
+import type { Checkpoint } from '../../../src/engine/ports.js';
 import { messageOf } from '../../../src/errors.js';
 import { withAdmin } from '../../../src/kafka/connect.js';
-import type { Checkpoint } from '../../../src/engine/ports.js';
-import { countUnresolved, findQuarantined, findStuck } from './attention.js';
+import { lastReport } from '../audit/report.js';
+import { countDeadLetters } from './dead-letters.js';
 import { cached, shared } from './freshness.js';
-import { requestCollection } from './request-view.js';
+import { findStuck } from './stuck.js';
 
 const STUCK_SHOWN = 5;
 const isFinished = (state: RequestState) => hasShipped(state) || wasUndone(state);
@@ -33,8 +35,8 @@ export type Status = Awaited<ReturnType<ReturnType<typeof statusReader>>>;
 export function statusReader(deployment: Deployment, { reuseMs = 1_000, kafkaPatienceMs = 4_000 } = {}) {
   const ends = shared(() => readEnds(deployment));
   const workers = shared(() => countWorkers(deployment));
-  const live = cached(reuseMs, () => countRequests(deployment, (state) => !isFinished(state)));
-  const finished = cached(reuseMs, () => countRequests(deployment, isFinished));
+  const live = cached(reuseMs, () => countRequests(deployment.db, (state) => !isFinished(state)));
+  const finished = cached(reuseMs, () => countRequests(deployment.db, isFinished));
   const waiting = cached(reuseMs, () => readWaiting(deployment));
 
   async function askKafka() {
@@ -107,20 +109,12 @@ function countUnpublished({ db }: Deployment, name: ProcessorName): Promise<numb
   return db.collection<{ _id: string }>('outbox').countDocuments({ _id: { $gt: `${name}:`, $lt: `${name};` } });
 }
 
-function countRequests({ db }: Deployment, isWanted: (state: RequestState) => boolean) {
-  return Promise.all(
-    REQUEST_STATES.filter(isWanted).map(
-      async (state) => [state, await requestCollection(db).countDocuments({ state }, { hint: 'byState' })] as const,
-    ),
-  );
-}
-
 async function readWaiting(deployment: Deployment) {
   const [stuck, deadLetters, flags, quarantine, report] = await Promise.all([
     findStuck(deployment, STUCK_SHOWN),
-    countUnresolved(deployment, 'deadLetters'),
-    countUnresolved(deployment, 'flags'),
-    findQuarantined(deployment, 1),
+    countDeadLetters(deployment.db),
+    countFlags(deployment.db),
+    findQuarantined(deployment.db, 1),
     lastReport(deployment.db),
   ]);
   const audit = report && { at: report.startedAt, findings: report.mismatches + report.stuck };

@@ -1,36 +1,21 @@
 import type { Db } from 'mongodb';
-import type { Package } from '../../../processors/dispatch/package.js';
-import type { Copy, Hold, Movement } from '../../../processors/matching/records.js';
-import { HAS_SN } from '../../../src/mongo/indexes.js';
-import { lifeOf, type Holding } from './copy-life.js';
-import { iso } from './request-view.js';
+import { findShipments } from '../../../processors/dispatch/index.js';
+import { findCopyHistory } from '../../../processors/matching/index.js';
+import { iso } from '../../../src/time.js';
+import { lifeOf } from './copy-life.js';
 
 export type CopyTrace = NonNullable<Awaited<ReturnType<typeof traceCopy>>>;
 
 /** A copy's present status, its holder and its whole life, oldest movement first. Null for an unknown SN. */
 export function traceCopy(db: Db, sn: string) {
-  // One snapshot, since a release moves part of the story from the hold to a movement.
   return db.client.withSession({ snapshot: true }, async (session) => {
-    const copy = await db.collection<Copy>('copies').findOne({ _id: sn }, { session });
-    if (!copy) return null;
-    const hold = await db
-      .collection<Hold>('holds')
-      .findOne(
-        { 'copies.sn': { $eq: sn, ...HAS_SN } },
-        { session, projection: { requestId: 1, attempt: 1, copies: { $elemMatch: { sn } } } },
-      );
-    const held = hold?.copies[0];
-    const holding: Holding | null = held ? { ...held, requestId: hold.requestId, attempt: hold.attempt } : null;
-    const movements = await db.collection<Movement>('movements').find({ sn }, { session }).toArray();
+    const history = await findCopyHistory(db, sn, session);
+    if (!history) return null;
+    const { copy, holding, movements } = history;
     const life = lifeOf(copy, movements, holding);
 
     const packageIds = life.flatMap(({ packageId }) => packageId ?? []);
-    const packages = await db
-      .collection<Package>('packages')
-      .find({ _id: { $in: packageIds } }, { session })
-      .project<Partial<Package>>({ shipments: { $elemMatch: { sns: sn } } })
-      .toArray();
-    const trackingNumbers = new Map(packages.map(({ _id, shipments }) => [_id, shipments?.[0]?.trackingNumber]));
+    const shipments = await findShipments(db, packageIds, sn, session);
 
     const { isbn, warehouse, condition, supplier } = copy;
     return {
@@ -45,7 +30,7 @@ export function traceCopy(db: Db, sn: string) {
       life: life.map((event) => ({
         ...event,
         at: iso(event.at),
-        trackingNumber: trackingNumbers.get(event.packageId ?? undefined) ?? null,
+        trackingNumber: shipments.get(event.packageId ?? undefined)?.trackingNumber ?? null,
       })),
     };
   });

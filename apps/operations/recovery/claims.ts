@@ -1,13 +1,12 @@
 import { randomUUID } from 'node:crypto';
-import type { Copy, Hold } from '../../../processors/matching/records.js';
-import type { Request } from '../../../processors/requests/request.js';
+import { findCopies, findHoldings, type Copy, type Hold } from '../../../processors/matching/index.js';
+import { copiesByIsbn, RESTORED, type Request } from '../../../processors/requests/index.js';
 import { groupBy, required } from '../../../src/collections.js';
 import type { Match, StockOperation } from '../../../src/contract/types.js';
 import type { OrderItem } from '../../../src/platform/platform.js';
 import type { Offline } from '../procedures/offline.js';
 import type { Evidence } from './evidence.js';
-import { copiesByIsbn, displace } from './requests.js';
-import { RESTORED } from './rewrite.js';
+import { displace } from './requests.js';
 
 export type Claim = OrderItem & { request: Request };
 
@@ -49,11 +48,9 @@ export class Claims {
 
   /** Returns the claims that were not met when it began. */
   private async round(claims: Claim[]): Promise<Claim[]> {
-    const { store } = this.offline;
+    const { db } = this.offline.site;
     const sns = claims.map(({ sn }) => sn);
-    const copies = new Map((await store.find<Copy>('copies', sns)).map((copy) => [copy._id, copy]));
-    const holds = await store.findHolds<Hold>(sns);
-    const holdings = new Map(holds.flatMap((hold) => hold.copies.map(({ sn, status }) => [sn, { hold, status }])));
+    const [copies, holdings] = await Promise.all([findCopies(db, sns), findHoldings(db, sns)]);
 
     const free: Claim[] = [];
     const operations: StockOperation[] = [];
@@ -62,7 +59,8 @@ export class Claims {
     const open = claims.filter((claim) => {
       const { sn, requestId, attempt, request } = claim;
       const copy = copies.get(sn);
-      const { hold, status } = holdings.get(sn) ?? {};
+      const { hold, copy: held } = holdings.get(sn) ?? {};
+      const status = held?.status;
       if (hold?.requestId === requestId && hold.attempt === attempt) return false;
       if (copy && copy.isbn !== claim.isbn) throw new Error(`An order has ${sn} under another ISBN than ${copy.isbn}.`);
       const isInPool = copy?.warehouse === request.terms.warehouse && copy.condition === request.terms.condition;

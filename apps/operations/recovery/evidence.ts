@@ -1,6 +1,6 @@
 // What Kafka and the platform know of the time since the backup.
-import { isClosed, type Package } from '../../../processors/dispatch/package.js';
-import type { Request } from '../../../processors/requests/request.js';
+import { findStandings, isClosed } from '../../../processors/dispatch/index.js';
+import type { Told } from '../../../processors/requests/index.js';
 import { chunked, groupBy, required } from '../../../src/collections.js';
 import { INPUT_OF, schemaOf } from '../../../src/contract/topics.js';
 import type { OutboundEvent, StockOperation } from '../../../src/contract/types.js';
@@ -8,18 +8,11 @@ import { ActionNeeded } from '../../../src/errors.js';
 import { BadInput } from '../../../src/input/bad-input.js';
 import type { Command } from '../../../src/input/command.js';
 import { RecordDecoder } from '../../../src/input/record.js';
-import { MongoStore } from '../../../src/mongo/store.js';
 import type { Platform, PlatformOrder } from '../../../src/platform/platform.js';
+import { createProcessors } from '../../worker/processors.js';
 import { readCheckpoints } from '../procedures/epoch.js';
-import { offlineProcessors } from '../procedures/offline.js';
 import { namesOf, type Site } from '../procedures/procedure.js';
 import { recordsFrom } from '../procedures/reading.js';
-
-/** How far the clocks of the workers and the platform may differ. */
-const CLOCK_SLACK_MS = 10 * 60_000;
-
-/** The last event that upstream got about a request. */
-export type Told = Pick<OutboundEvent, 'version' | 'attempt' | 'state' | 'reason' | 'detail'>;
 
 export interface Evidence {
   told: Map<string, Told>;
@@ -28,13 +21,6 @@ export interface Evidence {
   /** The unread commands of the requests that upstream or the platform has heard of. */
   commands: Map<string, Command[]>;
   operations: StockOperation[];
-}
-
-/** A time that surely lies before the backup: no request in it can have changed later. */
-export async function timeBeforeBackup({ db }: Site): Promise<number> {
-  const options = { sort: { since: -1 }, projection: { since: 1 } } as const;
-  const last = await db.collection<Request>('requests').findOne({ state: { $ne: 'unknown' } }, options);
-  return last ? last.since - CLOCK_SLACK_MS : 0;
 }
 
 export async function gatherEvidence(site: Site, platform: Platform, since: number): Promise<Evidence> {
@@ -78,16 +64,8 @@ async function askPlatform(site: Site, platform: Platform, since: number, ordere
     if (order.packageId.startsWith(`PKG-${layout.token}-`)) orders.set(order.packageId, order);
   }
 
-  const stored = await new MongoStore(site).find<Package>('packages', [...ordered], ['state']);
-  for (const parcel of stored) if (isClosed(parcel)) ordered.delete(parcel._id);
-  const open = db.collection<Package>('packages').find({ state: { $in: ['sealed', 'creating', 'ordered'] } });
-  const wanted = new Set([
-    ...ordered,
-    ...(await open
-      .project<Package>({ _id: 1 })
-      .map(({ _id }) => _id)
-      .toArray()),
-  ]);
+  for (const [id, parcel] of await findStandings(db, [...ordered])) if (isClosed(parcel)) ordered.delete(id);
+  const wanted = new Set([...ordered, ...(await findStandings(db)).keys()]);
   const query = async (packageId: string) => {
     const answer = await platform.query(packageId);
     if (answer.outcome === 'order') return void orders.set(packageId, answer.order);
@@ -102,9 +80,9 @@ async function askPlatform(site: Site, platform: Platform, since: number, ordere
 
 /** The usable records past the checkpoints. The workers will read them too, and make dead letters of the others. */
 async function unread<Message>(site: Site, name: 'requests' | 'matching', keep: (message: Message) => boolean) {
-  const { gateway, config } = site;
+  const { gateway } = site;
   const topic = namesOf(site)[INPUT_OF[name]];
-  const admission = required(offlineProcessors(config)[name].admission, 'admission');
+  const admission = required(createProcessors(site)[name].admission, 'admission');
   const { lookUpSchema } = await gateway.registry.codecFor([], gateway.names);
   const decoder = new RecordDecoder(schemaOf(INPUT_OF[name]), lookUpSchema);
   const checkpoints = (await readCheckpoints(site)).filter(({ processor }) => processor === name);

@@ -1,13 +1,10 @@
 // Takes the platform's orders into the database: their copies first, and then their packages.
-import type { Package } from '../../../processors/dispatch/package.js';
-import { decide } from '../../../processors/dispatch/rules/decide.js';
-import { unknownRequest, type Request } from '../../../processors/requests/request.js';
+import { findStandings, type Adopt } from '../../../processors/dispatch/index.js';
+import { copiesByIsbn, loadRequests, NO_ADDRESS, type Request } from '../../../processors/requests/index.js';
 import { chunked, groupBy, required } from '../../../src/collections.js';
 import type { PlatformOrder } from '../../../src/platform/platform.js';
-import { Documents } from '../../../src/engine/documents.js';
 import type { Offline } from '../procedures/offline.js';
 import type { Claims } from './claims.js';
-import { copiesByIsbn } from './requests.js';
 
 const COPIES_PER_STEP = 5_000;
 
@@ -15,13 +12,12 @@ const COPIES_PER_STEP = 5_000;
  * A `lost` order is one of which the database does not know that it was made.
  * An `open` one it knows, and has not seen end.
  */
-export async function sortOrders({ store }: Offline, orders: Map<string, PlatformOrder>) {
-  const stored = await store.find<Package>('packages', [...orders.keys()], ['state']);
-  const states = new Map(stored.map(({ _id, state }) => [_id, state]));
+export async function sortOrders({ site }: Offline, orders: Map<string, PlatformOrder>) {
+  const stored = await findStandings(site.db, [...orders.keys()]);
   const lost: PlatformOrder[] = [];
   const open: PlatformOrder[] = [];
   for (const order of orders.values()) {
-    const state = states.get(order.packageId);
+    const state = stored.get(order.packageId)?.state;
     if (state === 'creating' || state === 'ordered') open.push(order);
     else if (state === undefined || (state !== 'shipped' && order.status !== 'cancelled')) lost.push(order);
   }
@@ -47,7 +43,7 @@ export async function adopt(offline: Offline, claims: Claims, lost: PlatformOrde
   for (const wave of inWaves(lost)) {
     for (const orders of chunked(wave, COPIES_PER_STEP, (order) => 20 + order.items.length)) {
       const ids = new Set(orders.flatMap(({ items }) => items.map((item) => item.requestId)));
-      const requests = new Map((await offline.store.find<Request>('requests', [...ids])).map((it) => [it._id, it]));
+      const requests = await loadRequests(offline.site.db, [...ids]);
       await claims.claim(
         orders.flatMap(({ packageId, items, status }) =>
           items.flatMap((item) => {
@@ -57,12 +53,10 @@ export async function adopt(offline: Offline, claims: Claims, lost: PlatformOrde
           }),
         ),
       );
-      await offline.change('dispatch', async ({ now }) => {
-        const packages = new Documents<Package>('packages', offline.store);
-        await packages.load(orders.map((order) => order.packageId));
-        for (const order of orders) packages.set(order.packageId, packageFor(offline, order, requests, now));
-        return packages.writes();
-      });
+      await offline.deliver(
+        'dispatch',
+        orders.map((order) => ({ key: order.packageId, message: adoptionOf(order, requests) })),
+      );
       await learn(offline, orders);
     }
   }
@@ -81,7 +75,7 @@ function inWaves(orders: PlatformOrder[]): PlatformOrder[][] {
   return waves;
 }
 
-function packageFor(offline: Offline, order: PlatformOrder, requests: Map<string, Request>, now: number): Package {
+function adoptionOf(order: PlatformOrder, requests: Map<string, Request>): Adopt {
   const { packageId, orderId, items } = order;
   const parts = Array.from(
     groupBy(items, (item) => item.requestId),
@@ -93,10 +87,7 @@ function packageFor(offline: Offline, order: PlatformOrder, requests: Map<string
       return { requestId, attempt: required(own[0], 'item').attempt, ...ref, copies: copiesByIsbn(own) };
     },
   );
-  const partition = offline.partitionOf(packageId);
-  const { terms, address } = requests.get(parts[0]?.requestId ?? '') ?? unknownRequest('', partition, now);
-  const { warehouse, businessType } = terms;
-  const sealed = { kind: 'Sealed', packageId, warehouse, businessType, address, parts } as const;
-  const { parcel } = decide(null, sealed, { now, partition, policy: offline.site.config.platform });
-  return { ...required(parcel, 'package'), state: 'ordered', orderId };
+  const { terms, address = NO_ADDRESS } = requests.get(parts[0]?.requestId ?? '') ?? {};
+  const { warehouse = '', businessType = '' } = terms ?? {};
+  return { kind: 'Adopt', packageId, orderId, warehouse, businessType, address, parts };
 }

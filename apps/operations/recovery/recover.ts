@@ -1,4 +1,6 @@
 // Brings a restored database up to what upstream was told and the platform has done. It changes nothing at the platform.
+import { sweepLevelsNow } from '../../../processors/matching/index.js';
+import { lastChange, raiseVersions } from '../../../processors/requests/index.js';
 import type { Config } from '../../../src/config/config.js';
 import { ActionNeeded } from '../../../src/errors.js';
 import { withAdmin } from '../../../src/kafka/connect.js';
@@ -6,13 +8,15 @@ import { createHttpPlatform } from '../../../src/platform/http-platform.js';
 import { beginEpoch, messagesIn, prepareEpoch } from '../procedures/epoch.js';
 import { Offline } from '../procedures/offline.js';
 import { bar, finish, namesOf, onSite, type Progress } from '../procedures/procedure.js';
-import { sweepLevelsNow } from '../procedures/redistribute.js';
 import { partitionCounts } from '../setup/topics.js';
 import { Claims } from './claims.js';
-import { gatherEvidence, timeBeforeBackup, type Evidence } from './evidence.js';
+import { gatherEvidence, type Evidence } from './evidence.js';
 import { adopt, learn, sortOrders } from './orders.js';
-import { isBehind, raiseVersions, rollBackLog } from './outputs.js';
+import { isBehind, rollBackLog } from './outputs.js';
 import { catchUpRequests } from './requests.js';
+
+/** How far the clocks of the workers and the platform may differ. */
+const CLOCK_SLACK_MS = 10 * 60_000;
 
 /** Of this run. What an interrupted run did before it is not counted. */
 export interface RecoveryReport {
@@ -38,7 +42,8 @@ export function recover(config: Config, progress: Progress): Promise<RecoveryRep
       throw new ActionNeeded('Set OUTBOUND_PLATFORM_URL: a recovery asks the platform about its orders.');
     // The bar stays after any failure: workers would sell the copies that left after the backup.
     await bar(site, 'recover');
-    const since = layout.begun?.since ?? (await timeBeforeBackup(site));
+    // No request in the backup can have changed after it was made.
+    const since = layout.begun?.since ?? Math.max(0, ((await lastChange(site.db)) ?? 0) - CLOCK_SLACK_MS);
     const evidence = await gatherEvidence(site, createHttpPlatform({ ...config.platform, url }), since);
 
     const begun = { messagesInFlight: 0, copiesRolledBack: 0 };
@@ -47,7 +52,7 @@ export function recover(config: Config, progress: Progress): Promise<RecoveryRep
       progress('Rolling the log back');
       begun.messagesInFlight = messagesIn(handover);
       begun.copiesRolledBack = await rollBackLog(site, handover, since);
-      await raiseVersions(site, evidence.told);
+      await raiseVersions(site.db, layout.partitions, evidence.told);
       await beginEpoch(site, handover, since);
     }
 
@@ -57,7 +62,7 @@ export function recover(config: Config, progress: Progress): Promise<RecoveryRep
       (event) => isBehind(event, evidence.told.get(event.requestId)),
     );
 
-    await sweepLevelsNow(site, layout.partitions);
+    await sweepLevelsNow(site.db, layout.partitions);
     const counts = await withAdmin(gateway.kafka, (admin) => partitionCounts(admin, Object.values(namesOf(site))));
     const most = Math.max(...counts.values());
     await finish(site);

@@ -4,14 +4,15 @@ import type { Db } from 'mongodb';
 import { range } from '../../../src/collections.js';
 import type { Config } from '../../../src/config/config.js';
 import { DECLARED, PROCESSORS, topicNames, TOPICS, type TopicNames } from '../../../src/contract/topics.js';
+import { firstCheckpoint } from '../../../src/engine/checkpoint.js';
+import type { Checkpoint, Layout } from '../../../src/engine/ports.js';
 import { ActionNeeded, messageOf } from '../../../src/errors.js';
 import { createKafka } from '../../../src/kafka/connect.js';
 import { Registry } from '../../../src/kafka/registry.js';
 import { connectMongo } from '../../../src/mongo/connect.js';
-import { INDEXES } from '../../../src/mongo/indexes.js';
 import { findLayout, FORMAT_VERSION, layoutCollection, readLayout } from '../../../src/mongo/layout.js';
-import { firstCheckpoint } from '../../../src/engine/checkpoint.js';
-import type { Checkpoint, Layout } from '../../../src/engine/ports.js';
+import { ENGINE_COLLECTIONS } from '../../../src/mongo/storage.js';
+import { STORAGE } from '../../worker/processors.js';
 import { applyTopics, type SetupReport } from './topics.js';
 
 /** The wire version of MongoDB 8.0, which brought writes to several collections in one command. */
@@ -62,26 +63,29 @@ async function checkServer(db: Db): Promise<void> {
 
 async function applyIndexes(db: Db, report: SetupReport): Promise<void> {
   const existing = new Set((await db.listCollections({}, { nameOnly: true }).toArray()).map(({ name }) => name));
-  const collections = Object.entries(INDEXES).map(async ([name, indexes]) => {
-    if (!existing.has(name)) {
-      await db.createCollection(name);
-      report.created.push(`collection ${name}`);
-    }
-    const found = await db.collection(name).indexes();
-    for (const index of indexes) {
-      const actual = found.find((other) => other.name === index.name);
-      if (!actual) {
-        await db.collection(name).createIndexes([index]);
-        report.created.push(`index ${name}.${index.name}`);
-      } else if (
-        (['key', 'unique', 'partialFilterExpression'] as const).some(
-          (field) => !isDeepStrictEqual(actual[field], index[field]),
-        )
-      ) {
-        report.drift.push(`Index ${name}.${index.name} differs from its declaration. Drop it and run setup again.`);
+  const declared = [ENGINE_COLLECTIONS, ...PROCESSORS.map((name) => STORAGE[name].collections)];
+  const collections = declared
+    .flatMap((some) => Object.entries(some))
+    .map(async ([name, indexes]) => {
+      if (!existing.has(name)) {
+        await db.createCollection(name);
+        report.created.push(`collection ${name}`);
       }
-    }
-  });
+      const found = await db.collection(name).indexes();
+      for (const index of indexes) {
+        const actual = found.find((other) => other.name === index.name);
+        if (!actual) {
+          await db.collection(name).createIndexes([index]);
+          report.created.push(`index ${name}.${index.name}`);
+        } else if (
+          (['key', 'unique', 'partialFilterExpression'] as const).some(
+            (field) => !isDeepStrictEqual(actual[field], index[field]),
+          )
+        ) {
+          report.drift.push(`Index ${name}.${index.name} differs from its declaration. Drop it and run setup again.`);
+        }
+      }
+    });
   await Promise.all(collections);
 }
 

@@ -26,7 +26,7 @@ const ANSWER_GRACE_MS = 2_000;
 const LONGEST_POLL_FACTOR = 30;
 
 /** The call is made only after this state is committed, so a crash can never hide that it may have been sent. */
-export function startCall(context: PackageContext, { timeoutMs }: CallPolicy): CallKind {
+export function startCall(context: PackageContext, { timeoutMs }: CallPolicy): void {
   const { parcel } = context;
   if (parcel.state === 'sealed') context.enter('creating');
   const kind = nextCall(parcel);
@@ -35,7 +35,6 @@ export function startCall(context: PackageContext, { timeoutMs }: CallPolicy): C
   if (kind === 'query') parcel.doubt = false;
   // If the answer is lost with its owner, this timer makes the call again.
   parcel.dueAt = context.now + timeoutMs + ANSWER_GRACE_MS;
-  return kind;
 }
 
 function nextCall({ state, doubtedRefusal, denied, cancelFor }: Package): CallKind {

@@ -1,6 +1,7 @@
 import type { MessageFor } from '../../../src/contract/topics.js';
-import type { CancelCause, Callback, Shipment } from '../../../src/contract/types.js';
+import type { Callback, CancelCause, Shipment } from '../../../src/contract/types.js';
 import { digestOf } from '../../../src/digest.js';
+import type { Write } from '../../../src/engine/ports.js';
 import type { Outgoing } from '../../../src/engine/processor.js';
 import { snsOf, type Flag, type FlagReason, type Package, type PartRef } from '../package.js';
 
@@ -11,10 +12,11 @@ export function flagOf(
   detail: string,
   callback: Callback | null,
   sns: string[] = [],
-): Flag {
+): Write {
   // The id comes from the content, so that a repeated callback is flagged once.
   const _id = digestOf([packageId, reason, callback?.callbackId, callback && digestOfCallback(callback), sns]);
-  return { _id, at, packageId, reason, detail, callback, sns, resolvedAt: null };
+  const document: Flag = { _id, at, packageId, reason, detail, callback, sns, resolvedAt: null };
+  return { kind: 'ensure', collection: 'flags', document };
 }
 
 export function digestOfCallback({ orderId, type, trackingNumber, sns, final }: Callback): string {
@@ -25,7 +27,7 @@ export function digestOfCallback({ orderId, type, trackingNumber, sns, final }: 
 export class PackageContext {
   readonly parcel: Package;
   readonly out: Outgoing[] = [];
-  readonly flags: Flag[] = [];
+  readonly flags: Write[] = [];
 
   constructor(
     before: Package,

@@ -1,41 +1,47 @@
 import type { MessageFor } from '../../../src/contract/topics.js';
 import type { CancelOrder, Sealed } from '../../../src/contract/types.js';
-import type { Due, Outgoing } from '../../../src/engine/processor.js';
+import { differs } from '../../../src/engine/decide.js';
+import type { Context, Decision, Due } from '../../../src/engine/processor.js';
+import { isClosed, type Package } from '../package.js';
 import { onCallback } from './callbacks.js';
 import { hurry, onAnswered, startCall, type Answered, type CallPolicy } from './calls.js';
-import { isClosed, type CallKind, type Flag, type Package } from '../package.js';
 import { flagOf, PackageContext } from './context.js';
 
-export type DispatchMessage = MessageFor<'dispatch'> | Answered;
-
-export interface Circumstances {
-  now: number;
-  partition: number;
-  policy: CallPolicy;
+/** After a restore: the platform has this order, and the database does not know that it was made. */
+export interface Adopt extends Omit<Sealed, 'kind'> {
+  kind: 'Adopt';
+  orderId: string;
 }
 
-export interface Decision {
-  /** The very object that was passed in, when nothing changed. */
-  parcel: Package | null;
-  out: Outgoing[];
-  flags: Flag[];
-  /** To be made once the decision is committed. */
-  call: CallKind | null;
-}
-
-export function packageIdOf(message: DispatchMessage | Due): string {
-  return message.kind === 'Due' ? message.id : message.packageId;
-}
+export type DispatchMessage = MessageFor<'dispatch'> | Answered | Adopt;
 
 /** The rules of a sealed package, as a pure function. */
-export function decide(before: Package | null, message: DispatchMessage | Due, circumstances: Circumstances): Decision {
-  const { now, policy } = circumstances;
-  if (!before) return decideUnknown(message, circumstances);
-  const context = new PackageContext(before, now);
+export function decide(
+  before: Package | null,
+  message: DispatchMessage | Due,
+  { now, partition }: Context,
+  policy: CallPolicy,
+): Decision<Package | null> {
+  if (message.kind === 'Adopt') {
+    return {
+      state: { ...sealedPackage(message, now, partition), state: 'ordered', orderId: message.orderId },
+      out: [],
+    };
+  }
+  const start = before ?? (message.kind === 'Sealed' ? sealedPackage(message, now, partition) : null);
+  if (!start) {
+    const writes =
+      message.kind === 'Callback'
+        ? [flagOf(message.packageId, now, 'unknown-order', 'No package has this id.', message)]
+        : [];
+    return { state: null, out: [], writes };
+  }
+  const context = new PackageContext(start, now);
   const { parcel, out, flags } = context;
-  let call: CallKind | null = null;
   switch (message.kind) {
     case 'Sealed':
+      // Dispatch announces the package, so that all news of it reaches a request from one sender, in order.
+      if (!before) context.tell(parcel.parts, (ref) => ({ kind: 'Packed', ...ref, packageId: parcel._id }));
       break;
     case 'CancelOrder':
       onCancelOrder(context, message);
@@ -47,28 +53,13 @@ export function decide(before: Package | null, message: DispatchMessage | Due, c
       onAnswered(context, message, policy);
       break;
     case 'Due':
-      if ((parcel.dueAt ?? Infinity) <= now) call = startCall(context, policy);
+      if ((parcel.dueAt ?? Infinity) <= now) startCall(context, policy);
   }
   hurry(context);
-  const changed = (Object.keys(parcel) as (keyof Package)[]).some((field) => parcel[field] !== before[field]);
-  return { parcel: changed ? parcel : before, out, flags, call };
+  return { state: differs(start, parcel) ? parcel : start, out, writes: flags };
 }
 
-function decideUnknown(message: DispatchMessage | Due, circumstances: Circumstances): Decision {
-  if (message.kind === 'Sealed') {
-    const context = new PackageContext(sealedPackage(message, circumstances), circumstances.now);
-    // Dispatch announces the package, so that all news of it reaches a request from one sender, in order.
-    context.tell(message.parts, (ref) => ({ kind: 'Packed', ...ref, packageId: message.packageId }));
-    return { parcel: context.parcel, out: context.out, flags: [], call: null };
-  }
-  const flags =
-    message.kind === 'Callback'
-      ? [flagOf(message.packageId, circumstances.now, 'unknown-order', 'No package has this id.', message)]
-      : [];
-  return { parcel: null, out: [], flags, call: null };
-}
-
-function sealedPackage(sealed: Sealed, { now, partition }: Circumstances): Package {
+function sealedPackage(sealed: Sealed | Adopt, now: number, partition: number): Package {
   const { packageId, warehouse, businessType, address, parts } = sealed;
   return {
     _id: packageId,

@@ -1,33 +1,32 @@
 import type { MessageFor } from '../../../src/contract/topics.js';
 import type { LogRow } from '../../../src/contract/types.js';
-import type { Outgoing, Step } from '../../../src/engine/processor.js';
+import type { Context, Outgoing } from '../../../src/engine/processor.js';
 import type { Copy, CopyStatus, HeldCopy, Hold, Movement } from '../records.js';
 import type { Holding, Stock } from './stock.js';
 
+type Logged = Pick<LogRow, 'isbn' | 'warehouse' | 'condition' | 'supplier'> & { _id: string };
 type Particulars = Partial<Pick<LogRow, 'packageId' | 'trackingNumber' | 'operationId' | 'reason'>>;
 
 /** One message's view of the step: the stock, the time, and the ways to say what happened. */
 export class StockContext {
   readonly now: number;
+  readonly partition: number;
+  readonly out: Outgoing[] = [];
 
   constructor(
     readonly stock: Stock,
-    readonly partition: number,
-    private readonly step: Step,
+    private readonly step: Context,
   ) {
     this.now = step.now;
+    this.partition = step.partition;
   }
 
   nextNumber(): number {
-    return this.step.nextNumber(this.partition);
-  }
-
-  send(outgoing: Outgoing): void {
-    this.step.send(this.partition, outgoing);
+    return this.step.nextNumber();
   }
 
   reply(value: MessageFor<'requests'>): void {
-    this.send({ to: 'requests', key: value.requestId, value });
+    this.out.push({ to: 'requests', key: value.requestId, value });
   }
 
   /** Logs a movement within a hold. */
@@ -37,19 +36,25 @@ export class StockContext {
     copy: HeldCopy,
     particulars?: Particulars,
   ): void {
-    this.log(copy.sn, copy.isbn, movement, copy.status, hold, null, hold, particulars);
+    const { warehouse, condition } = hold;
+    this.log(
+      movement,
+      copy.status,
+      { _id: copy.sn, isbn: copy.isbn, warehouse, condition, supplier: null },
+      hold,
+      particulars,
+    );
   }
 
   logReceived(copy: Copy): void {
-    const { operationId } = copy.receipt;
-    this.log(copy._id, copy.isbn, 'received', 'available', copy, copy.supplier, null, { operationId });
+    this.log('received', 'available', copy, null, { operationId: copy.receipt.operationId });
   }
 
   /** Logs a movement that leaves no trace on the copy or in a hold, and stores it for `outbound trace`. */
   logMoved(movement: Movement['movement'], copy: Copy, ended: Holding | null, particulars: Particulars): void {
-    const { _id: sn, isbn, warehouse, condition, supplier } = copy;
+    const { _id: sn, warehouse, condition } = copy;
     const status = copy.writtenOff ? 'written-off' : 'available';
-    const row = this.log(sn, isbn, movement, status, copy, supplier, ended?.hold ?? null, particulars);
+    const row = this.log(movement, status, copy, ended?.hold ?? null, particulars);
     const { logId, sequence, at, operationId, reason } = row;
     const endedHold = ended && withoutCopy(ended);
     this.stock.saveMovement({
@@ -67,39 +72,47 @@ export class StockContext {
   }
 
   private log(
-    sn: string,
-    isbn: string,
     movement: string,
     status: CopyStatus,
-    place: Pick<Copy, 'warehouse' | 'condition'>,
-    supplier: string | null,
+    copy: Logged,
     hold: Hold | null,
-    particulars: Particulars | undefined,
+    particulars?: Particulars,
   ): LogRow {
-    const sequence = this.nextNumber();
-    const value: LogRow = {
-      logId: `${sn}/${sequence}`,
-      sn,
-      isbn,
-      sequence,
-      at: this.now,
-      movement,
-      status,
-      warehouse: place.warehouse,
-      condition: place.condition,
-      supplier,
-      requestId: hold?.requestId ?? null,
-      attempt: hold?.attempt ?? null,
-      businessType: hold?.businessType ?? null,
-      source: hold?.source ?? null,
-      packageId: particulars?.packageId ?? null,
-      trackingNumber: particulars?.trackingNumber ?? null,
-      operationId: particulars?.operationId ?? null,
-      reason: particulars?.reason ?? null,
-    };
-    this.send({ to: 'log', key: isbn, value });
+    const value = logRowOf(this.nextNumber(), this.now, movement, status, copy, hold, particulars);
+    this.out.push({ to: 'log', key: copy.isbn, value });
     return value;
   }
+}
+
+export function logRowOf(
+  sequence: number,
+  at: number,
+  movement: string,
+  status: CopyStatus | 'unknown',
+  copy: Logged,
+  hold: Hold | null,
+  particulars?: Particulars,
+): LogRow {
+  return {
+    logId: `${copy._id}/${sequence}`,
+    sn: copy._id,
+    isbn: copy.isbn,
+    sequence,
+    at,
+    movement,
+    status,
+    warehouse: copy.warehouse,
+    condition: copy.condition,
+    supplier: copy.supplier,
+    requestId: hold?.requestId ?? null,
+    attempt: hold?.attempt ?? null,
+    businessType: hold?.businessType ?? null,
+    source: hold?.source ?? null,
+    packageId: particulars?.packageId ?? null,
+    trackingNumber: particulars?.trackingNumber ?? null,
+    operationId: particulars?.operationId ?? null,
+    reason: particulars?.reason ?? null,
+  };
 }
 
 function withoutCopy({ hold: { requestId, attempt }, copy: { sn, isbn, ...episode } }: Holding): Movement['endedHold'] {

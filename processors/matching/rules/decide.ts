@@ -1,16 +1,21 @@
 import type { MessageFor } from '../../../src/contract/topics.js';
-import type { Step } from '../../../src/engine/processor.js';
+import type { Context, Decision, Due, Step } from '../../../src/engine/processor.js';
+import { StockContext } from './context.js';
 import { onStockOperation } from './operations.js';
 import { onMatch } from './reserving.js';
 import { onRelease, onShip } from './settling.js';
 import type { Stock } from './stock.js';
-import { StockContext } from './context.js';
 
 export type MatchingMessage = MessageFor<'matching'>;
 
-/** The rules of matching. They do no I/O: they change the step's stock in memory and send through the step. */
-export function decide(stock: Stock, partition: number, message: MatchingMessage, step: Step): void {
-  const context = new StockContext(stock, partition, step);
+/** The rules of matching. They change the step's stock in memory. */
+export function decide(stock: Stock, message: MatchingMessage | Due, step: Context): Decision<Stock> {
+  const context = new StockContext(stock, step);
+  if (message.kind !== 'Due') apply(context, message);
+  return { state: stock, out: context.out };
+}
+
+function apply(context: StockContext, message: MatchingMessage): void {
   switch (message.kind) {
     case 'StockOperation':
       return onStockOperation(context, message);

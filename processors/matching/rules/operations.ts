@@ -49,7 +49,7 @@ export function onStockOperation(context: StockContext, operation: StockOperatio
   const digest = digestOfOperation(operation);
   const event =
     operation.operation === 'receive' ? receive(context, operation, digest) : change(context, operation, digest);
-  context.send({ to: 'stockEvents', key: operation.isbn, value: event });
+  context.out.push({ to: 'stockEvents', key: operation.isbn, value: event });
 }
 
 function eventFor(

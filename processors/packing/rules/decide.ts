@@ -2,7 +2,7 @@ import { sumOf } from '../../../src/collections.js';
 import type { MessageFor } from '../../../src/contract/topics.js';
 import type { Address, Pack, PackagePart, Withdraw } from '../../../src/contract/types.js';
 import type { Timed } from '../../../src/engine/ports.js';
-import type { Due, Outgoing } from '../../../src/engine/processor.js';
+import type { Context, Decision, Due, Outgoing } from '../../../src/engine/processor.js';
 
 export type PackingMessage = MessageFor<'packing'>;
 
@@ -15,21 +15,6 @@ export interface OpenPackage extends Timed {
   parts: PackagePart[];
 }
 
-export interface Circumstances {
-  now: number;
-  partition: number;
-  newPackageId: () => string;
-}
-
-export interface Decision {
-  open: OpenPackage | null;
-  out: Outgoing[];
-}
-
-export function destinationOf(message: PackingMessage | Due): string {
-  return message.kind === 'Due' ? message.id : message.destinationKey;
-}
-
 export function copiesIn(parts: PackagePart[]): number {
   return sumOf(parts, (part) => sumOf(part.copies, (copies) => copies.sns.length));
 }
@@ -38,47 +23,48 @@ export function copiesIn(parts: PackagePart[]): number {
 export function decide(
   open: OpenPackage | null,
   message: PackingMessage | Due,
-  circumstances: Circumstances,
-): Decision {
+  context: Context,
+): Decision<OpenPackage | null> {
   switch (message.kind) {
     case 'Pack':
-      return add(open, message, circumstances);
+      return add(open, message, context);
     case 'Withdraw':
       return withdraw(open, message);
     case 'Due':
-      return open && open.dueAt <= circumstances.now
-        ? { open: null, out: [seal(open, circumstances)] }
-        : { open, out: [] };
+      return open && open.dueAt <= context.now ? { state: null, out: [seal(open, context)] } : { state: open, out: [] };
   }
 }
 
-function add(open: OpenPackage | null, pack: Pack, circumstances: Circumstances): Decision {
+function add(open: OpenPackage | null, pack: Pack, context: Context): Decision<OpenPackage | null> {
   const { destinationKey, warehouse, businessType, address, windowMs, packageSize, content } = pack;
-  const { now, partition } = circumstances;
+  const { now, partition } = context;
   const fits = open && copiesIn(open.parts) + copiesIn([content]) <= packageSize;
-  const out = open && !fits ? [seal(open, circumstances)] : [];
+  const out = open && !fits ? [seal(open, context)] : [];
   const filled: OpenPackage = fits
     ? { ...open, parts: [...open.parts, content] }
     : { _id: destinationKey, partition, dueAt: now + windowMs, warehouse, businessType, address, parts: [content] };
-  if (copiesIn(filled.parts) < packageSize && windowMs > 0) return { open: filled, out };
-  return { open: null, out: [...out, seal(filled, circumstances)] };
+  if (copiesIn(filled.parts) < packageSize && windowMs > 0) return { state: filled, out };
+  return { state: null, out: [...out, seal(filled, context)] };
 }
 
-function withdraw(open: OpenPackage | null, { requestId, attempt, part, round }: Withdraw): Decision {
+function withdraw(
+  open: OpenPackage | null,
+  { requestId, attempt, part, round }: Withdraw,
+): Decision<OpenPackage | null> {
   const others = open?.parts.filter(
     (other) =>
       other.requestId !== requestId || other.attempt !== attempt || other.part !== part || other.round !== round,
   );
   // A part that is not here was sealed. Its request is about to learn the package id, and will then ask dispatch.
-  if (!open || !others || others.length === open.parts.length) return { open, out: [] };
+  if (!open || !others || others.length === open.parts.length) return { state: open, out: [] };
   return {
-    open: others.length > 0 ? { ...open, parts: others } : null,
+    state: others.length > 0 ? { ...open, parts: others } : null,
     out: [{ to: 'requests', key: requestId, value: { kind: 'Withdrawn', requestId, attempt, part, round } }],
   };
 }
 
-function seal({ warehouse, businessType, address, parts }: OpenPackage, { newPackageId }: Circumstances): Outgoing {
-  const packageId = newPackageId();
+function seal({ warehouse, businessType, address, parts }: OpenPackage, context: Context): Outgoing {
+  const packageId = `PKG-${context.layout.token}-${context.partition}-${context.nextNumber()}`;
   return {
     to: 'dispatch',
     key: packageId,

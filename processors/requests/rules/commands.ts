@@ -83,7 +83,7 @@ function accept(context: RequestContext, command: Command, digest: string, { ver
   }
 }
 
-function adoptTerms({ request, policy }: RequestContext, reserve: Reserve, digest: string): void {
+export function adoptTerms({ request, policy }: RequestContext, reserve: Reserve, digest: string): void {
   const { source, businessType, fill, autoConfirm, supplier, metadata } = reserve;
   const warehouse = reserve.warehouse ?? policy.defaultWarehouse;
   const type = required(policy.businessTypes.get(businessType), 'business type');
@@ -121,7 +121,7 @@ function about(command: Command | InvalidCommand): NoticeFields {
   return { command: name, commandId: command.commandId, source: command.source };
 }
 
-function remember(
+export function remember(
   { request }: RequestContext,
   { commandId, source }: Command | InvalidCommand,
   digest: string,

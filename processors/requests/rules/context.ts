@@ -1,11 +1,12 @@
 import type { BusinessType } from '../../../src/business-types.js';
 import { groupBy } from '../../../src/collections.js';
 import { partitionOf } from '../../../src/contract/partitioner.js';
-import type { Release, Ship } from '../../../src/contract/types.js';
+import type { Copies, Release, Ship } from '../../../src/contract/types.js';
 import type { Layout } from '../../../src/engine/ports.js';
 import type { Outgoing } from '../../../src/engine/processor.js';
-import { eventsFor } from './events.js';
 import type { Compensation, Notice, Request, RequestState } from '../request.js';
+import { snsIn } from './copies.js';
+import { eventsFor } from './events.js';
 
 /** How many entries a request keeps of its timeline, of its compensations and of its answers. */
 export const HISTORY_LIMIT = 1_000;
@@ -67,7 +68,7 @@ export class RequestContext {
 
   publish(notice: Notice): void {
     for (const value of eventsFor(this.request, notice, this.layout.epoch)) {
-      this.out.push({ to: 'events', key: this.request._id, value });
+      this.out.push({ to: 'events', key: this.request._id, value, id: value.eventId });
     }
   }
 
@@ -80,6 +81,13 @@ export class RequestContext {
   settle(key: string, value: Release | Ship): void {
     this.request.awaitedSettlements++;
     this.out.push({ to: 'matching', key, value });
+  }
+
+  giveBack(copies: Copies[], reason: string): void {
+    for (const { key, items } of this.byPartition(copies.filter(({ sns }) => sns.length > 0))) {
+      const sns = snsIn(items);
+      this.settle(key, { kind: 'Release', ...this.attemptRef, sns, atMost: sns.length, reason });
+    }
   }
 
   compensate(entry: Pick<Compensation, 'action' | 'cause' | 'part' | 'packageId' | 'copies'>): void {

@@ -1,36 +1,24 @@
 import type { MessageFor } from '../../../src/contract/topics.js';
-import type { Layout } from '../../../src/engine/ports.js';
-import type { Due, Outgoing } from '../../../src/engine/processor.js';
+import { differs } from '../../../src/engine/decide.js';
+import type { Context, Decision, Due } from '../../../src/engine/processor.js';
+import { unknownRequest, type Request } from '../request.js';
 import { expiryOf, onCommand, settleIntents } from './commands.js';
+import { RequestContext, type Policy } from './context.js';
 import { isCurrentPart, onPartMessage, release, type PartMessage } from './fulfilment.js';
 import { advance } from './progress.js';
-import { unknownRequest, type Request } from '../request.js';
 import { beginEnding, onAllocated, onDeadline, onMatched } from './reservation.js';
-import { RequestContext, type Policy } from './context.js';
+import { onRestore, type Restore } from './restoring.js';
 
-export type RequestMessage = MessageFor<'requests'>;
-
-export interface Circumstances {
-  now: number;
-  partition: number;
-  policy: Policy;
-  layout: Layout;
-}
-
-export interface Decision {
-  /** The very object that was passed in, when nothing changed. */
-  request: Request | null;
-  out: Outgoing[];
-}
-
-export function requestIdOf(message: RequestMessage | Due): string {
-  return message.kind === 'Due' ? message.id : message.requestId;
-}
+export type RequestMessage = MessageFor<'requests'> | Restore;
 
 /** The rules of a request, as a pure function. */
-export function decide(before: Request | null, message: RequestMessage | Due, circumstances: Circumstances): Decision {
-  const { now, partition, policy, layout } = circumstances;
-  const start = before ?? unknownRequest(requestIdOf(message), partition, now);
+export function decide(
+  before: Request | null,
+  message: RequestMessage | Due,
+  { now, partition, layout }: Context,
+  policy: Policy,
+): Decision<Request | null> {
+  const start = before ?? unknownRequest(message.kind === 'Due' ? message.id : message.requestId, partition, now);
   const context = new RequestContext(start, now, policy, layout);
   const { request } = context;
 
@@ -41,8 +29,7 @@ export function decide(before: Request | null, message: RequestMessage | Due, ci
   const times = request.intents.map((intent) => expiryOf(request, intent) ?? Infinity);
   const dueAt = Math.min(request.deadline ?? Infinity, ...times);
   request.dueAt = dueAt === Infinity ? null : dueAt;
-  const changed = (Object.keys(request) as (keyof Request)[]).some((field) => request[field] !== start[field]);
-  return { request: changed ? request : before, out: context.out };
+  return { state: differs(start, request) ? request : before, out: context.out };
 }
 
 function apply(context: RequestContext, message: RequestMessage | Due): void {
@@ -54,6 +41,8 @@ function apply(context: RequestContext, message: RequestMessage | Due): void {
     case 'Reoutbound':
     case 'InvalidCommand':
       return onCommand(context, message);
+    case 'Restore':
+      return onRestore(context, message);
     case 'Due':
       // The timer was read before this step's messages were decided, and one of them may have moved it.
       return (request.deadline ?? Infinity) <= context.now ? onDeadline(context) : undefined;

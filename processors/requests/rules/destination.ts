@@ -19,7 +19,7 @@ export function destinationKey(warehouse: string, businessType: string, address:
 }
 
 /** Folds case, width and spacing. A space stays where it parts two words or two numbers: Ann Abel is not Anna Bel. */
-function fold(text: string | null): string {
+export function fold(text: string | null): string {
   const words = (text ?? '')
     .replace(WIDTH_FORMS, (forms) => forms.normalize('NFKC'))
     .replace(INVISIBLE, '')

@@ -1,47 +1,52 @@
 // A confirmed attempt travels in parts, one to a package. Each step here sits beside what undoes it.
-import { required, sumOf } from '../../../src/collections.js';
+import { chunked, required, sumOf } from '../../../src/collections.js';
 import type {
   CancelRefused,
+  Copies,
   OrderCancelled,
   Ordered,
   OrderShipped,
   Packed,
   Withdrawn,
 } from '../../../src/contract/types.js';
-import { copiesOfPart } from './copies.js';
-import { destinationKey } from './destination.js';
-import { isTravelling, type Compensation, type Part } from '../request.js';
+import { EMPTY_PART, isTravelling, type Compensation, type Part } from '../request.js';
 import type { RequestContext } from './context.js';
+import { copiesByIsbn } from './copies.js';
+import { destinationKey } from './destination.js';
 
 export type PartMessage = Withdrawn | Packed | Ordered | CancelRefused | OrderCancelled | OrderShipped;
 
-const UNPACKED = { status: 'pending-merge', packageId: null, orderId: null, cancelRefusal: null } as const;
-
 export function packCopies(context: RequestContext): void {
   const { request } = context;
-  const { packageSize } = request.terms;
-  const copies = sumOf(request.lines, (line) => line.sns.length);
+  const copies = request.lines.flatMap(({ isbn, sns }) => sns.map((sn) => ({ isbn, sn })));
   request.deadline = null;
-  request.parts = Array.from({ length: Math.ceil(copies / packageSize) }, (_, index) => {
-    const from = index * packageSize;
-    return {
-      from,
-      count: Math.min(packageSize, copies - from),
-      round: 1,
-      ...UNPACKED,
-      trackingNumbers: [],
-      missing: [],
-    };
-  });
+  for (const some of chunked(copies, request.terms.packageSize)) pack(context, copiesByIsbn(some));
   context.enter('pending-merge');
-  request.parts.forEach((_, index) => pack(context, index));
 }
 
-function pack(context: RequestContext, index: number): void {
-  const { lines, address, terms } = context.request;
+/** Puts a part in the first empty place. Its round tells its news from that of the part which was there before. */
+export function addPart(context: RequestContext, fields: Partial<Part>): number {
+  const { request } = context;
+  const empty = request.parts.findIndex(({ status }) => status === 'unpacked');
+  const index = empty < 0 ? request.parts.length : empty;
+  const round = (request.parts[index]?.round ?? 0) + 1;
+  const count = sumOf(fields.copies ?? [], ({ sns }) => sns.length);
+  request.parts = request.parts.toSpliced(index, 1, { ...EMPTY_PART, round, count, ...fields });
+  return index;
+}
+
+export function emptyPart(context: RequestContext, index: number): void {
+  updatePart(context, index, EMPTY_PART);
+}
+
+function pack(context: RequestContext, copies: Copies[]): void {
+  const { address, terms } = context.request;
   const { warehouse, businessType, packingWindowMs: windowMs, packageSize } = terms;
-  const key = destinationOf(context);
-  const content = { ...partRef(context, index), copies: copiesOfPart(lines, partAt(context, index)) };
+  const key = destinationKey(warehouse, businessType, address);
+  const content = {
+    ...partRef(context, addPart(context, { copies, destinationKey: key, status: 'pending-merge' })),
+    copies,
+  };
   context.out.push({
     to: 'packing',
     key,
@@ -56,13 +61,12 @@ export function recallParts(context: RequestContext, cause: string): void {
   });
 }
 
-function recall(context: RequestContext, index: number, cause: string): void {
-  const { packageId, count } = updatePart(context, index, { cancelRefusal: null });
+export function recall(context: RequestContext, index: number, cause: string): void {
+  const { packageId, count, destinationKey: key } = updatePart(context, index, { cancelRefusal: null });
   const ref = partRef(context, index);
   if (packageId) {
     context.out.push({ to: 'dispatch', key: packageId, value: { kind: 'CancelOrder', packageId, ...ref } });
   } else {
-    const key = destinationOf(context);
     context.out.push({ to: 'packing', key, value: { kind: 'Withdraw', destinationKey: key, ...ref } });
   }
   const action = packageId ? 'cancel-order' : 'withdraw-from-package';
@@ -105,18 +109,15 @@ export function onPartMessage(context: RequestContext, message: PartMessage): vo
 
 /** The package was cancelled for another request's sake. This one keeps its copies. */
 function repack(context: RequestContext, index: number): void {
-  const { round, packageId, count } = partAt(context, index);
+  const { copies, packageId, count } = partAt(context, index);
   context.compensate({ action: 'repack', cause: 'package-cancelled', part: index, packageId, copies: count });
-  updatePart(context, index, { ...UNPACKED, round: round + 1 });
-  pack(context, index);
+  emptyPart(context, index);
+  pack(context, copies);
 }
 
 export function release(context: RequestContext, index: number, reason: string): void {
   const part = updatePart(context, index, { status: 'released' });
-  for (const { key, items } of context.byPartition(copiesOfPart(context.request.lines, part))) {
-    const sns = items.flatMap((copies) => copies.sns);
-    context.settle(key, { kind: 'Release', ...context.attemptRef, sns, atMost: sns.length, reason });
-  }
+  context.giveBack(part.copies, reason);
   context.compensate({
     action: 'release-copies',
     cause: reason,
@@ -131,7 +132,7 @@ function ship(context: RequestContext, index: number, { shipments }: OrderShippe
   const packageId = required(part.packageId, 'package of a shipped part');
   const shipped = new Set(shipments.flatMap((shipment) => shipment.sns));
   let allMissing: string[] = [];
-  for (const { key, items } of context.byPartition(copiesOfPart(context.request.lines, part))) {
+  for (const { key, items } of context.byPartition(part.copies)) {
     const here = new Set(items.flatMap((copies) => copies.sns));
     const missing = [...here].filter((sn) => !shipped.has(sn));
     const shares = shipments
@@ -164,8 +165,4 @@ function updatePart(context: RequestContext, index: number, changes: Partial<Par
 
 function partRef(context: RequestContext, index: number) {
   return { ...context.attemptRef, part: index, round: partAt(context, index).round };
-}
-
-function destinationOf({ request: { terms, address } }: RequestContext): string {
-  return destinationKey(terms.warehouse, terms.businessType, address);
 }

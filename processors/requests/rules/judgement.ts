@@ -4,7 +4,7 @@ import { LIMITS } from '../../../src/contract/limits.js';
 import type { Confirm, Reserve } from '../../../src/contract/types.js';
 import { excerpt } from '../../../src/input/bad-input.js';
 import type { Command } from '../../../src/input/command.js';
-import { hasShipped, wasUndone, type Request } from '../request.js';
+import { hasParts, hasShipped, wasUndone, type Request } from '../request.js';
 import type { Policy } from './context.js';
 
 /** Keeps a request's document small, whatever its business type's package size. */
@@ -69,9 +69,10 @@ export function judge(request: Request, command: Command, digest: string, policy
   }
 }
 
-function judgeConfirm({ state, ending, parts }: Request, { attempt }: Confirm): Judgement {
+function judgeConfirm(request: Request, { attempt }: Confirm): Judgement {
+  const { state, ending } = request;
   if (wasUndone(state)) return refusal('attempt-ended', `Attempt ${attempt} is ${state}.`);
-  if (parts.length > 0) return { verdict: 'done' };
+  if (hasParts(request)) return { verdict: 'done' };
   if (ending) return refusal('attempt-ended', `Attempt ${attempt} is ending as ${ending.state}.`);
   return { verdict: 'apply' };
 }

@@ -1,13 +1,21 @@
 // Derives the state of an attempt from its parts and from what is still being undone.
 import { sumOf } from '../../../src/collections.js';
-import { hasShipped, isTravelling, wasUndone, type Ending, type Request, type RequestState } from '../request.js';
+import {
+  hasParts,
+  hasShipped,
+  isTravelling,
+  wasUndone,
+  type Ending,
+  type Request,
+  type RequestState,
+} from '../request.js';
 import type { NoticeFields, RequestContext } from './context.js';
 
 export function advance(context: RequestContext): void {
   const { request } = context;
   if (hasShipped(request.state) || wasUndone(request.state)) return;
   if (request.ending) return advanceEnding(context, request.ending);
-  if (request.parts.length === 0) return;
+  if (!hasParts(request)) return;
   const next = stateOfParts(request);
   if (next && next.state !== request.state) context.enter(next.state, next.fields);
 }

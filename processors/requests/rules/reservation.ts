@@ -1,9 +1,9 @@
 // From the start of an attempt until it holds its copies, or has given them back.
 import { sumOf } from '../../../src/collections.js';
 import type { Allocated, Matched } from '../../../src/contract/types.js';
-import { packCopies, recallParts } from './fulfilment.js';
-import { freshAttempt, type Ending, type RequestLine } from '../request.js';
+import { freshAttempt, hasParts, type Ending, type RequestLine } from '../request.js';
 import type { RequestContext } from './context.js';
+import { packCopies, recallParts } from './fulfilment.js';
 
 export const CONTENTION_RETRIES = 7;
 const FIRST_RETRY_MS = 25;
@@ -150,12 +150,12 @@ export function beginEnding(context: RequestContext, ending: Ending): void {
     context.enter('cancelling', { reason: ending.reason, detail: ending.detail, ...ending.cancel });
   }
   if (alreadyUndoing) return;
-  if (request.parts.length > 0) recallParts(context, ending.reason);
+  if (hasParts(request)) recallParts(context, ending.reason);
   else releaseEverything(context, ending.reason);
 }
 
 // A release follows its match through the same partition, so it also undoes a match that has not answered yet.
-function releaseEverything(context: RequestContext, reason: string): void {
+export function releaseEverything(context: RequestContext, reason: string): void {
   const { lines, awaitedMatches, terms, rounds } = context.request;
   const unsure = awaitedMatches > 0 || (terms.fill === 'backorder' && rounds > 0);
   const groups = context.byPartition(unsure ? lines : lines.filter((line) => line.sns.length > 0));

@@ -29,7 +29,7 @@ export async function openWithPlatform(behaviour = {}, settings = {}) {
   return {
     ...system,
     platform,
-    run: (options = {}) => system.run({ simulatePlatform: false, ...options }),
+    run: (options = {}) => system.run({ simulator: undefined, ...options }),
     /** Sends commands without waiting for a worker. */
     post: (...commands) => system.gateway.send('commands', commands.map(parseCommand).map(toCommandRecord)),
     admin: (work) => withAdmin(system.gateway.kafka, work),

@@ -31,7 +31,7 @@ export class Story {
 
   /** The state is frozen, so a rule that changes it in place fails. */
   when(message) {
-    const { request, out } = decide(this.request, message, { now: this.now, partition: 0, policy, layout });
+    const { state: request, out } = decide(this.request, message, { now: this.now, partition: 0, layout }, policy);
     this.request = frozen(request);
     this.out = out;
     this.unanswered.push(...this.sent('matching'));

@@ -1,9 +1,15 @@
 import { PROCESSORS } from '../../../src/contract/topics.js';
 import { firstCheckpoint } from '../../../src/engine/checkpoint.js';
-import { Conflict, FenceLost } from '../../../src/engine/ports.js';
-import type { Checkpoint, Collection, Stored, Transaction, Write } from '../../../src/engine/ports.js';
+import {
+  Conflict,
+  FenceLost,
+  type Checkpoint,
+  type Stored,
+  type Transaction,
+  type Write,
+} from '../../../src/engine/ports.js';
 
-type Name = Collection | 'checkpoints' | 'outbox';
+type Name = string;
 type HoldLike = Stored & { copies: { sn: string }[] };
 
 export class HeldAlready extends Conflict {}

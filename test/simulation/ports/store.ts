@@ -1,16 +1,16 @@
 import type { Hold } from '../../../processors/matching/records.js';
+import type { Holder } from '../../../processors/matching/stock-reader.js';
+import type { Request } from '../../../processors/requests/index.js';
 import type { ProcessorName } from '../../../src/contract/topics.js';
 import { senderName } from '../../../src/engine/checkpoint.js';
-import { FenceLost } from '../../../src/engine/ports.js';
-import type {
-  Collection,
-  Holder,
-  Lease,
-  OutboxEntry,
-  Store,
-  Stored,
-  Timed,
-  Transaction,
+import {
+  FenceLost,
+  type Lease,
+  type OutboxEntry,
+  type Store,
+  type Stored,
+  type Timed,
+  type Transaction,
 } from '../../../src/engine/ports.js';
 import type { Host } from '../host.js';
 import type { Point } from '../tally.js';
@@ -45,7 +45,7 @@ export class MemoryStore implements Store {
     return { checkpoints, commit: (transaction) => this.commit(clone(transaction), versions), end: async () => {} };
   }
 
-  find<Document extends Stored>(collection: Collection, ids: string[], fields?: string[]): Promise<Document[]> {
+  find<Document extends Stored>(collection: string, ids: string[], fields?: string[]): Promise<Document[]> {
     return this.ask('while loading', () => this.lookUp(collection, ids, fields));
   }
 
@@ -63,6 +63,11 @@ export class MemoryStore implements Store {
     return holders;
   }
 
+  async findMatching(ids: string[]): Promise<Map<string, number>> {
+    const found = await this.find<Request>('requests', ids, ['state', 'attempt']);
+    return new Map(found.filter(({ state }) => state === 'matching').map(({ _id, attempt }) => [_id, attempt]));
+  }
+
   listPools(partition: number, after: string, limit: number): Promise<string[]> {
     return this.ask('while loading', () => {
       const pools = this.database.all<Timed>('pools').filter((pool) => pool.partition === partition);
@@ -71,7 +76,7 @@ export class MemoryStore implements Store {
     });
   }
 
-  nextTimers(collection: Collection, partitions: number[], limit: number): Promise<(Timed & { dueAt: number })[]> {
+  nextTimers(collection: string, partitions: number[], limit: number): Promise<(Timed & { dueAt: number })[]> {
     return this.ask('while loading', () =>
       this.database
         .all<Timed & { dueAt: number }>(collection)
@@ -97,7 +102,7 @@ export class MemoryStore implements Store {
   }
 
   /** MongoDB returns each document once, and not in the order of asking. */
-  private lookUp<Document extends Stored>(collection: Collection, ids: string[], fields?: string[]): Document[] {
+  private lookUp<Document extends Stored>(collection: string, ids: string[], fields?: string[]): Document[] {
     const documents = this.database.collection(collection);
     const found = [...new Set(ids)].sort().flatMap((id) => documents.get(id) ?? []);
     return found.map((document) => project<Document>(document, fields));

@@ -1,11 +1,13 @@
 import type { Db } from 'mongodb';
-import type { Flag } from '../../../processors/dispatch/package.js';
-import { ActionNeeded } from '../../../src/errors.js';
-import { newestFirst, resolve, timesOf, type ListOptions } from './worklist.js';
+import { ActionNeeded } from '../../src/errors.js';
+import { countUnresolved, newestFirst, resolve, timesOf, type ListOptions } from '../../src/mongo/worklist.js';
+import type { Flag } from './package.js';
 
 export type FlagView = ReturnType<typeof viewOf>;
 
 const flags = (db: Db) => db.collection<Flag>('flags');
+
+export const countFlags = (db: Db) => countUnresolved(flags(db));
 
 /** What the platform said that did not fit, newest first. */
 export async function listFlags(db: Db, options: ListOptions = {}): Promise<FlagView[]> {

@@ -1,34 +1,37 @@
-// Shares the stored state out over another number of partitions. Each pass leaves alone what is right already.
-import { attemptOfHold, holdIdOf, type Hold, type Pool, type Sweep } from '../../../processors/matching/records.js';
-import { inBatches, range } from '../../../src/collections.js';
-import { partitionOf } from '../../../src/contract/partitioner.js';
-import type { Timed } from '../../../src/engine/ports.js';
-import type { Site } from './procedure.js';
+// Matching's collections, and how they are shared out over another number of partitions.
+// Each pass leaves alone what is right already.
+import type { Db } from 'mongodb';
+import { inBatches, range } from '../../src/collections.js';
+import { partitionOf } from '../../src/contract/partitioner.js';
+import { DOCUMENTS_PER_WRITE, TIMERS, type Storage } from '../../src/mongo/storage.js';
+import { attemptOfHold, holdIdOf, type Hold, type Pool, type Sweep } from './records.js';
+import { HAS_SN, QUARANTINED } from './stock-reader.js';
 
-const DOCUMENTS_PER_WRITE = 1_000;
 const ATTEMPTS_PER_TRANSACTION = 100;
 
-export async function redistribute(site: Site, partitions: number): Promise<void> {
-  for (const name of ['requests', 'openPackages', 'packages']) {
-    site.progress(`Moving ${name}`);
-    const collection = site.db.collection<Timed>(name);
-    for await (const batch of inBatches(collection.find({}, { projection: { _id: 1 } }), DOCUMENTS_PER_WRITE)) {
-      await collection.bulkWrite(
-        batch.map(({ _id }) => ({
-          updateOne: { filter: { _id }, update: { $set: { partition: partitionOf(_id, partitions) } } },
-        })),
-      );
-    }
-  }
-  site.progress('Moving holds');
-  await moveHolds(site, partitions);
-  site.progress('Moving pools');
-  await movePools(site, partitions);
-  await sweepLevelsNow(site, partitions);
-}
+export const matchingStorage: Storage = {
+  collections: {
+    copies: [],
+    holds: [
+      // This is promise one. It is partial because two holds without copies would collide.
+      { name: 'oneHolder', key: { 'copies.sn': 1 }, unique: true, partialFilterExpression: { 'copies.sn': HAS_SN } },
+      { name: 'quarantine', key: { requestId: 1 }, partialFilterExpression: QUARANTINED },
+    ],
+    pools: [{ name: 'byPartition', key: { partition: 1, _id: 1 } }],
+    pages: [],
+    movements: [{ name: 'bySn', key: { sn: 1, sequence: 1 } }],
+    operations: [],
+    sweeps: [TIMERS],
+  },
+  async repartition(db, partitions) {
+    await moveHolds(db, partitions);
+    await movePools(db, partitions);
+    await sweepLevelsNow(db, partitions);
+  },
+};
 
 /** Makes the workers publish every stock level when they start. */
-export async function sweepLevelsNow({ db }: Site, partitions: number): Promise<void> {
+export async function sweepLevelsNow(db: Db, partitions: number): Promise<void> {
   const dueAt = Date.now();
   await db.collection<Sweep>('sweeps').bulkWrite(
     range(partitions).map((partition) => ({
@@ -37,7 +40,7 @@ export async function sweepLevelsNow({ db }: Site, partitions: number): Promise<
   );
 }
 
-async function movePools({ db }: Site, partitions: number): Promise<void> {
+async function movePools(db: Db, partitions: number): Promise<void> {
   const pools = db.collection<Pool>('pools');
   const found = pools.find({}, { projection: { isbn: 1, backorders: 1, takers: 1 } });
   for await (const batch of inBatches(found, DOCUMENTS_PER_WRITE)) {
@@ -55,7 +58,7 @@ async function movePools({ db }: Site, partitions: number): Promise<void> {
   }
 }
 
-async function moveHolds({ client, db }: Site, partitions: number): Promise<void> {
+async function moveHolds(db: Db, partitions: number): Promise<void> {
   const holds = db.collection<Hold>('holds');
   // The grouping ends before the first attempt comes out, so it never meets a hold that is written below.
   const attempts = holds.aggregate<{ ids: string[] }>(
@@ -65,7 +68,7 @@ async function moveHolds({ client, db }: Site, partitions: number): Promise<void
   for await (const batch of inBatches(attempts, ATTEMPTS_PER_TRANSACTION)) {
     const filter = { _id: { $in: batch.flatMap(({ ids }) => ids) } };
     const anew = cutAnew(await holds.find(filter).toArray(), partitions);
-    await client.withSession((session) =>
+    await db.client.withSession((session) =>
       session.withTransaction(async () => {
         await holds.deleteMany(filter, { session });
         await holds.insertMany(anew, { session });

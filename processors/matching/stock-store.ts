@@ -1,16 +1,15 @@
 import { LRUCache } from 'lru-cache';
-import { groupBy } from '../../src/collections.js';
-import { Documents } from '../../src/engine/documents.js';
+import { groupBy, required } from '../../src/collections.js';
 import type { Write } from '../../src/engine/ports.js';
-import type { Delivery, Due, Owner, OwnerContext, Step } from '../../src/engine/processor.js';
-import type { Candidates, SetRef } from './candidates.js';
-import { Loader } from './loader.js';
+import type { Delivery, Due, StateStore, Step, StoreContext } from '../../src/engine/processor.js';
+import type { SetRef } from './candidates.js';
+import { Loader, type Sources } from './loader.js';
 import type { Deliveries } from './needs.js';
 import type { Sweep } from './records.js';
-import { decide, publishLevels, type MatchingMessage } from './rules/decide.js';
+import { CachedPool, packed, unpacked, type PackedSns, type PoolSummary } from './rules/cached-pool.js';
+import { publishLevels, type MatchingMessage } from './rules/decide.js';
 import { LoadedPool, type PoolChanges } from './rules/loaded-pool.js';
 import { Stock } from './rules/stock.js';
-import { packed, unpacked, CachedPool, type PackedSns, type PoolSummary } from './rules/cached-pool.js';
 
 export interface MatchingSettings {
   defaultWarehouse: string;
@@ -30,59 +29,60 @@ const PURGE_CHECKS_PER_PERIOD = 12;
 
 type Refill = SetRef & { partition: number; sns: PackedSns };
 
-/** The owner of some matching partitions: it loads, decides, and keeps Redis in step with what was committed. */
-export class Matcher implements Owner<MatchingMessage> {
+interface Pending {
+  stock: Stock;
+  loader: Loader;
+  summaries: Map<string, PoolSummary>;
+  refills: Refill[];
+  /** The partitions whose sweep may be due. */
+  sweeping: number[];
+}
+
+/** Matching's state: one Stock for each step. It keeps Redis in step with what was committed. */
+export class StockStore implements StateStore<Stock, MatchingMessage> {
   // With `max`, every takeover would allocate room for all of them.
   private readonly summaries = new LRUCache<string, PoolSummary>({
     maxSize: SUMMARIES_BYTES,
     sizeCalculation: bytesOf,
   });
-  private readonly sweeps: Documents<Sweep>;
-  private pending: {
-    stock: Stock;
-    loader: Loader;
-    summaries: Map<string, PoolSummary>;
-    refills: Refill[];
-  } | null = null;
+  private pending: Pending | null = null;
   private cancelPurge: (() => void) | null = null;
 
   constructor(
-    private readonly context: OwnerContext<MatchingMessage>,
-    private readonly candidates: Candidates,
+    private readonly context: StoreContext<MatchingMessage>,
+    private readonly sources: Sources,
     private readonly settings: MatchingSettings,
   ) {
-    this.sweeps = new Documents('sweeps', context.state);
     // Starts the sweep of a partition that has never had one.
     for (const partition of context.partitions)
       context.tell({ partition, message: { kind: 'Due', id: String(partition) } });
     this.schedulePurge();
   }
 
-  async decide(all: Delivery<MatchingMessage | Due>[], step: Step): Promise<Write[]> {
+  async load(all: Delivery<MatchingMessage | Due>[], now: number): Promise<void> {
     const stock = new Stock(this.settings.defaultWarehouse);
-    const loader = new Loader(
-      stock,
-      { state: this.context.state, candidates: this.candidates, summaries: this.summaries },
-      step.now,
-    );
-    const pending = (this.pending = {
-      stock,
-      loader,
-      summaries: new Map<string, PoolSummary>(),
-      refills: [] as Refill[],
-    });
+    const loader = new Loader(stock, { ...this.sources, state: this.context.state, summaries: this.summaries }, now);
+    const sweeping = [...new Set(all.flatMap(({ partition, message }) => (message.kind === 'Due' ? partition : [])))];
+    this.pending = { stock, loader, summaries: new Map(), refills: [], sweeping };
+    await loader.prepare(all.filter(({ message }) => message.kind !== 'Due') as Deliveries);
+  }
 
-    const deliveries = all.filter(({ message }) => message.kind !== 'Due') as Deliveries;
-    await loader.prepare(deliveries);
-    for (const delivery of deliveries) {
-      if (!isPrepared(stock, delivery.message)) await loader.prepare([delivery]);
-      decide(stock, delivery.partition, delivery.message, step);
-    }
-    for (const { partition, message } of all)
-      if (message.kind === 'Due') await this.sweep(partition, stock, loader, step.now);
+  get({ partition, message }: Delivery<MatchingMessage | Due>): Stock | Promise<Stock> {
+    const { stock, loader } = required(this.pending, 'step');
+    if (message.kind === 'Due' || isPrepared(stock, message)) return stock;
+    return loader.prepare([{ partition, message }]).then(() => stock);
+  }
+
+  /** The rules change the stock in place: a copy of it for each message would cost more than matching does. */
+  set(): void {}
+
+  async flush(step: Step): Promise<Write[]> {
+    const pending = required(this.pending, 'step');
+    const { stock } = pending;
+    const sweeps: Write[] = [];
+    for (const partition of pending.sweeping) sweeps.push(...(await this.sweep(partition, pending, step.now)));
     publishLevels(stock, step);
-
-    const writes = stock.writes().concat(this.sweeps.writes());
+    const writes = stock.writes().concat(sweeps);
     for (const [poolId, source] of stock.pools) {
       if (source instanceof CachedPool) {
         pending.summaries.set(poolId, source.close());
@@ -100,11 +100,10 @@ export class Matcher implements Owner<MatchingMessage> {
   }
 
   committed(): void {
-    this.sweeps.committed();
     const { summaries, refills } = this.settle();
     for (const [poolId, summary] of summaries) this.summaries.set(poolId, summary);
     for (const [partition, sets] of groupBy(refills, (refill) => refill.partition))
-      this.candidates.fill(
+      this.sources.candidates.fill(
         partition,
         sets.map((set) => ({ ...set, sns: unpacked(set.sns) })),
       );
@@ -112,7 +111,6 @@ export class Matcher implements Owner<MatchingMessage> {
 
   /** A candidate may have been stale, so every pool of the step is next read from MongoDB. */
   abandoned(): void {
-    this.sweeps.abandoned();
     // The pools are in the stock until the step is decided, and in its summaries from then on.
     const undecided = this.pending?.stock.pools.keys() ?? [];
     for (const poolId of [...undecided, ...this.settle().summaries.keys()]) this.summaries.delete(poolId);
@@ -126,7 +124,7 @@ export class Matcher implements Owner<MatchingMessage> {
   private settle() {
     const { pending } = this;
     this.pending = null;
-    for (const [partition, sns] of pending?.loader.popped ?? []) this.candidates.settle(partition, sns);
+    for (const [partition, sns] of pending?.loader.popped ?? []) this.sources.candidates.settle(partition, sns);
     return pending ?? { summaries: new Map<string, PoolSummary>(), refills: [] };
   }
 
@@ -134,15 +132,14 @@ export class Matcher implements Owner<MatchingMessage> {
    * A former owner can publish an old level last, and compaction would keep it. So all are published again in turn.
    * The same round tidies their heads.
    */
-  private async sweep(partition: number, stock: Stock, loader: Loader, now: number): Promise<void> {
+  private async sweep(partition: number, { stock, loader }: Pending, now: number): Promise<Write[]> {
     const _id = String(partition);
     const rest: Sweep = { _id, partition, dueAt: now + this.settings.levelSweepMs, after: '' };
-    await this.sweeps.load([_id]);
-    const sweep = this.sweeps.get(_id);
-    if (!sweep) return this.sweeps.set(_id, rest);
-    if ((sweep.dueAt ?? 0) > now) return;
+    const [sweep] = await this.context.state.find<Sweep>('sweeps', [_id]);
+    if (!sweep) return [{ kind: 'insert', collection: 'sweeps', document: rest }];
+    if ((sweep.dueAt ?? 0) > now) return [];
 
-    const poolIds = await this.context.state.listPools(partition, sweep.after, POOLS_PER_SWEEP_STEP);
+    const poolIds = await this.sources.stock.listPools(partition, sweep.after, POOLS_PER_SWEEP_STEP);
     const toRead = new Map<string, null>();
     for (const poolId of poolIds) {
       stock.changedLevels.add(poolId);
@@ -154,7 +151,8 @@ export class Matcher implements Owner<MatchingMessage> {
     await loader.loadPools(toRead);
     for (const poolId of toRead.keys()) stock.loadedPool(poolId).tidy();
     const after = poolIds[POOLS_PER_SWEEP_STEP - 1];
-    this.sweeps.set(_id, after === undefined ? rest : { _id, partition, dueAt: now + SWEEP_STEP_MS, after });
+    const document = after === undefined ? rest : { ...rest, dueAt: now + SWEEP_STEP_MS, after };
+    return [{ kind: 'replace', collection: 'sweeps', document }];
   }
 
   private schedulePurge(): void {
@@ -165,7 +163,7 @@ export class Matcher implements Owner<MatchingMessage> {
   private async purge(): Promise<void> {
     const { partitions, clock, logger } = this.context;
     for (const partition of partitions) {
-      const purged = await this.candidates.purge(partition, clock.now() - this.settings.purgeAfterMs);
+      const purged = await this.sources.candidates.purge(partition, clock.now() - this.settings.purgeAfterMs);
       if (purged === 0) continue;
       logger.info({ partition, purged }, 'Purged SNs that a dead consumer left in the dedup set');
       // Reading the pools again makes those copies candidates again.

@@ -1,5 +1,6 @@
 // What dead letters and flags have in common: each waits until a person resolves it.
 import type { Collection, Filter } from 'mongodb';
+import { iso, isoOrNull } from '../time.js';
 
 interface Item {
   _id: string;
@@ -27,8 +28,9 @@ export function resolve<Kind extends Item>(items: Collection<Kind>, id: string) 
 }
 
 export function timesOf({ at, resolvedAt }: Item) {
-  return {
-    at: new Date(at).toISOString(),
-    resolvedAt: resolvedAt === null ? null : new Date(resolvedAt).toISOString(),
-  };
+  return { at: iso(at), resolvedAt: isoOrNull(resolvedAt) };
+}
+
+export function countUnresolved<Kind extends Item>(items: Collection<Kind>): Promise<number> {
+  return items.countDocuments({ resolvedAt: null } as Filter<Kind>, { hint: 'unresolved' });
 }

@@ -1,21 +1,11 @@
-import type { Db } from 'mongodb';
-import { visibleLines } from '../../../processors/requests/rules/copies.js';
-import { packagesOf } from '../../../processors/requests/rules/events.js';
-import { isAtRest, type Request } from '../../../processors/requests/request.js';
+import type { Command } from '../../src/input/command.js';
+import { iso, isoOrNull } from '../../src/time.js';
+import { isAtRest, type Notice, type Request } from './request.js';
+import { digestOfCommand, findAnswer } from './rules/answers.js';
+import { visibleLines } from './rules/copies.js';
+import { packagesOf } from './rules/events.js';
 
 export type RequestView = ReturnType<typeof viewOf>;
-
-export const iso = (time: number) => new Date(time).toISOString();
-const isoOrNull = (time: number | null) => (time === null ? null : iso(time));
-
-export function requestCollection(db: Db) {
-  return db.collection<Request>('requests');
-}
-
-export async function findRequest(db: Db, requestId: string): Promise<RequestView | null> {
-  const request = await requestCollection(db).findOne({ _id: requestId });
-  return request && viewOf(request);
-}
 
 /** A request as `outbound show` and the HTTP API give it. It is public: fields may be added, never changed. */
 export function viewOf(request: Request) {
@@ -51,4 +41,16 @@ export function viewOf(request: Request) {
       finishedAt: isoOrNull(entry.finishedAt),
     })),
   };
+}
+
+/** What became of a command. `refusal` is the event that refused it, or that said its cancel failed. */
+export function outcomeOf(request: Request, command: Command): { refusal: Notice | null; isWaiting: boolean } {
+  const answer = findAnswer(request, { ...command, digest: digestOfCommand(command) });
+  const isItsFailure = ({ type, commandId, attempt }: Notice) =>
+    command.kind === 'Cancel' &&
+    type === 'cancel-failed' &&
+    commandId === command.commandId &&
+    attempt === command.attempt;
+  const refusal = answer?.outcome === 'refused' ? answer.notice : (request.timeline.findLast(isItsFailure) ?? null);
+  return { refusal, isWaiting: answer?.outcome === 'deferred' };
 }

@@ -1,7 +1,9 @@
 import { expect } from 'chai';
-import { Matcher } from '../../processors/matching/matcher.js';
+
+import { matchingProcessor } from '../../processors/matching/index.js';
 import { listingOf } from '../../processors/matching/records.js';
 import { emptyPool } from '../../processors/matching/rules/loaded-pool.js';
+import { decideStep } from '../../src/engine/decide.js';
 
 /** A matcher that has read a pool of four copies, and committed the first to a hold. */
 async function matcherAfterOneStep() {
@@ -18,13 +20,20 @@ async function matcherAfterOneStep() {
     settle() {},
   };
   const context = { state, partitions: [0], tell() {}, clock: { after: () => () => {} } };
-  const matcher = new Matcher(context, candidates, { defaultWarehouse: 'main', purgeAfterMs: 1, levelSweepMs: 1 });
+  const settings = { defaultWarehouse: 'main', purgeAfterMs: 1, levelSweepMs: 1 };
+  const processor = matchingProcessor({ candidates, stock: state }, settings);
+  const matcher = processor.open(context);
 
   async function match(requestId, send = () => {}) {
     const terms = { fill: 'all', warehouse: 'main', condition: 'good', supplier: null };
     const lines = [{ isbn: 'book', quantity: 1, sns: [] }];
     const message = { kind: 'Match', requestId, attempt: 1, round: 1, ...terms, lines };
-    const [hold] = await matcher.decide([{ partition: 0, message }], { now: 0, send, nextNumber: () => 1 });
+    const [hold] = await decideStep(processor, matcher, {
+      deliveries: [{ partition: 0, message }],
+      now: 0,
+      send,
+      nextNumber: () => 1,
+    });
     return hold.document.copies[0].sn;
   }
 
@@ -51,7 +60,7 @@ describe('the owner of a pool', () => {
 
   it('reads it again after a step that was not decided to its end', async () => {
     const { matcher, match, seen } = await matcherAfterOneStep();
-    const failure = await match('second', () => expect.fail('halfway')).catch((error) => error.message);
+    const failure = await match('second', () => expect.fail('halfway')).catch((error) => error.cause.message);
     expect(failure).to.equal('halfway');
     matcher.abandoned();
     expect(await match('second')).to.equal('b');

@@ -1,0 +1,13 @@
+// Dispatch creates, cancels and follows the platform's order for each package.
+import { BY_STATE, repartitionById, TIMERS, UNRESOLVED, type Storage } from '../../src/mongo/storage.js';
+
+export * from './flags.js';
+export { isClosed, type Package } from './package.js';
+export { dispatchProcessor } from './processor.js';
+export * from './queries.js';
+export type { Adopt, DispatchMessage } from './rules/decide.js';
+
+export const dispatchStorage: Storage = {
+  collections: { packages: [TIMERS, BY_STATE], flags: [UNRESOLVED] },
+  repartition: repartitionById('packages'),
+};

@@ -1,0 +1,53 @@
+import type { ClientSession, Db } from 'mongodb';
+import { chunked } from '../../src/collections.js';
+import { IDS_PER_QUERY } from '../../src/mongo/store.js';
+import { iso } from '../../src/time.js';
+import type { Package } from './package.js';
+
+export type PackageView = NonNullable<Awaited<ReturnType<typeof findPackage>>>;
+
+const packages = (db: Db) => db.collection<Package>('packages');
+
+/** It leaves out the address: a package may carry the requests of several senders. */
+export async function findPackage(db: Db, packageId: string) {
+  const found = await packages(db).findOne({ _id: packageId });
+  if (!found) return null;
+  const { state, since, sealedAt, warehouse, businessType, orderId, parts, shipments, cancelCause, lastFailure } =
+    found;
+  return {
+    packageId,
+    state,
+    since: iso(since),
+    sealedAt: iso(sealedAt),
+    warehouse,
+    businessType,
+    orderId,
+    parts: parts.map(({ requestId, attempt, copies }) => ({ requestId, attempt, copies })),
+    shipments: shipments.map(({ trackingNumber, sns }) => ({ trackingNumber, sns })),
+    cancelCause,
+    lastFailure,
+  };
+}
+
+/** Where these packages stand, by id. Without ids, all that are not closed. */
+export async function findStandings(db: Db, ids?: string[]) {
+  const open: Package['state'][] = ['sealed', 'creating', 'ordered'];
+  const filters = ids
+    ? chunked(ids, IDS_PER_QUERY).map((some) => ({ _id: { $in: some } }))
+    : [{ state: { $in: open } }];
+  const standings = new Map<string, Pick<Package, 'state' | 'lastFailure'>>();
+  for (const filter of filters) {
+    for await (const found of packages(db).find(filter, { projection: { state: 1, lastFailure: 1 } }))
+      standings.set(found._id, found);
+  }
+  return standings;
+}
+
+/** The shipment in which a copy left, by package id. */
+export async function findShipments(db: Db, packageIds: string[], sn: string, session: ClientSession) {
+  const projection = { shipments: { $elemMatch: { sns: sn } } };
+  const found = await packages(db)
+    .find<Partial<Package>>({ _id: { $in: packageIds } }, { session, projection })
+    .toArray();
+  return new Map(found.map(({ _id, shipments }) => [_id, shipments?.[0]]));
+}

@@ -1,0 +1,91 @@
+// What people and procedures ask about stock. Every query uses an index.
+import type { ClientSession, Db } from 'mongodb';
+import { chunked, sumOf } from '../../src/collections.js';
+import { IDS_PER_QUERY } from '../../src/mongo/store.js';
+import { iso } from '../../src/time.js';
+import { snOf, type Copy, type Hold, type Movement, type Pool } from './records.js';
+import type { Holding } from './rules/stock.js';
+import { HAS_SN, QUARANTINED, stockReader } from './stock-reader.js';
+
+const NEXT_SNS_SHOWN = 8;
+
+/** The known ones of these copies, by SN. */
+export async function findCopies(db: Db, sns: string[]): Promise<Map<string, Copy>> {
+  const copies = new Map<string, Copy>();
+  for (const some of chunked(sns, IDS_PER_QUERY)) {
+    for await (const copy of db.collection<Copy>('copies').find({ _id: { $in: some } })) copies.set(copy._id, copy);
+  }
+  return copies;
+}
+
+/** For each of these copies that is held, shipped or quarantined, its place in a hold. */
+export async function findHoldings(db: Db, sns: string[]): Promise<Map<string, Holding>> {
+  const holds = await stockReader(db).findHolds(sns);
+  return new Map(holds.flatMap((hold) => hold.copies.map((copy) => [copy.sn, { hold, copy }])));
+}
+
+/** The three places that keep a copy's story. A release moves part of it, so the session should be a snapshot. */
+export async function findCopyHistory(db: Db, sn: string, session: ClientSession) {
+  const copy = await db.collection<Copy>('copies').findOne({ _id: sn }, { session });
+  if (!copy) return null;
+  const projection = { requestId: 1, attempt: 1, copies: { $elemMatch: { sn } } };
+  const hold = await db
+    .collection<Hold>('holds')
+    .findOne({ 'copies.sn': { $eq: sn, ...HAS_SN } }, { session, projection });
+  const held = hold?.copies[0];
+  const movements = await db.collection<Movement>('movements').find({ sn }, { session }).toArray();
+  return { copy, holding: held ? { ...held, requestId: hold.requestId, attempt: hold.attempt } : null, movements };
+}
+
+export async function findPools(db: Db, isbn: string) {
+  // "0" is the character after "/".
+  const pools = await db
+    .collection<Pool>('pools')
+    .find({ _id: { $gt: `${isbn}/`, $lt: `${isbn}0` } })
+    .toArray();
+  const held = await stockReader(db).findHolders(pools.flatMap(({ head }) => head.map(snOf)));
+  return pools.map(({ warehouse, condition, head, pages, backorders }) => {
+    const free = head.map(snOf).filter((sn) => !held.has(sn));
+    return {
+      warehouse,
+      condition,
+      available: free.length + sumOf(pages, ({ count }) => count),
+      backordered: sumOf(backorders, ({ missing }) => missing),
+      nextSns: free.slice(0, NEXT_SNS_SHOWN),
+    };
+  });
+}
+
+export interface QuarantinedCopy {
+  sn: string;
+  isbn: string;
+  requestId: string;
+  packageId: string | null;
+  since: string;
+}
+
+/** The copies that a shipment should have had and did not: how many, and those that have waited longest. */
+export async function findQuarantined(db: Db, limit: number): Promise<{ count: number; oldest: QuarantinedCopy[] }> {
+  type Row = Pick<Hold, 'requestId'> & { copies: Hold['copies'][number] };
+  const pipeline = [
+    { $match: QUARANTINED },
+    { $project: { requestId: 1, copies: 1 } },
+    { $unwind: '$copies' },
+    { $match: QUARANTINED },
+    { $facet: { total: [{ $count: 'count' }], rows: [{ $sort: { 'copies.leftAt': 1 } }, { $limit: limit }] } },
+  ];
+  const found = await db
+    .collection('holds')
+    .aggregate<{ total: { count: number }[]; rows: Row[] }>(pipeline, { hint: 'quarantine' })
+    .next();
+  return {
+    count: found?.total[0]?.count ?? 0,
+    oldest: (found?.rows ?? []).map(({ requestId, copies: { sn, isbn, packageId, leftAt, reservedAt } }) => ({
+      sn,
+      isbn,
+      requestId,
+      packageId: packageId ?? null,
+      since: iso(leftAt ?? reservedAt),
+    })),
+  };
+}

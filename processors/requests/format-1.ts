@@ -1,0 +1,56 @@
+// Requests as format 1 stored them. Those with a part on its way are migrated, and the others are read through `upgrade`.
+import type { Db } from 'mongodb';
+import { inBatches, sumOf } from '../../src/collections.js';
+import { digestOf } from '../../src/digest.js';
+import type { Migration } from '../../src/mongo/storage.js';
+import { requests } from './queries.js';
+import { EMPTY_PART, type Part, type Request, type RequestState } from './request.js';
+import { copiesByIsbn } from './rules/copies.js';
+import { fold } from './rules/destination.js';
+
+/** A part was a run of the attempt's copies, counted through its lines. */
+type Run = Pick<Part, 'count'> & { from: number };
+
+export function upgrade(stored: Request): Request {
+  if (stored.parts.every((part) => 'copies' in part)) return stored;
+  const all = stored.lines.flatMap(({ isbn, sns }) => sns.map((sn) => ({ isbn, sn })));
+  const parts = (stored.parts as unknown as (Part & Run)[]).map(({ from, ...part }) => {
+    return { ...EMPTY_PART, ...part, copies: copiesByIsbn(all.slice(from, from + part.count)) };
+  });
+  return { ...stored, parts };
+}
+
+/** The key followed from the address, in a way that may change from now on. */
+function destinationKeyOf({ terms, address }: Request): string {
+  const { recipient, line1, line2, city, region, country, postalCode, phone } = address;
+  return digestOf([
+    terms.warehouse,
+    terms.businessType,
+    ...[recipient, line1, line2, city, region, country].map(fold),
+    ...[postalCode, phone].map((code) => fold(code).replaceAll(' ', '')),
+  ]);
+}
+
+const COPIES_PER_WRITE = 50_000;
+const UNMIGRATED = {
+  state: { $in: ['pending-merge', 'packed', 'ordered', 'cancelling'] satisfies RequestState[] },
+  'parts.from': { $exists: true },
+};
+
+export const storePackingKeys: Migration = {
+  format: 2,
+  description: 'store the copies and the packing key of each part that is on its way',
+  count: (db) => requests(db).countDocuments(UNMIGRATED, { hint: 'byState' }),
+  async *run(db: Db) {
+    const found = requests(db).find(UNMIGRATED, { hint: 'byState', batchSize: 100 });
+    const weigh = ({ parts }: Request) => 500 + sumOf(parts, (part) => part.count);
+    for await (const batch of inBatches(found, COPIES_PER_WRITE, weigh)) {
+      const updates = batch.map((stored) => {
+        const parts = upgrade(stored).parts.map((part) => ({ ...part, destinationKey: destinationKeyOf(stored) }));
+        return { updateOne: { filter: { _id: stored._id }, update: { $set: { parts } } } };
+      });
+      await requests(db).bulkWrite(updates);
+      yield batch.length;
+    }
+  },
+};

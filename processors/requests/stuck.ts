@@ -1,0 +1,80 @@
+// Requests that should have moved on by now. Every query here names its index.
+import type { Document } from 'mongodb';
+import { range, sumOf } from '../../src/collections.js';
+import type { Deployment } from '../../src/deployment.js';
+import { HAS_TIMER } from '../../src/mongo/storage.js';
+import { iso } from '../../src/time.js';
+import { requests } from './queries.js';
+import type { Request, RequestState } from './request.js';
+
+/** How long a step that takes milliseconds may take before it counts as stuck. */
+const PATIENCE_MS = 5 * 60_000;
+/** How long the warehouse may take to ship an order. */
+const SHIPPING_PATIENCE_MS = 3 * 86_400_000;
+
+type Source = Pick<Deployment, 'db' | 'config' | 'layout'>;
+
+export interface StuckRequest {
+  requestId: string;
+  state: RequestState;
+  since: string;
+  /** What it is waiting for. */
+  cause: string;
+  packageId: string | null;
+}
+
+const WAITS_FOR: Partial<Record<RequestState, string>> = {
+  matching: 'matching has not answered',
+  'pending-merge': 'packing has not sealed its package',
+  packed: 'the platform has not taken the order',
+  ordered: 'the platform has not shipped the order',
+  cancelling: 'its copies or its order are not released yet',
+};
+
+function stuckQueries({ config, layout }: Source, now: number): { filter: Document; hint: string; sort: string }[] {
+  const packingWindow = Math.max(...Array.from(config.businessTypes.values(), (type) => type.packingWindowMs));
+  const longerThan = (state: RequestState, allowed: number) => ({
+    filter: { state, since: { $lt: now - allowed } },
+    hint: 'byState',
+    sort: 'since',
+  });
+  const overdue = {
+    partition: { $in: range(layout.partitions) },
+    dueAt: { ...HAS_TIMER, $lt: now - PATIENCE_MS },
+    state: { $in: ['reserved', 'backordered'] satisfies RequestState[] },
+  };
+  return [
+    longerThan('matching', PATIENCE_MS),
+    longerThan('pending-merge', packingWindow + PATIENCE_MS),
+    longerThan('packed', PATIENCE_MS),
+    longerThan('ordered', SHIPPING_PATIENCE_MS),
+    longerThan('cancelling', PATIENCE_MS),
+    { filter: overdue, hint: 'timers', sort: 'dueAt' },
+  ];
+}
+
+/** The requests that should have moved on by now: how many, and those that have waited longest. */
+export async function findStuckRequests(
+  source: Source,
+  limit: number,
+): Promise<{ count: number; oldest: StuckRequest[] }> {
+  const collection = requests(source.db);
+  const projection = { state: 1, since: 1, 'parts.status': 1, 'parts.packageId': 1 };
+  const found = await Promise.all(
+    stuckQueries(source, Date.now()).map(async ({ filter, hint, sort }) => {
+      const first = await collection.find(filter, { hint, limit, projection }).sort(sort).toArray();
+      return { first, count: first.length < limit ? first.length : await collection.countDocuments(filter, { hint }) };
+    }),
+  );
+  const oldest = found.flatMap(({ first }) => first).sort((one, other) => one.since - other.since);
+  return {
+    count: sumOf(found, ({ count }) => count),
+    oldest: oldest.slice(0, limit).map(explainStuck),
+  };
+}
+
+function explainStuck({ _id, state, since, parts }: Request): StuckRequest {
+  const packageId = parts.find(({ status }) => status === 'packed' || status === 'ordered')?.packageId ?? null;
+  const cause = WAITS_FOR[state] ?? 'its deadline has passed, and it has not expired';
+  return { requestId: _id, state, since: iso(since), cause, packageId };
+}
