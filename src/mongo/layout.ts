@@ -3,7 +3,7 @@ import { ActionNeeded } from '../errors.js';
 import type { Layout } from '../engine/ports.js';
 
 /** Of everything in the database. A release that changes it raises this, and `outbound setup` migrates. */
-export const FORMAT_VERSION = 1;
+export const FORMAT_VERSION = 2;
 
 export interface StoredLayout extends Layout {
   _id: 'layout';
@@ -29,6 +29,14 @@ export async function findLayout(db: Db): Promise<StoredLayout | null> {
 export async function readLayout(db: Db): Promise<StoredLayout> {
   const layout = await findLayout(db);
   if (!layout) throw new ActionNeeded(`Database ${db.databaseName} is not set up. Run \`outbound setup\`.`);
+  refuseOlderFormat(layout);
   if (layout.unfinished) throw new ActionNeeded(`\`outbound ${layout.unfinished}\` did not finish. Run it again.`);
   return layout;
+}
+
+export function refuseOlderFormat({ format }: StoredLayout): void {
+  if (format === FORMAT_VERSION) return;
+  throw new ActionNeeded(
+    `The database has format ${format}, and this release needs ${FORMAT_VERSION}. Stop the workers and run \`outbound setup\`.`,
+  );
 }

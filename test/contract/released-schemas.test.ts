@@ -50,11 +50,13 @@ function namesIn(schema, path = '') {
   return schema.logicalType ? [`${path} as ${schema.logicalType}`] : namesIn(schema.items ?? schema.values ?? [], path);
 }
 
-/** Senders, readers and the workers of a rolling upgrade may each be on either side of a change. */
+/** Senders and readers may each be on either side of a change. Workers stop for an upgrade, so an inbox is only read. */
 function incompatibilities(released, present) {
+  const backward = obstacles(typeOf(present), typeOf(released)).map((text) => `reading old records: ${text}`);
+  if (present.namespace.endsWith('.internal')) return backward;
   const names = new Set(namesIn(present));
   return [
-    ...obstacles(typeOf(present), typeOf(released)).map((text) => `reading old records: ${text}`),
+    ...backward,
     ...obstacles(typeOf(released), typeOf(present)).map((text) => `for old readers: ${text}`),
     ...namesIn(released).flatMap((name) => (names.has(name) ? [] : `${name} is gone`)),
   ];
@@ -68,7 +70,7 @@ describe('released schemas', () => {
   for (const release of releases) {
     const files = readdirSync(new URL(`${release}/`, RELEASED), { recursive: true });
     for (const file of files.filter((name) => name.endsWith('.avsc'))) {
-      it(`${file} is compatible with that of ${release}, both ways`, () => {
+      it(`${file} is compatible with that of ${release}`, () => {
         expect(incompatibilities(read(`released/${release}/${file}`), read(file))).to.eql([]);
       });
     }
@@ -86,6 +88,11 @@ describe('released schemas', () => {
     it('passes a new field that has a default', () => {
       const note = { name: 'note', type: ['null', 'string'], default: null };
       expect(after('event.avsc', (schema) => schema.fields.push(note))).to.equal('');
+    });
+
+    it('passes a new kind of internal message', () => {
+      const add = (schema) => field(schema, 'body').type.push({ type: 'record', name: 'Novelty', fields: [] });
+      expect(after('internal/packing.avsc', add)).to.equal('');
     });
 
     const BREAKS = [
@@ -114,10 +121,10 @@ describe('released schemas', () => {
         /quantity cannot be read/,
       ],
       [
-        'a new kind of message',
+        'a kind of message removed',
         'internal/packing.avsc',
-        (s) => field(s, 'body').type.push({ type: 'record', name: 'Novelty', fields: [] }),
-        /old readers: body has no .*Novelty/,
+        (s) => field(s, 'body').type.splice(1, 1),
+        /old records: body has no .*Withdraw/,
       ],
     ];
     for (const [what, file, change, complaint] of BREAKS) {

@@ -1,15 +1,14 @@
 // Starts a new epoch: new inboxes, new Redis keys, and counters above all that was ever published.
-import { range, sumOf } from '../../../src/collections.js';
+import { sumOf } from '../../../src/collections.js';
 import { PROCESSORS, topicNames } from '../../../src/contract/topics.js';
-import { ActionNeeded } from '../../../src/errors.js';
-import { withAdmin } from '../../../src/kafka/connect.js';
-import { MongoStore } from '../../../src/mongo/store.js';
 import { firstCheckpoint } from '../../../src/engine/checkpoint.js';
 import { toOutboxEntries } from '../../../src/engine/outbox.js';
 import type { Checkpoint, OutboxEntry, OutgoingRecord } from '../../../src/engine/ports.js';
-import { gatherInFlight } from './in-flight.js';
-import { namesOf, type MaintainedLayout, type Site } from './procedure.js';
+import { ActionNeeded } from '../../../src/errors.js';
+import { withAdmin } from '../../../src/kafka/connect.js';
 import { applyBroker } from '../setup/setup.js';
+import { gatherInFlight } from './in-flight.js';
+import { fenceWorkers, namesOf, type MaintainedLayout, type Site } from './procedure.js';
 
 /** All that a new epoch needs, found without changing any state. */
 export interface Handover {
@@ -28,10 +27,7 @@ export function readCheckpoints({ db }: Site): Promise<Checkpoint[]> {
 export async function prepareEpoch(site: Site, partitions: number): Promise<Handover> {
   const { config, gateway, layout } = site;
   site.progress('Looking for messages in flight');
-  const store = new MongoStore(site);
-  for (const processor of PROCESSORS) {
-    await (await store.takeOver(processor, range(layout.partitions), layout.epoch)).end();
-  }
+  await fenceWorkers(site);
   const checkpoints = await readCheckpoints(site);
   const inFlight = await gatherInFlight(site, checkpoints, await gateway.registry.codecFor([], namesOf(site)));
   const epoch = await unusedEpoch(site);

@@ -1,11 +1,19 @@
 // What every operator procedure does before and after its own work.
+import { range } from '../../../src/collections.js';
 import type { Config } from '../../../src/config/config.js';
 import { groupName, PROCESSORS, topicNames } from '../../../src/contract/topics.js';
 import { ActionNeeded } from '../../../src/errors.js';
 import { withAdmin } from '../../../src/kafka/connect.js';
 import { Gateway } from '../../../src/kafka/gateway.js';
 import { connectMongo, type Mongo } from '../../../src/mongo/connect.js';
-import { findLayout, layoutCollection, readLayout, type StoredLayout } from '../../../src/mongo/layout.js';
+import {
+  findLayout,
+  layoutCollection,
+  readLayout,
+  refuseOlderFormat,
+  type StoredLayout,
+} from '../../../src/mongo/layout.js';
+import { MongoStore } from '../../../src/mongo/store.js';
 
 export interface MaintainedLayout extends StoredLayout {
   /** There from the moment a procedure has raised the epoch until it ends. It is what a second run must know. */
@@ -27,11 +35,13 @@ export async function onSite<Result>(
   config: Config,
   progress: Progress,
   work: (site: Site) => Promise<Result>,
+  { migrates = false } = {},
 ): Promise<Result> {
   const mongo = await connectMongo(config);
   const gateway = new Gateway(config);
   try {
     const layout = (await findLayout(mongo.db)) ?? (await readLayout(mongo.db));
+    if (!migrates) refuseOlderFormat(layout);
     const site = { ...mongo, config, gateway, layout, progress };
     await refuseWorkers(site);
     return await work(site);
@@ -51,6 +61,13 @@ export async function bar(site: Site, command: string): Promise<void> {
 
 export async function finish({ db }: Site): Promise<void> {
   await layoutCollection(db).updateOne({ _id: 'layout' }, { $set: { unfinished: null }, $unset: { begun: true } });
+}
+
+/** A worker that is only paused is in no group. After this, the step that it was in cannot commit. */
+export async function fenceWorkers(site: Site): Promise<void> {
+  const { partitions, epoch } = site.layout;
+  for (const processor of PROCESSORS)
+    await (await new MongoStore(site).takeOver(processor, range(partitions), epoch)).end();
 }
 
 export function namesOf({ config, layout }: Site) {

@@ -7,24 +7,38 @@ import { DECLARED, PROCESSORS, topicNames, TOPICS, type TopicNames } from '../..
 import { firstCheckpoint } from '../../../src/engine/checkpoint.js';
 import type { Checkpoint, Layout } from '../../../src/engine/ports.js';
 import { ActionNeeded, messageOf } from '../../../src/errors.js';
-import { createKafka } from '../../../src/kafka/connect.js';
+import { createKafka, withAdmin } from '../../../src/kafka/connect.js';
 import { Registry } from '../../../src/kafka/registry.js';
 import { connectMongo } from '../../../src/mongo/connect.js';
 import { findLayout, FORMAT_VERSION, layoutCollection, readLayout } from '../../../src/mongo/layout.js';
 import { ENGINE_COLLECTIONS } from '../../../src/mongo/storage.js';
 import { STORAGE } from '../../worker/processors.js';
+import type { Progress } from '../procedures/procedure.js';
+import { migrate, planMigrations, type MigrationReport } from './migrate.js';
 import { applyTopics, type SetupReport } from './topics.js';
 
 /** The wire version of MongoDB 8.0, which brought writes to several collections in one command. */
 const LEAST_WIRE_VERSION = 25;
 
-/** Creates what is missing, and reports what differs from its declaration without changing it. */
-export async function setUp(config: Config, partitions: number | null = null): Promise<SetupReport> {
+export interface SetupOptions {
+  /** Changes nothing, and reports what it would do. */
+  dryRun?: boolean;
+  progress?: Progress;
+}
+
+/** Creates what is missing and migrates what is older. It reports what differs from its declaration without changing it. */
+export async function setUp(
+  config: Config,
+  partitions: number | null = null,
+  { dryRun = false, progress = () => {} }: SetupOptions = {},
+): Promise<SetupReport & { migrations?: MigrationReport[] }> {
   const { client, db } = await connectMongo(config);
   try {
     await checkServer(db);
     const report: SetupReport = { created: [], drift: [] };
-    const existing = (await findLayout(db)) && (await readLayout(db));
+    const existing = await findLayout(db);
+    const isOlder = existing !== null && existing.format < FORMAT_VERSION;
+    if (existing && !isOlder) await readLayout(db);
     if (existing && partitions !== null && partitions !== existing.partitions) {
       throw new ActionNeeded(
         `The deployment has ${existing.partitions} partitions. \`outbound repartition\` raises that.`,
@@ -35,10 +49,18 @@ export async function setUp(config: Config, partitions: number | null = null): P
       partitions: partitions ?? DECLARED.partitions,
       token: randomBytes(4).toString('hex'),
     };
-    await applyIndexes(db, report);
-    await applyBroker(config, layout, report);
+    const apply = async () => {
+      await applyIndexes(db, report, dryRun);
+      await (dryRun ? listMissing : applyBroker)(config, layout, report);
+    };
+    if (isOlder) {
+      const migrations = await planMigrations(db, existing);
+      await (dryRun ? apply() : migrate(config, progress, apply));
+      return { ...report, migrations };
+    }
+    await apply();
     // The layout comes last: workers take it as the sign that all the rest is there.
-    if (!existing) await storeLayout(db, layout);
+    if (!existing && !dryRun) await storeLayout(db, layout);
     return report;
   } finally {
     await client.close();
@@ -54,6 +76,13 @@ export async function applyBroker(config: Config, layout: Layout, report: SetupR
   await applySchemas(new Registry(config.registry), names, report);
 }
 
+async function listMissing(config: Config, layout: Layout, report: SetupReport): Promise<void> {
+  const names = topicNames(config.namespace, layout.epoch);
+  const existing = await withAdmin(createKafka(config.kafka), (admin) => admin.listTopics());
+  for (const name of Object.values(names)) if (!existing.includes(name)) report.created.push(`topic ${name}`);
+  await applySchemas(new Registry(config.registry), names, report, true);
+}
+
 async function checkServer(db: Db): Promise<void> {
   const hello = (await db.admin().command({ hello: 1 })) as { setName?: string; msg?: string; maxWireVersion: number };
   if (hello.maxWireVersion < LEAST_WIRE_VERSION) throw new ActionNeeded('MongoDB 8.0 or later is needed.');
@@ -61,21 +90,21 @@ async function checkServer(db: Db): Promise<void> {
     throw new ActionNeeded('MongoDB must run as a replica set, for transactions.');
 }
 
-async function applyIndexes(db: Db, report: SetupReport): Promise<void> {
+async function applyIndexes(db: Db, report: SetupReport, dryRun: boolean): Promise<void> {
   const existing = new Set((await db.listCollections({}, { nameOnly: true }).toArray()).map(({ name }) => name));
   const declared = [ENGINE_COLLECTIONS, ...PROCESSORS.map((name) => STORAGE[name].collections)];
   const collections = declared
     .flatMap((some) => Object.entries(some))
     .map(async ([name, indexes]) => {
       if (!existing.has(name)) {
-        await db.createCollection(name);
+        if (!dryRun) await db.createCollection(name);
         report.created.push(`collection ${name}`);
       }
-      const found = await db.collection(name).indexes();
+      const found = existing.has(name) ? await db.collection(name).indexes() : [];
       for (const index of indexes) {
         const actual = found.find((other) => other.name === index.name);
         if (!actual) {
-          await db.collection(name).createIndexes([index]);
+          if (!dryRun) await db.collection(name).createIndexes([index]);
           report.created.push(`index ${name}.${index.name}`);
         } else if (
           (['key', 'unique', 'partialFilterExpression'] as const).some(
@@ -89,10 +118,10 @@ async function applyIndexes(db: Db, report: SetupReport): Promise<void> {
   await Promise.all(collections);
 }
 
-async function applySchemas(registry: Registry, names: TopicNames, report: SetupReport): Promise<void> {
+async function applySchemas(registry: Registry, names: TopicNames, report: SetupReport, dryRun = false): Promise<void> {
   for (const topic of TOPICS) {
     if ((await registry.idOf(topic, names)) !== null) continue;
-    await registry.register(topic, names);
+    if (!dryRun) await registry.register(topic, names);
     report.created.push(`schema ${names[topic]}-value`);
   }
 }
