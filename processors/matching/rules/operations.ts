@@ -21,7 +21,7 @@ export function operationKey({ sn, operationId }: StockOperation): string {
   return digestOf([sn, operationId]);
 }
 
-function digestOfOperation(operation: StockOperation): string {
+export function digestOfOperation(operation: StockOperation): string {
   const { isbn, condition, warehouse, receivedAt, supplier, requestId } = operation;
   return digestOf([operation.operation, isbn, condition, warehouse, receivedAt, supplier, requestId]);
 }
