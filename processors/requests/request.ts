@@ -1,16 +1,8 @@
 // The stored state of a request.
 import { PURCHASE, type BusinessType } from '../../src/business-types.js';
-import type {
-  Address,
-  Cancel,
-  Confirm,
-  Copies,
-  Fill,
-  MetadataEntry,
-  Reoutbound,
-  Shortage,
-} from '../../src/contract/types.js';
+import type { Address, Copies, Fill, MetadataEntry, Reserve, Shortage } from '../../src/contract/types.js';
 import type { Timed } from '../../src/engine/ports.js';
+import type { Command } from '../../src/input/command.js';
 
 export const REQUEST_STATES = [
   // Only commands that were early or refused have named this id.
@@ -122,7 +114,7 @@ export interface Answer {
 
 /** A command that came before its time. */
 export interface Intent {
-  command: Confirm | Cancel | Reoutbound;
+  command: Exclude<Command, Reserve>;
   expiresAt: number | null;
 }
 

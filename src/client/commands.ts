@@ -1,12 +1,13 @@
 // Sends a command and follows it to its outcome.
 import { randomUUID } from 'node:crypto';
+import { z } from 'zod';
 import { digestOf } from '../digest.js';
-import { toCommandRecord, type Command } from '../input/command.js';
-import { readChoice } from '../input/fields.js';
+import { COMMANDS, nameOf, toCommandRecord, type Command } from '../input/command.js';
+import { read } from '../input/fields.js';
 import type { Gateway } from '../kafka/gateway.js';
 import type { Calls } from './calls.js';
 import { OutboundError } from './error.js';
-import { Evidence, GOALS, USUAL_GOAL } from './outcome.js';
+import { Evidence, GOALS } from './outcome.js';
 import { historyOf } from './reading.js';
 import type { Goal, OutboundEvent, SentCommand } from './types.js';
 import type { Watch, Watcher } from './watcher.js';
@@ -25,8 +26,8 @@ export async function sendCommand(
     requestId: command.requestId,
     commandId,
     attempt: watch.evidence.attempt,
-    outcome: (until = USUAL_GOAL[command.kind], { timeoutMs } = {}) =>
-      calls.run(async (signal) => outcomeOf(gateway, watch, readChoice(until, 'the goal', GOALS), signal), timeoutMs),
+    outcome: (until = COMMANDS[nameOf(command)].goal, { timeoutMs } = {}) =>
+      calls.run(async (signal) => outcomeOf(gateway, watch, read(z.enum(GOALS), until, 'the goal'), signal), timeoutMs),
   };
 }
 

@@ -1,9 +1,10 @@
+import { z } from 'zod';
 import { loadConfig, type BrokerSettings } from '../config/config.js';
 import { settingWarnings } from '../config/environment.js';
 import { SETTINGS } from '../config/settings.js';
 import { messageOf } from '../errors.js';
-import { parseCommand } from '../input/command.js';
-import { readId, readObject, refuseUnknown } from '../input/fields.js';
+import { COMMAND_NAMES, parseCommand, type CommandName } from '../input/command.js';
+import { anyFields, id, read, record } from '../input/fields.js';
 import { Gateway } from '../kafka/gateway.js';
 import { Calls } from './calls.js';
 import { sendCommand } from './commands.js';
@@ -15,8 +16,9 @@ import type { Client, ConnectOptions } from './types.js';
 import { Watcher } from './watcher.js';
 
 const USUAL_TIMEOUT_MS = 30_000;
-const OPTIONS = new Set(['source', 'namespace', 'brokers', 'registryUrl', 'settings', 'timeoutMs']);
-const SETTING_NAMES = new Set(['CONFIG', ...Object.keys(SETTINGS.shape)].map((name) => `OUTBOUND_${name}`));
+const only = (names: string[]) => record(Object.fromEntries(names.map((name) => [name, z.unknown().optional()])));
+const OPTIONS = only(['source', 'namespace', 'brokers', 'registryUrl', 'settings', 'timeoutMs']);
+const SETTING_NAMES = only(['CONFIG', ...Object.keys(SETTINGS.shape)].map((name) => `OUTBOUND_${name}`));
 
 /** Resolves once Kafka has answered and has the service's topics. The client needs Kafka and the registry only. */
 export async function connect(options: ConnectOptions = {}): Promise<Client> {
@@ -27,20 +29,17 @@ export async function connect(options: ConnectOptions = {}): Promise<Client> {
 
   const sender = (command: string) => (input: object) =>
     calls.run(async (signal) => {
-      const fields = readObject(input, 'the command');
+      const fields = read(anyFields, input, 'the command');
       const parsed = parseCommand({ ...fields, command, source: fields.source ?? options.source });
       return sendCommand({ gateway, watcher, calls }, parsed, signal);
     });
 
   const client: Client = {
     receive: (copies, { timeoutMs } = {}) => calls.run((signal) => receive(gateway, copies, signal), timeoutMs),
-    reserve: sender('reserve'),
-    confirm: sender('confirm'),
-    cancel: sender('cancel'),
-    reoutbound: sender('reoutbound'),
+    ...(Object.fromEntries(COMMAND_NAMES.map((name) => [name, sender(name)])) as Pick<Client, CommandName>),
     lookUp: (requestId, { timeoutMs } = {}) =>
       calls.run(
-        async (signal) => statusFrom(await historyOf(gateway, readId(requestId, 'requestId'), signal)),
+        async (signal) => statusFrom(await historyOf(gateway, read(id, requestId, 'requestId'), signal)),
         timeoutMs,
       ),
     subscribe: (from = {}) => calls.run((opening) => openSubscription(gateway, from, opening, calls)),
@@ -64,8 +63,8 @@ function settingsFrom(options: ConnectOptions): BrokerSettings {
   try {
     const { namespace, brokers, registryUrl, settings = {} } = options;
     // A misspelt option would quietly leave the client on another deployment.
-    refuseUnknown({ ...options }, 'options', OPTIONS);
-    refuseUnknown(settings, 'settings', SETTING_NAMES);
+    read(OPTIONS, options, 'options');
+    read(SETTING_NAMES, settings, 'settings');
     const given = Object.entries({
       OUTBOUND_NAMESPACE: namespace,
       OUTBOUND_KAFKA_BROKERS: brokers?.toString(),

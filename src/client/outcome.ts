@@ -17,13 +17,6 @@ export const GOALS: readonly Goal[] = [
   'cancelled',
 ];
 
-export const USUAL_GOAL = {
-  Reserve: 'reserved',
-  Confirm: 'pending-merge',
-  Cancel: 'cancelled',
-  Reoutbound: 'reserved',
-} as const satisfies Record<Command['kind'], Goal>;
-
 /** `unproven`: the events would settle it, but they may be those of another command with the same request id. */
 export type Verdict = OutboundEvent | OutboundError | 'unproven' | null;
 

@@ -1,12 +1,8 @@
 // Reads outbound.events from chosen offsets.
 import type { Gateway } from '../kafka/gateway.js';
 import { Tail } from '../kafka/tail.js';
-import { sleep, systemClock } from '../engine/clock.js';
-import { OutboundError } from './error.js';
 import { isAboutState, Joiner, rankOf } from './events.js';
 import type { OutboundEvent, RequestStatus } from './types.js';
-
-const PARTITION_CHECK_MS = 5_000;
 
 /** By partition. */
 export type Offsets = ReadonlyMap<number, number>;
@@ -17,40 +13,6 @@ export async function tailEvents(gateway: Gateway, starts: Offsets, ends: Offset
   const codec = await registry.codecFor([], names);
   return new Tail(kafka, 'events', names.events, codec, new Map(starts), ends && new Map(ends));
 }
-
-/** Follows the topic. It fails when partitions are added, whose events it would otherwise miss in silence. */
-export async function followEvents(gateway: Gateway, starts: Offsets) {
-  const tail = await tailEvents(gateway, starts, null);
-  let hasGrown = false;
-  const closing = new AbortController();
-  async function checkPartitions() {
-    for (;;) {
-      await sleep(systemClock, PARTITION_CHECK_MS, closing.signal);
-      if (closing.signal.aborted) return;
-      // The tail itself waits out an outage.
-      const ends = await gateway.offsets(gateway.names.events, 'end').catch(() => starts);
-      hasGrown = ends.size > starts.size;
-      if (hasGrown) return tail.close();
-    }
-  }
-  const checking = checkPartitions();
-  async function close() {
-    closing.abort();
-    await Promise.all([tail.close(), checking]);
-  }
-
-  async function* batches() {
-    try {
-      yield* tail;
-    } finally {
-      await close();
-    }
-    if (hasGrown) throw new OutboundError('repartitioned', 'Partitions were added. Subscribe or send again.');
-  }
-  return { batches: batches(), close };
-}
-
-export type Following = Awaited<ReturnType<typeof followEvents>>;
 
 /** Passes on each whole event between the offsets, repeats included. */
 export async function scan(

@@ -1,9 +1,9 @@
-import { required } from '../collections.js';
-import { invalid } from '../input/fields.js';
+import { range } from '../collections.js';
+import { invalid } from '../input/bad-input.js';
 import type { Gateway } from '../kafka/gateway.js';
 import { explain, type Calls } from './calls.js';
 import { Joiner, RepeatFilter } from './events.js';
-import { followEvents, scan, tailEvents, type Offsets } from './reading.js';
+import { scan, tailEvents, type Offsets } from './reading.js';
 import type { SubscribeOptions, Subscription } from './types.js';
 
 /** So many records before the start of each partition are read too, for first parts and for what may be repeated. */
@@ -26,7 +26,7 @@ export async function openSubscription(
   );
   await scan(await tailEvents(gateway, before, places), joiner, (event) => repeats.isNews(event), opening);
 
-  const tail = await followEvents(gateway, places);
+  const tail = await tailEvents(gateway, places, null);
   let isOpen = true;
   const close = () => {
     isOpen = false;
@@ -38,11 +38,11 @@ export async function openSubscription(
 
   async function* events() {
     try {
-      for await (const { partition, values } of tail.batches) {
+      for await (const { partition, values } of tail) {
         for (const record of values) {
           if (!isOpen) return;
           // The topic is neither compacted nor written in transactions, so its offsets have no gaps.
-          places.set(partition, required(places.get(partition), 'place') + 1);
+          places.set(partition, (places.get(partition) ?? 0) + 1);
           const event = joiner.add(record);
           if (event && repeats.isNews(event)) yield event;
         }
@@ -56,7 +56,9 @@ export async function openSubscription(
   const iterator = events();
   return {
     get cursor() {
-      return Array.from({ length: places.size }, (_, partition) => places.get(partition)).join(',');
+      return range(Math.max(...places.keys()) + 1)
+        .map((partition) => places.get(partition) ?? 0)
+        .join(',');
     },
     close,
     [Symbol.asyncIterator]: () => iterator,

@@ -1,7 +1,7 @@
 // The client's public types. They must not lead to the types of any driver.
 /// <reference types="node" preserve="true" />
 import type { EventLine, EventPackage, OutboundEvent as EventRecord, StockEvent } from '../contract/types.js';
-import type { CancelInput, ConfirmInput, ReoutboundInput, ReserveInput } from '../input/command.js';
+import type { CommandName, InputOf } from '../input/command.js';
 import type { StockOperationInput } from '../input/stock-operation.js';
 
 /** What is left out comes from the OUTBOUND_* settings, and failing those is the local stack's. */
@@ -68,17 +68,13 @@ export interface Subscription extends AsyncIterable<OutboundEvent> {
   close(): Promise<void>;
 }
 
-export interface Client {
+/** A method for each command. Its outcome is by default the state that the command asks for. */
+type Senders = { [Name in CommandName]: (command: InputOf<Name>) => Promise<SentCommand> };
+
+export interface Client extends Senders {
   /** Receives copies, or applies other stock operations. Resolves with the answers in order, unless one is a refusal. */
   receive(copies: StockOperationInput | readonly StockOperationInput[], options?: WaitOptions): Promise<StockEvent[]>;
-  /** The goal of its outcome is `reserved` by default. */
-  reserve(command: Omit<ReserveInput, 'command'>): Promise<SentCommand>;
-  /** The goal of its outcome is `pending-merge` by default. */
-  confirm(command: Omit<ConfirmInput, 'command'>): Promise<SentCommand>;
-  /** The goal of its outcome is `cancelled` by default. */
-  cancel(command: Omit<CancelInput, 'command'>): Promise<SentCommand>;
-  /** The goal of its outcome is `reserved` by default, in the next attempt. */
-  reoutbound(command: Omit<ReoutboundInput, 'command'>): Promise<SentCommand>;
+
   /** Reads the request's whole partition of outbound.events. Null when that has no event of it. */
   lookUp(requestId: string, options?: WaitOptions): Promise<RequestStatus | null>;
   subscribe(options?: SubscribeOptions): Promise<Subscription>;

@@ -1,8 +1,9 @@
-import type { Gateway } from '../kafka/gateway.js';
 import { Bell } from '../engine/clock.js';
+import type { Gateway } from '../kafka/gateway.js';
+import type { Tail } from '../kafka/tail.js';
 import { Joiner } from './events.js';
 import type { Evidence } from './outcome.js';
-import { followEvents, type Following } from './reading.js';
+import { tailEvents } from './reading.js';
 
 /** One command's place in the watcher. It lasts for as long as its holder keeps it. */
 export interface Watch {
@@ -14,7 +15,7 @@ export interface Watch {
 
 /** One reader of outbound.events for all the commands of a client, so that no event comes before its listener. */
 export class Watcher {
-  private tail: Promise<Following> | null = null;
+  private tail: Promise<Tail<'events'>> | null = null;
   /** Held weakly: a caller that drops a command without awaiting its outcome leaves nothing behind. */
   private readonly watches = new Map<string, Set<WeakRef<Watch>>>();
   private readonly dropped = new FinalizationRegistry<{ requestId: string; ref: WeakRef<Watch> }>(
@@ -42,14 +43,14 @@ export class Watcher {
     await tail?.close();
   }
 
-  private open(): Promise<Following> {
+  private open(): Promise<Tail<'events'>> {
     const { gateway } = this;
-    const opening = gateway.offsets(gateway.names.events, 'end').then((ends) => followEvents(gateway, ends));
+    const opening = gateway.offsets(gateway.names.events, 'end').then((ends) => tailEvents(gateway, ends, null));
     opening.then((tail) => this.read(tail)).catch((error: Error) => this.fail(error));
     return opening;
   }
 
-  private async read({ batches }: Following): Promise<void> {
+  private async read(batches: Tail<'events'>): Promise<void> {
     const joiner = new Joiner();
     for await (const { values } of batches) {
       for (const record of values) {

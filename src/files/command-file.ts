@@ -1,7 +1,6 @@
 import { LIMITS } from '../contract/limits.js';
-import { BadInput } from '../input/bad-input.js';
-import { type Command, parseCommand } from '../input/command.js';
-import { overLimit } from '../input/fields.js';
+import { BadInput, overLimit } from '../input/bad-input.js';
+import { parseCommand, type Command } from '../input/command.js';
 import { parseJson } from '../input/json.js';
 import { BadFile } from './bad-file.js';
 import { openFileOrPipe } from './bytes.js';

@@ -1,10 +1,10 @@
 import type { Condition } from '../contract/types.js';
-import { excerpt } from '../input/bad-input.js';
-import { invalid, optional, readName, readSn } from '../input/fields.js';
+import { excerpt, invalid } from '../input/bad-input.js';
+import { name, optional, read, sn as snField } from '../input/fields.js';
 import { parseIsbn } from '../input/isbn.js';
 import { readTime } from '../input/time.js';
-import { type Cell, type Columns, type Field, fold } from './columns.js';
-import { type DateOrder, parseDate } from './dates.js';
+import { fold, type Cell, type Columns, type Field } from './columns.js';
+import { parseDate, type DateOrder } from './dates.js';
 
 export interface Copy {
   sn: string;
@@ -28,6 +28,7 @@ const TEXT_GUARD = /^="(.*)"$|^'([^']*)$/;
 const INVISIBLE = /[\u200B\u200E\u200F\u202A-\u202E\u2060\uFEFF]|(?<!\0)\0+$/g;
 const NO_VALUE = /^(?:|null|n\/a|\\N|-)$/i;
 const FORMULA_ERROR = /^#(?:N\/A|[A-Z/0]+[!?])$/;
+const NAME = optional(name);
 const ROUNDED = /^\d(?:[.,]\d+)?e\+\d+$/i;
 const ONE = /^0*1(?:[.,]00?)?$/;
 
@@ -50,7 +51,7 @@ export function readCopy(cells: Cell[], { indexOf, width }: Columns, dateOrder: 
     throw invalid(field, 'is missing, since the row ends before that column: complete the row');
   };
 
-  const sn = readSn(text('sn'), 'sn');
+  const sn = read(snField, text('sn'), 'sn');
   if (ROUNDED.test(sn)) {
     throw invalid('sn', `${excerpt(sn)} was rounded by a spreadsheet: format the column as text and enter it again`);
   }
@@ -60,16 +61,14 @@ export function readCopy(cells: Cell[], { indexOf, width }: Columns, dateOrder: 
   }
   const date = cell('receivedAt');
   const received =
-    date instanceof Date
-      ? date
-      : optional(text('receivedAt'), 'receivedAt', (value, field) => parseDate(String(value), field, dateOrder));
+    date instanceof Date ? date : text('receivedAt') && parseDate(String(text('receivedAt')), 'receivedAt', dateOrder);
   return {
     sn,
     isbn: parseIsbn(text('isbn')),
     condition: readCondition(reachedText('condition') ?? 'good'),
-    warehouse: optional(reachedText('warehouse'), 'warehouse', readName),
-    receivedAt: optional(received, 'receivedAt', readTime),
-    supplier: optional(text('supplier'), 'supplier', readName),
+    warehouse: read(NAME, reachedText('warehouse'), 'warehouse'),
+    receivedAt: received === null ? null : readTime(received, 'receivedAt'),
+    supplier: read(NAME, text('supplier'), 'supplier'),
   };
 }
 

@@ -1,5 +1,4 @@
-import { excerpt } from '../input/bad-input.js';
-import { invalid } from '../input/fields.js';
+import { excerpt, invalid } from '../input/bad-input.js';
 import { fromIso } from '../input/time.js';
 
 export const DATE_ORDERS = ['dmy', 'mdy', 'ymd'] as const;

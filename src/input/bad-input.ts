@@ -42,3 +42,8 @@ export function unlessBad<Value>(read: () => Value): Value | null {
     throw error;
   }
 }
+
+export const invalid = (field: string, cause: string) => new BadInput('invalid-field', `${field} ${cause}`.trim());
+export const missing = (field: string) => new BadInput('missing-field', `${field} is required`.trim());
+export const overLimit = (field: string, limit: number, unit: string) =>
+  new BadInput('limit-exceeded', `${field} has more than ${limit} ${unit}`.trim());

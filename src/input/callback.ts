@@ -1,23 +1,22 @@
+import { z } from 'zod';
 import { LIMITS } from '../contract/limits.js';
-import type { Callback, CallbackType } from '../contract/types.js';
-import { readBoolean, readChoice, readId, readList, readObject, readSn, readTextOrNull } from './fields.js';
+import type { Callback } from '../contract/types.js';
+import { id, list, optional, optionalText, read, sn } from './fields.js';
 
-const TYPES: readonly CallbackType[] = ['shipped', 'cancelled'];
+/** Unknown fields are ignored, because the platform may add some. */
+const callback = z.object({
+  callbackId: id,
+  packageId: id,
+  orderId: id,
+  type: z.enum(['shipped', 'cancelled']),
+  trackingNumber: optionalText.transform((value) => value?.trim() ?? null).pipe(id.nullable()),
+  sns: list(sn, LIMITS.copiesPerPackage)
+    .nullish()
+    .transform((sns) => [...new Set(sns)]),
+  final: optional(z.boolean(), true),
+  reason: optionalText,
+});
 
-/** Checks a callback of the central platform. Unknown fields are ignored, because the platform may add some. */
 export function parseCallback(value: unknown): Callback {
-  const fields = readObject(value, 'the callback');
-  const sns = readList(fields.sns ?? [], 'sns', LIMITS.copiesPerPackage);
-  const trackingNumber = readTextOrNull(fields.trackingNumber, 'trackingNumber');
-  return {
-    kind: 'Callback',
-    callbackId: readId(fields.callbackId, 'callbackId'),
-    packageId: readId(fields.packageId, 'packageId'),
-    orderId: readId(fields.orderId, 'orderId'),
-    type: readChoice(fields.type, 'type', TYPES),
-    trackingNumber: trackingNumber && readId(trackingNumber.trim(), 'trackingNumber'),
-    sns: [...new Set(Array.from(sns, (sn, index) => readSn(sn, `sns[${index}]`)))],
-    final: readBoolean(fields.final ?? true, 'final'),
-    reason: readTextOrNull(fields.reason, 'reason'),
-  };
+  return { kind: 'Callback', ...read(callback, value, 'the callback') };
 }

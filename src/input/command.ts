@@ -1,213 +1,111 @@
+// Every command, with its fields and their checks. Kafka, the client, HTTP and the command line are driven by this table.
+import { z } from 'zod';
 import { LIMITS } from '../contract/limits.js';
-import type {
-  Address,
-  Cancel,
-  CommandRecord,
-  Confirm,
-  Fill,
-  InvalidCommand,
-  MetadataEntry,
-  Reoutbound,
-  Reserve,
-} from '../contract/types.js';
-import { BadInput, excerpt } from './bad-input.js';
-import {
-  invalid,
-  isAbsent,
-  isObject,
-  missing,
-  optional,
-  overLimit,
-  readBoolean,
-  readChoice,
-  readCount,
-  readId,
-  readName,
-  readObject,
-  readText,
-  readTextOrNull,
-  refuseMisplaced,
-  refuseUnknown,
-} from './fields.js';
-import { type LineInput, readLines } from './lines.js';
+import type { MessageFor } from '../contract/topics.js';
+import type { CommandRecord } from '../contract/types.js';
+import { absentFields, count, id, name, optional, optionalText, readerOfKinds } from './fields.js';
+import { address, lines, metadata } from './request-fields.js';
 
-export type { LineInput };
-
-export type Command = Reserve | Confirm | Cancel | Reoutbound;
-
-export type AddressInput = Pick<Address, 'recipient' | 'line1'> & Partial<Address>;
-
-interface CommonInput {
-  requestId: string;
+const COMMON = {
+  requestId: id,
   /** Makes a repeat get the first answer, also when that was a refusal. */
-  commandId?: string | null;
+  commandId: optional(id),
   /** The originating service. All commands of a request must give the same one. */
-  source?: string | null;
+  source: optional(id),
+};
+const attempt = count(LIMITS.attempts);
+
+interface Declaration {
+  summary: string;
+  /** What the client's `outcome` waits for, unless it is told otherwise. */
+  goal: string;
+  fields: z.ZodRawShape;
+  /** The fields that the command line has a flag for, each with the kind of its value and its help. */
+  flags: Record<string, readonly [value: 'text' | 'json', help: string]>;
 }
 
-export interface ReserveInput extends CommonInput {
-  command?: 'reserve';
-  businessType: string;
-  address: AddressInput;
-  lines: readonly LineInput[];
-  fill?: Fill | null;
-  autoConfirm?: boolean | null;
-  warehouse?: string | null;
-  /** For a return: take only copies from this supplier. */
-  supplier?: string | null;
-  /** Echoed in the events of the request. */
-  metadata?: Readonly<Record<string, string>> | null;
+export const COMMANDS = {
+  reserve: {
+    summary: 'hold copies for a new request',
+    goal: 'reserved',
+    fields: {
+      ...COMMON,
+      businessType: id,
+      address,
+      lines,
+      fill: optional(z.enum(['all', 'partial', 'backorder']), 'all'),
+      autoConfirm: optional(z.boolean(), false),
+      warehouse: optional(name),
+      /** For a return: take only copies from this supplier. */
+      supplier: optional(name),
+      /** Echoed in the events of the request. */
+      metadata: metadata.prefault(null),
+    },
+    flags: {},
+  },
+  confirm: {
+    summary: 'send a reserved request on to packing',
+    goal: 'pending-merge',
+    fields: { ...COMMON, attempt },
+    flags: {},
+  },
+  cancel: {
+    summary: 'undo a request',
+    goal: 'cancelled',
+    fields: { ...COMMON, attempt, reason: optionalText },
+    flags: { reason: ['text', 'goes into the event'] },
+  },
+  reoutbound: {
+    summary: 'start the next attempt of a cancelled, expired or rejected request',
+    goal: 'reserved',
+    fields: { ...COMMON, attempt, address: optional(address) },
+    flags: { address: ['json', 'a new destination, such as {"recipient":"…","line1":"…"}'] },
+  },
+} as const satisfies Record<string, Declaration>;
+
+export type CommandName = keyof typeof COMMANDS;
+export const COMMAND_NAMES = Object.keys(COMMANDS) as CommandName[];
+
+/** A command as the rules get it. The inbox's schema declares the same fields. */
+export type Command = Extract<MessageFor<'requests'>, { kind: Capitalize<CommandName> }>;
+export type InputOf<Name extends CommandName> = z.input<z.ZodObject<(typeof COMMANDS)[Name]['fields']>>;
+
+export const nameOf = ({ kind }: Pick<Command, 'kind'>) => kind.toLowerCase() as CommandName;
+
+export function isCommand(message: { kind: string }): message is Command {
+  return Object.hasOwn(COMMANDS, message.kind.toLowerCase());
 }
 
-export interface ConfirmInput extends CommonInput {
-  command: 'confirm';
-  attempt: number;
-}
-
-export interface CancelInput extends CommonInput {
-  command: 'cancel';
-  attempt: number;
-  reason?: string | null;
-}
-
-export interface ReoutboundInput extends CommonInput {
-  command: 'reoutbound';
-  /** The attempt that is replaced. */
-  attempt: number;
-  address?: AddressInput | null;
-}
-
-export type CommandInput = ReserveInput | ConfirmInput | CancelInput | ReoutboundInput;
-
-const COMMANDS = ['reserve', 'confirm', 'cancel', 'reoutbound'] as const;
-const FILLS: readonly Fill[] = ['all', 'partial', 'backorder'];
-
-const USED_BY = {
-  attempt: ['confirm', 'cancel', 'reoutbound'],
-  businessType: ['reserve'],
-  address: ['reserve', 'reoutbound'],
-  lines: ['reserve'],
-  fill: ['reserve'],
-  autoConfirm: ['reserve'],
-  warehouse: ['reserve'],
-  supplier: ['reserve'],
-  metadata: ['reserve'],
-  reason: ['cancel'],
-} as const;
-const COMMAND_FIELDS = new Set(['command', 'requestId', 'commandId', 'source', ...Object.keys(USED_BY)]);
-const ADDRESS_FIELDS = new Set(['recipient', 'line1', 'line2', 'city', 'region', 'postalCode', 'country', 'phone']);
+const shapes = Object.fromEntries(COMMAND_NAMES.map((name) => [name, COMMANDS[name].fields]));
+const ABSENT = absentFields(shapes);
+const readCommand = readerOfKinds('the command', 'command', shapes);
 
 /** Checks a command and gives its canonical form, which is equal for all spellings of the same content. */
 export function parseCommand(value: unknown): Command {
-  const fields = readObject(value, 'the command');
-  refuseUnknown(fields, 'the command', COMMAND_FIELDS);
-  const command = readChoice(fields.command ?? 'reserve', 'command', COMMANDS);
-  refuseMisplaced(fields, command, USED_BY);
-
-  const requestId = readId(fields.requestId, 'requestId');
-  const commandId = optional(fields.commandId, 'commandId', readId);
-  const source = optional(fields.source, 'source', readId);
-  if (command === 'reserve') {
-    return {
-      kind: 'Reserve',
-      requestId,
-      commandId,
-      source,
-      businessType: readId(fields.businessType, 'businessType'),
-      address: readAddress(fields.address),
-      lines: readLines(fields.lines),
-      fill: readChoice(fields.fill ?? 'all', 'fill', FILLS),
-      autoConfirm: readBoolean(fields.autoConfirm ?? false, 'autoConfirm'),
-      warehouse: optional(fields.warehouse, 'warehouse', readName),
-      supplier: optional(fields.supplier, 'supplier', readName),
-      metadata: optional(fields.metadata, 'metadata', readMetadata) ?? [],
-    };
-  }
-
-  const target = { requestId, commandId, source, attempt: readCount(fields.attempt, 'attempt', LIMITS.attempts) };
-  switch (command) {
-    case 'confirm':
-      return { kind: 'Confirm', ...target };
-    case 'cancel':
-      return { kind: 'Cancel', ...target, reason: readTextOrNull(fields.reason, 'reason') };
-    case 'reoutbound':
-      return { kind: 'Reoutbound', ...target, address: optional(fields.address, 'address', readAddress) };
-  }
+  const { kind, fields } = readCommand(value);
+  return { kind: kind.charAt(0).toUpperCase() + kind.slice(1), ...fields } as Command;
 }
 
-function readAddress(value: unknown): Address {
-  const fields = readObject(value, 'address');
-  refuseUnknown(fields, 'address', ADDRESS_FIELDS);
-  const recipient = readTextOrNull(fields.recipient, 'address.recipient');
-  if (recipient === null) throw missing('address.recipient');
-  const line1 = readTextOrNull(fields.line1, 'address.line1');
-  if (line1 === null) throw missing('address.line1');
-  return {
-    recipient,
-    line1,
-    line2: readTextOrNull(fields.line2, 'address.line2'),
-    city: readTextOrNull(fields.city, 'address.city'),
-    region: readTextOrNull(fields.region, 'address.region'),
-    postalCode: readTextOrNull(fields.postalCode, 'address.postalCode'),
-    country: readTextOrNull(fields.country, 'address.country'),
-    phone: readTextOrNull(fields.phone, 'address.phone'),
-  };
-}
-
-function readMetadata(value: unknown): MetadataEntry[] {
-  const fields = readObject(value, 'metadata');
-  // A Map or a Date has no keys of its own, and would pass for empty.
-  if (Object.prototype.toString.call(fields) !== '[object Object]') throw invalid('metadata', 'must be a plain object');
-  const keys = Object.keys(fields);
-  if (keys.length > LIMITS.metadataEntries) throw overLimit('metadata', LIMITS.metadataEntries, 'entries');
-  return keys
-    .filter((key) => !isAbsent(fields[key]))
-    .sort()
-    .map((key) => ({ key: readId(key, 'a metadata key'), value: readText(fields[key], `metadata ${excerpt(key)}`) }));
-}
+const salvaged = (schema: z.ZodType<string | null>) => schema.catch(null);
+const identity = z.object({
+  requestId: id,
+  commandId: salvaged(COMMON.commandId),
+  source: salvaged(COMMON.source),
+  command: salvaged(optional(id, 'reserve')),
+});
 
 /** What can be salvaged from an invalid command to tell its sender. Null when it has no usable request id. */
-export function identifyCommand(
-  value: unknown,
-): Pick<InvalidCommand, 'requestId' | 'commandId' | 'source' | 'command'> | null {
-  if (!isObject(value)) return null;
-  const requestId = salvageId(value.requestId);
-  if (requestId === null) return null;
-  return {
-    requestId,
-    commandId: salvageId(value.commandId),
-    source: salvageId(value.source),
-    command: salvageId(value.command ?? 'reserve'),
-  };
+export function identifyCommand(value: unknown) {
+  return identity.safeParse(value).data ?? null;
 }
 
-function salvageId(value: unknown): string | null {
-  try {
-    return optional(value, 'id', readId);
-  } catch (error) {
-    if (error instanceof BadInput) return null;
-    throw error;
-  }
+/** The public record that `parseCommand` reads back as this command.  */
+export function toCommandRecord({ kind, ...fields }: Command): CommandRecord {
+  const entries = 'metadata' in fields && {
+    metadata: Object.fromEntries(fields.metadata.map(({ key, value }) => [key, value])),
+  };
+  return { command: nameOf({ kind }), ...ABSENT, ...fields, ...entries } as CommandRecord;
 }
 
-/** The public record that `parseCommand` reads back as this command. */
-export function toCommandRecord(command: Command): CommandRecord {
-  const reserve = command.kind === 'Reserve' ? command : null;
-  return {
-    command: command.kind.toLowerCase(),
-    requestId: command.requestId,
-    commandId: command.commandId,
-    source: command.source,
-    attempt: 'attempt' in command ? command.attempt : null,
-    businessType: reserve && reserve.businessType,
-    address: 'address' in command ? command.address : null,
-    lines:
-      reserve && reserve.lines.map(({ isbn, quantity, sns }) => ({ isbn, quantity, sns: sns.length > 0 ? sns : null })),
-    fill: reserve && reserve.fill,
-    autoConfirm: reserve && reserve.autoConfirm,
-    warehouse: reserve && reserve.warehouse,
-    supplier: reserve && reserve.supplier,
-    metadata: reserve && Object.fromEntries(reserve.metadata.map(({ key, value }) => [key, value])),
-    reason: 'reason' in command ? command.reason : null,
-  };
-}
+export type ReserveInput = InputOf<'reserve'> & { command?: 'reserve' };
+export type CommandInput = ReserveInput | { [Name in CommandName]: InputOf<Name> & { command: Name } }[CommandName];

@@ -2,8 +2,7 @@ import avro from 'avsc';
 import { LRUCache } from 'lru-cache';
 import { LIMITS } from '../contract/limits.js';
 import { createGuard } from './avro-guard.js';
-import { BadInput, excerpt } from './bad-input.js';
-import { overLimit } from './fields.js';
+import { BadInput, excerpt, overLimit } from './bad-input.js';
 import { parseJson } from './json.js';
 
 type Decode = (payload: Buffer) => unknown;

@@ -1,5 +1,4 @@
-import { excerpt } from './bad-input.js';
-import { invalid } from './fields.js';
+import { excerpt, invalid } from './bad-input.js';
 
 const END_OF_2200 = Date.UTC(2201, 0, 1);
 const ISO_8601 = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(?::(\d\d)(?:[.,](\d{1,9}))?)?(?:Z|([+-]\d\d)(?::?(\d\d))?)?)?$/i;

@@ -1,9 +1,13 @@
 import { expect } from 'chai';
+import { unknownRequest } from '../../processors/requests/request.js';
+import { eventsFor } from '../../processors/requests/rules/events.js';
 import { connect, OutboundError } from '../../src/client/index.js';
 import { withAdmin } from '../../src/kafka/connect.js';
+import { Writer } from '../../src/kafka/writer.js';
 import { copiesOf, newIsbn, reserve } from '../support/books.js';
 import { runProgram } from '../support/programs.js';
 import { openSystem } from '../support/system.js';
+import { until } from '../support/until.js';
 
 async function failureOf(promise) {
   const error = await promise.then(
@@ -155,15 +159,26 @@ describe('the client', () => {
     }
   });
 
-  it('says so when partitions are added, and goes on from the cursor', async () => {
+  it('follows partitions that are added, and goes on from the cursor', async () => {
     const grown = await openSystem();
     const other = await open({ settings: grown.env });
     try {
       const subscription = await other.subscribe();
       const topicPartitions = [{ topic: grown.gateway.names.events, count: 6 }];
       await withAdmin(grown.gateway.kafka, (admin) => admin.createPartitions({ topicPartitions }));
-      expect(await reasonOf(take(subscription, () => false))).to.equal('repartitioned');
-      expect((await other.subscribe({ cursor: subscription.cursor })).cursor).to.equal('0,0,0,0,0,0');
+      const [event] = eventsFor(
+        unknownRequest('late', 5, 0),
+        { version: 1, at: 0, type: 'command-refused', state: 'unknown', attempt: 0, source: null },
+        2,
+      );
+      const { names, registry, kafka } = grown.gateway;
+      const value = (await registry.codecFor(['events'], names)).encode('events', event);
+      const writer = new Writer(kafka);
+      await until('the new partition takes a record', () =>
+        writer.send([{ topic: names.events, partition: 5, key: 'late', value }]),
+      ).finally(() => writer.close());
+      expect((await subscription[Symbol.asyncIterator]().next()).value.requestId).to.equal('late');
+      expect((await other.subscribe({ cursor: subscription.cursor })).cursor).to.equal('0,0,0,0,0,1');
     } finally {
       await other.close();
       await grown.close();

@@ -67,16 +67,13 @@ describe('a step', () => {
     const time = new Scheduler(0);
     const times = [];
     const done = async () => {};
-    const own = ({ tell }) => {
+    const open = ({ tell }) => {
       tell({ partition: 0, message: {} });
-      const decide = async (_deliveries, step) => {
-        for (const to of topics) step.send(0, { to, key: 'key', value: {} });
-        return [];
-      };
-      return { decide, committed() {} };
+      return { load: done, get() {}, flush: () => [], committed() {} };
     };
+    const decide = () => ({ out: topics.map((to) => ({ to, key: 'key', value: {} })) });
     const post = {
-      processor: { name: 'matching', own },
+      processor: { name: 'matching', open, decide },
       clock: clockOf(time),
       store: { readOutbox: async () => [], nextTimers: async () => [], clearOutbox: done },
       log: { send: async () => void times.push(time.now) },
@@ -88,7 +85,11 @@ describe('a step', () => {
       stepSize: new StepSize(),
       onStep() {},
     };
-    const task = new Task(post, { checkpoints: [firstCheckpoint('matching', 0, 1)], commit: done, end: done });
+    const task = new Task(
+      post,
+      { checkpoints: [firstCheckpoint('matching', 0, 1)], commit: done, end: done },
+      new Map(),
+    );
     const running = task.run();
     await time.runFor(200);
     task.leave();

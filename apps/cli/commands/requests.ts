@@ -3,7 +3,13 @@ import type { Command } from 'commander';
 import { findRequest } from '../../../processors/requests/index.js';
 import { LIMITS } from '../../../src/contract/limits.js';
 import { ActionNeeded } from '../../../src/errors.js';
-import { parseCommand, type Command as RequestCommand } from '../../../src/input/command.js';
+import {
+  COMMAND_NAMES,
+  COMMANDS,
+  parseCommand,
+  type Command as RequestCommand,
+  type CommandName,
+} from '../../../src/input/command.js';
 import { parseJson } from '../../../src/input/json.js';
 import { counted, say, sayJson, warn } from '../output.js';
 import { describeRequest } from '../request-text.js';
@@ -14,8 +20,7 @@ interface ChangeOptions extends SubmitOptions {
   attempt?: number;
   commandId?: string;
   source?: string;
-  reason?: string;
-  address?: string;
+  [flag: string]: unknown;
 }
 
 export function addRequestCommands(program: Command): void {
@@ -44,12 +49,7 @@ export function addRequestCommands(program: Command): void {
       }),
     );
 
-  addChange(program, 'confirm', 'send a reserved request on to packing');
-  addChange(program, 'cancel', 'undo a request').option('--reason <text>');
-  addChange(program, 'reoutbound', 'start the next attempt of a cancelled, expired or rejected request').option(
-    '--address <json>',
-    'a new destination, such as {"recipient":"…","line1":"…"}',
-  );
+  for (const name of COMMAND_NAMES) if (name !== 'reserve') addChange(program, name);
 }
 
 async function submitFile(file: string, options: SubmitOptions & { skipInvalid?: boolean; encoding?: string }) {
@@ -73,11 +73,12 @@ async function submitFile(file: string, options: SubmitOptions & { skipInvalid?:
   await withDeployment((deployment) => submit(deployment, commands, options));
 }
 
-function addChange(program: Command, command: string, description: string): Command {
-  return program
-    .command(command)
-    .description(description)
-    .argument('<request>')
+function addChange(program: Command, command: CommandName): void {
+  const flags = Object.entries<readonly [string, string]>(COMMANDS[command].flags);
+  const change = program.command(command).description(COMMANDS[command].summary).argument('<request>');
+  for (const [field, [value, help]] of flags)
+    change.option(`--${field.replace(/[A-Z]/g, '-$&').toLowerCase()} <${value}>`, help);
+  change
     .option('--attempt <number>', 'the attempt that is meant (default: the present one)', wholeNumber(LIMITS.attempts))
     .option('--source <name>', "the service that the request belongs to (default: the request's)")
     .option('--command-id <id>', 'makes running this again a repeat (default: a new one)')
@@ -90,10 +91,16 @@ function addChange(program: Command, command: string, description: string): Comm
         const attempt = options.attempt ?? request?.attempt;
         if (!attempt)
           throw noSuchRequest(requestId, ' To send the command ahead of its reserve, give --attempt and its --source.');
-        const { commandId = randomUUID(), reason } = options;
-        const address = options.address === undefined ? null : parseJson(options.address);
+        const { commandId = randomUUID() } = options;
+        const given = flags.map(
+          ([field, [value]]) =>
+            [
+              field,
+              value === 'json' && typeof options[field] === 'string' ? parseJson(options[field]) : options[field],
+            ] as const,
+        );
         // An operator acts for whichever service owns the request.
-        const fields = { command, requestId, source: options.source ?? request?.source, reason, address };
+        const fields = { command, requestId, source: options.source ?? request?.source, ...Object.fromEntries(given) };
         const commands = [parseCommand({ ...fields, attempt, commandId })];
         // A cancel that names no attempt means all of them, also those that a waiting reoutbound will start.
         const waiting = command === 'cancel' && !options.attempt ? (request?.waitingCommands ?? []) : [];

@@ -2,8 +2,9 @@ import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { loadRequests, outcomeOf, viewOf } from '../../../processors/requests/index.js';
 import { required } from '../../../src/collections.js';
 import type { Deployment } from '../../../src/deployment.js';
-import { parseCommand, toCommandRecord, type Command } from '../../../src/input/command.js';
-import { invalid, isAbsent, readObject } from '../../../src/input/fields.js';
+import { invalid } from '../../../src/input/bad-input.js';
+import { COMMAND_NAMES, parseCommand, toCommandRecord, type Command } from '../../../src/input/command.js';
+import { anyFields, read } from '../../../src/input/fields.js';
 import { untilAtRest, untilHandled } from '../../operations/queries/awaiting.js';
 import { Problem } from '../problem.js';
 import { readWait, sendOr503, type Waiter } from './waiting.js';
@@ -20,14 +21,14 @@ export function addCommandRoutes(app: FastifyInstance, { db, gateway }: Deployme
         .send({ requestId, commandId });
     if (wait === 0) return accepted();
 
-    const read = async () => required((await loadRequests(db, [requestId])).get(requestId), 'handled request');
+    const load = async () => required((await loadRequests(db, [requestId])).get(requestId), 'handled request');
     const request = await waitFor(reply, wait, async (signal) => {
       await untilHandled(db, appended, signal);
       // A refusal need not wait for the request, which may be another sender's.
-      const handled = await read();
+      const handled = await load();
       if (outcomeOf(handled, command).refusal) return handled;
       await untilAtRest(db, [requestId], { signal });
-      return read();
+      return load();
     });
     if (!request) return accepted();
     const { refusal, isWaiting } = outcomeOf(request, command);
@@ -36,7 +37,7 @@ export function addCommandRoutes(app: FastifyInstance, { db, gateway }: Deployme
   }
 
   app.post('/v1/requests', (call, reply) => submit(call, reply, readCommand(call.body, { command: 'reserve' })));
-  for (const command of ['confirm', 'cancel', 'reoutbound']) {
+  for (const command of COMMAND_NAMES.filter((name) => name !== 'reserve')) {
     app.post<{ Params: { requestId: string } }>(`/v1/requests/:requestId/${command}`, (call, reply) =>
       submit(call, reply, readCommand(call.body, { command, requestId: call.params.requestId })),
     );
@@ -45,9 +46,9 @@ export function addCommandRoutes(app: FastifyInstance, { db, gateway }: Deployme
 
 /** The body may repeat what the path says, so that a record meant for Kafka can be posted as it is. */
 function readCommand(body: unknown, fromPath: Record<string, string>): Command {
-  const fields = readObject(body, 'the body');
+  const fields = read(anyFields, body, 'the body');
   for (const [field, value] of Object.entries(fromPath)) {
-    if (!isAbsent(fields[field]) && fields[field] !== value) throw invalid(field, 'differs from what the path says');
+    if ((fields[field] ?? value) !== value) throw invalid(field, 'differs from what the path says');
   }
   return parseCommand({ ...fields, ...fromPath });
 }

@@ -1,21 +1,20 @@
 // The two waits of a call: for Kafka to take its records, and, if it asks, for their outcome.
 import { setMaxListeners } from 'node:events';
+import { z } from 'zod';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
-import { TimedOut, within } from '../../../src/deadline.js';
 import { parseDuration } from '../../../src/config/settings.js';
-import { BadInput } from '../../../src/input/bad-input.js';
-import { invalid, readObject, refuseUnknown } from '../../../src/input/fields.js';
+import { TimedOut, within } from '../../../src/deadline.js';
+import { BadInput, invalid } from '../../../src/input/bad-input.js';
+import { read, record } from '../../../src/input/fields.js';
 import { Problem } from '../problem.js';
 
 const SEND_TIMEOUT_MS = 5_000;
 const LONGEST_WAIT_MS = 60_000;
-const PARAMETERS = new Set(['wait']);
+const PARAMETERS = record({ wait: z.unknown().optional() });
 
 /** In milliseconds. Zero when the caller does not wait. */
 export function readWait({ query }: FastifyRequest): number {
-  const fields = readObject(query, 'the query');
-  refuseUnknown(fields, 'the query', PARAMETERS);
-  const { wait = '0' } = fields;
+  const { wait = '0' } = read(PARAMETERS, query, 'the query');
   const milliseconds = typeof wait === 'string' ? parseDuration(/^\d+$/.test(wait) ? `${wait}s` : wait) : null;
   if (milliseconds === null || milliseconds > LONGEST_WAIT_MS) {
     throw invalid('wait', 'must be a duration such as 500ms or 10s, up to 60s');

@@ -6,7 +6,7 @@ import type { StockEvent } from '../../../src/contract/types.js';
 import { TimedOut, within } from '../../../src/deadline.js';
 import type { Deployment } from '../../../src/deployment.js';
 import { ActionNeeded, messageOf } from '../../../src/errors.js';
-import { readObject, readText } from '../../../src/input/fields.js';
+import { anyFields, read, text } from '../../../src/input/fields.js';
 import { parseStockOperation } from '../../../src/input/stock-operation.js';
 import { applyStock } from '../../../src/kafka/apply-stock.js';
 import { connectMongo } from '../../../src/mongo/connect.js';
@@ -25,7 +25,7 @@ export function addConsoleActions(app: FastifyInstance, deployment: Deployment):
 
   function add(path: string, act: (id: string, signal: AbortSignal) => Promise<string>): void {
     app.post(`/console-api/${path}`, async ({ body }) => {
-      const id = readText(readObject(body, 'the body').id, 'id');
+      const id = read(text, read(anyFields, body, 'the body').id, 'id');
       try {
         return { message: await within(PATIENCE_MS, (signal) => act(id, signal)) };
       } catch (error) {

@@ -4,7 +4,7 @@ import { countFlags, listFlags } from '../../../processors/dispatch/index.js';
 import { findQuarantined } from '../../../processors/matching/index.js';
 import { latestRequests } from '../../../processors/requests/index.js';
 import type { Deployment } from '../../../src/deployment.js';
-import { invalid } from '../../../src/input/fields.js';
+import { invalid } from '../../../src/input/bad-input.js';
 import { lastReport } from '../../operations/audit/report.js';
 import { countDeadLetters, listDeadLetters } from '../../operations/queries/dead-letters.js';
 import { shared } from '../../operations/queries/freshness.js';

@@ -1,6 +1,7 @@
 import type { MessageFor } from '../../../src/contract/topics.js';
 import { differs } from '../../../src/engine/decide.js';
 import type { Context, Decision, Due } from '../../../src/engine/processor.js';
+import { isCommand } from '../../../src/input/command.js';
 import { unknownRequest, type Request } from '../request.js';
 import { expiryOf, onCommand, settleIntents } from './commands.js';
 import { RequestContext, type Policy } from './context.js';
@@ -34,13 +35,8 @@ export function decide(
 
 function apply(context: RequestContext, message: RequestMessage | Due): void {
   const { request } = context;
+  if (isCommand(message) || message.kind === 'InvalidCommand') return onCommand(context, message);
   switch (message.kind) {
-    case 'Reserve':
-    case 'Confirm':
-    case 'Cancel':
-    case 'Reoutbound':
-    case 'InvalidCommand':
-      return onCommand(context, message);
     case 'Restore':
       return onRestore(context, message);
     case 'Due':

@@ -1,7 +1,6 @@
 import { expect } from 'chai';
 import { INTENT_LIMIT } from '../../../processors/requests/rules/commands.js';
-import { BOOK, OTHER_BOOK } from '../input/support.js';
-import { given, Story } from './given.js';
+import { BOOK, OTHER_BOOK, given, Story } from './given.js';
 
 const kinds = (story) => story.out.filter(({ to }) => to !== 'events').map(({ value }) => value.kind);
 const saga = (story) =>

@@ -5,8 +5,7 @@ import { range } from '../../../src/collections.js';
 import { Codec } from '../../../src/contract/codec.js';
 import { LIMITS } from '../../../src/contract/limits.js';
 import { isbn } from '../../support/books.js';
-import { BOOK, OTHER_BOOK } from '../input/support.js';
-import { given, RESERVE, Story } from './given.js';
+import { BOOK, OTHER_BOOK, given, RESERVE, Story } from './given.js';
 
 const short = (reason, more = {}) => ({ short: { [OTHER_BOOK]: reason }, ...more });
 const askedFor = (story) =>
