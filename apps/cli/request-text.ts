@@ -48,7 +48,13 @@ export function describeRequest(view: RequestView): string[] {
     ...section('Lines', view.lines.map(describeLine)),
     ...section(
       'Packages',
-      view.packages.map((parcel) => joined(parcel.packageId, parcel.orderId, ...parcel.trackingNumbers)),
+      view.packages.map((parcel) =>
+        joined(
+          parcel.packageId,
+          parcel.orderId,
+          ...parcel.shipments.flatMap(({ carrier, trackingNumber }) => [carrier, trackingNumber]),
+        ),
+      ),
     ),
     ...section('Missing from the shipment', view.missingSns),
     ...section(

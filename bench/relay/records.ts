@@ -22,6 +22,7 @@ export function logRowFor(requestId: string, sn: string, isbn: string, at: numbe
     source: null,
     packageId: null,
     trackingNumber: null,
+    carrier: null,
     operationId: null,
     reason: null,
   };

@@ -25,12 +25,14 @@ const newOrder = z.object({
     recipient: z.string(),
     line1: z.string(),
     line2: optionalText,
+    district: optionalText,
     city: optionalText,
     region: optionalText,
     postalCode: optionalText,
     country: optionalText,
     phone: optionalText,
   }),
+  shipping: z.object({ carrier: optionalText, service: optionalText, note: optionalText }).nullable().default(null),
   items: z.array(z.object({ sn: z.string(), isbn: z.string(), requestId: z.string(), attempt: z.int() })).min(1),
 });
 const listing = z.object({

@@ -52,7 +52,7 @@ export function cancel(state: OrderState, reason: string, now: number, random: R
   announce(
     state,
     order.orderId,
-    { type: 'cancelled', trackingNumber: null, sns: [], final: true, reason },
+    { type: 'cancelled', trackingNumber: null, carrier: null, sns: [], final: true, reason },
     now,
     random,
   );
@@ -113,9 +113,15 @@ function ship(state: OrderState, order: PlatformOrder, step: Step & { kind: 'shi
   state.order = {
     ...order,
     status: final ? 'shipped' : 'open',
-    shipments: [...order.shipments, { trackingNumber, sns }],
+    shipments: [...order.shipments, { trackingNumber, carrier: null, sns }],
   };
-  announce(state, order.orderId, { type: 'shipped', trackingNumber, sns, final, reason: null }, at, random);
+  announce(
+    state,
+    order.orderId,
+    { type: 'shipped', trackingNumber, carrier: null, sns, final, reason: null },
+    at,
+    random,
+  );
 }
 
 function dropSteps(state: OrderState, ...kinds: Step['kind'][]): void {

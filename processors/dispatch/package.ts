@@ -1,7 +1,7 @@
 // The stored state of a sealed package and its platform order.
-import type { Address, Callback, PackagePart, Shipment } from '../../src/contract/types.js';
-import type { NewOrder } from '../../src/platform/platform.js';
+import type { Address, Callback, PackagePart, Shipment, Shipping } from '../../src/contract/types.js';
 import type { Stored, Timed } from '../../src/engine/ports.js';
+import type { NewOrder } from '../../src/platform/platform.js';
 
 export type CallKind = 'create' | 'cancel' | 'query';
 
@@ -16,6 +16,7 @@ export interface Package extends Timed {
   warehouse: string;
   businessType: string;
   address: Address;
+  shipping?: Shipping | null;
   parts: PackagePart[];
   orderId: string | null;
   shipments: Shipment[];
@@ -62,9 +63,16 @@ export function snsOf(parts: PackagePart[]): string[] {
   return parts.flatMap((part) => part.copies.flatMap((copies) => copies.sns));
 }
 
-export function orderFor({ _id, warehouse, businessType, address, parts }: Package): NewOrder {
+export function orderFor({ _id, warehouse, businessType, address, shipping = null, parts }: Package): NewOrder {
   const items = parts.flatMap(({ requestId, attempt, copies }) =>
     copies.flatMap(({ isbn, sns }) => sns.map((sn) => ({ sn, isbn, requestId, attempt }))),
   );
-  return { packageId: _id, warehouse, businessType, address, items };
+  return {
+    packageId: _id,
+    warehouse,
+    businessType,
+    address: { ...address, district: address.district ?? null },
+    shipping,
+    items,
+  };
 }

@@ -23,7 +23,7 @@ export async function findPackage(db: Db, packageId: string) {
     businessType,
     orderId,
     parts: parts.map(({ requestId, attempt, copies }) => ({ requestId, attempt, copies })),
-    shipments: shipments.map(({ trackingNumber, sns }) => ({ trackingNumber, sns })),
+    shipments: shipments.map(({ trackingNumber, carrier = null, sns }) => ({ trackingNumber, carrier, sns })),
     cancelCause,
     lastFailure,
   };

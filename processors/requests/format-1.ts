@@ -4,20 +4,21 @@ import { inBatches, sumOf } from '../../src/collections.js';
 import { digestOf } from '../../src/digest.js';
 import type { Migration } from '../../src/mongo/storage.js';
 import { requests } from './queries.js';
-import { EMPTY_PART, type Part, type Request, type RequestState } from './request.js';
+import { EMPTY_PART, unknownRequest, type Part, type Request, type RequestState } from './request.js';
 import { copiesByIsbn } from './rules/copies.js';
 import { fold } from './rules/destination.js';
 
 /** A part was a run of the attempt's copies, counted through its lines. */
-type Run = Pick<Part, 'count'> & { from: number };
+type Run = Part & { from: number; trackingNumbers: string[] };
 
 export function upgrade(stored: Request): Request {
-  if (stored.parts.every((part) => 'copies' in part)) return stored;
+  if ('shipping' in (stored as object)) return stored;
   const all = stored.lines.flatMap(({ isbn, sns }) => sns.map((sn) => ({ isbn, sn })));
-  const parts = (stored.parts as unknown as (Part & Run)[]).map(({ from, ...part }) => {
-    return { ...EMPTY_PART, ...part, copies: copiesByIsbn(all.slice(from, from + part.count)) };
+  const parts = (stored.parts as Run[]).map(({ from, trackingNumbers, ...part }) => {
+    const tracking = trackingNumbers.map((trackingNumber) => ({ trackingNumber, carrier: null }));
+    return { ...EMPTY_PART, ...part, copies: copiesByIsbn(all.slice(from, from + part.count)), tracking };
   });
-  return { ...stored, parts };
+  return { ...unknownRequest(stored._id, stored.partition, 0), ...stored, parts };
 }
 
 /** The key followed from the address, in a way that may change from now on. */
@@ -46,8 +47,9 @@ export const storePackingKeys: Migration = {
     const weigh = ({ parts }: Request) => 500 + sumOf(parts, (part) => part.count);
     for await (const batch of inBatches(found, COPIES_PER_WRITE, weigh)) {
       const updates = batch.map((stored) => {
-        const parts = upgrade(stored).parts.map((part) => ({ ...part, destinationKey: destinationKeyOf(stored) }));
-        return { updateOne: { filter: { _id: stored._id }, update: { $set: { parts } } } };
+        const request = upgrade(stored);
+        const parts = request.parts.map((part) => ({ ...part, destinationKey: destinationKeyOf(stored) }));
+        return { replaceOne: { filter: { _id: stored._id }, replacement: { ...request, parts } } };
       });
       await requests(db).bulkWrite(updates);
       yield batch.length;

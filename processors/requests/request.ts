@@ -1,6 +1,15 @@
 // The stored state of a request.
 import { PURCHASE, type BusinessType } from '../../src/business-types.js';
-import type { Address, Copies, Fill, MetadataEntry, Reserve, Shortage } from '../../src/contract/types.js';
+import type {
+  Address,
+  Copies,
+  Fill,
+  MetadataEntry,
+  Reserve,
+  Shipping,
+  Shortage,
+  Tracking,
+} from '../../src/contract/types.js';
 import type { Timed } from '../../src/engine/ports.js';
 import type { Command } from '../../src/input/command.js';
 
@@ -56,7 +65,7 @@ export interface Part {
   status: 'unpacked' | 'pending-merge' | 'packed' | 'ordered' | 'shipped' | 'released';
   packageId: string | null;
   orderId: string | null;
-  trackingNumbers: string[];
+  tracking: Tracking[];
   /** Copies that the platform did not ship. They are in quarantine. */
   missing: string[];
   /** Why the platform will not cancel its order. */
@@ -126,7 +135,7 @@ export interface Request extends Timed {
   version: number;
   terms: Terms;
   address: Address;
-
+  shipping: Shipping | null;
   attempt: number;
   startedAt: number;
   lines: RequestLine[];
@@ -184,6 +193,7 @@ export const NO_ADDRESS: Address = {
   recipient: '',
   line1: '',
   line2: null,
+  district: null,
   city: null,
   region: null,
   postalCode: null,
@@ -201,6 +211,7 @@ export function unknownRequest(requestId: string, partition: number, now: number
     version: 0,
     terms: NO_TERMS,
     address: NO_ADDRESS,
+    shipping: null,
     ...freshAttempt(0, [], now),
     intents: [],
     answers: [],
@@ -238,7 +249,7 @@ export const EMPTY_PART: Omit<Part, 'round'> = {
   status: 'unpacked',
   packageId: null,
   orderId: null,
-  trackingNumbers: [],
+  tracking: [],
   missing: [],
   cancelRefusal: null,
 };

@@ -27,6 +27,7 @@ export function viewOf(request: Request) {
     fill: known ? terms.fill : null,
     warehouse: known ? terms.warehouse : null,
     metadata: Object.fromEntries(terms.metadata.map(({ key, value }) => [key, value])),
+    shipping: request.shipping && { carrier: request.shipping.carrier, service: request.shipping.service },
     packages: packagesOf(request),
     missingSns: parts.flatMap((part) => part.missing),
     waitingCommands: request.intents.map(({ command }) => ({

@@ -48,7 +48,11 @@ function joinLine(pieces: EventLine[]): EventLine {
 }
 
 function joinPackage(pieces: EventPackage[]): EventPackage {
-  return { ...required(pieces[0], 'piece'), trackingNumbers: pieces.flatMap((piece) => piece.trackingNumbers) };
+  return {
+    ...required(pieces[0], 'piece'),
+    trackingNumbers: pieces.flatMap((piece) => piece.trackingNumbers),
+    shipments: pieces.flatMap((piece) => piece.shipments).map((shipment) => ({ ...shipment })),
+  };
 }
 
 /** Orders the events of one request. Versions go back when a backup is restored, and the epoch in the id then rises. */

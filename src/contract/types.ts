@@ -10,6 +10,7 @@ export interface Address {
   postalCode: null | string;
   country: null | string;
   phone: null | string;
+  district: null | string;
 }
 
 export interface LineRecord {
@@ -17,6 +18,13 @@ export interface LineRecord {
   quantity: number;
   /** Copies that must be among them. */
   sns: null | string[];
+}
+
+/** How the books should travel. Only requests that agree on it share a package. */
+export interface Shipping {
+  carrier: null | string;
+  service: null | string;
+  note: null | string;
 }
 
 /** A command about one request. The record key is the request id. */
@@ -46,6 +54,7 @@ export interface CommandRecord {
   metadata: null | Record<string, string>;
   /** Why a request is cancelled. */
   reason: null | string;
+  shipping: null | Shipping;
 }
 
 /** An input record that could not be used. The record key is the id. */
@@ -92,10 +101,17 @@ export interface EventLine {
   shortage: null | Shortage;
 }
 
+export interface Tracking {
+  trackingNumber: string;
+  carrier: null | string;
+}
+
 export interface EventPackage {
   packageId: string;
   orderId: null | string;
   trackingNumbers: string[];
+  /** Each tracking number with its carrier. */
+  shipments: Tracking[];
 }
 
 /** One step in the life of a request. The record key is the request id. */
@@ -155,6 +171,7 @@ export interface LogRow {
   /** Of the stock operation that moved the copy. */
   operationId: null | string;
   reason: null | string;
+  carrier: null | string;
 }
 
 /** What the central platform says about an order. The record key is the package id. */
@@ -170,6 +187,7 @@ export interface CallbackRecord {
   /** False when more shipments of the order follow. */
   final: boolean;
   reason: null | string;
+  carrier: null | string;
 }
 
 /** What became of one stock operation. The record key is the ISBN. */
@@ -248,6 +266,7 @@ export interface Sealed {
   businessType: string;
   address: Address;
   parts: PackagePart[];
+  shipping: null | Shipping;
 }
 
 export interface CancelOrder {
@@ -272,6 +291,7 @@ export interface Callback {
   sns: string[];
   final: boolean;
   reason: null | string;
+  carrier: null | string;
 }
 
 /** The inbox of the dispatch processor. */
@@ -340,6 +360,7 @@ export interface Release {
 export interface Shipment {
   trackingNumber: null | string;
   sns: string[];
+  carrier: null | string;
 }
 
 export interface Ship {
@@ -369,6 +390,7 @@ export interface Pack {
   windowMs: number;
   packageSize: number;
   content: PackagePart;
+  shipping: null | Shipping;
 }
 
 export interface Withdraw {
@@ -408,6 +430,7 @@ export interface Reserve {
   warehouse: null | string;
   supplier: null | string;
   metadata: MetadataEntry[];
+  shipping: null | Shipping;
 }
 
 export interface Confirm {

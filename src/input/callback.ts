@@ -10,6 +10,8 @@ const callback = z.object({
   orderId: id,
   type: z.enum(['shipped', 'cancelled']),
   trackingNumber: optionalText.transform((value) => value?.trim() ?? null).pipe(id.nullable()),
+  // Release 0.1.0 passed over this field, whatever it held.
+  carrier: id.nullable().catch(null),
   sns: list(sn, LIMITS.copiesPerPackage)
     .nullish()
     .transform((sns) => [...new Set(sns)]),

@@ -4,7 +4,7 @@ import { LIMITS } from '../contract/limits.js';
 import type { MessageFor } from '../contract/topics.js';
 import type { CommandRecord } from '../contract/types.js';
 import { absentFields, count, id, name, optional, optionalText, readerOfKinds } from './fields.js';
-import { address, lines, metadata } from './request-fields.js';
+import { address, lines, metadata, shipping } from './request-fields.js';
 
 const COMMON = {
   requestId: id,
@@ -32,6 +32,7 @@ export const COMMANDS = {
       ...COMMON,
       businessType: id,
       address,
+      shipping: optional(shipping),
       lines,
       fill: optional(z.enum(['all', 'partial', 'backorder']), 'all'),
       autoConfirm: optional(z.boolean(), false),

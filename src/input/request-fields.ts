@@ -3,18 +3,35 @@ import { z } from 'zod';
 import { LIMITS } from '../contract/limits.js';
 import type { Line, MetadataEntry } from '../contract/types.js';
 import { excerpt, invalid, missing, overLimit } from './bad-input.js';
-import { checked, count, id, isbn, list, optionalText, read, record, requiredText, text, sn } from './fields.js';
+import {
+  checked,
+  count,
+  id,
+  isbn,
+  list,
+  name,
+  optional,
+  optionalText,
+  read,
+  record,
+  requiredText,
+  sn,
+  text,
+} from './fields.js';
 
 export const address = record({
   recipient: requiredText,
   line1: requiredText,
   line2: optionalText,
+  district: optionalText,
   city: optionalText,
   region: optionalText,
   postalCode: optionalText,
   country: optionalText,
   phone: optionalText,
 });
+
+export const shipping = record({ carrier: optional(name), service: optional(name), note: optionalText });
 
 const line = record(
   {

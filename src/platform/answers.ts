@@ -32,7 +32,7 @@ const orderBody = z
     status: z.enum(['open', 'shipped', 'cancelled']),
     items: z.array(item).max(LIMITS.copiesPerPackage),
     shipments: z
-      .array(z.object({ trackingNumber, sns: z.array(sn) }))
+      .array(z.object({ trackingNumber, carrier: id.nullable().catch(null), sns: z.array(sn) }))
       .max(LIMITS.copiesPerPackage)
       .refine((shipments) => shipments.reduce((sum, { sns }) => sum + sns.length, 0) <= 2 * LIMITS.copiesPerPackage),
   })

@@ -1,4 +1,4 @@
-import type { Address, Shipment } from '../contract/types.js';
+import type { Address, Shipment, Shipping } from '../contract/types.js';
 
 export interface OrderItem {
   sn: string;
@@ -13,6 +13,7 @@ export interface NewOrder {
   warehouse: string;
   businessType: string;
   address: Address;
+  shipping: Shipping | null;
   items: OrderItem[];
 }
 

@@ -84,6 +84,7 @@ function describeTrace({ sn, isbn, status, holder, warehouse, condition, supplie
         event.status === 'available' && `${event.condition} in ${event.warehouse}`,
         event.requestId && `${event.requestId} #${event.attempt}`,
         event.packageId,
+        event.carrier,
         event.trackingNumber,
         event.reason,
       ).trimEnd(),

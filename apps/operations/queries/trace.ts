@@ -31,6 +31,7 @@ export function traceCopy(db: Db, sn: string) {
         ...event,
         at: iso(event.at),
         trackingNumber: shipments.get(event.packageId ?? undefined)?.trackingNumber ?? null,
+        carrier: shipments.get(event.packageId ?? undefined)?.carrier ?? null,
       })),
     };
   });

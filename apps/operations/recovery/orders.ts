@@ -87,7 +87,7 @@ function adoptionOf(order: PlatformOrder, requests: Map<string, Request>): Adopt
       return { requestId, attempt: required(own[0], 'item').attempt, ...ref, copies: copiesByIsbn(own) };
     },
   );
-  const { terms, address = NO_ADDRESS } = requests.get(parts[0]?.requestId ?? '') ?? {};
+  const { terms, address = NO_ADDRESS, shipping = null } = requests.get(parts[0]?.requestId ?? '') ?? {};
   const { warehouse = '', businessType = '' } = terms ?? {};
-  return { kind: 'Adopt', packageId, orderId, warehouse, businessType, address, parts };
+  return { kind: 'Adopt', packageId, orderId, warehouse, businessType, address, shipping, parts };
 }

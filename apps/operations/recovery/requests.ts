@@ -79,6 +79,7 @@ async function standInReserve(site: Site, requestId: string, orders: LostOrder[]
     source: null,
     businessType,
     address: NO_ADDRESS,
+    shipping: null,
     lines,
     fill: 'all',
     autoConfirm: false,

@@ -58,7 +58,11 @@ export class PackageContext {
     const own = new Set(snsOf(parcel.parts));
     const unshipped = new Set(this.unshipped());
     const added = shipments
-      .map(({ trackingNumber, sns }) => ({ trackingNumber, sns: sns.filter((sn) => unshipped.delete(sn)) }))
+      .map(({ trackingNumber, carrier = null, sns }) => ({
+        trackingNumber,
+        carrier,
+        sns: sns.filter((sn) => unshipped.delete(sn)),
+      }))
       .filter((shipment) => shipment.sns.length > 0);
     if (added.length > 0) parcel.shipments = parcel.shipments.concat(added);
     const foreign = shipments.flatMap((shipment) => shipment.sns).filter((sn) => !own.has(sn));
@@ -76,10 +80,7 @@ export class PackageContext {
     this.close('shipped');
     this.tell(parts, (ref, part) => {
       const own = new Set(snsOf([part]));
-      const shares = shipments.map(({ trackingNumber, sns }) => ({
-        trackingNumber,
-        sns: sns.filter((sn) => own.has(sn)),
-      }));
+      const shares = shipments.map((shipment) => ({ ...shipment, sns: shipment.sns.filter((sn) => own.has(sn)) }));
       return { kind: 'OrderShipped', ...ref, shipments: shares.filter((share) => share.sns.length > 0) };
     });
   }

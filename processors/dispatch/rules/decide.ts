@@ -60,7 +60,7 @@ export function decide(
 }
 
 function sealedPackage(sealed: Sealed | Adopt, now: number, partition: number): Package {
-  const { packageId, warehouse, businessType, address, parts } = sealed;
+  const { packageId, warehouse, businessType, address, shipping, parts } = sealed;
   return {
     _id: packageId,
     partition,
@@ -71,6 +71,7 @@ function sealedPackage(sealed: Sealed | Adopt, now: number, partition: number): 
     warehouse,
     businessType,
     address,
+    shipping,
     parts,
     orderId: null,
     shipments: [],

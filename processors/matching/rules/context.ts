@@ -5,7 +5,7 @@ import type { Copy, CopyStatus, HeldCopy, Hold, Movement } from '../records.js';
 import type { Holding, Stock } from './stock.js';
 
 type Logged = Pick<LogRow, 'isbn' | 'warehouse' | 'condition' | 'supplier'> & { _id: string };
-type Particulars = Partial<Pick<LogRow, 'packageId' | 'trackingNumber' | 'operationId' | 'reason'>>;
+type Particulars = Partial<Pick<LogRow, 'packageId' | 'trackingNumber' | 'carrier' | 'operationId' | 'reason'>>;
 
 /** One message's view of the step: the stock, the time, and the ways to say what happened. */
 export class StockContext {
@@ -110,6 +110,7 @@ export function logRowOf(
     source: hold?.source ?? null,
     packageId: particulars?.packageId ?? null,
     trackingNumber: particulars?.trackingNumber ?? null,
+    carrier: particulars?.carrier ?? null,
     operationId: particulars?.operationId ?? null,
     reason: particulars?.reason ?? null,
   };

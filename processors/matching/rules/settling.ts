@@ -1,9 +1,9 @@
 // Ends a hold: its copies go back on sale, leave the warehouse, or are found missing.
 import { required } from '../../../src/collections.js';
-import type { Release, Ship } from '../../../src/contract/types.js';
+import type { Release, Ship, Shipment } from '../../../src/contract/types.js';
 import { holdIdOf, listingOf, poolIdOf, type HeldCopy, type Hold } from '../records.js';
-import { serveBackorders } from './reserving.js';
 import type { StockContext } from './context.js';
+import { serveBackorders } from './reserving.js';
 
 export function copiesToRelease(hold: Hold, { sns }: Release): HeldCopy[] {
   const named = sns && new Set(sns);
@@ -44,15 +44,15 @@ export function onShip(context: StockContext, ship: Ship): void {
   const { stock } = context;
   const { requestId, attempt, packageId } = ship;
   const hold = stock.holds.get(holdIdOf(ship, context.partition));
-  const leave = (sn: string, status: 'shipped' | 'quarantined', trackingNumber: string | null) => {
+  const leave = (sn: string, status: 'shipped' | 'quarantined', shipment: Shipment | null) => {
     const holding = stock.holdings.get(sn);
     if (!holding || holding.hold !== hold || holding.copy.status !== 'held') return;
     Object.assign(holding.copy, { status, packageId, leftAt: context.now });
     stock.saveHold(hold);
     const reason = status === 'quarantined' ? 'short-shipment' : null;
-    context.logHeld(status, hold, holding.copy, { packageId, trackingNumber, reason });
+    context.logHeld(status, hold, holding.copy, { ...shipment, packageId, reason });
   };
-  for (const { trackingNumber, sns } of ship.shipments) for (const sn of sns) leave(sn, 'shipped', trackingNumber);
+  for (const shipment of ship.shipments) for (const sn of shipment.sns) leave(sn, 'shipped', shipment);
   for (const sn of ship.missing) leave(sn, 'quarantined', null);
   context.reply({ kind: 'Settled', requestId, attempt, released: 0 });
 }

@@ -1,6 +1,6 @@
 import { sumOf } from '../../../src/collections.js';
 import type { MessageFor } from '../../../src/contract/topics.js';
-import type { Address, Pack, PackagePart, Withdraw } from '../../../src/contract/types.js';
+import type { Address, Pack, PackagePart, Shipping, Withdraw } from '../../../src/contract/types.js';
 import type { Timed } from '../../../src/engine/ports.js';
 import type { Context, Decision, Due, Outgoing } from '../../../src/engine/processor.js';
 
@@ -12,6 +12,7 @@ export interface OpenPackage extends Timed {
   warehouse: string;
   businessType: string;
   address: Address;
+  shipping?: Shipping | null;
   parts: PackagePart[];
 }
 
@@ -36,13 +37,22 @@ export function decide(
 }
 
 function add(open: OpenPackage | null, pack: Pack, context: Context): Decision<OpenPackage | null> {
-  const { destinationKey, warehouse, businessType, address, windowMs, packageSize, content } = pack;
+  const { destinationKey, warehouse, businessType, address, shipping, windowMs, packageSize, content } = pack;
   const { now, partition } = context;
   const fits = open && copiesIn(open.parts) + copiesIn([content]) <= packageSize;
   const out = open && !fits ? [seal(open, context)] : [];
   const filled: OpenPackage = fits
     ? { ...open, parts: [...open.parts, content] }
-    : { _id: destinationKey, partition, dueAt: now + windowMs, warehouse, businessType, address, parts: [content] };
+    : {
+        _id: destinationKey,
+        partition,
+        dueAt: now + windowMs,
+        warehouse,
+        businessType,
+        address,
+        shipping,
+        parts: [content],
+      };
   if (copiesIn(filled.parts) < packageSize && windowMs > 0) return { state: filled, out };
   return { state: null, out: [...out, seal(filled, context)] };
 }
@@ -63,11 +73,11 @@ function withdraw(
   };
 }
 
-function seal({ warehouse, businessType, address, parts }: OpenPackage, context: Context): Outgoing {
+function seal({ warehouse, businessType, address, shipping = null, parts }: OpenPackage, context: Context): Outgoing {
   const packageId = `PKG-${context.layout.token}-${context.partition}-${context.nextNumber()}`;
   return {
     to: 'dispatch',
     key: packageId,
-    value: { kind: 'Sealed', packageId, warehouse, businessType, address, parts },
+    value: { kind: 'Sealed', packageId, warehouse, businessType, address, shipping, parts },
   };
 }

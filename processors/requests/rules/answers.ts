@@ -3,6 +3,7 @@ import type { Address, InvalidCommand } from '../../../src/contract/types.js';
 import { digestOf } from '../../../src/digest.js';
 import type { Command } from '../../../src/input/command.js';
 import type { Answer, Request } from '../request.js';
+import { shippingOf } from './destination.js';
 
 /** Of what the command asks for. Neither the order of lines nor the spelling of an ISBN is part of that. */
 export function digestOfCommand(command: Command | InvalidCommand): string {
@@ -13,23 +14,19 @@ export function digestOfCommand(command: Command | InvalidCommand): string {
     case 'Cancel':
       return digestOf([command.kind, command.attempt]);
     case 'Reoutbound':
-      return digestOf([command.kind, command.attempt, command.address && fieldsOf(command.address)]);
+      return digestOf([command.kind, command.attempt, command.address && fieldsOf(command.address)], {
+        district: command.address?.district,
+      });
     case 'Reserve': {
       const { businessType, address, fill, autoConfirm, warehouse, supplier } = command;
       const lines = command.lines.map(
         ({ isbn, quantity, sns }) => `${isbn}\n${quantity}\n${sns.toSorted().join('\n')}`,
       );
       const metadata = command.metadata.map(({ key, value }) => [key, value]);
-      return digestOf([
-        businessType,
-        fieldsOf(address),
-        fill,
-        autoConfirm,
-        warehouse,
-        supplier,
-        metadata,
-        lines.sort(),
-      ]);
+      return digestOf(
+        [businessType, fieldsOf(address), fill, autoConfirm, warehouse, supplier, metadata, lines.sort()],
+        { district: address.district, shipping: shippingOf(command.shipping) },
+      );
     }
   }
 }

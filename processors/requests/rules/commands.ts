@@ -2,13 +2,14 @@
 import { required } from '../../../src/collections.js';
 import type { InvalidCommand, Reserve } from '../../../src/contract/types.js';
 import type { Command } from '../../../src/input/command.js';
+import type { Answer, Intent, Notice, Request } from '../request.js';
 import { digestOfCommand, findAnswer } from './answers.js';
+import { appended, type NoticeFields, type RequestContext } from './context.js';
+import { shippingOf } from './destination.js';
 import { packCopies } from './fulfilment.js';
 import { judge, refusal, type Judgement, type Refusal } from './judgement.js';
 import { advance } from './progress.js';
-import type { Answer, Intent, Notice, Request } from '../request.js';
 import { beginEnding, startAttempt } from './reservation.js';
-import { appended, type NoticeFields, type RequestContext } from './context.js';
 
 export const INTENT_LIMIT = 128;
 export const INTENT_LIFE_MS = 60 * 60_000;
@@ -89,6 +90,7 @@ export function adoptTerms({ request, policy }: RequestContext, reserve: Reserve
   const type = required(policy.businessTypes.get(businessType), 'business type');
   request.terms = { ...type, digest, source, businessType, fill, autoConfirm, warehouse, supplier, metadata };
   request.address = reserve.address;
+  request.shipping = shippingOf(reserve.shipping) && reserve.shipping;
   request.lines = reserve.lines.map(({ isbn, quantity, sns }) => ({
     isbn,
     quantity,

@@ -1,7 +1,7 @@
 import { chunked, sumOf } from '../../../src/collections.js';
-import type { EventLine, EventPackage, OutboundEvent } from '../../../src/contract/types.js';
-import { visibleLines } from './copies.js';
+import type { EventLine, EventPackage, OutboundEvent, Tracking } from '../../../src/contract/types.js';
 import type { Notice, Request } from '../request.js';
+import { visibleLines } from './copies.js';
 
 /** One unit is an SN or as much other text. So many keep a part well under Kafka's default limit of 1 MB. */
 const UNITS_PER_PART = 5_000;
@@ -41,13 +41,20 @@ export function eventsFor(request: Request, notice: Notice, epoch: number): Outb
 }
 
 export function packagesOf({ parts }: Request): EventPackage[] {
-  return parts.flatMap(({ status, packageId, orderId, trackingNumbers }) =>
-    packageId && status !== 'released' ? [{ packageId, orderId, trackingNumbers }] : [],
+  return parts.flatMap(({ status, packageId, orderId, tracking }) =>
+    packageId && status !== 'released' ? [withTracking({ packageId, orderId }, tracking)] : [],
   );
 }
 
+function withTracking(
+  { packageId, orderId }: Pick<EventPackage, 'packageId' | 'orderId'>,
+  shipments: Tracking[],
+): EventPackage {
+  return { packageId, orderId, trackingNumbers: shipments.map(({ trackingNumber }) => trackingNumber), shipments };
+}
+
 function weigh(item: EventLine | EventPackage): number {
-  if ('packageId' in item) return 4 + 2 * item.trackingNumbers.length;
+  if ('packageId' in item) return 4 + 6 * item.shipments.length;
   return 1 + item.sns.length + 4 * (item.shortage?.refusedSns.length ?? 0);
 }
 
@@ -72,6 +79,6 @@ function splitLine(line: EventLine): EventLine[] {
 }
 
 function splitPackage(item: EventPackage): EventPackage[] {
-  const pieces = chunked(item.trackingNumbers, ITEMS_PER_PIECE);
-  return pieces.length > 1 ? pieces.map((trackingNumbers) => ({ ...item, trackingNumbers })) : [item];
+  const pieces = chunked(item.shipments, ITEMS_PER_PIECE);
+  return pieces.length > 1 ? pieces.map((shipments) => withTracking(item, shipments)) : [item];
 }

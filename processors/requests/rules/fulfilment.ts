@@ -40,9 +40,9 @@ export function emptyPart(context: RequestContext, index: number): void {
 }
 
 function pack(context: RequestContext, copies: Copies[]): void {
-  const { address, terms } = context.request;
+  const { address, shipping, terms } = context.request;
   const { warehouse, businessType, packingWindowMs: windowMs, packageSize } = terms;
-  const key = destinationKey(warehouse, businessType, address);
+  const key = destinationKey(warehouse, businessType, address, shipping);
   const content = {
     ...partRef(context, addPart(context, { copies, destinationKey: key, status: 'pending-merge' })),
     copies,
@@ -50,7 +50,17 @@ function pack(context: RequestContext, copies: Copies[]): void {
   context.out.push({
     to: 'packing',
     key,
-    value: { kind: 'Pack', destinationKey: key, warehouse, businessType, address, windowMs, packageSize, content },
+    value: {
+      kind: 'Pack',
+      destinationKey: key,
+      warehouse,
+      businessType,
+      address,
+      shipping,
+      windowMs,
+      packageSize,
+      content,
+    },
   });
 }
 
@@ -136,13 +146,16 @@ function ship(context: RequestContext, index: number, { shipments }: OrderShippe
     const here = new Set(items.flatMap((copies) => copies.sns));
     const missing = [...here].filter((sn) => !shipped.has(sn));
     const shares = shipments
-      .map(({ trackingNumber, sns }) => ({ trackingNumber, sns: sns.filter((sn) => here.has(sn)) }))
+      .map((shipment) => ({ ...shipment, sns: shipment.sns.filter((sn) => here.has(sn)) }))
       .filter((share) => share.sns.length > 0);
     context.settle(key, { kind: 'Ship', ...context.attemptRef, packageId, shipments: shares, missing });
     allMissing = allMissing.concat(missing);
   }
-  const trackingNumbers = [...new Set(shipments.flatMap((shipment) => shipment.trackingNumber ?? []))];
-  updatePart(context, index, { status: 'shipped', trackingNumbers, missing: allMissing });
+  const carriers = new Map(shipments.map(({ trackingNumber, carrier }) => [trackingNumber, carrier ?? null]));
+  const tracking = [...carriers].flatMap(([trackingNumber, carrier]) =>
+    trackingNumber ? { trackingNumber, carrier } : [],
+  );
+  updatePart(context, index, { status: 'shipped', tracking, missing: allMissing });
   if (allMissing.length === 0) return;
   context.compensate({
     action: 'quarantine-copies',

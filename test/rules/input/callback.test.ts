@@ -8,7 +8,15 @@ const SHIPPED = { callbackId: 'c1', packageId: 'p1', orderId: 'o1', type: 'shipp
 describe('parseCallback', () => {
   it('fills in defaults and ignores unknown fields', () => {
     const callback = parseCallback({ ...SHIPPED, carrier: { name: 'Post' }, trackingNumber: '' });
-    expect(callback).to.eql({ kind: 'Callback', ...SHIPPED, trackingNumber: null, sns: [], final: true, reason: null });
+    expect(callback).to.eql({
+      kind: 'Callback',
+      ...SHIPPED,
+      trackingNumber: null,
+      carrier: null,
+      sns: [],
+      final: true,
+      reason: null,
+    });
   });
 
   it('lists each copy of a shipment once', () => {

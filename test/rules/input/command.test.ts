@@ -4,7 +4,15 @@ import { LIMITS } from '../../../src/contract/limits.js';
 import { identifyCommand, parseCommand, toCommandRecord } from '../../../src/input/command.js';
 import { attempt, BOOK, damaged, OTHER_BOOK, refusal, reserve, SEEDED } from './support.js';
 
-const NO_DETAILS = { line2: null, city: null, region: null, postalCode: null, country: null, phone: null };
+const NO_DETAILS = {
+  line2: null,
+  district: null,
+  city: null,
+  region: null,
+  postalCode: null,
+  country: null,
+  phone: null,
+};
 const line = (fields) => reserve({ lines: [{ isbn: BOOK, ...fields }] });
 const address = (fields) => reserve({ address: { ...reserve().address, ...fields } });
 const names = (count, prefix = 's') => Array.from({ length: count }, (_, index) => `${prefix}${index}`);
@@ -18,6 +26,7 @@ describe('parseCommand', () => {
       source: null,
       businessType: 'purchase',
       address: { recipient: 'Ada', line1: '1 Quay Street', ...NO_DETAILS },
+      shipping: null,
       lines: [{ isbn: BOOK, quantity: 1, sns: [] }],
       fill: 'all',
       autoConfirm: false,

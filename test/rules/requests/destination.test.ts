@@ -22,7 +22,9 @@ describe('the destination of a package', () => {
     ['spaces around punctuation', { line1: 'Unit 4, Example Road' }, { line1: 'Unit 4 ，Example Road' }],
     ['spaces in Chinese', { recipient: '张三', line1: '示例路12号' }, { recipient: '张 三', line1: '示例路 12 号' }],
     ['composed accents', { recipient: 'Zo\u00eb' }, { recipient: 'Zoe\u0308' }],
-    ['an empty field', {}, { line2: '' }],
+    ['an empty field', {}, { line2: '', district: '' }],
+    ['hyphens in a phone', { phone: '138-0013-8000' }, { phone: '13800138000' }],
+    ['other punctuation in a phone', { phone: '（020） 7946.0000' }, { phone: '020/7946–0000' }],
   ]) {
     it(`ignores ${why}`, () => expect(keyOf(one)).to.equal(keyOf(other)));
   }
@@ -40,5 +42,21 @@ describe('the destination of a package', () => {
 
   it('keeps apart warehouses and business types', () => {
     expect(new Set([keyOf({}), keyOf({}, 'north'), keyOf({}, 'main', 'defective-return')]).size).to.equal(3);
+  });
+});
+
+describe('what else parts two packages', () => {
+  const post = { carrier: 'post', service: null, note: null };
+  const shipped = (shipping) => destinationKey('main', 'purchase', BASE, shipping);
+
+  it('is a district, or a plus in a phone', () => {
+    expect(keyOf({ district: 'East' })).not.to.equal(keyOf({}));
+    expect(keyOf({ phone: '+1 380 013' })).not.to.equal(keyOf({ phone: '1380013' }));
+  });
+
+  it('is any difference in shipping', () => {
+    const keys = [null, post, { ...post, service: 'fast' }, { ...post, note: 'ring' }].map(shipped);
+    expect(new Set(keys).size).to.equal(4);
+    expect(shipped({ ...post, carrier: null })).to.equal(shipped(null));
   });
 });
