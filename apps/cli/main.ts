@@ -4,6 +4,7 @@ import { ActionNeeded, messageOf } from '../../src/errors.js';
 import { readPackageFile } from '../../src/package-files.js';
 import { addBackup } from './commands/backup.js';
 import { addLocalCommands } from './commands/local.js';
+import { addPlatformCommands } from './commands/platform.js';
 import { addRequestCommands } from './commands/requests.js';
 import { addRun } from './commands/run.js';
 import { addSetup } from './commands/setup.js';
@@ -38,6 +39,7 @@ addInspectionCommands(program);
 addStatusCommands(program);
 addBackup(program);
 addMaintenanceCommands(program);
+addPlatformCommands(program);
 addLocalCommands(program);
 
 // A reader such as `head` may leave before the output ends.

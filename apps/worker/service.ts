@@ -1,7 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import type { Db } from 'mongodb';
 import type { Logger } from 'pino';
-
 import type { Config } from '../../src/config/config.js';
 import { PROCESSORS } from '../../src/contract/topics.js';
 import { openDeployment, type Deployment } from '../../src/deployment.js';
@@ -13,7 +12,7 @@ import { addConsole } from '../http/console/routes.js';
 import { checkExposure } from '../http/guard.js';
 import { addMonitoring } from '../http/monitoring.js';
 import { createServer } from '../http/server.js';
-import { createHttpPlatform } from '../../src/platform/http-platform.js';
+import { hasPlatform, hasWebhooks, loadPlatform } from '../../src/platform/load.js';
 import type { StepReport } from '../../src/engine/surroundings.js';
 import { listen } from './listen.js';
 import type { Role } from './roles.js';
@@ -61,7 +60,7 @@ export async function startService<Simulator extends StandIn>(
   options: ServiceOptions<Simulator>,
 ): Promise<Service<Simulator>> {
   const { roles, simulator: startSimulator, logger } = options;
-  checkPlatformSettings(config, options);
+  await checkPlatformSettings(config, options);
   checkExposure(config.http);
   limitGarbage(GARBAGE_PERCENT);
   const deployment = await openDeployment(config, logger, 'worker');
@@ -77,7 +76,8 @@ export async function startService<Simulator extends StandIn>(
     const secrets = startSimulator ? [...config.bridge.secrets, ownSecret] : config.bridge.secrets;
 
     let callbackUrl: string | null = null;
-    if (simulated || roles.includes('bridge')) {
+    // Only a platform without webhooks gets here with no secret.
+    if (simulated || (roles.includes('bridge') && secrets.length > 0)) {
       const bridge = bridgeFor(deployment, secrets, logger);
       stops.push(() => bridge.close());
       callbackUrl = `${await listen(bridge, config.bridge, USUAL_BRIDGE_PORT, 'OUTBOUND_BRIDGE')}/callbacks`;
@@ -90,7 +90,6 @@ export async function startService<Simulator extends StandIn>(
         callbackUrl,
         secret: ownSecret,
         db: deployment.db,
-
         logger: quiet(logger),
       });
       stops.push(() => started.close());
@@ -105,10 +104,10 @@ export async function startService<Simulator extends StandIn>(
       addConsole(server, { deployment, health });
     }
 
-    const platformUrl = simulator?.url ?? config.platform.url;
+    const platformSettings = { ...config.platform, url: simulator?.url ?? config.platform.url };
     const worker = await startWorker(deployment, {
       processors: PROCESSORS.filter((name) => roles.includes(name)),
-      platform: platformUrl === null ? null : createHttpPlatform({ ...config.platform, url: platformUrl }),
+      platform: roles.includes('dispatch') ? await loadPlatform(platformSettings) : null,
       logger,
       onStep(report) {
         logStep(logger, report);
@@ -129,14 +128,16 @@ export async function startService<Simulator extends StandIn>(
   }
 }
 
-function checkPlatformSettings({ platform, bridge }: Config, { roles, simulator }: ServiceOptions): void {
+async function checkPlatformSettings({ platform, bridge }: Config, { roles, simulator }: ServiceOptions) {
   if (simulator) {
-    if (platform.url !== null) throw new ActionNeeded('Unset OUTBOUND_PLATFORM_URL, or leave out --simulate-platform.');
+    const setting = platform.adapter === 'http' ? 'OUTBOUND_PLATFORM_URL' : 'OUTBOUND_PLATFORM';
+    if (hasPlatform(platform)) throw new ActionNeeded(`Unset ${setting}, or leave out --simulate-platform.`);
     return;
   }
+  const lacksSecret = roles.includes('bridge') && bridge.secrets.length === 0 && (await hasWebhooks(platform));
   const missing = [
-    ...(roles.includes('dispatch') && platform.url === null ? ['OUTBOUND_PLATFORM_URL'] : []),
-    ...(roles.includes('bridge') && bridge.secrets.length === 0 ? ['OUTBOUND_WEBHOOK_SECRET'] : []),
+    ...(roles.includes('dispatch') && !hasPlatform(platform) ? ['OUTBOUND_PLATFORM_URL'] : []),
+    ...(lacksSecret ? ['OUTBOUND_WEBHOOK_SECRET'] : []),
   ];
   if (missing.length > 0) throw new ActionNeeded(`Set ${missing.join(' and ')}, or run with --simulate-platform.`);
 }

@@ -12,3 +12,12 @@ export type {
   Subscription,
 } from './types.js';
 export type { StockEvent } from '../contract/types.js';
+export type {
+  NewOrder,
+  OrderItem,
+  Platform,
+  PlatformAdapter,
+  PlatformAnswer,
+  PlatformOrder,
+  PlatformSettings,
+} from '../platform/platform.js';

@@ -74,6 +74,7 @@ function configFrom(settings: Settings) {
     },
     bridge: { host: settings.BRIDGE_HOST, port: settings.BRIDGE_PORT ?? null, secrets: settings.WEBHOOK_SECRET },
     platform: {
+      adapter: settings.PLATFORM,
       url: settings.PLATFORM_URL ?? null,
       token: settings.PLATFORM_TOKEN ?? null,
       timeoutMs: settings.PLATFORM_TIMEOUT,

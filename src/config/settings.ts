@@ -109,6 +109,7 @@ export const SETTINGS = z.object({
   BRIDGE_PORT: count(0, 65_535).optional(),
   WEBHOOK_SECRET: list.default([]),
 
+  PLATFORM: z.string().default('http'),
   PLATFORM_URL: httpUrl.optional(),
   PLATFORM_TOKEN: z.string().optional(),
   PLATFORM_TIMEOUT: duration().default(10_000),

@@ -1,14 +1,14 @@
+// What an adapter's answer must be before anything believes it.
 import { z } from 'zod';
 import { LIMITS } from '../contract/limits.js';
 import { LINE_BREAK_OR_CONTROL } from '../input/fields.js';
-import { parseJson } from '../input/json.js';
-import type { HttpAnswer } from './http-call.js';
 import type { PlatformAnswer, PlatformOrder } from './platform.js';
 
 export type Operation = 'create' | 'cancel' | 'query';
 
-/** A mistaken header must not park an order for days. */
+/** A mistaken wait must not park an order for days. */
 const LONGEST_RETRY_AFTER_MS = 3_600_000;
+const LONGEST_CAUSE = 300;
 
 // What passes here is stored and published, so it keeps to the limits on input.
 const text = (bytes: number) =>
@@ -25,7 +25,7 @@ const trackingNumber = z
   .transform((value) => value || null)
   .pipe(id.nullable());
 
-const orderBody = z
+const orderShape = z
   .object({
     packageId: z.string(),
     orderId: id,
@@ -38,88 +38,69 @@ const orderBody = z
   })
   // Believing this one would put copies that have left back on sale.
   .refine((order) => order.status !== 'cancelled' || order.shipments.length === 0, { path: ['shipments'] });
-const pageBody = z.object({ orders: z.array(orderBody), nextCursor: z.string().min(1).nullable() });
-const refusalBody = z.object({ reason: z.string() });
-
-/** What one HTTP answer means. `confidential` is text that a refusal may not pass on. */
-export function readAnswer(
-  operation: Operation,
-  packageId: string,
-  answer: HttpAnswer,
-  confidential: string[],
-): PlatformAnswer {
-  switch (`${operation} ${answer.status}`) {
-    case 'create 200':
-    case 'create 201':
-    case 'query 200':
-      return readOrder(answer, packageId, null);
-    case 'cancel 200':
-      return readOrder(answer, packageId, 'cancelled');
-    case 'cancel 202':
-      return readOrder(answer, packageId, 'open');
-    case 'create 422':
-    case 'cancel 409':
-      return readRefusal(answer, confidential);
-    case 'cancel 404':
-    case 'query 404':
-      return { outcome: 'not-found' };
-    default:
-      return unknown(describeStatus(answer.status), readRetryAfter(answer.headers['retry-after']));
-  }
-}
-
-export function readPage(answer: HttpAnswer): { orders: PlatformOrder[]; nextCursor: string | null } {
-  if (answer.status !== 200) throw new Error(describeStatus(answer.status));
-  const page = readBody(answer, pageBody);
-  if (typeof page === 'string') throw new Error(page);
-  return page;
-}
+const answerShape = z.discriminatedUnion('outcome', [
+  z.object({ outcome: z.literal('order'), order: z.unknown() }),
+  z.object({ outcome: z.literal('refused'), reason: z.string() }),
+  z.object({ outcome: z.literal('not-found') }),
+  z.object({ outcome: z.literal('unknown'), cause: z.string(), retryAfterMs: z.number().nullable().catch(null) }),
+]);
 
 export function unknown(cause: string, retryAfterMs: number | null = null): PlatformAnswer {
   return { outcome: 'unknown', cause, retryAfterMs };
 }
 
-function readOrder(answer: HttpAnswer, packageId: string, status: PlatformOrder['status'] | null): PlatformAnswer {
-  const order = readBody(answer, orderBody);
-  if (typeof order === 'string') return unknown(order);
-  if (order.packageId !== packageId) return unknown(`HTTP ${answer.status} with the order of another package`);
-  if (status && order.status !== status) return unknown(`HTTP ${answer.status} with an order that is ${order.status}`);
-  return { outcome: 'order', order };
+/** Throws what is wrong, in words that quote none of it. `confidential` is text that a refusal may not pass on. */
+export function checkAnswer(
+  operation: Operation,
+  packageId: string,
+  given: unknown,
+  confidential: string[],
+): PlatformAnswer {
+  const answer = parse(answerShape, given);
+  switch (answer.outcome) {
+    case 'order': {
+      const order = checkOrder(answer.order);
+      if (order.packageId !== packageId) throw new Error('an answer with the order of another package');
+      return { outcome: 'order', order };
+    }
+    case 'refused':
+      if (operation === 'query') throw new Error('a refusal in answer to a query');
+      return { outcome: 'refused', reason: codeOf(answer.reason, confidential) };
+    case 'not-found':
+      if (operation === 'create') throw new Error('not-found in answer to a create');
+      return answer;
+    case 'unknown': {
+      const wait = answer.retryAfterMs && Math.min(Math.max(Math.ceil(answer.retryAfterMs), 0), LONGEST_RETRY_AFTER_MS);
+      return unknown(causeOf(answer.cause, confidential), wait);
+    }
+  }
 }
+
+export function checkOrder(given: unknown): PlatformOrder {
+  return parse(orderShape, given);
+}
+
+/** An adapter's words as they may be logged and stored: one short line, without the confidential text. */
+export function causeOf(words: string, confidential: string[]): string {
+  const quoted = confidential.map((text) => text.replace(/[^\w\s]/g, (sign) => `\\u${hex(sign)}`));
+  const blanked = quoted.length > 0 ? words.replace(new RegExp(quoted.join('|'), 'gi'), '…') : words;
+  return blanked
+    .replace(/[\s\p{Cc}]+/gu, ' ')
+    .slice(0, LONGEST_CAUSE)
+    .toWellFormed();
+}
+
+const hex = (character: string) => character.charCodeAt(0).toString(16).padStart(4, '0');
 
 /** Only a code is passed on: prose can quote the address in more spellings than a filter could know. */
-function readRefusal(answer: HttpAnswer, confidential: string[]): PlatformAnswer {
-  const refusal = readBody(answer, refusalBody);
-  if (typeof refusal === 'string') return unknown(refusal);
-  const lowered = refusal.reason.toLowerCase();
-  const isCode = /^[\w.:-]+$/.test(refusal.reason) && !confidential.some((it) => lowered.includes(it.toLowerCase()));
-  return { outcome: 'refused', reason: isCode ? refusal.reason.slice(0, LIMITS.idBytes) : 'unspecified' };
+function codeOf(reason: string, confidential: string[]): string {
+  const lowered = reason.toLowerCase();
+  const isCode = /^[\w.:-]+$/.test(reason) && !confidential.some((it) => lowered.includes(it.toLowerCase()));
+  return isCode ? reason.slice(0, LIMITS.idBytes) : 'unspecified';
 }
 
-/** The body, or what is wrong with it in words that quote none of it. */
-function readBody<T extends object>(answer: HttpAnswer, shape: z.ZodType<T>): T | string {
-  let json: unknown;
-  try {
-    json = parseJson(answer.body);
-  } catch {
-    return `HTTP ${answer.status} with a body that is not JSON`;
-  }
-  const parsed = shape.safeParse(json);
+function parse<T>(shape: z.ZodType<T>, given: unknown): T {
+  const parsed = shape.safeParse(given);
   if (parsed.success) return parsed.data;
-  return `HTTP ${answer.status} with a malformed ${parsed.error.issues[0]?.path.join('.') || 'body'}`;
-}
-
-function describeStatus(status: number): string {
-  if (status === 401 || status === 403) return `HTTP ${status}: check the platform token`;
-  if (status === 404 || (status >= 300 && status < 400)) return `HTTP ${status}: check the platform URL`;
-  return `HTTP ${status}`;
-}
-
-function readRetryAfter(header: string | undefined): number | null {
-  if (header === undefined) return null;
-  let ms = NaN;
-  if (/^\d+$/.test(header)) ms = Number(header) * 1000;
-  // Date.parse alone reads "-1" as a year, and the oldest HTTP format, which names no zone, as local time.
-  else if (/^[A-Z][a-z]{2}/.test(header)) ms = Date.parse(header.replace(/( GMT)?$/, ' GMT')) - Date.now();
-  return Number.isNaN(ms) ? null : Math.min(Math.max(ms, 0), LONGEST_RETRY_AFTER_MS);
+  throw new Error(`an answer with a malformed ${parsed.error.issues[0]?.path.join('.') || 'body'}`);
 }

@@ -1,20 +1,17 @@
-import { readAnswer, readPage, unknown, type Operation } from './answers.js';
+import { guard, type Unchecked } from './guard.js';
+import { readAnswer, readPage } from './http-answers.js';
 import { httpCall, type HttpCall } from './http-call.js';
-import type { NewOrder, Platform, PlatformAnswer } from './platform.js';
-
-export interface HttpPlatformOptions {
-  url: string;
-  token: string | null;
-  timeoutMs: number;
-}
+import type { Platform, PlatformSettings } from './platform.js';
 
 const MAX_ANSWER_BYTES = 16_000_000;
-/** A shorter address field, such as a country code, occurs in innocent words. */
-const SHORTEST_CONFIDENTIAL_FIELD = 4;
+
+export function createHttpPlatform(settings: PlatformSettings): Platform {
+  return guard(httpAdapter(settings), settings);
+}
 
 /** The platform behind the HTTP contract of docs/platform.md. It never retries: dispatch does, durably. */
-export function createHttpPlatform({ url, token, timeoutMs }: HttpPlatformOptions): Platform {
-  const server = parseUrl(url);
+export function httpAdapter({ url, token, timeoutMs }: PlatformSettings): Unchecked {
+  const server = parsePlatformUrl(url);
   if (token !== null && !/^[\x21-\x7e]+$/.test(token)) {
     throw new Error('The platform token must be visible ASCII, without spaces or line breaks.');
   }
@@ -31,43 +28,21 @@ export function createHttpPlatform({ url, token, timeoutMs }: HttpPlatformOption
       maxBytes: MAX_ANSWER_BYTES,
     });
 
-  function sendAbout(operation: Operation, packageId: string, order: NewOrder | null) {
-    switch (operation) {
-      case 'create': {
-        const headers = { 'content-type': 'application/json', 'idempotency-key': encodeURI(packageId) };
-        return send('POST', orders, headers, JSON.stringify(order));
-      }
-      case 'cancel':
-        return send('POST', `${orders}/${encodeURIComponent(packageId)}/cancel`);
-      case 'query':
-        return send('GET', `${orders}/${encodeURIComponent(packageId)}`);
-    }
-  }
-
-  async function ask(operation: Operation, packageId: string, order: NewOrder | null): Promise<PlatformAnswer> {
-    const confidential = [...(token ? [token] : []), ...(order ? addressFields(order) : [])];
-    try {
-      return readAnswer(operation, packageId, await sendAbout(operation, packageId, order), confidential);
-    } catch (error) {
-      return unknown((error as Error).message);
-    }
-  }
-
   async function fetchPage(since: number, cursor: string | null) {
     const query = new URLSearchParams({ since: String(Math.ceil(since)), ...(cursor && { cursor }) });
-    try {
-      const page = readPage(await send('GET', `${orders}?${query.toString()}`));
-      if (cursor !== null && page.nextCursor === cursor) throw new Error('the cursor does not advance');
-      return page;
-    } catch (error) {
-      throw new Error(`The platform did not list its orders: ${(error as Error).message}`, { cause: error });
-    }
+    const page = readPage(await send('GET', `${orders}?${query.toString()}`));
+    if (cursor !== null && page.nextCursor === cursor) throw new Error('the cursor does not advance');
+    return page;
   }
 
+  const pathOf = (packageId: string) => `${orders}/${encodeURIComponent(packageId)}`;
   return {
-    create: (order) => ask('create', order.packageId, order),
-    cancel: (packageId) => ask('cancel', packageId, null),
-    query: (packageId) => ask('query', packageId, null),
+    async create(order) {
+      const headers = { 'content-type': 'application/json', 'idempotency-key': encodeURI(order.packageId) };
+      return readAnswer('create', await send('POST', orders, headers, JSON.stringify(order)));
+    },
+    cancel: async (packageId) => readAnswer('cancel', await send('POST', `${pathOf(packageId)}/cancel`)),
+    query: async (packageId) => readAnswer('query', await send('GET', pathOf(packageId))),
     async *ordersSince(time) {
       let cursor: string | null = null;
       do {
@@ -79,8 +54,8 @@ export function createHttpPlatform({ url, token, timeoutMs }: HttpPlatformOption
   };
 }
 
-function parseUrl(url: string): URL {
-  const parsed = URL.canParse(url) ? new URL(url) : null;
+export function parsePlatformUrl(url: string | null): URL {
+  const parsed = url !== null && URL.canParse(url) ? new URL(url) : null;
   if (parsed?.protocol !== 'http:' && parsed?.protocol !== 'https:') {
     throw new Error('The platform URL must begin with http:// or https://.');
   }
@@ -88,10 +63,4 @@ function parseUrl(url: string): URL {
     throw new Error('The platform URL must not have credentials or a query. Set the platform token instead.');
   }
   return parsed;
-}
-
-function addressFields({ address }: NewOrder): string[] {
-  return Object.values(address).filter(
-    (field): field is string => typeof field === 'string' && field.length >= SHORTEST_CONFIDENTIAL_FIELD,
-  );
 }

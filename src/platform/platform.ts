@@ -35,11 +35,24 @@ export type PlatformAnswer =
   /** A timeout, an outage or an answer outside the contract. The call may have taken effect. */
   | { outcome: 'unknown'; cause: string; retryAfterMs: number | null };
 
-/** The central platform. The three calls about one order never throw. */
+/**
+ * The central platform. An adapter may throw, which counts as `unknown`, and `signal` is aborted when its time is up.
+ * The service sees it through a guard, whose three calls about one order never throw.
+ */
 export interface Platform {
-  create(order: NewOrder): Promise<PlatformAnswer>;
-  cancel(packageId: string): Promise<PlatformAnswer>;
-  query(packageId: string): Promise<PlatformAnswer>;
+  create(order: NewOrder, signal?: AbortSignal): Promise<PlatformAnswer>;
+  cancel(packageId: string, signal?: AbortSignal): Promise<PlatformAnswer>;
+  query(packageId: string, signal?: AbortSignal): Promise<PlatformAnswer>;
   /** The orders created at or after a time, oldest first. Throws when the platform cannot list them. */
   ordersSince(time: number): AsyncIterable<PlatformOrder>;
 }
+
+/** OUTBOUND_PLATFORM_URL, _TOKEN and _TIMEOUT. */
+export interface PlatformSettings {
+  url: string | null;
+  token: string | null;
+  timeoutMs: number;
+}
+
+/** The default export of an adapter's module. It should not need the platform to be up. */
+export type PlatformAdapter = (settings: PlatformSettings) => Platform | Promise<Platform>;

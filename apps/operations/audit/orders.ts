@@ -3,7 +3,7 @@ import type { Db } from 'mongodb';
 import type { Package } from '../../../processors/dispatch/index.js';
 import { chunked, inBatches } from '../../../src/collections.js';
 import type { Deployment } from '../../../src/deployment.js';
-import { createHttpPlatform } from '../../../src/platform/http-platform.js';
+import { hasPlatform, loadPlatform } from '../../../src/platform/load.js';
 import type { OrderItem, Platform, PlatformOrder } from '../../../src/platform/platform.js';
 import type { Audit } from './context.js';
 import { difference, someOf, without, type Suspicion } from './findings.js';
@@ -20,8 +20,7 @@ const QUERIES_AT_ONCE = 8;
 
 /** The configured platform, or else the simulator's orders if it keeps them in this database. */
 export async function findOrderSource({ config, db }: Deployment): Promise<OrderSource | null> {
-  const { url } = config.platform;
-  if (url !== null) return createHttpPlatform({ ...config.platform, url });
+  if (hasPlatform(config.platform)) return loadPlatform(config.platform);
   if (!(await db.listCollections({ name: SIMULATED_ORDERS }).hasNext())) return null;
   const stored = db.collection<{ _id: string; state: { order: PlatformOrder | null } }>(SIMULATED_ORDERS);
   const options = { projection: { 'state.order': 1 } };

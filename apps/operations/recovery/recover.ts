@@ -4,7 +4,7 @@ import { lastChange, raiseVersions } from '../../../processors/requests/index.js
 import type { Config } from '../../../src/config/config.js';
 import { ActionNeeded } from '../../../src/errors.js';
 import { withAdmin } from '../../../src/kafka/connect.js';
-import { createHttpPlatform } from '../../../src/platform/http-platform.js';
+import { hasPlatform, loadPlatform } from '../../../src/platform/load.js';
 import { beginEpoch, messagesIn, prepareEpoch } from '../procedures/epoch.js';
 import { Offline } from '../procedures/offline.js';
 import { bar, finish, namesOf, onSite, type Progress } from '../procedures/procedure.js';
@@ -37,14 +37,14 @@ export interface RecoveryReport {
 export function recover(config: Config, progress: Progress): Promise<RecoveryReport> {
   return onSite(config, progress, async (site) => {
     const { layout, gateway } = site;
-    const { url } = config.platform;
-    if (url === null)
+    if (!hasPlatform(config.platform))
       throw new ActionNeeded('Set OUTBOUND_PLATFORM_URL: a recovery asks the platform about its orders.');
+    const platform = await loadPlatform(config.platform);
     // The bar stays after any failure: workers would sell the copies that left after the backup.
     await bar(site, 'recover');
     // No request in the backup can have changed after it was made.
     const since = layout.begun?.since ?? Math.max(0, ((await lastChange(site.db)) ?? 0) - CLOCK_SLACK_MS);
-    const evidence = await gatherEvidence(site, createHttpPlatform({ ...config.platform, url }), since);
+    const evidence = await gatherEvidence(site, platform, since);
 
     const begun = { messagesInFlight: 0, copiesRolledBack: 0 };
     if (!layout.begun) {

@@ -1,0 +1,137 @@
+// What people do in Tryton's own client: set the company up, take books in, pick and ship.
+import { randomBytes } from 'node:crypto';
+import { required } from '../../src/collections.js';
+import { connectTryton, create, decimal, find, type Rpc } from '../../src/platform/tryton/rpc.js';
+import { SHIPMENT } from '../../src/platform/tryton/shipments.js';
+import type { TrytonServer } from './server.js';
+
+const PATIENCE_MS = 120_000;
+export const CARRIER = 'Example Post';
+
+interface Known {
+  company: number;
+  currency: number;
+  carrier: number;
+  unit: number;
+  supplier: number;
+  storage: number;
+}
+
+export class Staff {
+  private readonly products = new Map<string, Promise<number>>();
+
+  private constructor(
+    readonly rpc: Rpc,
+    /** The login for the adapter: a user of the group Stock, and no administrator. */
+    readonly token: string,
+    private readonly known: Known,
+  ) {}
+
+  /** Sets up an empty database: a company, a carrier, the warehouse `main` and the adapter's user. */
+  static async hire({ url, adminPassword }: TrytonServer): Promise<Staff> {
+    const connect = () => connectTryton({ url, token: `admin:${adminPassword}`, timeoutMs: PATIENCE_MS });
+    let rpc = connect();
+    const idOf = async (model: string, field: string, value: string) =>
+      required((await find(rpc, model, [[field, '=', value]], ['id']))[0], `${model} ${value}`).id;
+    const party = (name: string) => create(rpc, 'party.party', { name });
+
+    const currency = await create(rpc, 'currency.currency', { name: 'Euro', code: 'EUR' });
+    const company = await create(rpc, 'company.company', { party: await party('Example Books'), currency });
+    const employment = { companies: [['add', [company]]], company };
+    await rpc('res.user.write', [[await idOf('res.user', 'login', 'admin')], employment]);
+    // A session keeps the company that it began with.
+    rpc = connect();
+
+    const password = randomBytes(18).toString('base64url');
+    const groups = [['add', [await idOf('res.group', 'name', 'Stock')]]];
+    await create(rpc, 'res.user', { name: 'book-outbound', login: 'outbound', password, groups, ...employment });
+    await rpc('stock.location.write', [[await idOf('stock.location', 'type', 'warehouse')], { code: 'main' }]);
+    const unit = await idOf('product.uom', 'symbol', 'u');
+    const postage = await createProduct(rpc, { name: 'Postage', type: 'service', default_uom: unit });
+    return new Staff(rpc, `outbound:${password}`, {
+      company,
+      currency,
+      unit,
+      carrier: await create(rpc, 'carrier', { party: await party(CARRIER), carrier_product: postage }),
+      supplier: await idOf('stock.location', 'type', 'supplier'),
+      storage: await idOf('stock.location', 'code', 'STO'),
+    });
+  }
+
+  /** Puts copies on the shelf, each as a lot of its book. */
+  async receive(copies: { sn: string; isbn: string }[]): Promise<void> {
+    const { company, currency, unit, supplier, storage } = this.known;
+    const lots = [];
+    for (const { sn, isbn } of copies) lots.push({ number: sn, product: await this.productOf(isbn) });
+    const ids = await this.rpc<number[]>('stock.lot.create', [lots]);
+    const terms = { company, currency, unit, quantity: 1, unit_price: decimal('0') };
+    const route = { from_location: supplier, to_location: storage };
+    const moves = lots.map(({ product }, index) => ({ product, lot: ids[index], ...terms, ...route }));
+    await this.rpc('stock.move.do', [await this.rpc<number[]>('stock.move.create', [moves])]);
+  }
+
+  /** The shipments that wait for a picker, oldest first. */
+  async waiting(): Promise<{ packageId: string; recipient: string }[]> {
+    type Row = { reference: string; 'customer.': { name: string } };
+    const rows = await find<Row>(this.rpc, SHIPMENT, [['state', '=', 'waiting']], ['reference', 'customer.name']);
+    return rows.map((row) => ({ packageId: row.reference, recipient: row['customer.'].name }));
+  }
+
+  /** `instead` has the SNs that the picker takes in place of named ones. */
+  async pick(packageId: string, instead: Record<string, string> = {}): Promise<void> {
+    const id = await this.shipmentOf(packageId);
+    for (const [named, taken] of Object.entries(instead)) {
+      const ofCopy = [
+        ['shipment', '=', `${SHIPMENT},${id}`],
+        ['lot.number', '=', named],
+        ['from_location', '=', this.known.storage],
+      ];
+      const [move] = await find(this.rpc, 'stock.move', ofCopy, ['id']);
+      const [lot] = await find(this.rpc, 'stock.lot', [['number', '=', taken]], ['id']);
+      await this.rpc('stock.move.write', [
+        [required(move, `move of ${named}`).id],
+        { lot: required(lot, `lot ${taken}`).id },
+      ]);
+    }
+    await this.rpc(`${SHIPMENT}.assign_try`, [[id]]);
+    await this.rpc(`${SHIPMENT}.pick`, [[id]]);
+  }
+
+  /** Packs what was picked, and hands it to the carrier. */
+  async send(packageId: string): Promise<void> {
+    const id = await this.shipmentOf(packageId);
+    await this.rpc(`${SHIPMENT}.write`, [[id], { carrier: this.known.carrier, shipping_reference: `TRK-${id}` }]);
+    await this.rpc(`${SHIPMENT}.pack`, [[id]]);
+    await this.rpc(`${SHIPMENT}.do`, [[id]]);
+  }
+
+  async ship(packageId: string, instead: Record<string, string> = {}): Promise<void> {
+    await this.pick(packageId, instead);
+    await this.send(packageId);
+  }
+
+  private async shipmentOf(packageId: string): Promise<number> {
+    const [found] = await find(
+      this.rpc,
+      SHIPMENT,
+      [
+        ['reference', '=', packageId],
+        ['state', '!=', 'draft'],
+      ],
+      ['id'],
+    );
+    return required(found, `shipment for ${packageId}`).id;
+  }
+
+  private productOf(isbn: string): Promise<number> {
+    const book = { name: `Book ${isbn}`, code: isbn, type: 'goods', default_uom: this.known.unit };
+    if (!this.products.has(isbn)) this.products.set(isbn, createProduct(this.rpc, book));
+    return this.products.get(isbn)!;
+  }
+}
+
+async function createProduct(rpc: Rpc, template: object): Promise<number> {
+  return create(rpc, 'product.product', {
+    template: await create(rpc, 'product.template', { ...template, products: [] }),
+  });
+}

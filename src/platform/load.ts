@@ -1,0 +1,64 @@
+// Turns the platform settings into a platform, for every command that needs one.
+import { resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { within } from '../deadline.js';
+import { ActionNeeded, messageOf } from '../errors.js';
+import { causeOf } from './answers.js';
+import { guard, type Unchecked } from './guard.js';
+import { httpAdapter } from './http-platform.js';
+import type { Platform, PlatformSettings } from './platform.js';
+import { trytonAdapter } from './tryton/adapter.js';
+
+export interface PlatformChoice extends PlatformSettings {
+  /** OUTBOUND_PLATFORM: a built-in name, or a module's path or package name. */
+  adapter: string;
+}
+
+interface AdapterModule {
+  default: (settings: PlatformSettings) => Unchecked | Promise<Unchecked>;
+  webhooks?: unknown;
+}
+
+const BUILT_IN = new Map<string, AdapterModule>([
+  ['http', { default: httpAdapter, webhooks: true }],
+  ['tryton', { default: trytonAdapter }],
+]);
+const METHODS = ['create', 'cancel', 'query', 'ordersSince'] as const;
+
+/** Whether the settings name a platform at all. */
+export function hasPlatform({ adapter, url }: PlatformChoice): boolean {
+  return adapter !== 'http' || url !== null;
+}
+
+/** Whether the platform sends callbacks. Without them, dispatch learns everything by polling. */
+export async function hasWebhooks({ adapter }: PlatformChoice): Promise<boolean> {
+  return (await importAdapter(adapter)).webhooks === true;
+}
+
+export async function loadPlatform({ adapter, url, token, timeoutMs }: PlatformChoice): Promise<Platform> {
+  if (url === null && BUILT_IN.has(adapter)) throw new ActionNeeded('Set OUTBOUND_PLATFORM_URL.');
+  const { default: connect } = await importAdapter(adapter);
+  const platform = await within(timeoutMs, async () => connect({ url, token, timeoutMs })).catch((error: unknown) => {
+    const cause = causeOf(messageOf(error), token ? [token] : []);
+    throw new ActionNeeded(`The platform adapter ${adapter} did not start: ${cause}`, { cause: error });
+  });
+  const missing = METHODS.filter((method) => typeof (platform as Partial<Unchecked> | null)?.[method] !== 'function');
+  if (missing.length > 0) throw new ActionNeeded(`The platform from ${adapter} lacks ${missing.join(', ')}.`);
+  return guard(platform, { token, timeoutMs });
+}
+
+async function importAdapter(name: string): Promise<AdapterModule> {
+  const specifier = /^\.{0,2}\//.test(name) ? pathToFileURL(resolve(name)).href : name;
+  const loaded =
+    BUILT_IN.get(name) ??
+    (await (import(specifier) as Promise<Partial<AdapterModule>>).catch((error: unknown) => {
+      const choices = `${[...BUILT_IN.keys()].join(', ')}, a package, or a path that begins with ./ or /`;
+      throw new ActionNeeded(`OUTBOUND_PLATFORM must be ${choices}. Loading ${name} failed: ${messageOf(error)}`, {
+        cause: error,
+      });
+    }));
+  if (typeof loaded.default !== 'function') {
+    throw new ActionNeeded(`The default export of ${name} must be a function that returns a platform.`);
+  }
+  return loaded as AdapterModule;
+}

@@ -1,0 +1,40 @@
+// Nothing on a Tryton shipment is unique, so a receipt decides what became of a package's create.
+// It is an inactive party, because a party's code is unique and its lists do not show inactive ones.
+import type { OrderItem } from '../platform.js';
+import { create, datetime, find, type Rpc } from './rpc.js';
+
+const MARK = 'book-outbound';
+
+export type Outcome = { shipmentId: number; items: OrderItem[] } | { refusal: string };
+export type Receipt = Outcome & { packageId: string };
+
+/** Rejected when the package has a receipt already. */
+export function writeReceipt(rpc: Rpc, receipt: Receipt): Promise<number> {
+  return create(rpc, 'party.party', {
+    code: receipt.packageId,
+    name: `Receipt of ${MARK}: keep`,
+    active: false,
+    contact_mechanisms: [['create', [{ type: 'other', value: MARK, comment: JSON.stringify(receipt) }]]],
+  });
+}
+
+export async function readReceipt(rpc: Rpc, packageId: string): Promise<Receipt | null> {
+  const [found] = await search(rpc, [['party.code', '=', packageId]], 1);
+  return found?.receipt ?? null;
+}
+
+export async function* receiptsSince(rpc: Rpc, time: number, perPage: number): AsyncGenerator<Receipt[]> {
+  const since = ['create_date', '>=', datetime(Math.max(time, 0))];
+  for (let after = 0; ;) {
+    const page = await search(rpc, [since, ['id', '>', after]], perPage);
+    if (page.length > 0) yield page.map(({ receipt }) => receipt);
+    if (page.length < perPage) return;
+    after = page.at(-1)!.id;
+  }
+}
+
+async function search(rpc: Rpc, domain: unknown[], limit: number) {
+  const marked = [['value', '=', MARK], ...domain];
+  const rows = await find<{ comment: string }>(rpc, 'party.contact_mechanism', marked, ['comment'], limit);
+  return rows.map(({ id, comment }) => ({ id, receipt: JSON.parse(comment) as Receipt }));
+}
