@@ -9,13 +9,14 @@ export type Outcome = { shipmentId: number; items: OrderItem[] } | { refusal: st
 export type Receipt = Outcome & { packageId: string };
 
 /** Rejected when the package has a receipt already. */
-export function writeReceipt(rpc: Rpc, receipt: Receipt): Promise<number> {
-  return create(rpc, 'party.party', {
+export async function writeReceipt(rpc: Rpc, receipt: Receipt): Promise<void> {
+  const id = await create(rpc, 'party.party', {
     code: receipt.packageId,
     name: `Receipt of ${MARK}: keep`,
-    active: false,
     contact_mechanisms: [['create', [{ type: 'other', value: MARK, comment: JSON.stringify(receipt) }]]],
   });
+  // Tryton cannot create an inactive party. One that stays active is only in the way.
+  await rpc('party.party.write', [[id], { active: false }]);
 }
 
 export async function readReceipt(rpc: Rpc, packageId: string): Promise<Receipt | null> {
