@@ -30,6 +30,8 @@ export interface OrderState {
   order: PlatformOrder | null;
   createdAt: number | null;
   address: Address | null;
+  /** The one that the order asked for. */
+  carrier?: string | null;
   refusal: string | null;
   cancelRequest: 'pending' | 'refused' | null;
   /** As of the last create, cancel or intervention, so that any process plays the order out in the same way. */

@@ -58,7 +58,12 @@ export function cancel(state: OrderState, reason: string, now: number, random: R
   );
 }
 
-function accept(state: OrderState, { packageId, address, items }: NewOrder, now: number, random: Random): void {
+function accept(
+  state: OrderState,
+  { packageId, address, shipping, items }: NewOrder,
+  now: number,
+  random: Random,
+): void {
   const { settings } = state;
   if (happens(settings.refuseOrder, random)) {
     state.refusal = 'undeliverable';
@@ -67,6 +72,7 @@ function accept(state: OrderState, { packageId, address, items }: NewOrder, now:
   const orderId = `PO-${createHash('sha256').update(packageId).digest('hex').slice(0, 16).toUpperCase()}`;
   state.order = { packageId, orderId, status: 'open', items, shipments: [] };
   state.address = address;
+  state.carrier = shipping?.carrier ?? null;
   state.createdAt = now;
   if (happens(settings.cancelOnItsOwn, random)) {
     plan(state, { kind: 'cancel', at: now + (settings.shipAfterMs ?? 0), reason: 'cancelled-by-warehouse' });
@@ -110,18 +116,13 @@ function runStep(state: OrderState, step: Step, random: Random, stockroom?: Stoc
 function ship(state: OrderState, order: PlatformOrder, step: Step & { kind: 'ship' }, random: Random): void {
   const { at, sns, final } = step;
   const trackingNumber = sns.length > 0 ? `${order.orderId.replace('PO', 'TRK')}-${order.shipments.length + 1}` : null;
+  const carrier = trackingNumber && (state.carrier ?? null);
   state.order = {
     ...order,
     status: final ? 'shipped' : 'open',
-    shipments: [...order.shipments, { trackingNumber, carrier: null, sns }],
+    shipments: [...order.shipments, { trackingNumber, carrier, sns }],
   };
-  announce(
-    state,
-    order.orderId,
-    { type: 'shipped', trackingNumber, carrier: null, sns, final, reason: null },
-    at,
-    random,
-  );
+  announce(state, order.orderId, { type: 'shipped', trackingNumber, carrier, sns, final, reason: null }, at, random);
 }
 
 function dropSteps(state: OrderState, ...kinds: Step['kind'][]): void {

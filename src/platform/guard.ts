@@ -16,7 +16,7 @@ export interface Unchecked {
 
 export function guard(adapter: Unchecked, { token, timeoutMs }: Omit<PlatformSettings, 'url'>): Platform {
   const confidentialIn = (order?: NewOrder) =>
-    [token, ...(Object.values(order?.address ?? {}) as unknown[])].filter(
+    [token, order?.shipping?.note, ...(Object.values(order?.address ?? {}) as unknown[])].filter(
       (text): text is string => typeof text === 'string' && text.length >= SHORTEST_CONFIDENTIAL,
     );
   const describe = (error: unknown, confidential: string[]) =>

@@ -1,7 +1,7 @@
 import { guard, type Unchecked } from './guard.js';
 import { readAnswer, readPage } from './http-answers.js';
 import { httpCall, type HttpCall } from './http-call.js';
-import type { Platform, PlatformSettings } from './platform.js';
+import type { NewOrder, Platform, PlatformSettings } from './platform.js';
 
 const MAX_ANSWER_BYTES = 16_000_000;
 
@@ -39,7 +39,7 @@ export function httpAdapter({ url, token, timeoutMs }: PlatformSettings): Unchec
   return {
     async create(order) {
       const headers = { 'content-type': 'application/json', 'idempotency-key': encodeURI(order.packageId) };
-      return readAnswer('create', await send('POST', orders, headers, JSON.stringify(order)));
+      return readAnswer('create', await send('POST', orders, headers, bodyOf(order)));
     },
     cancel: async (packageId) => readAnswer('cancel', await send('POST', `${pathOf(packageId)}/cancel`)),
     query: async (packageId) => readAnswer('query', await send('GET', pathOf(packageId))),
@@ -52,6 +52,12 @@ export function httpAdapter({ url, token, timeoutMs }: PlatformSettings): Unchec
       } while (cursor !== null);
     },
   };
+}
+
+/** `shipping` and `district` came later, so a platform that does not know them gets them only when they are set. */
+function bodyOf({ address, shipping, ...order }: NewOrder): string {
+  const set = { address: { ...address, district: address.district ?? undefined }, shipping: shipping ?? undefined };
+  return JSON.stringify({ ...order, ...set });
 }
 
 export function parsePlatformUrl(url: string | null): URL {

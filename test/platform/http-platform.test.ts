@@ -35,6 +35,20 @@ describe('the HTTP platform client', () => {
     expect(JSON.parse(calls[0].body)).to.eql(newOrder());
   });
 
+  it('sends shipping and a district only when they are set, and reads a carrier', async () => {
+    const shipments = [{ trackingNumber: 't1', carrier: 'Example Post', sns: ['sn1'] }];
+    const { platform, calls } = await against(answering(201, order({ shipments })));
+    const withTerms = (district, shipping) => ({
+      ...newOrder(),
+      address: { ...newOrder().address, district },
+      shipping,
+    });
+    const full = withTerms('Holbeck', { carrier: 'Example Post', service: null, note: 'Ring twice' });
+    expect((await platform.create(full)).order.shipments).to.eql(shipments);
+    await platform.create(withTerms(null, null));
+    expect(calls.map(({ body }) => JSON.parse(body))).to.eql([full, newOrder()]);
+  });
+
   it('keeps a package id inside its path segment, and sends no token when it has none', async () => {
     const { platform, calls } = await against(answering(404), { token: null });
     expect(await platform.cancel('a/b?c#书')).to.eql({ outcome: 'not-found' });

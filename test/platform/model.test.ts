@@ -42,7 +42,12 @@ describe('the model of the platform', () => {
     expect(brief(callbacks)).to.eql(['200 shipped sn1,sn2,sn3']);
     const [{ orderId, trackingNumber, sns }] = callbacks;
     expect(platform.orders()).to.have.length(1);
-    expect((await platform.query('p1')).order).to.deep.include({ orderId, shipments: [{ trackingNumber, sns }] });
+    expect((await platform.query('p1')).order).to.deep.include({ orderId, shipments: [{ trackingNumber, carrier: null, sns }] });
+  });
+
+  it('ships with the carrier that the order asks for', async () => {
+    const { platform, run } = await withOrder({}, { ...newOrder(), shipping: { carrier: 'Example Post' } });
+    expect([run()[0].carrier, platform.orders()[0].shipments[0].carrier]).to.eql(['Example Post', 'Example Post']);
   });
 
   it('ships one SN in two orders, and lists orders by time', async () => {

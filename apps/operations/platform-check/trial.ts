@@ -42,6 +42,7 @@ export class Trial {
       recipient: 'Platform check (a test order)',
       line1: '1 Example Street',
       line2: null,
+      district: null,
       city: 'Sample Town',
       region: null,
       postalCode: null,
@@ -49,7 +50,7 @@ export class Trial {
       phone: null,
     };
     const items = [{ sn, isbn, requestId: 'platform-check', attempt: 2 }];
-    return { packageId, warehouse, businessType: 'purchase', address, items };
+    return { packageId, warehouse, businessType: 'purchase', address, shipping: null, items };
   }
 
   /** An unknown outcome is within the contract, but not every time. */

@@ -1,6 +1,6 @@
 // An order as a draft shipment, which the warehouse does not work on.
 import { groupBy } from '../../collections.js';
-import type { Address } from '../../contract/types.js';
+import type { Address, Shipping } from '../../contract/types.js';
 import { digestOf } from '../../digest.js';
 import type { NewOrder } from '../platform.js';
 import type { Outcome } from './receipts.js';
@@ -70,9 +70,29 @@ export async function makeDraft(rpc: Rpc, order: NewOrder): Promise<Outcome> {
     warehouse: warehouse.id,
     warehouse_storage: warehouse.picking_location ?? warehouse.storage_location,
     warehouse_output: warehouse.output_location,
+    ...(await shippingTerms(rpc, order.shipping)),
     moves: [['create', moves]],
   });
   return { shipmentId, items };
+}
+
+/** The carrier is set if Tryton has one of that name. The staff read all of it in the description. */
+async function shippingTerms(rpc: Rpc, shipping: Shipping | null): Promise<object> {
+  if (!shipping) return {};
+  const { carrier, service, note } = shipping;
+  const [known] = carrier
+    ? await find(
+        rpc,
+        'carrier',
+        [
+          ['party.name', '=', carrier],
+          ['active', '=', true],
+        ],
+        ['id'],
+      )
+    : [];
+  const description = [carrier, service, note].filter(Boolean).join('; ');
+  return { carrier: known?.id ?? null, shipping_description: description.replace(/\s+/g, ' ') };
 }
 
 async function companyOf(rpc: Rpc): Promise<{ id: number; currency: number }> {
@@ -84,14 +104,14 @@ async function companyOf(rpc: Rpc): Promise<{ id: number; currency: number }> {
 
 /** One party for each address, so that a regular customer is there once. */
 function customerAt(rpc: Rpc, address: Address) {
-  const { recipient, line1, line2, city, region, postalCode, country, phone } = address;
-  const code = `BO-${digestOf([recipient, line1, line2, city, region, postalCode, country, phone])}`;
+  const { recipient, line1, line2, district, city, region, postalCode, country, phone } = address;
+  const code = `BO-${digestOf([recipient, line1, line2, district, city, region, postalCode, country, phone])}`;
   const read = () => find<Customer>(rpc, 'party.party', [['code', '=', code]], ['addresses', 'customer_location']);
   return findOrMake(
     async () => (await read())[0] ?? null,
     async () => {
       const [known] = country ? await find(rpc, 'country.country', [['code', '=', country.toUpperCase()]], ['id']) : [];
-      const street = [line1, line2, region, known ? null : country].filter(Boolean).join('\n');
+      const street = [line1, line2, district, region, known ? null : country].filter(Boolean).join('\n');
       await create(rpc, 'party.party', {
         code,
         name: recipient,

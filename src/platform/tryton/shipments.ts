@@ -11,12 +11,12 @@ export interface TrytonShipment {
   number: string | null;
   _timestamp: string;
   shipping_reference: string | null;
-  'carrier.': { rec_name: string } | null;
+  'carrier.': { 'party.': { name: string | null } } | null;
   'outgoing_moves.': { state: string; quantity: number; 'lot.': { number: string } | null }[];
 }
 
 const FIELDS = [
-  ...['state', 'number', '_timestamp', 'shipping_reference', 'carrier.rec_name'],
+  ...['state', 'number', '_timestamp', 'shipping_reference', 'carrier.party.name'],
   ...['outgoing_moves.state', 'outgoing_moves.quantity', 'outgoing_moves.lot.number'],
 ];
 
@@ -44,5 +44,11 @@ export function orderOf(
   // When a picker takes another lot, the named one keeps its move, with no quantity.
   const moves = shipment['outgoing_moves.'].filter(({ state, quantity }) => state !== 'cancelled' && quantity > 0);
   const sns = moves.flatMap((move) => move['lot.']?.number ?? []);
-  return { ...order, status: 'shipped', shipments: [{ trackingNumber: shipment.shipping_reference, sns }] };
+  return {
+    ...order,
+    status: 'shipped',
+    shipments: [
+      { trackingNumber: shipment.shipping_reference, carrier: shipment['carrier.']?.['party.'].name ?? null, sns },
+    ],
+  };
 }
