@@ -1,107 +1,69 @@
 import { excerpt } from '../input/bad-input.js';
-import { BadFile } from './bad-file.js';
+import { BadFile, flag } from './bad-file.js';
+import { type Field, FIELDS, fold, foldName, LOOKS_LIKE, meaningOf } from './names.js';
+import type { StockFileOptions as Options } from './options.js';
 
-export type Cell = string | Date;
+export type Columns = ReturnType<typeof readColumns>;
 
-/** Rows are numbered from 1, as a spreadsheet shows them. */
-export interface Row {
-  row: number;
-  cells: Cell[];
+const where = (titles: string[], is: (title: string) => boolean) =>
+  titles.flatMap((it, at) => (it && is(it) ? at : []));
+
+/** The columns that the user means by a header, or by a number from 1. */
+function named(name: string, titles: string[]): number[] {
+  const found = [where(titles, (it) => it === name), where(titles, (it) => name !== '' && fold(it) === fold(name))];
+  return found.find((indexes) => indexes.length > 0) ?? (/^[1-9]\d{0,3}$/.test(name) ? [Number(name) - 1] : []);
 }
 
-/** The header is looked for in this many rows, below titles and export details. */
-export const HEADER_ROWS = 50;
-
-/** Folded column names, in ranks. A column of an earlier rank is preferred, and two of the same rank compete. */
-const NAMES = {
-  // One rank, since any of them may also head a column that only numbers the rows.
-  sn: ['sn serialnumber serialno serialnum serialnr serial sn码 sn号 序列号 唯一码'],
-  isbn: ['isbn', 'isbn13', 'isbn10', 'isbnnumber isbnno isbncode isbn号 isbn码', '书号 国际标准书号', 'ean ean13'],
-  condition: [
-    'condition cond conditioncode conditiongrade physicalcondition quality 品相 品质 成色 质量状态',
-    'status 状态',
-  ],
-  warehouse: ['warehouse warehouseid warehousecode 仓库 仓库编码', 'warehousename 仓库名称'],
-  receivedAt: [
-    'receivedat receivedon received receiveddate datereceived receiptdate 入库时间 入库日期',
-    'receivedtime 收货时间 收货日期',
-    'date 日期',
-  ],
-  supplier: [
-    'supplier supplierid suppliercode vendor vendorid 供应商 供应商编码 供货商',
-    'suppliername vendorname 供应商名称',
-  ],
-  quantity: [
-    'quantity qty copies count units pcs 数量 册数',
-    'quantityreceived qtyreceived receivedquantity receivedqty 入库数量 收货数量',
-    'quantityonhand qtyonhand onhand stockquantity stockqty 库存数量',
-  ],
-};
-
-/** "Book Condition" is the condition, but "Book Date" is not when the copy was received. */
-const SUBJECT = /^(?:book|copy|item|product|unit(?!s$)|图书|书籍|商品)(?!date$|日期$)/;
-
-export type Field = keyof typeof NAMES;
-
-const FIELDS = Object.keys(NAMES) as Field[];
-
-/** Without case, width, spacing and punctuation. */
-export const fold = (text: string) =>
-  text
-    .normalize('NFKC')
-    .toLowerCase()
-    .replace(/[^\p{L}\p{N}]/gu, '');
-
-/** A remark in brackets, as in "Received (UTC)", is no part of the name. */
-const foldName = (cell: Cell) => fold(String(cell).replace(/(?<!^)[(（][^()（）]*[)）]\s*$/, '')).replace(SUBJECT, '');
-
-/** The indexes of the columns that have the best claim to a field. */
-function claimsTo(field: Field, names: string[]): number[] {
-  for (const rank of NAMES[field]) {
-    const known = rank.split(' ');
-    const indexes = names.flatMap((name, index) => (known.includes(name) ? index : []));
-    if (indexes.length > 0) return indexes;
-  }
-  return [];
+/** The columns that have a claim to a field, the best first: all for the ISBN, else those of the best rank. */
+export function claimsTo(field: Field, titles: string[], { column = [] }: Options): number[] {
+  const given = column.filter((it) => it.field === field);
+  if (given.length > 0) return given.flatMap(({ title }) => named(title, titles));
+  const free = titles.map((title, at) => (column.some((it) => named(it.title, titles).includes(at)) ? '' : title));
+  const rankOf = (at = -1) => meaningOf(free[at] ?? '')?.rank ?? 0;
+  const claims = where(free, (title) => meaningOf(title)?.field === field).sort((a, b) => rankOf(a) - rankOf(b));
+  const best = claims.filter((at) => field === 'isbn' || rankOf(at) === rankOf(claims[0]));
+  // A bare "Date" may as well be when the book was published.
+  const isBare = /^(?:date|日期)$/.test(foldName(free[best[0] ?? -1] ?? ''));
+  return isBare ? [...best, ...where(free, (title) => LOOKS_LIKE.receivedAt.test(foldName(title)))] : best;
 }
 
-export function isHeader(cells: Cell[]): boolean {
-  const names = cells.map(foldName);
-  return claimsTo('sn', names).length > 0 && claimsTo('isbn', names).length > 0;
-}
+/** The flag that reads a column as a field. */
+export const columnFlag = (field: string, at: number, titles: string[]) =>
+  flag('column', `${field}=${named(titles[at] ?? '', titles).length === 1 ? titles[at] : at + 1}`);
 
-export const noHeader = () =>
-  new BadFile(
-    `no header with the columns sn and isbn is in the first ${HEADER_ROWS} rows: add one, or rename the columns`,
-  );
-
-export interface Columns {
-  indexOf: Partial<Record<Field, number>>;
-  /** Up to the last column that has a name. */
-  width: number;
-  ignored: string[];
-}
-
-export function readColumns({ row, cells }: Row): Columns {
-  const names = cells.map(foldName);
-  const titles = cells.map((cell) => String(cell).trim());
-  const column = (index: number) => `${index + 1} (${excerpt(titles[index] ?? '')})`;
-  const indexOf: Columns['indexOf'] = {};
-  for (const field of FIELDS) {
-    const [first, second] = claimsTo(field, names);
-    if (first === undefined) continue;
-    if (second !== undefined) {
-      throw new BadFile(
-        `columns ${column(first)} and ${column(second)} could both be ${field}: rename or remove one`,
-        row,
-      );
-    }
-    indexOf[field] = first;
-  }
-  const used = Object.values(indexOf);
-  return {
-    indexOf,
-    width: titles.findLastIndex((title) => title !== '') + 1,
-    ignored: titles.filter((title, index) => title !== '' && !used.includes(index)),
+export function readColumns(titles: string[], row: number, options: Options) {
+  const find = (name: string, flagName: string): number => {
+    const [at] = named(name, titles);
+    if (at === undefined) throw new BadFile(`${flagName} names ${excerpt(name)}, but the file has no such column`, row);
+    return at;
   };
+  for (const { title } of options.column ?? []) if (title) find(title, '--column');
+  const indexOf: Partial<Record<Field, number>> = {};
+  for (const field of FIELDS) {
+    const claims = claimsTo(field, titles, options);
+    if (claims.length > 0) indexOf[field] = claims[0];
+    if (claims.length < 2 || field === 'isbn') continue;
+    const all = claims.map((at) => `${at + 1} (${excerpt(titles[at] ?? '')})`).join(' and ');
+    const flags = claims.map((at) => columnFlag(field, at, titles)).join(' or ');
+    throw new BadFile(`columns ${all} could both be ${field}: give ${flags}`, row);
+  }
+  const values = (options.value ?? []).map(({ column, text, meaning }) => {
+    const field = FIELDS.find((it) => fold(it) === fold(column));
+    return { at: (field && indexOf[field]) ?? find(column, '--value'), text: text.toLowerCase(), meaning };
+  });
+  const width = Math.max(titles.findLastIndex(Boolean), ...Object.values(indexOf)) + 1;
+  return { titles, width, indexOf, isbns: claimsTo('isbn', titles, options), values };
+}
+
+/** Names the columns that are not read. One may be a misspelt `condition`. */
+export function* noticesOfIgnored({ titles, indexOf, isbns, values }: Columns): Generator<string> {
+  const used = [...Object.values(indexOf), ...isbns, ...values.map(({ at }) => at)];
+  const others: string[] = [];
+  for (const [at, title] of titles.entries()) {
+    if (title === '' || used.includes(at)) continue;
+    const field = Object.entries(LOOKS_LIKE).find(([, name]) => name.test(foldName(title)))?.[0];
+    if (field) yield `Ignoring column ${title}, which may be the ${field}: ${columnFlag(field, at, titles)} reads it.`;
+    else others.push(title);
+  }
+  if (others[0]) yield `Ignoring column${others[1] ? 's' : ''} ${others.join(', ')}: --column FIELD=HEADER reads one.`;
 }

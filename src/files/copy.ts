@@ -1,89 +1,75 @@
-import type { Condition } from '../contract/types.js';
-import { excerpt, invalid } from '../input/bad-input.js';
+import { BadInput, excerpt, invalid } from '../input/bad-input.js';
 import { name, optional, read, sn as snField } from '../input/fields.js';
-import { parseIsbn } from '../input/isbn.js';
+import { isbnIn, parseIsbn } from '../input/isbn.js';
 import { readTime } from '../input/time.js';
-import { fold, type Cell, type Columns, type Field } from './columns.js';
-import { parseDate, type DateOrder } from './dates.js';
+import { flag } from './bad-file.js';
+import { type Cell, ENTER_AS_TEXT, isBlank, plainText, textOf } from './cell.js';
+import { columnFlag, type Columns } from './columns.js';
+import { readCondition } from './condition.js';
+import { inZone, parseDate } from './dates.js';
+import type { Field } from './names.js';
+import type { StockFileOptions } from './options.js';
 
-export interface Copy {
-  sn: string;
-  isbn: string;
-  condition: Condition;
-  warehouse: string | null;
-  receivedAt: number | null;
-  supplier: string | null;
-}
+/** `hasGrades` is whether "good" and "new" in the condition column are grades. */
+export type Reading = Columns & StockFileOptions & { hasGrades: boolean };
 
-const CONDITIONS = new Map<string, Condition>([
-  ...'good new ok 良品 正品 完好 全新 合格'.split(' ').map((word) => [word, 'good'] as const),
-  ...'defective defect damaged 残次 残次品 残品 次品 不良品 破损 不合格'
-    .split(' ')
-    .map((word) => [word, 'defective'] as const),
-]);
-
-/** What keeps a spreadsheet from turning text into a number. */
-const TEXT_GUARD = /^="(.*)"$|^'([^']*)$/;
-/** Marks that come along with a paste, and the padding of fixed-width exports. */
-const INVISIBLE = /[\u200B\u200E\u200F\u202A-\u202E\u2060\uFEFF]|(?<!\0)\0+$/g;
-const NO_VALUE = /^(?:|null|n\/a|\\N|-)$/i;
-const FORMULA_ERROR = /^#(?:N\/A|[A-Z/0]+[!?])$/;
 const NAME = optional(name);
 const ROUNDED = /^\d(?:[.,]\d+)?e\+\d+$/i;
-const ONE = /^0*1(?:[.,]00?)?$/;
+const ONE = /^0*1(?:[.,](?!000\b)0+)? ?(?:pcs?|ea|copy|units?|册|本)?$/i;
 
-export const isBlank = (cell: Cell) => typeof cell === 'string' && cell.trim() === '';
-
-/** The copy that one row describes. */
-export function readCopy(cells: Cell[], { indexOf, width }: Columns, dateOrder: DateOrder | null): Copy {
-  const stray = cells.findIndex((cell, index) => index >= width && !isBlank(cell));
-  if (stray >= 0) {
-    throw invalid(
-      `column ${stray + 1}`,
-      'has a value but no name: name it, or put quotes around a value that holds the separator',
-    );
+/** What one row says of its copy. Null is what it does not say. */
+export function readCopy(cells: Cell[], reading: Reading) {
+  const { indexOf, titles, width } = reading;
+  const stray = cells.findIndex((cell, index) => index >= width && !isBlank(cell)) + 1;
+  if (stray > 0) {
+    const fix = `put quotes around a value that holds the separator, name the column, or give --column FIELD=${stray}`;
+    throw invalid(`column ${stray}`, `has a value but no name: ${fix}`);
   }
-  const cell = (field: Field) => cells[indexOf[field] ?? cells.length] ?? '';
-  const text = (field: Field) => textOf(cell(field), field);
+  const text = (field: Field) => textOf(cells[indexOf[field] ?? cells.length], field);
   /** For a field with a default, which a row that was cut off must not get. */
   const reachedText = (field: Field) => {
     if ((indexOf[field] ?? -1) < cells.length) return text(field);
     throw invalid(field, 'is missing, since the row ends before that column: complete the row');
   };
-
   const sn = read(snField, text('sn'), 'sn');
-  if (ROUNDED.test(sn)) {
-    throw invalid('sn', `${excerpt(sn)} was rounded by a spreadsheet: format the column as text and enter it again`);
-  }
+  if (ROUNDED.test(sn)) throw invalid('sn', `${excerpt(sn)} was rounded by a spreadsheet: ${ENTER_AS_TEXT}`);
   const quantity = text('quantity') ?? '1';
   if (!ONE.test(quantity)) {
-    throw invalid('quantity', `must be 1, not ${excerpt(quantity)}: give each copy a row with its own sn`);
+    const fix = /^1[.,]000$/.test(quantity)
+      ? `it is ambiguous, so if it is not a thousand, give ${flag('value', `quantity:${quantity}=1`)}`
+      : `give each copy a row with its own sn, or leave the row out with ${flag('value', `quantity:${quantity}=skip`)}`;
+    throw invalid('quantity', `must be 1, not ${excerpt(quantity)}: ${fix}`);
   }
-  const date = cell('receivedAt');
-  const received =
-    date instanceof Date ? date : text('receivedAt') && parseDate(String(text('receivedAt')), 'receivedAt', dateOrder);
-  return {
-    sn,
-    isbn: parseIsbn(text('isbn')),
-    condition: readCondition(reachedText('condition') ?? 'good'),
-    warehouse: read(NAME, reachedText('warehouse'), 'warehouse'),
-    receivedAt: received === null ? null : readTime(received, 'receivedAt'),
-    supplier: read(NAME, text('supplier'), 'supplier'),
-  };
+  const isbn = readIsbn(cells, reading);
+  if (/barcode|条形?码/i.test(titles[indexOf.sn ?? 0] ?? '') && sn === isbn) {
+    throw invalid('sn', `${excerpt(sn)} is the barcode of the book, not of one copy: give --column sn=HEADER`);
+  }
+  const { condition, grade } = readCondition(reachedText, reading);
+  const warehouse = read(NAME, reachedText('warehouse'), 'warehouse');
+  const receivedAt = readReceived(cells[indexOf.receivedAt ?? cells.length], reading);
+  const supplier = read(NAME, text('supplier'), 'supplier');
+  return { sn, isbn, condition, grade, warehouse, receivedAt, supplier };
 }
 
-function textOf(cell: Cell, field: Field): string | null {
-  if (cell === '') return null;
-  if (cell instanceof Date) {
-    throw invalid(field, 'was turned into a date by a spreadsheet: format the column as text and enter it again');
-  }
-  const text = cell.replace(INVISIBLE, '').trim().replace(TEXT_GUARD, '$1$2');
-  if (FORMULA_ERROR.test(text)) throw invalid(field, `is a formula without a result, ${excerpt(text)}`);
-  return NO_VALUE.test(text) ? null : text;
+/** The best column that is filled counts. A lesser one may hold another kind of code, but not another book. */
+function readIsbn(cells: Cell[], { isbns, titles, scan }: Reading): string {
+  const first = isbns.find((at) => textOf(cells[at], 'isbn') !== null) ?? -1;
+  const isbn = scan && first < 0 ? '' : parseIsbn(textOf(cells[first], 'isbn'));
+  const other = isbns.find((at) => at !== first && (isbnIn(plainText(cells[at])) ?? isbn) !== isbn);
+  if (other === undefined) return isbn;
+  const both = [first, other].map((at) => `${excerpt(plainText(cells[at]))} in column ${at + 1}`).join(' and ');
+  const flags = [first, other].map((at) => columnFlag('isbn', at, titles)).join(' or ');
+  throw invalid('isbn', `${both} are different books: correct one, or give ${flags}`);
 }
 
-function readCondition(text: string): Condition {
-  const condition = CONDITIONS.get(text) ?? CONDITIONS.get(fold(text));
-  if (!condition) throw invalid('condition', `must be good or defective, not ${excerpt(text)}`);
-  return condition;
+function readReceived(cell: Cell | undefined, { dateOrder = null, timezone }: Reading): number | null {
+  try {
+    const text = cell instanceof Date ? '' : textOf(cell, 'receivedAt');
+    if (text === null) return null;
+    const time = cell instanceof Date ? cell.getTime() : parseDate(text, 'receivedAt', dateOrder);
+    return readTime(timezone ? inZone(time, text, timezone) : time, 'receivedAt');
+  } catch (error) {
+    if (error instanceof BadInput) error.message += ', or ignore the column with --column receivedAt=';
+    throw error;
+  }
 }

@@ -2,10 +2,11 @@ import { pipeline, Readable } from 'node:stream';
 import { CsvError, type Options, parse } from 'csv-parse';
 import { parse as parseSync } from 'csv-parse/sync';
 import { LIMITS } from '../contract/limits.js';
-import { parseIsbn } from '../input/isbn.js';
+import { isbnIn } from '../input/isbn.js';
 import { BadFile } from './bad-file.js';
-import { HEADER_ROWS, isHeader, noHeader, type Row } from './columns.js';
-import { LINE_END } from './text.js';
+import { HEADER_ROWS, headerAt, noHeader, type Table } from './header.js';
+import type { StockFileOptions } from './options.js';
+import { LINE_END, type Text } from './text.js';
 
 const SEPARATORS = [',', ';', '\t', '|', '，', '；'];
 const HEAD_LENGTH = 64 * 1024;
@@ -21,83 +22,73 @@ const DIALECT: Options = {
 
 /** Without `rtrim`, a quoted cell keeps its quotes when a space follows them. */
 const unquote = (cell: string) => (cell.startsWith('"') ? cell.replace(/^"(.*)"\s+$/s, '$1') : cell);
+/** Where quotes are text, those around a whole cell are still no part of it. */
+const unwrap = (cell: string) => /^"((?:[^"]|"")*)"\s*$/.exec(cell)?.[1]?.replaceAll('""', '"') ?? cell;
 
-/** The header of a delimited file and the rows below it. The separator is the one that makes a header. */
-export async function* readCsv(text: AsyncGenerator<string>): AsyncGenerator<Row> {
-  try {
-    let head = '';
-    while (head.length < HEAD_LENGTH) {
-      const piece = await text.next();
-      if (piece.done) break;
-      head += piece.value;
-    }
-    const { row, delimiter, table } = findHeader(head);
-    const fromHeader = async function* () {
-      yield table;
-      yield* text;
-    };
-    yield* readRows(fromHeader(), delimiter, row);
-  } finally {
-    await text.return(null);
-  }
-}
-
-function findHeader(head: string): { row: number; delimiter: string; table: string } {
+/** The table of a delimited file. The separator is the one that makes a header. */
+export async function openCsv(text: Text, options: StockFileOptions): Promise<Table> {
+  let head = '';
+  for await (const piece of text()) if ((head += piece).length >= HEAD_LENGTH) break;
   if (head.trim() === '') throw new BadFile('the file is empty');
-  let table = head;
-  for (let row = 1; row <= HEADER_ROWS; row++) {
-    const delimiter = SEPARATORS.find((separator) => isHeader(firstRecord(table, separator)));
-    if (delimiter !== undefined) return { row, delimiter, table };
-    const end = LINE_END.exec(table);
-    if (!end) break;
-    table = table.slice(end.index + end[0].length);
+  const { row, delimiter, ...header } = findHeader(head, options);
+
+  async function* body(quoted = true) {
+    const parser = parse({ ...DIALECT, delimiter, quote: quoted && '"' });
+    // An error of either stream surfaces in the loop below.
+    pipeline(Readable.from(skip(text(), header.offset), { highWaterMark: 1 }), parser, () => {});
+    let at = row;
+    try {
+      for await (const cells of parser as AsyncIterable<string[]>) {
+        const isShort = delimiter === '\t' && cells.length < header.titles.length;
+        if (cells.some((it) => it.includes(delimiter) && (isShort || holdsRows(it, delimiter)))) throw openQuote(at);
+        if (at++ >= row + header.rows.length) yield { row: at - 1, cells: cells.map(quoted ? unquote : unwrap) };
+      }
+    } catch (error) {
+      if (!(error instanceof CsvError)) throw error;
+      at = row + parser.info.records;
+      if (error.code !== 'CSV_MAX_RECORD_SIZE') throw openQuote(at);
+      throw new BadFile(`row ${at} has more than ${LIMITS.recordBytes} bytes: look for a quote that is not closed`, at);
+    }
   }
-  throw noHeader();
+  // A quote in a TSV is text, unless all of them pair up as they do when a spreadsheet writes one.
+  const pairsUp = () => Readable.from(body()).every(Boolean);
+  const quoted = delimiter !== '\t' || (await pairsUp().catch(() => false));
+  return { ...header, row, body: () => body(quoted) };
 }
 
-function firstRecord(text: string, delimiter: string): string[] {
+function findHeader(head: string, options: StockFileOptions) {
+  const starts = [0, ...[...head.matchAll(new RegExp(LINE_END, 'g'))].map((end) => end.index + end[0].length)];
+  for (const [index, offset] of starts.slice(0, HEADER_ROWS).entries()) {
+    const headers = SEPARATORS.flatMap((delimiter) => {
+      const [above = []] = firstRecords(head.slice(starts[index - 1] ?? 0, offset), delimiter, 1);
+      const [own = [], below = []] = firstRecords(head.slice(offset), delimiter, 2);
+      const header = headerAt(above, own, below, options);
+      return header ? { ...header, row: index + 1, delimiter, offset } : [];
+    });
+    if (headers[0]) return headers.reduce((best, it) => (it.titles.length > best.titles.length ? it : best));
+  }
+  return { ...noHeader(options), row: 1, delimiter: ',', offset: 0 };
+}
+
+function firstRecords(text: string, delimiter: string, to: number): string[][] {
   try {
-    return parseSync(text, { ...DIALECT, delimiter, to: 1 })[0]?.map(unquote) ?? [];
+    return parseSync(text, { ...DIALECT, delimiter, to }).map((cells) => cells.map((cell) => unquote(cell).trim()));
   } catch {
     // A title need not be CSV.
-    return [];
+    return to > 1 ? firstRecords(text, delimiter, 1) : [];
   }
 }
 
-async function* readRows(text: AsyncIterable<string>, delimiter: string, headerRow: number): AsyncGenerator<Row> {
-  const parser = parse({ ...DIALECT, delimiter });
-  // An error of either stream surfaces in the loop below.
-  pipeline(Readable.from(text, { highWaterMark: 1 }), parser, () => {});
-  let row = headerRow;
-  try {
-    for await (const cells of parser as AsyncIterable<string[]>) {
-      for (const cell of cells) if (holdsRows(cell, delimiter)) throw openQuote(row);
-      yield { row: row++, cells: cells.map(unquote) };
-    }
-  } catch (error) {
-    if (!(error instanceof CsvError)) throw error;
-    const at = headerRow + parser.info.records;
-    if (error.code !== 'CSV_MAX_RECORD_SIZE') throw openQuote(at);
-    throw new BadFile(`row ${at} has more than ${LIMITS.recordBytes} bytes: look for a quote that is not closed`, at);
+async function* skip(pieces: AsyncIterable<string>, length: number): AsyncGenerator<string> {
+  for await (const piece of pieces) {
+    yield piece.slice(length);
+    length = Math.max(0, length - piece.length);
   }
 }
 
 /** Two stray quotes make one cell of all the rows between them, which would then be lost without a word. */
-function holdsRows(cell: string, delimiter: string): boolean {
-  if (!LINE_END.test(cell) || !cell.includes(delimiter)) return false;
-  return cell.split(LINE_END).some((line) => line.includes(delimiter) && line.split(delimiter).some(isIsbn));
-}
-
-function isIsbn(text: string): boolean {
-  try {
-    return /\d/.test(text) && Boolean(parseIsbn(text));
-  } catch {
-    return false;
-  }
-}
+const holdsRows = (cell: string, delimiter: string) =>
+  LINE_END.test(cell) && cell.split(LINE_END).some((it) => it.includes(delimiter) && it.split(delimiter).some(isbnIn));
 
 const openQuote = (row: number) =>
-  new BadFile(
-    `row ${row} opens a quote that does not close at the end of its cell: remove the quote, or close it`,
-    row,
-  );
+  new BadFile(`row ${row} opens a quote that does not close at the end of its cell: remove it, or close it`, row);

@@ -1,3 +1,4 @@
+import { DateTime, type Zone } from 'luxon';
 import { excerpt, invalid } from '../input/bad-input.js';
 import { fromIso } from '../input/time.js';
 
@@ -13,6 +14,7 @@ const MONTHS = 'january february march april may june july august september octo
 const WEEKDAY = /^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? /;
 const CLOCK =
   /(?:t|,? (?:at )?|(?<=日))(上午|下午)? ?(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([ap]m)? ?(?:z|utc|gmt)? ?([+-]\d\d(?::?\d\d)?)?$/;
+const HAS_OFFSET = /(?:z|utc|gmt|:.*[+-][\d:]+|^1\d{9}|^\d{13})$/i;
 
 /** Milliseconds since 1970 for a date as people and spreadsheets write it. Without an offset it is UTC. */
 export function parseDate(text: string, field: string, order: DateOrder | null, now = Date.now()): number {
@@ -31,12 +33,16 @@ export function parseDate(text: string, field: string, order: DateOrder | null, 
     throw invalid(field, `${excerpt(text)} can be read as more than one date: ${fix}`);
   }
   if (Number.isNaN(time)) {
-    throw invalid(
-      field,
-      `${excerpt(text)} is not a date${order ? ` in the order ${order}` : ''}: write it like 2024-03-31`,
-    );
+    const cause = `is not a date${order ? ` in the order ${order}` : ''}`;
+    throw invalid(field, `${excerpt(text)} ${cause}: write it like 2024-03-31`);
   }
   return time;
+}
+
+/** The time at which clocks in `zone` showed what `time` is in UTC. `text` may say itself where it was written. */
+export function inZone(time: number, text: string, zone: Zone): number {
+  if (HAS_OFFSET.test(text.normalize('NFKC'))) return time;
+  return DateTime.fromMillis(time, { zone: 'utc' }).setZone(zone, { keepLocalTime: true }).toMillis();
 }
 
 function fromNumber(text: string): number | null {
@@ -55,9 +61,8 @@ function fromWords(text: string, order: DateOrder | null): number | 'ambiguous' 
   const clock = CLOCK.exec(text);
   const readings = readingsOf(text.slice(0, clock?.index).trim(), order).map(([year, month, day]) => {
     const century = year.length > 2 ? '' : Number(year) < 70 ? '20' : '19';
-    return fromIso(
-      `${century}${year}-${month.padStart(2, '0')}-${day.padStart(2, '0')}${clock ? isoClock(clock) : ''}`,
-    );
+    const date = `${century}${year}-${month.padStart(2, '0')}-${day.padStart(2, '0')}`;
+    return fromIso(clock ? date + isoClock(clock) : date);
   });
   const [time = NaN, ...others] = new Set(readings.filter((reading) => !Number.isNaN(reading)));
   return others.length > 0 ? 'ambiguous' : time;

@@ -1,62 +1,52 @@
 import type { Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { BadFile } from './bad-file.js';
-import { type Copy, readStockFile, type StockFileOptions, type StockRow } from './stock-file.js';
+import type { StockFileOptions } from './options.js';
+import { openStockFile, type StockFile, type StockRow } from './stock-file.js';
 
 /**
- * Writes what a stock file holds as one line of JSON, `{"copies":[…],"errors":[…]}`, and leaves `out` open.
+ * Writes a stock file's `copies`, `errors` and any `skipped` rows as one line of JSON, and leaves `out` open.
  * A fault of the whole file is the last of the errors. A path that cannot be opened throws, with nothing written.
  */
-export async function writeDryRun(
-  path: string,
-  options: StockFileOptions,
-  out: Writable,
-): Promise<{ copies: number; errors: number }> {
-  const counts = { copies: 0, errors: 0 };
-
-  async function* json(): AsyncGenerator<string> {
-    let opening = '{"copies":[';
-    for await (const batch of rowsOf(path, options)) {
-      const copies = batch.flatMap((row) => ('copy' in row ? [present(row.copy)] : []));
-      yield opening + items(copies, counts.copies);
+export async function writeDryRun(path: string, options: StockFileOptions, out: Writable) {
+  const file = openStockFile(path, options);
+  const counts = { copies: 0, errors: 0, skipped: 0 };
+  /** A reading for each list, because every row of a large file can be in any of them. */
+  async function* list(opening: string, kind: keyof typeof counts): AsyncGenerator<string> {
+    let comma = '';
+    for await (const batch of kind === 'copies' || counts[kind] > 0 ? rowsOf(file) : []) {
+      const items = batch.filter((row) => kindOf(row) === kind).map(present);
+      if (kind === 'copies') for (const row of batch) counts[kindOf(row)]++;
+      yield opening + (items.length > 0 ? comma + JSON.stringify(items).slice(1, -1) : '');
       opening = '';
-      counts.copies += copies.length;
-      counts.errors += batch.length - copies.length;
+      if (items.length > 0) comma = ',';
     }
-    yield `${opening}],"errors":[`;
-    // A second reading, because every row of a large file can be an error.
-    let written = 0;
-    for await (const batch of counts.errors > 0 ? rowsOf(path, { ...options, onIgnoredColumns: undefined }) : []) {
-      const errors = batch.filter((row) => 'message' in row);
-      yield items(errors, written);
-      written += errors.length;
-    }
-    yield ']}\n';
+    yield `${opening}]`;
   }
-
+  async function* json(): AsyncGenerator<string> {
+    yield* list('{"copies":[', 'copies');
+    yield* list(',"errors":[', 'errors');
+    if (counts.skipped > 0) yield* list(',"skipped":[', 'skipped');
+    yield '}\n';
+  }
   await pipeline(json, out, { end: false });
-  return counts;
+  return { copies: counts.copies, errors: counts.errors };
 }
 
-async function* rowsOf(path: string, options: StockFileOptions): AsyncGenerator<StockRow[]> {
+const kindOf = (row: StockRow) => ('copy' in row ? 'copies' : 'message' in row ? 'errors' : 'skipped');
+
+async function* rowsOf(file: Promise<StockFile>): AsyncGenerator<StockRow[]> {
   try {
-    yield* readStockFile(path, options);
+    yield* (await file).rows();
   } catch (error) {
     if (!(error instanceof BadFile)) throw error;
     yield [{ row: error.row, message: error.message }];
   }
 }
 
-/** JSON leaves out what is undefined. */
-const present = ({ sn, isbn, condition, warehouse, receivedAt, supplier }: Copy) => ({
-  sn,
-  isbn,
-  condition,
-  warehouse: warehouse ?? undefined,
-  receivedAt: receivedAt === null ? undefined : new Date(receivedAt).toISOString(),
-  supplier: supplier ?? undefined,
-});
-
-/** The continuation of a JSON array that has `before` items so far. */
-const items = (values: object[], before: number) =>
-  (before > 0 && values.length > 0 ? ',' : '') + JSON.stringify(values).slice(1, -1);
+function present(row: StockRow): object {
+  if (!('copy' in row)) return { row: row.row, message: 'skipped' in row ? row.skipped : row.message };
+  const { receivedAt } = row.copy;
+  const copy = { ...row.copy, receivedAt: receivedAt === null ? null : new Date(receivedAt).toISOString() };
+  return Object.fromEntries(Object.entries(copy).filter(([, value]) => value !== null));
+}

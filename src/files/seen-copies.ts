@@ -1,5 +1,3 @@
-import type { Copy } from './copy.js';
-
 /** The words of a slot. An empty slot has row 0. */
 const [SN_LOW, SN_HIGH, CONTENT, ROW, SLOT_WORDS] = [0, 1, 2, 3, 4];
 
@@ -13,7 +11,7 @@ export class SeenCopies {
   private count = 0;
 
   /** Remembers the first row of each SN, and returns it for a later one. */
-  add(row: number, copy: Copy): { row: number; same: boolean } | null {
+  add(row: number, copy: { sn: string }): { row: number; same: boolean } | null {
     const low = hash(copy.sn, 0x5bd1e995);
     const high = hash(copy.sn, 0x1b873593);
     const content = hash(Object.values(copy).join('\n'), 0x27d4eb2f);
@@ -41,10 +39,8 @@ export class SeenCopies {
     this.table = new Int32Array(old.length * 2);
     for (let slot = 0; slot < old.length; slot += SLOT_WORDS) {
       if (!old[slot + ROW]) continue;
-      this.table.set(
-        old.subarray(slot, slot + SLOT_WORDS),
-        this.slotOf(old[slot + SN_LOW] ?? 0, old[slot + SN_HIGH] ?? 0),
-      );
+      const words = old.subarray(slot, slot + SLOT_WORDS);
+      this.table.set(words, this.slotOf(words[SN_LOW] ?? 0, words[SN_HIGH] ?? 0));
     }
   }
 }

@@ -1,83 +1,112 @@
+import type { Condition } from '../contract/types.js';
 import { BadInput, excerpt } from '../input/bad-input.js';
 import { BadFile } from './bad-file.js';
 import { firstChunk, openFile } from './bytes.js';
-import { type Columns, isHeader, readColumns, type Row } from './columns.js';
-import { type Copy, isBlank, readCopy } from './copy.js';
-import { readCsv } from './csv.js';
-import type { DateOrder } from './dates.js';
+import { type Cell, isBlank, plainText } from './cell.js';
+import { columnFlag, type Columns, noticesOfIgnored, readColumns } from './columns.js';
+import { gradeOf, stateOf } from './condition.js';
+import { readCopy, type Reading } from './copy.js';
+import { openCsv } from './csv.js';
+import { isHeader, type Row, type Table } from './header.js';
+import type { Field } from './names.js';
+import type { StockFileOptions } from './options.js';
 import { SeenCopies } from './seen-copies.js';
-import { readText, type TextOptions } from './text.js';
-import { readWorkbook } from './xlsx.js';
+import { openText } from './text.js';
+import { openWorkbook } from './xlsx.js';
 
-export type { Copy };
-export { DATE_ORDERS } from './dates.js';
+/** Only in a scan may `isbn` be empty. */
+export type Copy = ReturnType<typeof readCopy> & { condition: Condition };
 
-export interface StockFileOptions extends TextOptions {
-  /** How to read a date such as 01/02/2024. Without it, such a date is an error. */
-  dateOrder?: DateOrder | null;
-  /** Needed when several sheets of a workbook list copies. */
-  sheet?: string | null;
-  /** Told of the columns that mean nothing to us, if there are any. One may be a misspelt `condition`. */
-  onIgnoredColumns?: (names: string[]) => void;
-}
+/** `filled` has the fields that the row states. It tells a copy that is good from one that is so by default. */
+type Outcome = { copy: Copy; filled: (keyof Copy)[] } | { message: string } | { skipped: string };
+export type StockRow = { row: number } & Outcome;
 
-export type StockRow = { row: number; copy: Copy } | { row: number; message: string };
+/** `rows` leaves out empty rows and exact repeats. It may throw BadFile after some batches. */
+export type StockFile = { columns: Field[]; rows: () => AsyncGenerator<StockRow[]> };
 
 const BATCH_ROWS = 1_000;
-const ZIP = '504b0304';
-const OLE = 'd0cf11e0';
+const TOTAL = /(?:\b(?:sub)?totals?(?: copies| books| items| qty)?|[合总小共] *计|汇总)[\s:：]*(?:[\d.,]+ ?\p{L}*)?$/iu;
+const COUNT = /^(?:[\d.,]{1,7} ?\p{L}*|-?)$/u;
 
-/**
- * The rows of a CSV, TSV or xlsx file, in order, without empty rows and exact repeats.
- * Throws BadInput when the file as a whole cannot be read, which may be after some batches.
- */
-export async function* readStockFile(path: string, options: StockFileOptions = {}): AsyncGenerator<StockRow[]> {
-  const seen = new SeenCopies();
-  let columns: Columns | null = null;
-  let batch: StockRow[] = [];
-  for await (const row of await openTable(path, options)) {
-    if (columns === null) {
-      columns = readColumns(row);
-      if (columns.ignored.length > 0) options.onIgnoredColumns?.(columns.ignored);
-      continue;
+/** Opens a CSV, TSV or xlsx file. Throws BadInput when it cannot be read as a whole. */
+export async function openStockFile(path: string, options: StockFileOptions = {}): Promise<StockFile> {
+  const table = await openTable(path, options);
+  const columns = readColumns(table.titles, table.row, options);
+  for (const notice of noticesOfIgnored(columns)) options.onNotice?.(notice);
+  const reading = { ...options, ...columns, hasGrades: await hasGrades(table, columns, options) };
+  async function* rows() {
+    const seen = new SeenCopies();
+    const batch: StockRow[] = [];
+    for await (const row of table.body()) {
+      if (row.cells.every(isBlank) || repeatsHeader(row, table, reading)) continue;
+      const result = readRow(row, reading, seen);
+      if (result && batch.push(result) === BATCH_ROWS) yield batch.splice(0);
     }
-    const result = readRow(row, columns, seen, options.dateOrder ?? null);
-    if (result) batch.push(result);
-    if (batch.length === BATCH_ROWS) {
-      yield batch;
-      batch = [];
-    }
+    if (batch.length > 0) yield batch;
   }
-  if (batch.length > 0) yield batch;
+  return { columns: Object.keys(columns.indexOf) as Field[], rows };
 }
 
 /** Goes by the content, since names lie: many an ".xls" is a TSV. */
-async function openTable(path: string, options: StockFileOptions): Promise<AsyncIterable<Row>> {
+async function openTable(path: string, options: StockFileOptions): Promise<Table> {
   const bytes = await openFile(path);
   const magic = (await firstChunk(bytes)).toString('hex', 0, 4);
-  if (magic === OLE)
-    throw new BadFile('the file is an old .xls workbook or has a password: save it as plain xlsx or CSV');
-  return magic === ZIP ? readWorkbook(path, options.sheet ?? null) : readCsv(readText(bytes, options));
+  if (magic === '504b0304') return openWorkbook(path, options);
+  if (magic !== 'd0cf11e0') return openCsv(await openText(bytes, options), options);
+  throw new BadFile('the file is an old .xls workbook or has a password: save it as plain xlsx or CSV');
 }
 
-function readRow(
-  { row, cells }: Row,
-  columns: Columns,
-  seen: SeenCopies,
-  dateOrder: DateOrder | null,
-): StockRow | null {
-  if (cells.every(isBlank)) return null;
-  let copy: Copy;
-  try {
-    copy = readCopy(cells, columns, dateOrder);
-  } catch (error) {
-    if (!(error instanceof BadInput)) throw error;
-    if (!isHeader(cells)) return { row, message: error.message };
-    // Joined files and paged reports repeat their header.
-    if (JSON.stringify(readColumns({ row, cells }).indexOf) === JSON.stringify(columns.indexOf)) return null;
-    throw new BadFile(`row ${row} starts a table with other columns: put it in a file of its own`, row);
+/** "Good" is a grade in a condition column that also has "Fine", but not in one that has nothing of the kind. */
+async function hasGrades(table: Table, columns: Columns, { grades, onNotice }: StockFileOptions): Promise<boolean> {
+  const { condition: at, grade } = columns.indexOf;
+  if (at === undefined || grade !== undefined) return false;
+  const words = new Set<string>();
+  for await (const { cells } of table.body()) {
+    const word = plainText(translate(cells, columns)[at]);
+    if (words.has(word) || !gradeOf(word, grades)) continue;
+    if (!stateOf(word)) return true;
+    words.add(word);
   }
-  const first = seen.add(row, copy);
-  if (first === null) return { row, copy };
-  return first.same ? null : { row, message: `sn ${excerpt(copy.sn)} is also in row ${first.row}, with other content` };
+  if (words.size > 0) onNotice?.(`The copies stay ungraded: ${columnFlag('grade', at, columns.titles)} grades them.`);
+  return false;
+}
+
+const matches = (cell: Cell | undefined, text: string) =>
+  typeof cell === 'string' && plainText(cell).toLowerCase() === text;
+
+const translate = (cells: Cell[], { values }: Columns) =>
+  cells.map((cell, at) => values.find((it) => it.at === at && matches(cell, it.text))?.meaning ?? cell);
+
+/** Joined files and paged reports repeat their header. */
+function repeatsHeader({ row, cells }: Row, table: Table, { indexOf, scan }: Reading): boolean {
+  if (/\d{3}/.test(plainText(cells[indexOf.isbn ?? indexOf.sn ?? 0]))) return false;
+  const titles = cells.map(plainText);
+  if (table.rows.some((written) => written.every((title, at) => title === (titles[at] ?? '')))) return true;
+  if (!isHeader(titles, { scan })) return false;
+  if (JSON.stringify(readColumns(titles, row, {}).indexOf) === JSON.stringify(indexOf)) return true;
+  throw new BadFile(`row ${row} starts a table with other columns: put it in a file of its own`, row);
+}
+
+/** A total has its label first, and at most a count where a copy has its numbers. */
+function isTotal(cells: Cell[], { isbns, indexOf }: Columns): boolean {
+  const label = cells.findIndex((cell) => !isBlank(cell));
+  const isCount = (at: number) => at === label || COUNT.test(plainText(cells[at]));
+  return isbns.every(isCount) && isCount(indexOf.sn ?? 0) && TOTAL.test(plainText(cells[label]).slice(0, 200));
+}
+
+function readRow({ row, cells }: Row, reading: Reading, seen: SeenCopies): StockRow | null {
+  const skip = reading.values.find(({ at, text, meaning }) => meaning === 'skip' && matches(cells[at], text));
+  if (skip) return { row, skipped: `${reading.titles[skip.at]} is ${excerpt(plainText(cells[skip.at]))}` };
+  if (isTotal(cells, reading)) return { row, skipped: 'it is a total' };
+  try {
+    const stated = readCopy(translate(cells, reading), reading);
+    const copy = { ...stated, condition: stated.condition ?? 'good' };
+    const first = seen.add(row, copy);
+    if (!first) return { row, copy, filled: (Object.keys(copy) as (keyof Copy)[]).filter((field) => stated[field]) };
+    if (first.same) return null;
+    return { row, message: `sn ${excerpt(copy.sn)} is also in row ${first.row}, with other content` };
+  } catch (error) {
+    if (error instanceof BadInput) return { row, message: error.message };
+    throw error;
+  }
 }

@@ -1,35 +1,38 @@
+import { isUtf8 } from 'node:buffer';
 import iconv from 'iconv-lite';
+import { LIMITS } from '../contract/limits.js';
 import { excerpt } from '../input/bad-input.js';
 import { BadFile } from './bad-file.js';
 import { type Bytes, firstChunk } from './bytes.js';
+import type { TextOptions } from './options.js';
 
-export interface TextOptions {
-  /** Any name that iconv-lite knows. Needed only for what is not UTF-8, UTF-16 or GBK. A byte order mark overrules it. */
-  encoding?: string | null;
-}
+/** The text of a file in pieces, from its start at each call. */
+export type Text = () => AsyncGenerator<string>;
 
 export const LINE_END = /\r\n|\n|\r/;
+const UTF_8 = /^utf-?8$/i;
+const BYTE_ORDER_MARKS = { efbbbf: 'utf-8', fffe0000: 'utf-32le', fffe: 'utf-16le', feff: 'utf-16be' };
+/** The bytes of a run of GBK characters, with an ASCII letter that touches it. */
+const GBK_WORD = /[a-zA-Z]?(?:[\x81-\xfe].)+[a-zA-Z]?/g;
+/** The punctuation and the 3,755 first-level characters of GB 2312. */
+const COMMON_CHINESE = /[\xa1-\xa3\xb0-\xd7][\xa1-\xfe]/;
 
-const REPLACEMENT = '\uFFFD';
-const BYTE_ORDER_MARKS = [
-  ['efbbbf', 'utf-8'],
-  ['fffe0000', 'utf-32le'],
-  ['fffe', 'utf-16le'],
-  ['feff', 'utf-16be'],
-] as const;
-
-/** The text of a file, in pieces. All of it is checked against its encoding before the first piece. */
-export async function* readText(bytes: Bytes, { encoding = null }: TextOptions): AsyncGenerator<string> {
+/** Checks all of the file against its encoding. */
+export async function openText(bytes: Bytes, { encoding = null, onNotice }: TextOptions): Promise<Text> {
   if (encoding !== null && !iconv.encodingExists(encoding)) {
     throw new BadFile(`--encoding ${excerpt(encoding)} is not a known encoding`);
   }
   const head = await firstChunk(bytes);
-  const mark = head.toString('hex', 0, 4);
-  const known = BYTE_ORDER_MARKS.find(([hex]) => mark.startsWith(hex))?.[1] ?? encoding ?? unmarkedUtf16(head);
-  if (known !== null && !(await isValid(bytes, known))) {
-    throw new BadFile(`the file has bytes that are not ${known} text: save it again as UTF-8`);
+  const marked = Object.entries(BYTE_ORDER_MARKS).find(([hex]) => head.toString('hex', 0, 4).startsWith(hex))?.[1];
+  const known = marked ?? encoding ?? unmarkedUtf16(head);
+  const row = await firstBrokenRow(bytes, known ?? 'utf-8');
+  if (row !== null && (known !== null || !(await readsAsChinese(bytes)))) {
+    const fix = marked ? 'as --encoding cannot overrule a byte order mark' : 'or name the encoding with --encoding';
+    throw new BadFile(`row ${row} has bytes that are not ${known ?? 'utf-8'} text: correct it, ${fix}`, row);
   }
-  yield* decode(bytes, known ?? (await utf8OrGbk(bytes)));
+  const used = known ?? (row === null ? 'utf-8' : 'gb18030');
+  if (!UTF_8.test(used)) onNotice?.(`Reading the file as ${known ?? 'GBK. If that is wrong, give --encoding'}.`);
+  return () => decode(bytes, used);
 }
 
 async function* decode(bytes: Bytes, encoding: string): AsyncGenerator<string> {
@@ -45,48 +48,45 @@ function unmarkedUtf16(head: Buffer): string | null {
   return zerosAt(0) > head.length / 4 ? 'utf-16be' : null;
 }
 
-async function utf8OrGbk(bytes: Bytes): Promise<string> {
-  if (await isValid(bytes, 'utf-8')) return 'utf-8';
-  if (await readsAsChinese(bytes)) return 'gb18030';
-  throw new BadFile(
-    'the file is not UTF-8, UTF-16 or plainly GBK text: save it as UTF-8, or name its encoding, as in --encoding windows-1252',
-  );
-}
-
-async function isValid(bytes: Bytes, encoding: string): Promise<boolean> {
-  if (!/^utf-?8$/i.test(encoding)) {
-    for await (const text of decode(bytes, encoding)) if (text.includes(REPLACEMENT)) return false;
-    return true;
+async function firstBrokenRow(bytes: Bytes, encoding: string): Promise<number | null> {
+  // UTF-8 can hold the replacement character itself, so its lines are judged as bytes.
+  const asBytes = UTF_8.test(encoding);
+  const isBroken = (text: string) => (asBytes ? !isUtf8(Buffer.from(text, 'latin1')) : text.includes('\uFFFD'));
+  let row = 1;
+  for await (const lines of splitLines(decode(bytes, asBytes ? 'latin1' : encoding))) {
+    const at = lines.findIndex((line) => line.length <= LIMITS.recordBytes && isBroken(line));
+    if (at >= 0) return row + at;
+    row += lines.length;
   }
-  // UTF-8 can hold the replacement character itself.
-  const decoder = new TextDecoder('utf-8', { fatal: true });
-  try {
-    for await (const chunk of bytes()) decoder.decode(chunk, { stream: true });
-    decoder.decode();
-    return true;
-  } catch (error) {
-    if (error instanceof TypeError) return false;
-    throw error;
-  }
+  return null;
 }
 
 /** "Müller" in Windows-1252 is valid GBK too, but gives a rare character. Chinese consists mostly of common ones. */
 async function readsAsChinese(bytes: Bytes): Promise<boolean> {
-  const common = commonChinese();
   let balance = 0;
-  for await (const text of decode(bytes, 'gb18030')) {
-    if (text.includes(REPLACEMENT)) return false;
-    for (const char of text.match(/\P{ASCII}/gu) ?? []) balance += common.has(char) ? 1 : -2;
+  for await (const lines of splitLines(decode(bytes, 'latin1'))) {
+    for (const word of lines.join('\n').match(GBK_WORD) ?? []) {
+      const score = word.match(/[\x81-\xfe]./g)?.reduce((sum, it) => sum + (COMMON_CHINESE.test(it) ? 1 : -2), 0) ?? 0;
+      const asUtf8 = String(Buffer.from(word, 'latin1')).match(/\P{ASCII}/gu) ?? [];
+      const broken = asUtf8.filter((char) => char === '\uFFFD').length;
+      // What is mostly UTF-8 speaks against GBK. A whole word on its own may be so by chance, as 小说 is.
+      if (broken * 2 >= asUtf8.length) balance += score;
+      else balance += broken === 0 && !/[a-z]/i.test(word) ? Math.min(score, 0) : -2;
+    }
   }
-  return balance >= 0;
+  return balance >= 0 && (await firstBrokenRow(bytes, 'gb18030')) === null;
 }
 
-/** The punctuation and the 3,755 first-level characters of GB 2312. */
-function commonChinese(): Set<string> {
-  const codes: number[] = [];
-  for (let lead = 0xa1; lead <= 0xd7; lead++) {
-    if (lead > 0xa3 && lead < 0xb0) continue;
-    for (let trail = 0xa1; trail <= 0xfe; trail++) codes.push(lead, trail);
+/** Lines in batches. Unlike node:readline, keeps no more of an endless line than shows that it is too long. */
+export async function* splitLines(pieces: AsyncIterable<string>): AsyncGenerator<string[]> {
+  let open = '';
+  let afterReturn = false;
+  for await (const piece of pieces) {
+    const [rest = '', ...others] = (afterReturn && piece.startsWith('\n') ? piece.slice(1) : piece).split(LINE_END);
+    afterReturn = piece.endsWith('\r');
+    const lines = [open.length <= LIMITS.recordBytes ? open + rest : open, ...others];
+    open = lines.pop() ?? '';
+    yield lines;
   }
-  return new Set(iconv.decode(Buffer.from(codes), 'gb18030'));
+  yield [open];
 }

@@ -1,6 +1,6 @@
 import { BadInput, excerpt } from './bad-input.js';
 
-const MAX_LENGTH = 100;
+const MAX_LENGTH = 200;
 const CLEAN = /^97(?:8\d|9[1-9])\d{9}$/;
 const TEXT_GUARD = /^="(.*)"$|^'(.*)$/;
 const LABEL = /^(?:URN:)?(?:ISBN|EAN)(?:[- ]?1[03](?=[:\s]))?[:\s]*/;
@@ -9,22 +9,55 @@ const SUFFIX = /\/\s*[A-Z].*$|\([^\d()]*\)$/;
 const SCIENTIFIC = /^(\d)(?:[.,](\d+))?E\+?(\d+)$/;
 const ZERO_DECIMALS = /^(\d+)[.,]0+$/;
 const SEPARATORS = /[\s\p{Pd}−.,]/gu;
+/** An ISBN among other text. An ISBN-13 that lost digits must not pass for an ISBN-10. */
+const WHOLE_ISBN = /(?<!\d)(?:97[89](?:[- ]?\d){10}|(?!97[89] )\d(?:[- ]?\d){8}[- ]?[\dX])(?!-?\d)/g;
+const DAMAGED_ISBN = /\d(?:-?\d){8}/;
+/** Nothing but one number, however it is grouped. After a whole ISBN and a space, 12.95 is a price. */
+const NUMBER = /^(?!.*\d{9}[\dX][.,]?\s+\d+[.,]\d\d$|.*-[\dX]\s+\d+[.,]\d\d$)[\d\s.,−-]+(?:X|E\+?\d+)?$/;
+/** What a catalogue may put before the number. */
+const OPENING = /^[\s[({<"'【]*(?:[$|]A\s*)?(?:ISBN(?:[- ]?1[03](?=[:\s]))?[:\s]*)?$/;
 
-/** The ISBN-13 of a book, from any way in which people type, scan or export an ISBN. */
+/** The ISBN-13 of a book, from any way in which people type, scan, catalogue or export an ISBN. */
 export function parseIsbn(text: unknown): string {
   if (typeof text === 'string') {
-    return CLEAN.test(text) && hasCheckDigit13(text) ? text : fromSpelling(text);
+    return CLEAN.test(text) && hasCheckDigit13(text) ? text : fromEntry(text);
   }
-  if (typeof text === 'number' && Number.isSafeInteger(text) && text > 0) return fromSpelling(String(text));
+  if (typeof text === 'number' && Number.isSafeInteger(text) && text > 0) return fromEntry(String(text));
   if (text === null || text === undefined) throw new BadInput('missing-field', 'isbn is required');
   throw new BadInput('invalid-isbn', 'isbn must be text');
 }
 
-function fromSpelling(text: string): string {
-  const refuse = (cause: string) => new BadInput('invalid-isbn', `isbn ${excerpt(text)} ${cause}`);
+/** Null for text that is no ISBN. */
+export function isbnIn(text: string): string | null {
+  try {
+    return /\d/.test(text) ? parseIsbn(text) : null;
+  } catch {
+    return null;
+  }
+}
+
+type Refuse = (cause: string) => BadInput;
+
+/** One number, or a catalogue's entry: the ISBN first, and then a binding, a volume, a price or the ISBN again. */
+function fromEntry(text: string): string {
+  const refuse: Refuse = (cause) => new BadInput('invalid-isbn', `isbn ${excerpt(text)} ${cause}`);
   if (text.length > MAX_LENGTH) throw refuse('is too long');
 
-  let bare = undecorate(text);
+  const entry = undecorate(text);
+  const found = [...entry.matchAll(WHOLE_ISBN)];
+  const number = entry.replace(SUFFIX, '').trim();
+  const isEntry = found.length > 1 || !NUMBER.test(number);
+  if (!found[0] || !isEntry) return fromNumber(number, refuse);
+
+  const rest = entry.replace(WHOLE_ISBN, ' ');
+  if (!OPENING.test(entry.slice(0, found[0].index)) || DAMAGED_ISBN.test(rest)) throw refuse('is not an ISBN');
+  const [isbn = '', other] = new Set(found.map(([digits]) => fromNumber(digits, refuse)));
+  if (other) throw refuse(`is not an ISBN, but names two books: ${isbn} and ${other}`);
+  return isbn;
+}
+
+function fromNumber(text: string, refuse: Refuse): string {
+  let bare = text;
   const [, whole, fraction = '', exponent] = SCIENTIFIC.exec(bare) ?? [];
   if (whole !== undefined) {
     if (fraction.length < Number(exponent)) {
@@ -65,7 +98,7 @@ function undecorate(text: string): string {
     .replace(/\p{Pd}/gu, '-')
     .toUpperCase()
     .trim();
-  return plain.replace(TEXT_GUARD, '$1$2').replace(LABEL, '').replace(SUFFIX, '').trim();
+  return plain.replace(TEXT_GUARD, '$1$2').replace(LABEL, '').trim();
 }
 
 const digitAt = (digits: string, index: number) => digits.charCodeAt(index) - 48;

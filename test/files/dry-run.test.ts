@@ -28,6 +28,14 @@ describe('writeDryRun', () => {
     });
   });
 
+  it('lists grades, and the rows that it skips', async () => {
+    expect(await dryRun(`sn,isbn,grade\na,${BOOK},Fine\nTotal,1,`)).to.eql({
+      copies: [{ sn: 'a', isbn: BOOK, condition: 'good', grade: 'like-new' }],
+      errors: [],
+      skipped: [{ row: 3, message: 'it is a total' }],
+    });
+  });
+
   it('joins batches, also those without a copy or without an error', async () => {
     const rows = Array.from({ length: 4500 }, (_, sn) => `${sn},${Math.floor(sn / 1000) % 2 ? BOOK : ''}`);
     const report = await dryRun(['sn,isbn', ...rows].join('\n'));

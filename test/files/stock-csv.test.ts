@@ -3,7 +3,7 @@ import { expect } from 'chai';
 import fc from 'fast-check';
 import iconv from 'iconv-lite';
 import { BadInput } from '../../src/input/bad-input.js';
-import { BOOK, copies, OTHER_BOOK, rejection, SEEDED, stockRows, useFiles } from './support.js';
+import { BOOK, copies, notices, OTHER_BOOK, rejection, SEEDED, stockRows, useFiles } from './support.js';
 
 const HEADER = 'sn,isbn,condition,warehouse,receivedAt,supplier';
 const CLEAN = `${HEADER}\n007,${BOOK},good,上海仓,2024-03-25,复旦出版社\nA-8,${OTHER_BOOK},defective,,,\n`;
@@ -12,11 +12,20 @@ const COPIES = [
     sn: '007',
     isbn: BOOK,
     condition: 'good',
+    grade: null,
     warehouse: '上海仓',
     receivedAt: Date.UTC(2024, 2, 25),
     supplier: '复旦出版社',
   },
-  { sn: 'A-8', isbn: OTHER_BOOK, condition: 'defective', warehouse: null, receivedAt: null, supplier: null },
+  {
+    sn: 'A-8',
+    isbn: OTHER_BOOK,
+    condition: 'defective',
+    grade: null,
+    warehouse: null,
+    receivedAt: null,
+    supplier: null,
+  },
 ];
 const quoted = CLEAN.replace(/[^,\n]+/g, '"$&"');
 
@@ -56,11 +65,13 @@ describe('a delimited stock file', () => {
   }
 
   it('reports the columns that it ignores', async () => {
-    const ignored = [];
     const path = save(`title,isbn10,isbn13,sn,conditon\n"A 7"" disc,\nboxed",,${BOOK},a,defective`);
-    const [copy] = await copies(path, { onIgnoredColumns: (names) => ignored.push(...names) });
+    const [copy] = await copies(path);
     expect(copy).to.include({ sn: 'a', isbn: BOOK });
-    expect(ignored).to.eql(['title', 'isbn10', 'conditon']);
+    expect(await notices(path)).to.eql([
+      'Ignoring column conditon, which may be the condition: --column condition=conditon reads it.',
+      'Ignoring column title: --column FIELD=HEADER reads one.',
+    ]);
   });
 
   for (const [names, values, expected] of [
@@ -132,7 +143,7 @@ describe('a delimited stock file', () => {
     ['a,9.78031E+12', 'isbn "9.78031E+12" was rounded by a spreadsheet'],
     [`a,${BOOK}`, 'condition is missing, since the row ends before that column'],
     [`a,${BOOK},good`, 'warehouse is missing, since the row ends before that column'],
-    [`a,${BOOK},fair`, 'condition must be good or defective, not "fair"'],
+    [`a,${BOOK},torn`, 'condition "torn" is not good or defective'],
     [`a,${BOOK},,,01/02/2024`, 'receivedAt "01/02/2024" can be read as more than one date: give --date-order'],
     [`a,${BOOK},,,1899-12-30`, 'receivedAt must be in the years 1970 to 2200'],
     [`a,${BOOK},,,,Smith, Jones`, 'column 7 has a value but no name'],

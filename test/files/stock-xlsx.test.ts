@@ -1,6 +1,7 @@
 import { expect } from 'chai';
+import { strFromU8, strToU8, unzipSync, zipSync } from 'fflate';
 import { writeXlsx } from 'hucre/xlsx';
-import { BOOK, copies, rejection, stockRows, useFiles } from './support.js';
+import { BOOK, copies, flags, rejection, stockRows, useFiles } from './support.js';
 
 const formatted = (value, numFmt) => ({ value, style: { numFmt } });
 
@@ -31,8 +32,8 @@ describe('a stock workbook', () => {
         ['5,1', formatted(Number(BOOK), '0.00E+00')],
       ]),
     });
-    const common = { isbn: BOOK, condition: 'good', warehouse: null };
-    expect(await stockRows(path)).to.eql([
+    const common = { isbn: BOOK, condition: 'good', grade: null, warehouse: null };
+    expect((await stockRows(path)).map(({ row, copy }) => ({ row, copy }))).to.eql([
       { row: 4, copy: { sn: '007', ...common, receivedAt: received.getTime(), supplier: '中华书局' } },
       { row: 6, copy: { sn: '8', ...common, receivedAt: Date.UTC(2024, 2, 25), supplier: null } },
     ]);
@@ -43,6 +44,14 @@ describe('a stock workbook', () => {
     ['"SN"00000', 'SN00123'],
     ['000\\-000', '000-123'],
     ['#,##0.00', '123'],
+    ['000000_ ', '000123'],
+    ['_(000000_);[Red]\\(000000\\);0;@', '000123'],
+    ['[Blue][>999]0;"A-"00000', 'A-00123'],
+    ['"BK-"General', 'BK-123'],
+    ['"10"0000', '100123'],
+    ['"$"#,##0_)', '123'],
+    ['0.00E+00', '123'],
+    [';;;', '123'],
   ]) {
     it(`reads the SN 123 in the format ${format} as ${sn}`, async () => {
       const [copy] = await copies(
@@ -63,6 +72,87 @@ describe('a stock workbook', () => {
       );
     });
   }
+
+  it('reads text as its format shows it', async () => {
+    const path = await workbook({ ...table(null), cells: new Map([['1,0', formatted('007', '"BK-"@')]]) });
+    expect((await copies(path))[0].sn).to.equal('BK-007');
+  });
+
+  /** A workbook of two copies, as another program would write it. `edit` gets and gives a part's name and XML. */
+  async function rewritten(edit, extra = {}) {
+    const rows = [
+      ['sn', 'isbn', 'supplier'],
+      ['BK-1', BOOK, 'Acme'],
+      ['BK-2', BOOK, 'Gone'],
+    ];
+    const parts = Object.entries(unzipSync(await writeXlsx({ sheets: [{ name: 'S1', rows }] })));
+    const before = parts.map(([name, bytes]) => [name, strFromU8(bytes)]);
+    const after = before.map(([name, xml]) => edit(name, xml));
+    expect(after).to.not.eql(before);
+    const all = [...after, ...Object.entries(extra)].map(([name, xml]) => [name, strToU8(xml)]);
+    const read = await copies(save(zipSync(Object.fromEntries(all))));
+    return read.map((copy) => (copy.sn ? `${copy.sn} ${copy.supplier}` : copy));
+  }
+  const inXml = (pattern, replacement) => (name, xml) => [name, xml.replace(pattern, replacement)];
+  const lastCell = (xml) => inXml(/<c r="C3".*?<\/c>/, xml);
+  const styled = '<t>BK-</t><r><rPr><b/></rPr><t>2</t></r>';
+
+  for (const [kind, edit, second = 'BK-2 Gone'] of [
+    ['plain text before a styled run', inXml('<t>BK-2</t>', styled)],
+    ['the same in the cell itself', inXml(/<c r="A3".*?<\/c>/, `<c r="A3" t="inlineStr"><is>${styled}</is></c>`)],
+    ['a phonetic guide', inXml('<t>BK-2</t>', '<t>BK-2</t><rPh sb="0" eb="1"><t>bi</t></rPh>')],
+    ['an empty string index', lastCell('<c r="C3" t="s"><v/></c>'), 'BK-2 null'],
+    ['no string index', lastCell('<c r="C3" t="s"/>'), 'BK-2 null'],
+    ['a far formatted cell', inXml('</sheetData>', '<row r="1048576"><c r="XFD1048576" s="0"/></row></sheetData>')],
+    ['cells without a place', inXml(/<c r="\w+"/g, '<c')],
+    ['backslashes in part names', (name, xml) => [name.replaceAll('/', '\\'), xml]],
+    ['part names in another case', (name, xml) => [name.replace('sharedStrings', 'SharedStrings'), xml]],
+    [
+      'a string index that leads nowhere',
+      lastCell('<c r="C3" t="s"><v>99</v></c>'),
+      'supplier points to a text that the workbook lacks: enter it again',
+    ],
+  ]) {
+    it(`reads a workbook with ${kind}`, async () => expect(await rewritten(edit)).to.eql(['BK-1 Acme', second]));
+  }
+
+  it('passes over a chart tab', async () => {
+    const type = 'http://schemas.openxmlformats.org/officeDocument/2006/relationships/chartsheet';
+    const edit = (name, xml) => [
+      name,
+      xml
+        .replace('<sheets>', '<sheets><sheet name="Chart" sheetId="9" r:id="rId99"/>')
+        .replace(
+          /(?=<Relationship [^>]*worksheets)/,
+          `<Relationship Id="rId99" Type="${type}" Target="chartsheets/c.xml"/>`,
+        ),
+    ];
+    expect(await rewritten(edit, { 'xl/chartsheets/c.xml': '<chartsheet/>' })).to.eql(['BK-1 Acme', 'BK-2 Gone']);
+  });
+
+  it('reads a header of two rows', async () => {
+    const rows = [
+      ['序列号', '书号', '入库信息', null, '备注'],
+      [null, null, '仓库', '品相'],
+      ['a', BOOK, 'north', '残次'],
+    ];
+    const merges = [0, 1, 4].map((column) => ({ startRow: 0, endRow: 1, startCol: column, endCol: column }));
+    const all = await copies(await workbook({ rows, merges }));
+    expect(all.map(({ sn, warehouse, condition }) => [sn, warehouse, condition])).to.eql([['a', 'north', 'defective']]);
+  });
+
+  it('reads a date cell in the time zone that is given', async () => {
+    const cells = new Map([['1,2', formatted(new Date('2024-03-25T09:30:00Z'), 'yyyy-mm-dd hh:mm')]]);
+    const path = await workbook({
+      rows: [
+        ['sn', 'isbn', 'received'],
+        ['a', BOOK, null],
+      ],
+      cells,
+    });
+    const [copy] = await copies(path, flags('--timezone', 'Asia/Shanghai'));
+    expect(copy.receivedAt).to.equal(Date.parse('2024-03-25T01:30:00Z'));
+  });
 
   it('gives a merged cell to each of its rows', async () => {
     const rows = [

@@ -12,6 +12,7 @@ import {
 } from '../../../src/input/command.js';
 import { parseJson } from '../../../src/input/json.js';
 import { counted, say, sayJson, warn } from '../output.js';
+import { RowReport } from '../row-report.js';
 import { describeRequest } from '../request-text.js';
 import { submit, type SubmitOptions } from '../submit.js';
 import { jsonOption, timeoutOption, wholeNumber, withDeployment } from '../support.js';
@@ -55,16 +56,18 @@ export function addRequestCommands(program: Command): void {
 async function submitFile(file: string, options: SubmitOptions & { skipInvalid?: boolean; encoding?: string }) {
   const { readCommandFile } = await import('../../../src/files/command-file.js');
   const commands: RequestCommand[] = [];
+  const report = new RowReport('line');
   let invalid = 0;
-  for await (const entry of readCommandFile(file, options)) {
+  for await (const entry of readCommandFile(file, { ...options, onNotice: warn })) {
     if ('command' in entry) {
       commands.push(entry.command);
       continue;
     }
     invalid++;
-    warn(`line ${entry.line}: ${entry.message}`);
+    report.add(entry.line, entry.message);
     if (options.json && !options.skipInvalid) await sayJson(entry);
   }
+  report.print();
   if (invalid > 0 && !options.skipInvalid) {
     throw new ActionNeeded(
       `Nothing was sent, because of ${counted(invalid, 'bad line')}. --skip-invalid sends the rest.`,

@@ -3,8 +3,8 @@ import { Option, type Command } from 'commander';
 import { findCopies } from '../../../processors/matching/index.js';
 import type { StockEvent } from '../../../src/contract/types.js';
 import { ActionNeeded } from '../../../src/errors.js';
-import { DATE_ORDERS } from '../../../src/files/dates.js';
 import { parseStockOperation } from '../../../src/input/stock-operation.js';
+import { withFileFlags } from '../file-flags.js';
 import { say, sayJson } from '../output.js';
 import type { ImportOptions } from '../stock-import.js';
 import { jsonOption, NO_WORKER_HINT, patiently, timeoutOption, withDeployment } from '../support.js';
@@ -21,15 +21,11 @@ interface OperationOptions {
 
 export function addStockCommands(program: Command): void {
   const stock = program.command('stock').description('receive copies and change them');
-  stock
-    .command('import')
+  withFileFlags(stock.command('import'))
     .description('receive the copies of a CSV, TSV or xlsx file, and wait until that is done')
     .argument('<file>')
     .option('--dry-run', 'only read the file; needs no server')
     .option('--skip-invalid', 'import the valid rows of a file that has bad ones')
-    .addOption(new Option('--date-order <order>', 'how to read a date such as 01/02/2024').choices(DATE_ORDERS))
-    .option('--encoding <name>', 'for a file that is not UTF-8, UTF-16 or GBK')
-    .option('--sheet <name>', 'when several sheets of a workbook list copies')
     .addOption(timeoutOption())
     .addOption(jsonOption())
     .action(async (file: string, options: ImportOptions) =>

@@ -1,0 +1,27 @@
+import { excerpt, invalid } from '../input/bad-input.js';
+
+/** A cell that cannot be read for certain has the reason. That matters only in a column that is used. */
+export type Cell = string | Date | { fault: string };
+
+/** What keeps a spreadsheet from turning text into a number. */
+const TEXT_GUARD = /^="(.*)"$|^'([^']*)$/;
+/** Marks that come along with a paste, and the padding of fixed-width exports. */
+const INVISIBLE = /[\u200B\u200E\u200F\u202A-\u202E\u2060\uFEFF]|(?<!\0)\0+$/g;
+const NO_VALUE = /^(?:|null|n\/a|\\N|-)$/i;
+const FORMULA_ERROR = /^#(?:N\/A|[A-Z/0]+[!?])$/;
+export const ENTER_AS_TEXT = 'format the column as text and enter it again';
+
+export const isBlank = (cell: Cell) => typeof cell === 'string' && cell.trim() === '';
+
+/** The text of a cell, or nothing if it is not text. */
+export const plainText = (cell: Cell | undefined) =>
+  cell && typeof cell === 'string' ? cell.replace(INVISIBLE, '').trim().replace(TEXT_GUARD, '$1$2') : '';
+
+export function textOf(cell: Cell | undefined, field: string): string | null {
+  if (!cell) return null;
+  if (cell instanceof Date) throw invalid(field, `was turned into a date by a spreadsheet: ${ENTER_AS_TEXT}`);
+  if (typeof cell !== 'string') throw invalid(field, cell.fault);
+  const text = plainText(cell);
+  if (FORMULA_ERROR.test(text)) throw invalid(field, `is a formula without a result, ${excerpt(text)}`);
+  return NO_VALUE.test(text) ? null : text;
+}

@@ -1,0 +1,97 @@
+import { expect } from 'chai';
+import fc from 'fast-check';
+import iconv from 'iconv-lite';
+import { BOOK, copies, notices, rejection, SEEDED, stockRows, useFiles } from './support.js';
+
+describe('the layout of a stock file', () => {
+  const save = useFiles();
+
+  for (const total of ['Total,,,2', ',Grand total:,,2', 'north Total,2,,', ',,合计,2', 'Subtotal: 2 copies']) {
+    it(`skips the row ${total}`, async () =>
+      expect((await stockRows(save(`title,sn,isbn,qty\n${total}`)))[0]).to.eql({ row: 2, skipped: 'it is a total' }));
+  }
+
+  it('takes no copy for a total', async () => {
+    const all = await copies(
+      save(`title,sn,isbn\nTotal,1,${BOOK}\nTotal Recall,BK-2,\nTotal Recall,3,\n,TOTAL,${BOOK}`),
+    );
+    expect(all.map((copy) => copy.sn ?? copy)).to.eql(['1', 'isbn is required', 'isbn is required', 'TOTAL']);
+  });
+
+  for (const header of [
+    'sn,isbn,Stock,\n,,warehouse,condition',
+    'Copy,,warehouse,condition\nsn,isbn,,',
+    'sn,Book,Warehouse,\n,isbn,Code,condition',
+    'Serial,ISBN,Warehouse,Condition\nNumber,,,Code',
+    '序列号,书号,仓库,品相\nsn,isbn,Place,State',
+  ]) {
+    it(`reads the header ${JSON.stringify(header)}`, async () => {
+      const rows = await stockRows(save(`${header}\na,${BOOK},north,damaged`));
+      expect(rows.map(({ row, copy }) => [row, copy.warehouse, copy.condition])).to.eql([[3, 'north', 'defective']]);
+    });
+  }
+
+  it('takes neither a title nor a bad first row for a part of the header', async () => {
+    const [bad, good] = await copies(save(`Supplier:,Acme,\nName,sn,isbn\nEmma,,\nEmma,a,${BOOK}`));
+    expect([bad, good.supplier]).to.eql(['sn is required', null]);
+  });
+
+  it('does not take a date under another heading for the day of receipt', async () => {
+    const [copy] = await copies(save(`sn,isbn,Publication,\n,,Date,Place\na,${BOOK},2003-05-01,York`));
+    expect(copy.receivedAt).to.equal(null);
+  });
+
+  for (const [first, second, expected = [first, second]] of [
+    ['"Cut off', 'Plain'],
+    ['"Cut off', 'A 7"'],
+    ['"Cut off', '"A ""B"""', ['"Cut off', 'A "B"']],
+    ['"Smith, Jones"', 'Plain', ['Smith, Jones', 'Plain']],
+  ]) {
+    it(`reads ${first} and ${second} in a TSV`, async () => {
+      const all = await copies(save(`sn\tisbn\tsupplier\na\t${BOOK}\t${first}\nb\t${BOOK}\t${second}\n`));
+      expect(all.map((copy) => copy.supplier)).to.eql(expected);
+    });
+  }
+
+  it('reads a cell of several lines in a TSV that a spreadsheet wrote', async () => {
+    const all = await copies(save(`note\tsn\tisbn\n"one\ntwo"\ta\t${BOOK}\n`));
+    expect(all.map((copy) => copy.sn)).to.eql(['a']);
+  });
+});
+
+describe('the encoding of a stock file', () => {
+  const save = useFiles();
+  const text = (...suppliers) => `sn,isbn,supplier\n${suppliers.map((it, at) => `${at},${BOOK},${it}\n`).join('')}`;
+
+  it('is never GBK for UTF-8 with a stray byte', async () => {
+    const word = fc.constantFrom('Dépôt', 'Été', 'Müller', 'книга', 'Мысль', 'βιβλίο', '中华书局', 'é', '£5');
+    const input = fc.tuple(
+      fc.array(word, { minLength: 1, maxLength: 9 }),
+      fc.integer({ min: 128, max: 255 }),
+      fc.nat(),
+    );
+    const property = fc.asyncProperty(input, async ([words, stray, at]) => {
+      const last = Buffer.from(`x,${BOOK},${words[0]}s\n`);
+      const cut = 16 + (at % (last.length - 16));
+      const bytes = [Buffer.from(text(...words)), last.subarray(0, cut), Buffer.from([stray]), last.subarray(cut)];
+      const message = await rejection(copies(save(Buffer.concat(bytes))));
+      expect(message)
+        .to.include(`row ${words.length + 2} `)
+        .and.include('--encoding');
+    });
+    await fc.assert(property, { ...SEEDED, numRuns: 200 });
+  });
+
+  it('is GBK also where most words are valid UTF-8 by chance, and says so', async () => {
+    const path = save(iconv.encode(text('小说', '小说', '小说', '中华书局'), 'gbk'));
+    expect((await copies(path))[0].supplier).to.equal('小说');
+    expect(await notices(path)).to.eql(['Reading the file as GBK. If that is wrong, give --encoding.']);
+  });
+
+  it('is named unless it is UTF-8', async () => {
+    expect(await notices(save(iconv.encode(`\uFEFF${text('é')}`, 'utf-16le')))).to.eql([
+      'Reading the file as utf-16le.',
+    ]);
+    expect(await notices(save(text('é\uFFFD')))).to.eql([]);
+  });
+});
