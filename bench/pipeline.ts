@@ -15,7 +15,7 @@ import type { CommandRecord, OutboundEvent } from '../src/contract/types.js';
 import { openDeployment, type Deployment } from '../src/deployment.js';
 import { parseCommand, toCommandRecord } from '../src/input/command.js';
 import { parseStockOperation, toStockOperationRecord } from '../src/input/stock-operation.js';
-import { withAdmin } from '../src/kafka/connect.js';
+import { deleteTopics } from '../src/kafka/admin.js';
 import type { Tail } from '../src/kafka/tail.js';
 import { setUp } from '../apps/operations/setup/setup.js';
 import type { Checkpoint } from '../src/engine/ports.js';
@@ -163,9 +163,7 @@ export class Pipeline implements Contestant {
   async close(): Promise<void> {
     await this.stopWorkers();
     await Promise.all([this.events.close(), this.simulator.close()]);
-    await withAdmin(this.deployment.gateway.kafka, (admin) =>
-      admin.deleteTopics({ topics: Object.values(this.deployment.topics) }),
-    );
+    await deleteTopics(this.deployment.gateway.kafka, Object.values(this.deployment.topics));
     await dropDatabase(this.deployment.db);
     await this.deployment.close();
   }

@@ -55,6 +55,12 @@ export function range(count: number): number[] {
   return Array.from({ length: count }, (_, index) => index);
 }
 
+/** The same cycle, begun so many places on. */
+export function rotated<Item>(items: Item[], by: number): Item[] {
+  const start = by % (items.length || 1);
+  return [...items.slice(start), ...items.slice(0, start)];
+}
+
 /** For a look-up that the program's own logic guarantees. */
 export function required<Value>(value: Value | null | undefined, what: string): Value {
   if (value === undefined || value === null) throw new Error(`Invariant broken: no ${what}`);

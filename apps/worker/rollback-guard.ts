@@ -1,7 +1,8 @@
+import { range } from '../../src/collections.js';
 import { groupName, PROCESSORS, type ProcessorName } from '../../src/contract/topics.js';
 import type { Deployment } from '../../src/deployment.js';
 import { ActionNeeded } from '../../src/errors.js';
-import { withAdmin } from '../../src/kafka/connect.js';
+import { offsetsOfGroup } from '../../src/kafka/admin.js';
 import { MongoStore } from '../../src/mongo/store.js';
 import type { Checkpoint, Lease } from '../../src/engine/ports.js';
 
@@ -22,20 +23,17 @@ export class GuardedStore extends MongoStore {
  * Offsets are reported to Kafka only after their commit, so one that is ahead of its checkpoint gives a restore away.
  */
 async function refuseRolledBackDatabase({ gateway, config, topics, db, layout }: Deployment): Promise<void> {
-  const reported = await withAdmin(gateway.kafka, async (admin) => {
-    const groups = PROCESSORS.map(async (processor) => {
-      const groupId = groupName(config.namespace, processor);
-      const [inbox] = await admin.fetchOffsets({ groupId, topics: [topics[processor]] });
-      return [processor, inbox?.partitions ?? []] as const;
-    });
-    return new Map(await Promise.all(groups));
+  const groups = PROCESSORS.map(async (name) => {
+    const groupId = groupName(config.namespace, name);
+    return [name, await offsetsOfGroup(gateway.kafka, groupId, topics[name], range(layout.partitions))] as const;
   });
+  const reported = new Map(await Promise.all(groups));
   // Read second, since other workers may be moving both.
   for (const { processor, partition, inbox } of await db
     .collection<Checkpoint>('checkpoints')
     .find({ epoch: layout.epoch })
     .toArray()) {
-    const offset = Number(reported.get(processor)?.find((entry) => entry.partition === partition)?.offset ?? 0);
+    const offset = reported.get(processor)?.get(partition) ?? 0;
     if (offset <= inbox.offset) continue;
     throw new ActionNeeded(
       `The database is older than Kafka says: ${topics[processor]}/${partition} was read up to ${offset}, ` +

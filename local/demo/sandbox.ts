@@ -10,7 +10,8 @@ import { loadConfig, type Config } from '../../src/config/config.js';
 import { groupName, PROCESSORS, topicNames } from '../../src/contract/topics.js';
 import type { Deployment } from '../../src/deployment.js';
 import { parseCommand, toCommandRecord } from '../../src/input/command.js';
-import { createKafka, withAdmin } from '../../src/kafka/connect.js';
+import { deleteGroup, deleteTopics, listTopics } from '../../src/kafka/admin.js';
+import { withCluster } from '../../src/kafka/cluster.js';
 import { dropDatabase } from '../../src/mongo/abandoned.js';
 import { connectMongo } from '../../src/mongo/connect.js';
 import { connectRedis } from '../../src/redis/connect.js';
@@ -125,11 +126,11 @@ async function removeDatabase(config: Config): Promise<void> {
 }
 
 function removeTopics({ kafka, namespace }: Config): Promise<void> {
-  return withAdmin(createKafka(kafka), async (admin) => {
+  return withCluster(kafka, async (cluster) => {
     // Kafka refuses a group that never formed, and expires an empty one by itself.
-    await admin.deleteGroups(PROCESSORS.map((name) => groupName(namespace, name))).catch(() => {});
-    const topics = (await admin.listTopics()).filter((topic) => topic.startsWith(`${namespace}.`));
-    if (topics.length > 0) await admin.deleteTopics({ topics, timeout: 15_000 });
+    await Promise.allSettled(PROCESSORS.map((name) => deleteGroup(cluster, groupName(namespace, name))));
+    const topics = (await listTopics(cluster)).filter((topic) => topic.startsWith(`${namespace}.`));
+    if (topics.length > 0) await deleteTopics(cluster, topics);
   });
 }
 

@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { createSecureContext } from 'node:tls';
 import { parseEnv } from 'node:util';
 import type { SASLOptions } from 'kafkajs';
 import { ActionNeeded, messageOf } from '../errors.js';
@@ -7,7 +8,7 @@ import { SETTINGS, type Settings } from './settings.js';
 
 export interface KafkaSettings {
   brokers: string[];
-  tls: { ca?: string } | null;
+  tls: { ca?: string; cert?: string; key?: string; passphrase?: string } | null;
   sasl: SASLOptions | null;
 }
 
@@ -47,12 +48,11 @@ export function loadConfig(environment: Environment = process.env): Config {
 
 function configFrom(settings: Settings) {
   const kafkaLogin = credentialsOf('KAFKA', settings.KAFKA_USERNAME, settings.KAFKA_PASSWORD);
-  const ca = settings.KAFKA_CA_FILE && readNamedFile('KAFKA_CA_FILE', settings.KAFKA_CA_FILE);
   const broker: BrokerSettings = {
     namespace: settings.NAMESPACE ?? null,
     kafka: {
       brokers: settings.KAFKA_BROKERS,
-      tls: ca ? { ca } : settings.KAFKA_TLS ? {} : null,
+      tls: kafkaTlsOf(settings),
       sasl: kafkaLogin && { mechanism: settings.KAFKA_SASL_MECHANISM, ...kafkaLogin },
     },
     registry: {
@@ -64,6 +64,10 @@ function configFrom(settings: Settings) {
     ...broker,
     logLevel: settings.LOG_LEVEL,
     sessionTimeoutMs: settings.KAFKA_SESSION_TIMEOUT,
+    replication: {
+      replicas: settings.KAFKA_REPLICATION_FACTOR ?? null,
+      minInSync: settings.KAFKA_MIN_INSYNC_REPLICAS ?? null,
+    },
     mongoUrl: settings.MONGO_URL,
     redis: { url: settings.REDIS_URL, cluster: settings.REDIS_CLUSTER },
     http: {
@@ -86,6 +90,23 @@ function configFrom(settings: Settings) {
     purgeAfterMs: settings.PURGE_AFTER,
     levelSweepMs: settings.LEVEL_SWEEP,
   };
+}
+
+function kafkaTlsOf(settings: Settings): KafkaSettings['tls'] {
+  const [ca, cert, key] = (['KAFKA_CA_FILE', 'KAFKA_CERT_FILE', 'KAFKA_KEY_FILE'] as const).map(
+    (name) => settings[name] && readNamedFile(name, settings[name]),
+  );
+  if (cert === undefined && key === undefined) return ca ? { ca } : settings.KAFKA_TLS ? {} : null;
+  const files = `${PREFIX}KAFKA_CERT_FILE and ${PREFIX}KAFKA_KEY_FILE`;
+  if (!cert || !key) throw new ActionNeeded(`Set both ${files} to PEM files, or neither.`);
+  const tls = { ca, cert, key, passphrase: settings.KAFKA_KEY_PASSWORD };
+  try {
+    createSecureContext(tls);
+  } catch (error) {
+    const hint = `They must be a certificate and its key, with ${PREFIX}KAFKA_KEY_PASSWORD if that is encrypted.`;
+    throw new ActionNeeded(`Cannot use ${files}: ${messageOf(error)}. ${hint}`);
+  }
+  return tls;
 }
 
 function credentialsOf(server: string, username: string | undefined, password: string | undefined) {

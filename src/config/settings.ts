@@ -83,6 +83,9 @@ export const SETTINGS = z.object({
     .default(['127.0.0.1:19092']),
   KAFKA_TLS: flag.default(false),
   KAFKA_CA_FILE: z.string().optional(),
+  KAFKA_CERT_FILE: z.string().optional(),
+  KAFKA_KEY_FILE: z.string().optional(),
+  KAFKA_KEY_PASSWORD: z.string().optional(),
   KAFKA_SASL_MECHANISM: z
     .string()
     .toLowerCase()
@@ -91,6 +94,8 @@ export const SETTINGS = z.object({
   KAFKA_USERNAME: z.string().optional(),
   KAFKA_PASSWORD: z.string().optional(),
   KAFKA_SESSION_TIMEOUT: duration(6_000).default(8_000),
+  KAFKA_REPLICATION_FACTOR: count(1, 100).optional(),
+  KAFKA_MIN_INSYNC_REPLICAS: count(1, 100).optional(),
   REGISTRY_URL: httpUrl.default('http://127.0.0.1:18081/apis/ccompat/v6'),
   REGISTRY_USERNAME: z.string().optional(),
   REGISTRY_PASSWORD: z.string().optional(),

@@ -3,8 +3,8 @@ import { required } from '../collections.js';
 import { BadInput, type BadInputReason } from '../input/bad-input.js';
 import { isInbox, schemaOf, type Topic, type TopicValues } from './topics.js';
 
-/** Resolves null for an id that the registry does not know, and rejects while the registry is down. */
-export type SchemaLookup = (id: number) => Promise<object | null>;
+/** Resolves null for an id or a GUID that the registry does not know, and rejects while the registry is down. */
+export type SchemaLookup = (id: number | string) => Promise<object | null>;
 
 const HEADER_BYTES = 5;
 const SLAB_BYTES = 256 * 1024;

@@ -1,6 +1,7 @@
 // Everything the runtime needs from outside. src/kafka/ and src/mongo/ implement these for real servers,
 // and the simulation implements them in memory.
 import type { ProcessorName, Topic } from '../contract/topics.js';
+import { messageOf } from '../errors.js';
 
 export interface Clock {
   now(): number;
@@ -53,6 +54,19 @@ export interface OutgoingRecord {
   partition: number;
   key: string;
   value: Buffer;
+}
+
+/** A send failed after some of its records had been appended. */
+export class PartlySent extends Error {
+  override readonly name = 'PartlySent';
+
+  /** `sent` says for each record whether it was. In each partition, those that were come first. */
+  constructor(
+    cause: unknown,
+    readonly sent: boolean[],
+  ) {
+    super(messageOf(cause), { cause });
+  }
 }
 
 export interface Log {

@@ -1,6 +1,6 @@
 import { sumOf } from '../collections.js';
 import { Bell, sleep } from './clock.js';
-import type { Clock, Log, OutboxEntry, OutgoingRecord, Store } from './ports.js';
+import { PartlySent, type Clock, type Log, type OutboxEntry, type OutgoingRecord, type Store } from './ports.js';
 
 /** Steps wait while this much is unpublished, which bounds memory and the outbox while Kafka is away. */
 const BACKLOG_BYTES = 8_000_000;
@@ -68,7 +68,7 @@ export class Publisher {
       const records = this.queued.flatMap((step) => step.records);
       this.queued = [];
       this.isDue = false;
-      await this.persist('publish', () => this.ports.log.send(records));
+      await this.send(records);
       for (const entry of entries) this.published.push(entry._id);
       const wasFull = this.isFull;
       this.backlogBytes -= bytesOf(entries);
@@ -77,6 +77,19 @@ export class Publisher {
     }
     this.sentAll = true;
     this.changed.ring();
+  }
+
+  /** What Kafka has acknowledged is not sent again, however long the rest takes. */
+  private send(records: OutgoingRecord[]): Promise<void> {
+    let unsent = records;
+    return this.persist('publish', async () => {
+      try {
+        await this.ports.log.send(unsent);
+      } catch (error) {
+        if (error instanceof PartlySent) unsent = unsent.filter((_, index) => !error.sent[index]);
+        throw error;
+      }
+    });
   }
 
   private async keepClearing(): Promise<void> {

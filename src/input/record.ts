@@ -1,27 +1,31 @@
 import avro from 'avsc';
 import { LRUCache } from 'lru-cache';
+import type { SchemaLookup } from '../contract/codec.js';
 import { LIMITS } from '../contract/limits.js';
 import { createGuard } from './avro-guard.js';
 import { BadInput, excerpt, overLimit } from './bad-input.js';
 import { parseJson } from './json.js';
 
+type SchemaId = Parameters<SchemaLookup>[0];
 type Decode = (payload: Buffer) => unknown;
 
-/** Confluent's framing: a zero byte, then the schema id in four bytes. */
+/** Confluent's framing: a zero byte, then the schema id in four bytes. Or a one, then the schema's GUID in sixteen. */
 const MAGIC_BYTE = 0;
 const HEADER_BYTES = 5;
+const GUID_MAGIC_BYTE = 1;
+const GUID_HEADER_BYTES = 17;
 const CACHED_SCHEMAS = 256;
 
 /** Decodes the records of one public topic: plain JSON, or Avro in any schema that the topic's own can read. */
 export class RecordDecoder {
   private readonly reader: avro.Type;
-  private readonly decoders = new LRUCache<number, Decode>({ max: CACHED_SCHEMAS });
-  private readonly fetching = new Map<number, Promise<Decode>>();
+  private readonly decoders = new LRUCache<SchemaId, Decode>({ max: CACHED_SCHEMAS });
+  private readonly fetching = new Map<SchemaId, Promise<Decode>>();
 
   /** `writerSchema` resolves null for an id that is no Avro schema, and rejects in an outage. */
   constructor(
     readerSchema: object,
-    private readonly writerSchema: (id: number) => Promise<object | null>,
+    private readonly writerSchema: SchemaLookup,
   ) {
     this.reader = avro.Type.forSchema(readerSchema as avro.Schema, { wrapUnions: false });
   }
@@ -33,6 +37,10 @@ export class RecordDecoder {
   decode(value: Buffer | null): unknown {
     if (value === null || value.length === 0) throw new BadInput('empty-record', 'the record has no value');
     if (value.length > LIMITS.recordBytes) throw overLimit('the record', LIMITS.recordBytes, 'bytes');
+    if (value[0] === GUID_MAGIC_BYTE && value.length >= GUID_HEADER_BYTES) {
+      const guid = value.toString('hex', 1, GUID_HEADER_BYTES).replace(/(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
+      return this.decodeAvro(guid, value.subarray(GUID_HEADER_BYTES));
+    }
     if (value[0] !== MAGIC_BYTE) return parseJson(value);
     if (value.length < HEADER_BYTES)
       throw new BadInput('invalid-avro', 'the Avro record is truncated in its schema id');
@@ -40,18 +48,21 @@ export class RecordDecoder {
     const id = value.readInt32BE(1);
     // A registry may answer a negative id with an error, which would pass for an outage.
     if (id < 0) throw unknownSchema(id);
-    const payload = value.subarray(HEADER_BYTES);
+    return this.decodeAvro(id, value.subarray(HEADER_BYTES));
+  }
+
+  private decodeAvro(id: SchemaId, payload: Buffer): unknown {
     const decode = this.decoders.get(id);
     return decode ? decode(payload) : this.fetchOnce(id).then((fetched) => fetched(payload));
   }
 
-  private fetchOnce(id: number): Promise<Decode> {
+  private fetchOnce(id: SchemaId): Promise<Decode> {
     const fetch = this.fetching.get(id) ?? this.fetch(id).finally(() => this.fetching.delete(id));
     this.fetching.set(id, fetch);
     return fetch;
   }
 
-  private async fetch(id: number): Promise<Decode> {
+  private async fetch(id: SchemaId): Promise<Decode> {
     const schema = await this.writerSchema(id);
     // Not cached: the id may be registered a moment later.
     if (schema === null) throw unknownSchema(id);
@@ -61,9 +72,9 @@ export class RecordDecoder {
   }
 }
 
-const unknownSchema = (id: number) => new BadInput('unknown-schema', `the registry has no Avro schema with id ${id}`);
+const unknownSchema = (id: SchemaId) => new BadInput('unknown-schema', `the registry has no Avro schema with id ${id}`);
 
-function createDecode(reader: avro.Type, schema: object, id: number): Decode {
+function createDecode(reader: avro.Type, schema: object, id: SchemaId): Decode {
   let guard: (payload: Buffer) => void;
   let resolver: avro.Resolver;
   try {

@@ -1,4 +1,3 @@
-import type { Kafka } from 'kafkajs';
 import type { Logger } from 'pino';
 import { required } from '../collections.js';
 import type { BrokerSettings } from '../config/config.js';
@@ -11,11 +10,12 @@ import {
   type TopicNames,
   type TopicValues,
 } from '../contract/topics.js';
-import { ActionNeeded, messageOf } from '../errors.js';
+import { ActionNeeded } from '../errors.js';
 import { BadInput } from '../input/bad-input.js';
 import { LIMITS } from '../contract/limits.js';
-import { createKafka, openCluster } from './connect.js';
-import { offsetsOf, partitionsOf } from './offsets.js';
+import { Cluster } from './cluster.js';
+import { isRefusal } from './failure.js';
+import { offsetsOf } from './offsets.js';
 import { Registry } from './registry.js';
 import { Tail, type TailOptions } from './tail.js';
 import { Writer, type Appended } from './writer.js';
@@ -24,21 +24,16 @@ const INPUTS = ['commands', 'stock', 'callbacks'] as const;
 
 /** The public topics, as anything outside the processors uses them: the client, the CLI, the API and the bridge. */
 export class Gateway {
-  readonly kafka: Kafka;
+  readonly kafka: Cluster;
   readonly names: TopicNames;
   readonly registry: Registry;
-  private readonly cluster;
   private readonly writer: Writer;
   private inputCodec: Promise<Codec> | null = null;
 
-  constructor(
-    private readonly settings: BrokerSettings,
-    logger?: Logger,
-  ) {
-    this.kafka = createKafka(settings.kafka, logger);
+  constructor(settings: BrokerSettings, logger?: Logger) {
+    this.kafka = new Cluster(settings.kafka, logger);
     this.names = topicNames(settings.namespace);
     this.registry = new Registry(settings.registry);
-    this.cluster = openCluster(this.kafka);
     this.writer = new Writer(this.kafka);
   }
 
@@ -57,24 +52,24 @@ export class Gateway {
     records: { key: string | Buffer | null; value: Buffer | null }[],
   ): Promise<Appended[]> {
     const name = this.names[topic];
-    const { length } = await this.explaining(name, partitionsOf(this.cluster, name));
+    const { length } = await this.about(name, () => this.kafka.partitionsOf(name));
     const partitioned = records.map((record) => ({
       ...record,
       topic: name,
       partition: partitionOf(String(record.key), length),
     }));
-    return this.explaining(name, this.writer.send(partitioned));
+    return this.writer.send(partitioned).catch(explaining(name));
   }
 
   /** By partition. `topic` is a name as Kafka knows it. */
   offsets(topic: string, at: 'start' | 'end' | number): Promise<Map<number, number>> {
-    return this.explaining(topic, offsetsOf(this.cluster, topic, at));
+    return this.about(topic, () => offsetsOf(this.kafka, topic, at));
   }
 
   /** Its starting offsets are fixed when this resolves, so nothing that is produced afterwards is missed. */
   async tail<Topic extends OutputTopic>(topic: Topic, { from, follow }: TailOptions): Promise<Tail<Topic>> {
     const name = this.names[topic];
-    await this.explaining(name, partitionsOf(this.cluster, name, { fresh: true }));
+    await this.about(name, () => this.kafka.partitionsOf(name, { fresh: true }));
     const starts = await this.offsets(name, from);
     const ends = follow ? null : await this.offsets(name, 'end');
     // It would wait for ever for a partition that was added between the two questions.
@@ -83,7 +78,8 @@ export class Gateway {
   }
 
   async close(): Promise<void> {
-    await Promise.allSettled([this.writer.close(), this.cluster.disconnect()]);
+    await this.writer.close();
+    this.kafka.close();
   }
 
   private codec(): Promise<Codec> {
@@ -93,19 +89,15 @@ export class Gateway {
     }));
   }
 
-  private async explaining<Result>(topic: string, work: Promise<Result>): Promise<Result> {
-    try {
-      return await work;
-    } catch (error) {
-      if (/does not host this topic/.test(messageOf(error))) {
-        throw new ActionNeeded(`Kafka has no topic ${topic}. Run \`outbound setup\`.`);
-      }
-      throw new Error(`Cannot use Kafka at ${this.settings.kafka.brokers.join(',')}: ${messageOf(error)}`, {
-        cause: error,
-      });
-    }
+  private about<Result>(topic: string, question: () => Promise<Result>): Promise<Result> {
+    return this.kafka.retrying(question).catch(explaining(topic));
   }
 }
+
+const explaining = (topic: string) => (error: unknown) => {
+  if (!isRefusal(error, 'UNKNOWN_TOPIC_OR_PARTITION')) throw error;
+  throw new ActionNeeded(`Kafka has no topic ${topic}. Run \`outbound setup\`.`);
+};
 
 const KEY_FIELDS = { commands: 'requestId', stock: 'isbn', callbacks: 'packageId' } as const;
 

@@ -1,94 +1,100 @@
-import kafkajs, { type Broker, type Cluster, type GroupMember as Peer, type Kafka, type TopicOffsets } from 'kafkajs';
-import { openCluster } from './connect.js';
-import { partitionsOf } from './offsets.js';
+import kafkajs, { type PartitionAssigner, type TopicOffsets } from 'kafkajs';
+import type { Cluster, LaneOptions } from './cluster.js';
+import { isRefusal, KafkaFailure } from './failure.js';
+import type { Answers, Api } from './kafkajs.js';
 
-/** The requests of Kafka's group protocol, which kafkajs leaves untyped. */
-interface Coordinator extends Broker {
-  joinGroup(request: object): Promise<{ generationId: number; leaderId: string; memberId: string; members: Peer[] }>;
-  syncGroup(request: object): Promise<{ memberAssignment: Buffer }>;
-  heartbeat(request: object): Promise<unknown>;
-  leaveGroup(request: object): Promise<unknown>;
-}
-
-const typeOf = (error: unknown) => (error as { type?: string }).type;
+/** Beyond the time for which the coordinator may hold a request on purpose. */
+const SLACK_MS = 5_000;
 
 /** The group has moved on. Any other failure leaves the assignment as it was. */
 export function mustRejoin(error: unknown): boolean {
-  return ['REBALANCE_IN_PROGRESS', 'ILLEGAL_GENERATION', 'UNKNOWN_MEMBER_ID'].includes(typeOf(error) ?? '');
+  return isRefusal(error, 'REBALANCE_IN_PROGRESS', 'ILLEGAL_GENERATION', 'UNKNOWN_MEMBER_ID');
 }
 
 /**
- * One member's requests to a consumer group, one at a time. It keeps its member id through an outage.
+ * One member's requests to a consumer group. It keeps its member id through an outage.
  * kafkajs's consumer comes back from one as a stranger, and the whole group waits until its old session has expired.
  */
 export class GroupMember {
-  private readonly cluster: Cluster;
-  private coordinator: Coordinator | null = null;
+  private coordinator: string | null = null;
   private memberId = '';
   private generationId = -1;
 
   constructor(
-    private readonly kafka: Kafka,
+    private readonly kafka: Cluster,
     private readonly groupId: string,
     private readonly topic: string,
     private readonly sessionTimeoutMs: number,
-  ) {
-    this.cluster = openCluster(kafka);
-  }
+  ) {}
 
   /** Resolves with this member's partitions, once every member has joined or timed out. */
-  join(): Promise<number[]> {
-    const { cluster, groupId, topic, sessionTimeoutMs } = this;
-    const assigner = kafkajs.PartitionAssigners.roundRobin({ cluster, groupId, logger: this.kafka.logger() });
-    return this.ask(async (coordinator) => {
-      const { generationId, leaderId, memberId, members } = await coordinator.joinGroup({
-        groupId,
-        memberId: this.memberId,
-        sessionTimeout: sessionTimeoutMs,
-        rebalanceTimeout: sessionTimeoutMs,
-        groupProtocols: [assigner.protocol({ topics: [topic] })],
-      });
-      this.memberId = memberId;
-      this.generationId = generationId;
-      const groupAssignment = leaderId === memberId ? await assigner.assign({ members, topics: [topic] }) : [];
-      const { memberAssignment } = await coordinator.syncGroup({ groupId, generationId, memberId, groupAssignment });
-      return kafkajs.AssignerProtocol.MemberAssignment.decode(memberAssignment)?.assignment[topic] ?? [];
+  async join(): Promise<number[]> {
+    const { kafka, groupId, topic, sessionTimeoutMs } = this;
+    const partitions = await kafka.partitionsOf(topic, { fresh: true });
+    // Sharing out no partitions would leave the group stable and idle for good.
+    if (partitions.length === 0) throw new Error(`Topic ${topic} has no partitions.`);
+    const cluster = {
+      findTopicPartitionMetadata: () => partitions.map(({ partition }) => ({ partitionId: partition })),
+    };
+    const assigner = kafkajs.PartitionAssigners.roundRobin({ cluster } as unknown as Parameters<PartitionAssigner>[0]);
+
+    // All work stops while the group waits for a member. One that lives rejoins at its next heartbeat, whatever it does.
+    const rebalanceTimeout = Math.round(sessionTimeoutMs / 2);
+    const held = { deadlineMs: rebalanceTimeout + SLACK_MS };
+    const groupProtocols = [assigner.protocol({ topics: [topic] })];
+    const terms = {
+      groupId,
+      sessionTimeout: sessionTimeoutMs,
+      rebalanceTimeout,
+      protocolType: 'consumer',
+      groupProtocols,
+    };
+    const join = () => this.ask('JoinGroup', { ...terms, memberId: this.memberId }, held);
+    const { generationId, leaderId, memberId, members } = await join().catch((error: unknown) => {
+      const { memberId: given } = (error instanceof KafkaFailure ? error.cause : {}) as { memberId?: string };
+      if (!given) throw error;
+      this.memberId = given;
+      return join();
     });
+    this.memberId = memberId;
+    this.generationId = generationId;
+    const groupAssignment = leaderId === memberId ? await assigner.assign({ members, topics: [topic] }) : [];
+    const { memberAssignment } = await this.ask(
+      'SyncGroup',
+      { groupId, generationId, memberId, groupAssignment },
+      held,
+    );
+    return kafkajs.AssignerProtocol.MemberAssignment.decode(memberAssignment)?.assignment[topic] ?? [];
   }
 
+  /** Gives up in time for another within the session. */
   async heartbeat(): Promise<void> {
-    await this.ask((coordinator) => coordinator.heartbeat(this.identity));
+    await this.ask('Heartbeat', this.identity, { deadlineMs: Math.min(this.sessionTimeoutMs / 2, SLACK_MS) });
   }
 
+  /** It waits for the replicas, so it has a lane of its own and holds up no heartbeat. */
   async commit(topics: TopicOffsets[]): Promise<void> {
-    await this.ask((coordinator) => coordinator.offsetCommit({ ...this.identity, topics }));
+    await this.ask('OffsetCommit', { ...this.identity, topics }, { lane: `commits of ${this.groupId}` });
   }
 
   /** A member that cannot say goodbye times out. */
   async leave(): Promise<void> {
-    if (this.memberId) await this.ask((coordinator) => coordinator.leaveGroup(this.identity)).catch(() => {});
-    await this.cluster.disconnect();
+    if (this.memberId) await this.ask('LeaveGroup', this.identity).catch(() => {});
   }
 
   private get identity() {
     return { groupId: this.groupId, memberId: this.memberId, groupGenerationId: this.generationId };
   }
 
-  private async ask<Answer>(request: (coordinator: Coordinator) => Promise<Answer>): Promise<Answer> {
+  private async ask<Name extends Api>(api: Name, fields: object, options?: LaneOptions): Promise<Answers[Name]> {
     try {
-      return await request((this.coordinator ??= await this.findCoordinator()));
+      this.coordinator ??= await this.kafka.coordinatorOf(this.groupId);
+      return await this.kafka.ask(this.coordinator, api, fields, { lane: this, ...options });
     } catch (error) {
-      if (typeOf(error) === 'UNKNOWN_MEMBER_ID') this.memberId = '';
+      // A commit may be answered after the member has joined anew.
+      if (isRefusal(error, 'UNKNOWN_MEMBER_ID') && api !== 'OffsetCommit') this.memberId = '';
       if (!mustRejoin(error)) this.coordinator = null;
       throw error;
     }
-  }
-
-  private async findCoordinator(): Promise<Coordinator> {
-    const { cluster, topic, groupId } = this;
-    const partitions = await partitionsOf(cluster, topic, { fresh: true });
-    // Sharing out no partitions would leave the group stable and idle for good.
-    if (partitions.length === 0) throw new Error(`Topic ${topic} has no partitions.`);
-    return (await cluster.findGroupCoordinator({ groupId })) as Coordinator;
   }
 }

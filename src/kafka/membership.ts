@@ -1,15 +1,18 @@
-import type { Kafka } from 'kafkajs';
 import type { Logger } from 'pino';
 import { groupBy } from '../collections.js';
 import type { Topic, TopicNames } from '../contract/topics.js';
+import { within } from '../deadline.js';
 import { messageOf } from '../errors.js';
 import { Bell, sleep, systemClock } from '../engine/clock.js';
 import type { Assignment, Membership } from '../engine/ports.js';
+import type { Cluster } from './cluster.js';
 import { GroupMember, mustRejoin } from './group-member.js';
 
 const HEARTBEAT_MS = 500;
 /** A new broker turns the first joins away while it loads its groups, which is not worth a warning. */
 const QUIET_FAILURES = 4;
+/** A coordinator that hangs must not hold up a stop. */
+const GOODBYE_MS = 6_000;
 
 export interface GroupSettings {
   groupId: string;
@@ -31,10 +34,13 @@ export class GroupMembership implements Membership {
   private readonly changed = new Bell();
   private readonly closing = new AbortController();
   private readonly progress = new Map<string, { topic: string; partition: number; offset: string }>();
+  private reporting: Promise<void> | null = null;
+  /** Ends the rest between two heartbeats. */
+  private resting = new AbortController();
   private readonly running: Promise<void>;
 
   constructor(
-    kafka: Kafka,
+    kafka: Cluster,
     private readonly settings: GroupSettings,
     private readonly logger: Logger,
   ) {
@@ -45,6 +51,7 @@ export class GroupMembership implements Membership {
 
   async confirm(signal: AbortSignal): Promise<Assignment | null> {
     const before = this.confirmations;
+    this.resting.abort();
     signal.addEventListener('abort', this.changed.ring);
     while (!signal.aborted && (!this.current || this.confirmations === before)) await this.changed.wait();
     signal.removeEventListener('abort', this.changed.ring);
@@ -63,7 +70,8 @@ export class GroupMembership implements Membership {
   /** Leaves the group, so that the others take over at once. */
   async close(): Promise<void> {
     this.closing.abort();
-    await this.running;
+    this.resting.abort();
+    await within(GOODBYE_MS, () => this.running).catch(() => this.revoke());
   }
 
   private async keepJoined(): Promise<void> {
@@ -76,7 +84,7 @@ export class GroupMembership implements Membership {
         failures = 0;
         this.confirmations++;
         this.changed.ring();
-        await this.commitProgress();
+        this.reporting ??= this.commitProgress().finally(() => (this.reporting = null));
       } catch (error) {
         if (mustRejoin(error)) {
           this.revoke();
@@ -86,8 +94,10 @@ export class GroupMembership implements Membership {
           this.logger.warn({ cause: messageOf(error) }, 'Cannot reach the consumer group; trying again');
         }
       }
-      await sleep(systemClock, HEARTBEAT_MS, signal);
+      this.resting = new AbortController();
+      if (!signal.aborted) await sleep(systemClock, HEARTBEAT_MS, this.resting.signal);
     }
+    await this.reporting;
     await this.commitProgress();
     this.revoke();
     await this.member.leave();

@@ -1,9 +1,8 @@
 // Encodes Kafka's produce request in one buffer. kafkajs allocates several for each record,
 // which made it the largest cost of a worker that logs a row for every copy.
-import { createRequire } from 'node:module';
-import type { Broker } from 'kafkajs';
 import { groupBy, sumOf } from '../collections.js';
 import { sizeOf } from '../contract/record-size.js';
+import { crc32C } from './kafkajs.js';
 
 export interface KeyAndValue {
   key: string | Buffer | null;
@@ -17,52 +16,13 @@ export interface Batch {
   messages: KeyAndValue[];
 }
 
-export interface ProduceResponse {
-  topics: { topicName: string; partitions: { partition: number; baseOffset: string }[] }[];
-}
-
-interface Exchange {
-  request: { apiVersion: number; encode: () => Promise<unknown> };
-}
-
-interface BrokerInternals {
-  lookupRequest(apiKey: number, versions: unknown): (fields: object) => Exchange;
-  connectionPool: { send(exchange: Exchange): Promise<unknown> };
-}
-
-const require = createRequire(import.meta.url);
-const versions: unknown = require('kafkajs/src/protocol/requests/produce');
-const Encoder = require('kafkajs/src/protocol/encoder') as new (size: number) => {
-  writeBuffer(bytes: Buffer): unknown;
-};
-const crc32C = require('kafkajs/src/protocol/recordBatch/crc32C') as (bytes: Buffer) => number;
-
-const PRODUCE = 0;
-/** From version 3, the first with record batches, to the last that kafkajs has, the request is laid out the same. */
-const FIRST_VERSION = 3;
 const ALL_REPLICAS = -1;
 const TIMEOUT_MS = 30_000;
 const NONE = -1;
 const MAGIC = 2;
-
 const BATCH_OVERHEAD_BYTES = 80;
 
-/** Resolves once every replica in sync has the batches. */
-export async function produce(broker: Broker, batches: Batch[]): Promise<ProduceResponse> {
-  const internals = broker as unknown as BrokerInternals;
-  const exchange = internals.lookupRequest(PRODUCE, versions)({ acks: ALL_REPLICAS, topicData: [] });
-  if (exchange.request.apiVersion < FIRST_VERSION) throw new Error('Kafka 0.11 or later is needed.');
-  const body = encodeProduceRequest(batches, Date.now());
-  exchange.request.encode = () => Promise.resolve(new Encoder(body.length).writeBuffer(body));
-  try {
-    return (await internals.connectionPool.send(exchange)) as ProduceResponse;
-  } catch (error) {
-    // As kafkajs does, so that the next call connects and authenticates again.
-    if ((error as Error).name === 'KafkaJSConnectionClosedError') await broker.disconnect();
-    throw error;
-  }
-}
-
+/** From version 3, of Kafka 0.11, to the last that kafkajs has. It is answered once every replica in sync has the batches. */
 export function encodeProduceRequest(batches: Batch[], timestamp: number): Buffer {
   const bound = sumOf(batches, ({ topic, messages }) => topic.length + BATCH_OVERHEAD_BYTES + sumOf(messages, sizeOf));
   const bytes = Buffer.allocUnsafe(bound + BATCH_OVERHEAD_BYTES);

@@ -1,17 +1,20 @@
-import type { Cluster, Kafka } from 'kafkajs';
-import { required } from '../collections.js';
+import { randomInt } from 'node:crypto';
+import { groupBy, range, required, rotated } from '../collections.js';
 import { ActionNeeded } from '../errors.js';
 import type { Cursor, Fetched, Reader } from '../engine/ports.js';
-import { openCluster } from './connect.js';
-import { committedRecords, type FetchResponse, type WirePartition } from './fetch-response.js';
-import { offsetsOf, partitionsOf } from './offsets.js';
+import type { Cluster } from './cluster.js';
+import { refusal } from './failure.js';
+import { partitionsFetched, type RecordBatch } from './fetch-response.js';
+import { offsetsOf, READ_COMMITTED, undisputedEnd } from './offsets.js';
 
 /** A fetch returns as soon as there is a record. This only bounds an idle one, and with it the time to close. */
 const MAX_WAIT_MS = 1_000;
 /** A fetch under way fails when its topic is deleted. A reader that has not fetched for this long may have missed that. */
 const ABSENCE_MS = 3_000;
 const PARTITION_BYTES = 512 * 1024;
-const READ_COMMITTED = 1;
+const FETCH_BYTES = 10 * 2 ** 20;
+/** Leaves a broker time to read old records from a slow disk. */
+const DEADLINE_MS = 15_000;
 const RUNBOOK = 'See "Lost records" in docs/runbook.md.';
 
 type Outcome = { node: string; fetched: Fetched[] } | { node: string; error: unknown };
@@ -21,7 +24,6 @@ type Outcome = { node: string; fetched: Fetched[] } | { node: string; error: unk
  * out of range, may deliver a fetch that began before a seek, and stops heartbeating while a batch is handled.
  */
 export class TopicReader implements Reader {
-  private readonly cluster: Cluster;
   private readonly cursors: Map<number, Cursor>;
   /** One fetch per broker, so that an idle broker never delays a busy one. */
   private readonly inFlight = new Map<string, number[]>();
@@ -30,23 +32,38 @@ export class TopicReader implements Reader {
   /** Partitions that have not been compared with the topic since the start or the last failure. */
   private unchecked: Set<number>;
   private answeredAt = Date.now();
-  private closed = false;
+  private readonly closing = new AbortController();
 
   /** With `partitionCount`, any other count stops the reader. With `growing`, it reads added partitions from their start. */
   constructor(
-    kafka: Kafka,
+    private readonly kafka: Cluster,
     private readonly topic: string,
     cursors: Cursor[],
     private readonly partitionCount: number | 'growing' | null = null,
   ) {
-    this.cluster = openCluster(kafka);
     this.cursors = new Map(cursors.map((cursor) => [cursor.partition, cursor]));
     this.unchecked = new Set(this.cursors.keys());
   }
 
+  /** Outlasts a failover. */
   async read(): Promise<Fetched[]> {
     if (this.closed) throw new Error('The reader is closed.');
     if (this.cursors.size === 0) await new Promise<void>((resolve) => (this.onOutcome = resolve));
+    return this.kafka.retrying(() => this.readOnce(), this.closing.signal);
+  }
+
+  /** Does not wait for the idle fetch under way. */
+  close(): Promise<void> {
+    this.closing.abort();
+    this.onOutcome?.();
+    return Promise.resolve();
+  }
+
+  private get closed(): boolean {
+    return this.closing.signal.aborted;
+  }
+
+  private async readOnce(): Promise<Fetched[]> {
     try {
       if (this.outcomes.length === 0 && !this.closed) await this.startFetches();
       if (this.outcomes.length === 0 && !this.closed) await new Promise<void>((resolve) => (this.onOutcome = resolve));
@@ -59,36 +76,26 @@ export class TopicReader implements Reader {
     } catch (error) {
       this.unchecked = new Set(this.cursors.keys());
       throw error;
-    } finally {
-      // A connection that was being made while the reader closed would keep the process alive.
-      if (this.closed) void this.cluster.disconnect().catch(() => {});
     }
   }
 
-  /** Does not wait for the idle fetch under way. */
-  close(): Promise<void> {
-    this.closed = true;
-    this.onOutcome?.();
-    void this.cluster.disconnect().catch(() => {});
-    return Promise.resolve();
-  }
-
   private async startFetches(): Promise<void> {
-    const { cluster, topic, partitionCount } = this;
+    const { kafka, topic, partitionCount } = this;
     if (Date.now() - this.answeredAt > ABSENCE_MS) this.unchecked = new Set(this.cursors.keys());
-    const count = (await partitionsOf(cluster, topic, { fresh: this.unchecked.size > 0 })).length;
-    if (partitionCount === 'growing' && count > this.cursors.size) await this.addPartitions();
+    const all = await kafka.partitionsOf(topic, { fresh: this.unchecked.size > 0 });
+    const count = all.length;
+    if (partitionCount === 'growing' && count > this.cursors.size) await this.addPartitions(count);
     if (typeof partitionCount === 'number' && count > 0 && count !== partitionCount) {
       throw new ActionNeeded(
         `Topic ${topic} has ${count} partitions, and this deployment has ${partitionCount}. ` +
           'Stop every worker and run `outbound repartition` with the larger count.',
       );
     }
-    if (this.unchecked.size > 0) await this.checkRange();
+    if (this.unchecked.size > 0) await this.checkRange([...this.unchecked]);
 
     const busy = new Set([...this.inFlight.values()].flat());
     const idle = [...this.cursors.keys()].filter((partition) => !busy.has(partition));
-    for (const [node, partitions] of Object.entries(cluster.findLeaderForPartitions(topic, idle))) {
+    for (const [node, partitions] of groupBy(idle, (partition) => kafka.leaderOf(topic, all, partition))) {
       if (this.inFlight.has(node) || this.closed) continue;
       this.inFlight.set(node, partitions);
       void this.fetch(node, partitions).then((outcome) => {
@@ -97,29 +104,30 @@ export class TopicReader implements Reader {
         this.onOutcome?.();
       });
     }
-    if (this.inFlight.size === 0 && !this.closed) throw new Error(`Topic ${topic} has no leader.`);
   }
 
-  private async addPartitions(): Promise<void> {
-    for (const [partition, offset] of await offsetsOf(this.cluster, this.topic, 'start')) {
-      if (!this.cursors.has(partition)) this.cursors.set(partition, { partition, offset, stamp: null });
+  private async addPartitions(count: number): Promise<void> {
+    const added = range(count).filter((partition) => !this.cursors.has(partition));
+    for (const [partition, offset] of await offsetsOf(this.kafka, this.topic, 'start', added)) {
+      this.cursors.set(partition, { partition, offset, stamp: null });
     }
   }
 
-  private async checkRange(): Promise<void> {
-    const { cluster, topic } = this;
-    const [starts, ends] = await Promise.all([offsetsOf(cluster, topic, 'start'), offsetsOf(cluster, topic, 'end')]);
-    for (const partition of this.unchecked) {
+  private async checkRange(partitions: number[]): Promise<void> {
+    const { kafka, topic } = this;
+    const [starts, ends] = await Promise.all([
+      offsetsOf(kafka, topic, 'start', partitions),
+      offsetsOf(kafka, topic, 'end', partitions),
+    ]);
+    for (const partition of partitions) {
       const { offset, stamp } = this.cursorOf(partition);
-      const [start, end] = [starts.get(partition), ends.get(partition)];
-      if (start === undefined || end === undefined)
-        throw new Error(`Partition ${partition} of ${topic} has no leader.`);
+      const [start, end] = [required(starts.get(partition), 'start'), required(ends.get(partition), 'end')];
       if (offset < start) {
         throw new ActionNeeded(
           `Records ${offset} to ${start - 1} of ${topic}/${partition} were deleted unread. ${RUNBOOK}`,
         );
       }
-      if (offset > end) throw this.recreated(partition);
+      if (offset > end && offset > (await undisputedEnd(kafka, topic, partition))) throw this.recreated(partition);
       if (stamp === null || offset === start) this.unchecked.delete(partition);
     }
   }
@@ -127,52 +135,45 @@ export class TopicReader implements Reader {
   private async fetch(node: string, partitions: number[]): Promise<Outcome> {
     // An unchecked partition is read from one record back, to see that it is still the record we last had.
     const checking = new Set(partitions.filter((partition) => this.unchecked.has(partition)));
-    const wanted = partitions.map((partition) => {
+    // A broker fills its answer in this order, and gives a batch that is over the size to the first only.
+    const wanted = rotated(partitions, randomInt(partitions.length)).map((partition) => {
       const fetchOffset = String(this.cursorOf(partition).offset - (checking.has(partition) ? 1 : 0));
       return { partition, fetchOffset, maxBytes: PARTITION_BYTES };
     });
+    const limits = { maxWaitTime: MAX_WAIT_MS, minBytes: 1, maxBytes: FETCH_BYTES };
+    const fields = { ...limits, isolationLevel: READ_COMMITTED, topics: [{ topic: this.topic, partitions: wanted }] };
     try {
-      const broker = await this.cluster.findBroker({ nodeId: node });
-      const topics = [{ topic: this.topic, partitions: wanted }];
-      const answer = (await broker.fetch({
-        maxWaitTime: MAX_WAIT_MS,
-        isolationLevel: READ_COMMITTED,
-        topics,
-      })) as FetchResponse;
-      const answered = answer.responses.flatMap((response) => response.partitions);
-      for (const data of answered) if (checking.has(data.partition)) this.checkStamp(data);
-      return { node, fetched: answered.flatMap((data) => this.toFetched(data)) };
+      const answer = await this.kafka.ask(node, 'Fetch', fields, { lane: this, deadlineMs: DEADLINE_MS });
+      const fetched: Fetched[] = [];
+      for (const data of partitionsFetched(answer)) {
+        if (data.errorCode !== 0) throw refusal(node, data.errorCode, `${this.topic}/${data.partition}`);
+        const batches = await data.batches();
+        if (checking.has(data.partition)) this.checkStamp(data.partition, batches);
+        fetched.push(...this.toFetched(data.partition, batches));
+      }
+      return { node, fetched };
     } catch (error) {
       return { node, error };
     }
   }
 
-  private checkStamp({ partition, messages }: WirePartition): void {
-    if (messages.length === 0) return;
+  private checkStamp(partition: number, batches: RecordBatch[]): void {
+    if (batches.length === 0) return;
     const { offset, stamp } = this.cursorOf(partition);
-    const last = messages.find((message) => Number(message.offset) === offset - 1);
-    if (last && Number(last.timestamp) !== stamp) throw this.recreated(partition);
+    const last = batches[0]?.records.find((record) => record.offset === offset - 1);
+    if (last && last.timestamp !== stamp) throw this.recreated(partition);
     this.unchecked.delete(partition);
   }
 
-  private toFetched(data: WirePartition): Fetched[] {
-    const { partition, messages } = data;
+  private toFetched(partition: number, batches: RecordBatch[]): Fetched[] {
     const from = this.cursorOf(partition).offset;
-    const last = messages.at(-1);
-    if (!last) return [];
-    // Compaction can leave a batch whose last records are gone.
-    const end = Number(last.batchContext.firstOffset) + last.batchContext.lastOffsetDelta + 1;
+    const { end = 0, records: lastRecords = [] } = batches.at(-1) ?? {};
     if (end <= from) return [];
-    const records = committedRecords(data)
-      .map(({ offset, timestamp, key, value }) => ({
-        offset: Number(offset),
-        timestamp: Number(timestamp),
-        key,
-        value,
-      }))
+    const records = batches
+      .flatMap((batch) => (batch.isCommitted ? batch.records : []))
       .filter((record) => record.offset >= from);
-    const stamp = Number(last.offset) === end - 1 ? Number(last.timestamp) : null;
-    return [{ partition, records, next: { offset: end, stamp } }];
+    const last = lastRecords.at(-1);
+    return [{ partition, records, next: { offset: end, stamp: last?.offset === end - 1 ? last.timestamp : null } }];
   }
 
   private cursorOf(partition: number): Cursor {

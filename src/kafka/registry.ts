@@ -1,7 +1,8 @@
 import { SchemaRegistry, SchemaType } from '@kafkajs/confluent-schema-registry';
+import avro from 'avsc';
 import { LRUCache } from 'lru-cache';
 import type { RegistrySettings } from '../config/config.js';
-import { Codec } from '../contract/codec.js';
+import { Codec, type SchemaLookup } from '../contract/codec.js';
 import { schemaOf, type Topic, type TopicNames } from '../contract/topics.js';
 import { ActionNeeded, messageOf } from '../errors.js';
 
@@ -9,6 +10,21 @@ const TIMEOUT_MS = 5_000;
 const CONFLICT_RETRIES = 2;
 /** A flood of records with one unknown id asks once, and an id that is registered later is still found. */
 const UNKNOWN_ID_MS = 1_000;
+const MOST_REFERENCES = 100;
+const LONGEST_EXPLANATION = 500;
+/** What registries answer when asked for a schema that is not there, not ours to see, or named in a way they lack. */
+const REFUSALS = [400, 403, 404, 405, 422];
+
+interface Answer {
+  status: number;
+  body: {
+    schema?: string;
+    schemaType?: string;
+    references?: { subject: string; version: number }[] | null;
+    error_code?: number;
+    message?: string;
+  } | null;
+}
 
 type Middlewares = NonNullable<ConstructorParameters<typeof SchemaRegistry>[0]['middlewares']>;
 const withTimeout: Middlewares[number] = () => ({
@@ -20,7 +36,9 @@ const statusOf = (error: unknown) => (error as { status?: number }).status;
 /** A Confluent-compatible registry. Subjects are named after their topics. */
 export class Registry {
   private readonly client: SchemaRegistry;
-  private readonly unknownIds = new LRUCache<number, true>({ max: 1_000, ttl: UNKNOWN_ID_MS });
+  private readonly unknownIds = new LRUCache<number | string, true>({ max: 1_000, ttl: UNKNOWN_ID_MS });
+  /** Of a schema of our own. */
+  private knownId: number | null = null;
 
   constructor(private readonly settings: RegistrySettings) {
     const { url, credentials } = settings;
@@ -31,7 +49,7 @@ export class Registry {
   /** Null when this release's schema is not registered for the topic. */
   async idOf(topic: Topic, names: TopicNames): Promise<number | null> {
     try {
-      return await this.client.getRegistryIdBySchema(subjectOf(topic, names), registrable(topic));
+      return (this.knownId = await this.client.getRegistryIdBySchema(subjectOf(topic, names), registrable(topic)));
     } catch (error) {
       if (statusOf(error) === 404 || (error as Error).name === 'ConfluentSchemaRegistryError') return null;
       throw this.unreachable(error);
@@ -47,9 +65,11 @@ export class Registry {
     // Apicurio also answers 409 to the loser of two registrations that race.
     for (let tries = 0; response.status === 409 && tries < CONFLICT_RETRIES; tries++) response = await post();
     if (response.status === 409) {
-      throw new ActionNeeded(`The registry holds a schema for ${subject} that this release's is not compatible with.`);
+      throw new ActionNeeded(
+        `The registry holds a schema for ${subject} that this release's is not compatible with: ${describe(response)}`,
+      );
     }
-    if (!response.ok) throw this.unreachable(`it answered ${response.status}`);
+    if (response.status >= 300) throw this.unreachable(`asked to register ${subject}, ${describe(response)}`);
   }
 
   /** A codec that writes these topics, and reads any. */
@@ -64,31 +84,50 @@ export class Registry {
   }
 
   // The client reports a refused connection as status 400, and could not tell an outage from a bad id.
-  private readonly lookUp = async (id: number): Promise<object | null> => {
-    if (id < 0 || this.unknownIds.has(id)) return null;
-    const response = await this.call(`/schemas/ids/${id}`);
-    const body = (await response.json().catch(() => null)) as {
-      schema?: string;
-      schemaType?: string;
-      error_code?: number;
-    } | null;
-    // A proxy's 404, or one for a wrong path, does not carry the registry's own code.
-    if (response.status === 404 && String(body?.error_code).startsWith('404') && body?.error_code !== 404) {
-      this.unknownIds.set(id, true);
-      return null;
-    }
-    if (!response.ok || body?.schema === undefined) throw this.unreachable(`it answered ${response.status}`);
-    return (body.schemaType ?? 'AVRO') === 'AVRO' ? parseSchema(body.schema) : null;
+  private readonly lookUp: SchemaLookup = async (id) => {
+    if ((typeof id === 'number' && id < 0) || this.unknownIds.has(id)) return null;
+    const found = await this.find(typeof id === 'number' ? `/schemas/ids/${id}` : `/schemas/guids/${id}`);
+    if (!found) this.unknownIds.set(id, true);
+    const schema = found && (found.schemaType ?? 'AVRO') === 'AVRO' ? parseSchema(found.schema) : null;
+    return schema && found?.references?.length ? inlined(schema, await this.referredToBy(found)) : schema;
   };
 
-  private async call(path: string, body?: object): Promise<Response> {
+  /** Each once, and after those that it refers to itself. One that is missing is left out. */
+  private async referredToBy(schema: Answer['body'], seen = new Set<string>()): Promise<unknown[]> {
+    const schemas: unknown[] = [];
+    for (const { subject, version } of schema?.references ?? []) {
+      const path = `/subjects/${encodeURIComponent(subject)}/versions/${encodeURIComponent(version)}?deleted=true`;
+      if (seen.has(path) || seen.size === MOST_REFERENCES) continue;
+      seen.add(path);
+      const found = await this.find(path);
+      if (found) schemas.push(...(await this.referredToBy(found, seen)), parseSchema(found.schema));
+    }
+    return schemas;
+  }
+
+  /** Null when the registry works and has no such schema for us. */
+  private async find(path: string) {
+    const answer = await this.call(path);
+    const { status, body } = answer;
+    if (status === 200 && body?.schema !== undefined) return { ...body, schema: body.schema };
+    // A proxy's 404, or one for a wrong path, does not carry the registry's own code.
+    if (status === 404 && /^404\d/.test(String(body?.error_code))) return null;
+    // Redpanda with ACLs says 403 for an id that does not exist. A refusal of everything is an outage, though.
+    if (REFUSALS.includes(status) && this.knownId !== null) {
+      if ((await this.call(`/schemas/ids/${this.knownId}`)).body?.schema !== undefined) return null;
+    }
+    throw this.unreachable(`asked for ${path}, ${describe(answer)}`);
+  }
+
+  private async call(path: string, body?: object): Promise<Answer> {
     const { url, credentials } = this.settings;
     const headers: Record<string, string> = { 'content-type': 'application/vnd.schemaregistry.v1+json' };
     if (credentials)
       headers.authorization = `Basic ${Buffer.from(`${credentials.username}:${credentials.password}`).toString('base64')}`;
     const request = body ? { method: 'POST', body: JSON.stringify(body) } : {};
     try {
-      return await fetch(url + path, { ...request, headers, signal: AbortSignal.timeout(TIMEOUT_MS) });
+      const response = await fetch(url + path, { ...request, headers, signal: AbortSignal.timeout(TIMEOUT_MS) });
+      return { status: response.status, body: parseJson(await response.text()) as Answer['body'] };
     } catch (error) {
       throw this.unreachable((error as Error).cause ?? error);
     }
@@ -107,11 +146,31 @@ function registrable(topic: Topic) {
   return { type: SchemaType.AVRO, schema: JSON.stringify(schemaOf(topic)) } as const;
 }
 
-function parseSchema(text: string): object | null {
+function describe({ status, body }: Answer): string {
+  const words = typeof body?.message === 'string' ? body.message.slice(0, LONGEST_EXPLANATION) : null;
+  return `it answered ${status}${words ? ` ${JSON.stringify(words)}` : ''}`;
+}
+
+function parseJson(text: string): unknown {
   try {
-    const schema: unknown = JSON.parse(text);
-    return typeof schema === 'object' ? schema : { type: schema };
+    return JSON.parse(text);
   } catch {
     return null;
+  }
+}
+
+function parseSchema(text: string): object | null {
+  const schema = parseJson(text);
+  return typeof schema === 'object' ? schema : { type: schema };
+}
+
+/** One schema that defines the types it names. One that cannot be completed stays as it is, and its reader says why. */
+function inlined(schema: object, referred: unknown[]): object {
+  const options = { registry: {} };
+  try {
+    for (const other of referred) avro.Type.forSchema(other as avro.Schema, options);
+    return avro.Type.forSchema(schema as avro.Schema, options).schema() as object;
+  } catch {
+    return schema;
   }
 }

@@ -1,9 +1,9 @@
-import type { Kafka } from 'kafkajs';
 import type { Codec } from '../contract/codec.js';
 import type { OutputTopic, TopicValues } from '../contract/topics.js';
 import { ActionNeeded } from '../errors.js';
 import { BadInput } from '../input/bad-input.js';
 import { outageDelay, sleep, systemClock } from '../engine/clock.js';
+import type { Cluster } from './cluster.js';
 import { TopicReader } from './reader.js';
 
 export interface TailOptions {
@@ -19,7 +19,7 @@ export interface TailBatch<Value> {
 }
 
 /** A tail that does not follow gives up after about a minute's outage. */
-const PATIENCE = 60;
+const PATIENCE_MS = 60_000;
 
 /** The decoded records of an output topic, repeats included, in order within each partition. It outlasts outages. */
 export class Tail<Topic extends OutputTopic> implements AsyncIterable<TailBatch<TopicValues[Topic]>> {
@@ -27,7 +27,7 @@ export class Tail<Topic extends OutputTopic> implements AsyncIterable<TailBatch<
   private readonly closing = new AbortController();
 
   constructor(
-    kafka: Kafka,
+    kafka: Cluster,
     private readonly topic: Topic,
     name: string,
     private readonly codec: Codec,
@@ -70,11 +70,15 @@ export class Tail<Topic extends OutputTopic> implements AsyncIterable<TailBatch<
 
   /** Null once the tail is closed. */
   private async persist<Result>(attempt: () => Result | Promise<Result>): Promise<Result | null> {
-    for (let failures = 0; !this.closing.signal.aborted; failures++) {
+    for (let failures = 0, since = Date.now(); !this.closing.signal.aborted; failures++) {
       try {
         return await attempt();
       } catch (error) {
-        if (error instanceof ActionNeeded || error instanceof BadInput || (this.ends && failures >= PATIENCE))
+        if (
+          error instanceof ActionNeeded ||
+          error instanceof BadInput ||
+          (this.ends && Date.now() - since > PATIENCE_MS)
+        )
           throw error;
         await sleep(systemClock, outageDelay(failures), this.closing.signal);
       }

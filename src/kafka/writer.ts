@@ -1,10 +1,9 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import type { Cluster, Kafka } from 'kafkajs';
 import { chunked, groupBy, required } from '../collections.js';
 import { sizeOf } from '../contract/record-size.js';
-import { openCluster } from './connect.js';
-import { partitionsOf } from './offsets.js';
-import { produce, type Batch, type KeyAndValue } from './produce-request.js';
+import { PartlySent } from '../engine/ports.js';
+import type { Cluster } from './cluster.js';
+import { refusal, type KafkaFailure } from './failure.js';
+import { encodeProduceRequest, type Batch, type KeyAndValue } from './produce-request.js';
 
 export interface WrittenRecord extends KeyAndValue {
   topic: string;
@@ -20,71 +19,75 @@ export interface Appended {
 
 /** Under a broker's default limit for one partition's batch. */
 const BATCH_BYTES = 900_000;
-const RETRIES = 3;
-const FIRST_RETRY_MS = 50;
+/** A leader waits for a follower that hangs until the cluster gives that one up. Sending again before would only repeat. */
+const DEADLINE_MS = 15_000;
 
 /**
- * Appends records durably and in order. A retry can repeat some. kafkajs's producer can lose them: it reports success
- * though it left out a partition that it does not know yet, or one that moved to a broker that had already answered.
+ * Appends records durably and in order. Only a batch that was not acknowledged is sent again, which can repeat it.
+ * kafkajs's producer can lose records: it reports success though it left out a partition that it does not know yet,
+ * or one that moved to a broker that had already answered.
  */
 export class Writer {
-  private readonly cluster: Cluster;
-  private closed = false;
+  private readonly closing = new AbortController();
 
-  constructor(kafka: Kafka) {
-    this.cluster = openCluster(kafka);
-  }
+  constructor(private readonly kafka: Cluster) {}
 
+  /** Outlasts a failover. Rejects with PartlySent when it gives up after Kafka has taken some of the records. */
   async send(records: WrittenRecord[]): Promise<Appended[]> {
-    const appended: Appended[] = [];
-    for (const round of inRounds(batchesOf(records))) appended.push(...(await this.sendWithRetries(round)));
-    return appended;
-  }
-
-  async close(): Promise<void> {
-    this.closed = true;
-    await this.cluster.disconnect();
-  }
-
-  /** Enough to get past a closed connection or a new leader. An outage is for the caller to wait out. */
-  private async sendWithRetries(round: Batch[]): Promise<Appended[]> {
-    for (let failures = 0; ; failures++) {
-      if (this.closed) throw new Error('The writer is closed.');
-      try {
-        return await this.sendRound(round, failures > 0);
-      } catch (error) {
-        if (failures === RETRIES || (error as { retriable?: boolean }).retriable === false) throw error;
-        await sleep(FIRST_RETRY_MS * 2 ** failures);
-      } finally {
-        // A connection that was being made while the writer closed would keep the process alive.
-        if (this.closed) void this.cluster.disconnect().catch(() => {});
-      }
+    const { signal } = this.closing;
+    if (signal.aborted) throw new Error('The writer is closed.');
+    const rounds = inRounds(batchesOf(records));
+    const acknowledged = new Map<Batch, Appended>();
+    try {
+      for (const round of rounds) await this.kafka.retrying(() => this.sendRound(round, acknowledged), signal);
+    } catch (error) {
+      if (acknowledged.size === 0) throw error;
+      const sent = new Set([...acknowledged.keys()].flatMap((batch) => batch.messages));
+      throw new PartlySent(
+        error,
+        records.map((record) => sent.has(record)),
+      );
     }
+    return rounds.flat().map((batch) => required(acknowledged.get(batch), 'acknowledgement'));
   }
 
-  private async sendRound(round: Batch[], fresh: boolean): Promise<Appended[]> {
-    for (const topic of new Set(round.map((batch) => batch.topic))) await partitionsOf(this.cluster, topic, { fresh });
-    const byLeader = groupBy(round, (batch) => this.leaderOf(batch));
-    const sends = Array.from(byLeader, ([nodeId, batches]) => this.sendTo(nodeId, batches));
+  /** Ends the retries. The connections belong to the cluster. */
+  close(): Promise<void> {
+    this.closing.abort();
+    return Promise.resolve();
+  }
+
+  private async sendRound(round: Batch[], acknowledged: Map<Batch, Appended>): Promise<void> {
+    const { kafka } = this;
+    const unsent = round.filter((batch) => !acknowledged.has(batch));
+    const leaders = new Map<Batch, string>();
+    for (const [topic, batches] of groupBy(unsent, (batch) => batch.topic)) {
+      const partitions = await kafka.partitionsOf(topic);
+      for (const batch of batches) leaders.set(batch, kafka.leaderOf(topic, partitions, batch.partition));
+    }
+    const byLeader = groupBy(unsent, (batch) => required(leaders.get(batch), 'leader'));
+    const sends = Array.from(byLeader, ([leader, batches]) => this.sendTo(leader, batches, acknowledged));
     // No retry starts while a send is still under way.
     await Promise.allSettled(sends);
-    return (await Promise.all(sends)).flat();
+    await Promise.all(sends);
   }
 
-  private leaderOf({ topic, partition }: Batch): string {
-    const known = this.cluster.findTopicPartitionMetadata(topic).find(({ partitionId }) => partitionId === partition);
-    if (!known) throw new Error(`Topic ${topic} has no partition ${partition}.`);
-    return String(known.leader);
-  }
-
-  private async sendTo(nodeId: string, batches: Batch[]): Promise<Appended[]> {
-    const broker = await this.cluster.findBroker({ nodeId });
-    const { topics } = await produce(broker, batches);
-    return batches.map(({ topic, partition, messages }) => {
+  private async sendTo(leader: string, batches: Batch[], acknowledged: Map<Batch, Appended>): Promise<void> {
+    const options = { lane: this, deadlineMs: DEADLINE_MS, body: encodeProduceRequest(batches, Date.now()) };
+    const { topics } = await this.kafka.ask(leader, 'Produce', { acks: -1, topicData: [] }, options);
+    let failure: KafkaFailure | undefined;
+    for (const batch of batches) {
+      const { topic, partition, messages } = batch;
       const answers = topics.find(({ topicName }) => topicName === topic)?.partitions;
-      const answer = answers?.find((answer) => answer.partition === partition);
-      return { topic, partition, offset: Number(required(answer, 'acknowledgement').baseOffset) + messages.length - 1 };
-    });
+      const { errorCode, baseOffset } = required(
+        answers?.find((one) => one.partition === partition),
+        'answer',
+      );
+      if (errorCode === 0)
+        acknowledged.set(batch, { topic, partition, offset: Number(baseOffset) + messages.length - 1 });
+      else failure ??= refusal(leader, errorCode, `${topic}/${partition}`);
+    }
+    if (failure) throw failure;
   }
 }
 

@@ -5,9 +5,17 @@ import type { Layout } from '../engine/ports.js';
 /** Of everything in the database. A release that changes it raises this, and `outbound setup` migrates. */
 export const FORMAT_VERSION = 2;
 
+/** How many brokers keep each record, and how many must have it before it is acknowledged. */
+export interface Replication {
+  replicas: number;
+  minInSync: number;
+}
+
 export interface StoredLayout extends Layout {
   _id: 'layout';
   format: number;
+  /** What new topics get. Format 1 did not store it. */
+  replication?: Replication;
   /** The procedure that is under way, during which no worker may start. */
   unfinished: string | null;
 }

@@ -1,8 +1,6 @@
 import { expect } from 'chai';
 import { pino } from 'pino';
-import { openCluster } from '../../src/kafka/connect.js';
 import { GroupMembership } from '../../src/kafka/membership.js';
-import { partitionsOf } from '../../src/kafka/offsets.js';
 import { until } from '../support/until.js';
 import { openBroker } from './support.js';
 
@@ -45,10 +43,7 @@ describe('membership of a consumer group', () => {
     const member = join();
     const before = await assignmentOf(member);
     const [memberId] = await memberIds();
-    const cluster = openCluster(broker.kafka);
-    await partitionsOf(cluster, topic);
-    await (await cluster.findGroupCoordinator({ groupId: topic })).leaveGroup({ groupId: topic, memberId });
-    await cluster.disconnect();
+    await broker.kafka.ask(await broker.kafka.coordinatorOf(topic), 'LeaveGroup', { groupId: topic, memberId });
 
     await until('the partitions are revoked', () => before.revoked.aborted);
     expect((await assignmentOf(member)).partitions).to.have.members([0, 1, 2, 3]);

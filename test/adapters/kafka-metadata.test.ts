@@ -1,12 +1,12 @@
-import { createRequire } from 'node:module';
 import { expect } from 'chai';
+import { Connection } from '../../src/kafka/connection.js';
 import { GroupMember } from '../../src/kafka/group-member.js';
 import { TopicReader } from '../../src/kafka/reader.js';
 import { Tail } from '../../src/kafka/tail.js';
 import { until } from '../support/until.js';
 import { openBroker } from './support.js';
 
-const { prototype } = createRequire(import.meta.url)('kafkajs/src/broker');
+const { prototype } = Connection;
 
 describe("a topic's metadata", () => {
   let broker, topic;
@@ -18,18 +18,18 @@ describe("a topic's metadata", () => {
   });
   after(() => broker.close());
 
-  // A question that names no topic is about all of them, and fails while any has a partition without a leader.
+  // A question that names no topic is about all of them, which is slow on a large cluster.
   describe('is asked for by name', () => {
-    const { metadata } = prototype;
+    const { call } = prototype;
     let asked;
     beforeEach(() => {
       asked = new Set();
-      prototype.metadata = function (topics = []) {
-        asked.add(topics.join() || 'every topic');
-        return metadata.call(this, topics);
+      prototype.call = function (api, fields, options) {
+        if (api === 'Metadata' && !options.body) asked.add(fields.topics.join() || 'every topic');
+        return call.call(this, api, fields, options);
       };
     });
-    afterEach(() => (prototype.metadata = metadata));
+    afterEach(() => (prototype.call = call));
 
     it('by a new reader', async () => {
       const reader = new TopicReader(broker.kafka, topic, [{ partition: 0, offset: 0, stamp: null }]);

@@ -1,6 +1,9 @@
 import { expect } from 'chai';
+import kafkajs from 'kafkajs';
 import { ActionNeeded } from '../../src/errors.js';
+import { encodeProduceRequest } from '../../src/kafka/produce-request.js';
 import { TopicReader } from '../../src/kafka/reader.js';
+import { plainKafka } from '../support/kafka-admin.js';
 import { until } from '../support/until.js';
 import { openBroker } from './support.js';
 
@@ -50,6 +53,27 @@ describe('the topic reader', () => {
     const { topic, cursor } = await readToEnd();
     await broker.write(topic, ['d']);
     expect((await next(readerOf(topic, cursor))).values).to.eql(['d']);
+  });
+
+  it('reads a batch of 150,000 records', async () => {
+    const topic = await broker.create(1, undefined, [{ name: 'max.message.bytes', value: '8000000' }]);
+    const messages = Array(150_000).fill({ key: null, value: null });
+    const [{ leader }] = await broker.kafka.partitionsOf(topic);
+    const body = encodeProduceRequest([{ topic, partition: 0, messages }], Date.now());
+    await broker.kafka.ask(leader, 'Produce', { acks: -1, topicData: [] }, { body, deadlineMs: 60_000 });
+    const { values, cursor } = await next(readerOf(topic));
+    expect([values.length, cursor.offset]).to.eql([150_000, 150_000]);
+  });
+
+  it('puts the schema that a header names before the value, unless that is JSON', async () => {
+    const topic = await broker.create();
+    const [byId, byGuid] = ['\0\0\0\0\x07', '\x01sixteen bytes id'];
+    const message = (value, schema) => ({ value, headers: { other: 'x', __value_schema_id: schema } });
+    const producer = plainKafka(broker.kafka).producer({ createPartitioner: kafkajs.Partitioners.DefaultPartitioner });
+    await producer.connect();
+    const messages = [message('a', byId), message('b', [byId, byGuid]), message('{}', byGuid), message('c', 'junk')];
+    await producer.send({ topic, messages }).finally(() => producer.disconnect());
+    expect((await next(readerOf(topic))).values).to.eql([`${byId}a`, `${byGuid}b`, '{}', 'c']);
   });
 
   it('goes on when only records that were read have been deleted', async () => {

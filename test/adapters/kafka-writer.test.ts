@@ -4,8 +4,7 @@ import fc from 'fast-check';
 import kafkajs from 'kafkajs';
 import { range } from '../../src/collections.js';
 import { partitionOf } from '../../src/contract/partitioner.js';
-import { openCluster } from '../../src/kafka/connect.js';
-import { partitionsOf } from '../../src/kafka/offsets.js';
+import { withCluster } from '../../src/kafka/cluster.js';
 import { TopicReader } from '../../src/kafka/reader.js';
 import { until } from '../support/until.js';
 import { failureOf, openBroker } from './support.js';
@@ -66,10 +65,11 @@ describe('the writer', () => {
 
   it('serves callers that come while it is still connecting', async () => {
     const topic = await broker.create(1);
-    const cluster = openCluster(broker.kafka);
-    const first = partitionsOf(cluster, topic);
-    while (!cluster.isConnected()) await setImmediate();
-    expect(await Promise.all([first, partitionsOf(cluster, topic)])).to.eql([[0], [0]]);
-    await cluster.disconnect();
+    await withCluster(broker.kafka.settings, async (kafka) => {
+      const ask = async () => (await kafka.partitionsOf(topic, { fresh: true })).map(({ partition }) => partition);
+      const first = ask();
+      await setImmediate();
+      expect(await Promise.all([first, ask()])).to.eql([[0], [0]]);
+    });
   });
 });

@@ -2,8 +2,9 @@ import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { loadConfig } from '../../src/config/config.js';
-import { createKafka } from '../../src/kafka/connect.js';
+import { Cluster } from '../../src/kafka/cluster.js';
 import { Writer } from '../../src/kafka/writer.js';
+import { adminOf } from '../support/kafka-admin.js';
 import { testStack } from '../support/stack.js';
 import { until } from '../support/until.js';
 
@@ -22,15 +23,15 @@ export function failureOf(promise: Promise<unknown>): Promise<Error> {
 /** Topics of a test's own on the test stack. */
 export async function openBroker() {
   const config = await testConfig();
-  const kafka = createKafka(config.kafka);
-  const admin = kafka.admin();
+  const kafka = new Cluster(config.kafka);
+  const admin = adminOf(kafka);
   const writer = new Writer(kafka);
   const topics = new Set<string>();
   await admin.connect();
 
-  async function create(numPartitions = 1, topic = `${config.namespace}.${topics.size}`) {
+  async function create(numPartitions = 1, topic = `${config.namespace}.${topics.size}`, configEntries = []) {
     topics.add(topic);
-    await admin.createTopics({ topics: [{ topic, numPartitions }], waitForLeaders: false });
+    await admin.createTopics({ topics: [{ topic, numPartitions, configEntries }], waitForLeaders: false });
     await until(`${topic} is empty and has leaders`, async () => {
       const offsets = await admin.fetchTopicOffsets(topic);
       return offsets.length === numPartitions && offsets.every(({ high }) => high === '0');
@@ -52,6 +53,7 @@ export async function openBroker() {
     async close() {
       await admin.deleteTopics({ topics: [...topics] });
       await Promise.all([writer.close(), admin.disconnect()]);
+      kafka.close();
     },
   };
 }

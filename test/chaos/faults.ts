@@ -5,9 +5,11 @@ import { Redis } from 'ioredis';
 import type { MongoClient } from 'mongodb';
 import type { ServerName, Stack } from '../../local/stack/stack.js';
 import { range } from '../../src/collections.js';
+import type { Cluster } from '../../src/kafka/cluster.js';
 import type { Dice } from '../simulation/dice.js';
 import { diceFor } from './dice.js';
-import type { Fleet } from './fleet.js';
+import { FAILOVERS } from './failovers.js';
+import type { Fleet, Worker } from './fleet.js';
 import { freezeInTransaction, openTransactions } from './freeze.js';
 import type { Upstream } from './upstream.js';
 import type { Watch } from './watch.js';
@@ -18,6 +20,7 @@ export interface Scene {
   upstream: Upstream;
   watch: Watch;
   mongo: MongoClient;
+  kafka: Cluster;
   dice: Dice;
   sessionTimeoutMs: number;
   /** Of Redis, one from before each fault so far. */
@@ -25,8 +28,10 @@ export interface Scene {
 }
 
 export interface Outcome {
-  /** Until work moved on every partition: from the blow, or for a server from when it was ready again. */
+  /** Until work moved on every partition: from the blow, or for a server that has no peer from when it was ready again. */
   recoveryMs: number;
+  /** Of a worker that died or paused: from the blow until the others had taken its partitions over. */
+  takeoverMs?: number;
   /** Of a server: from the kill until it was ready again. */
   downMs?: number;
   /** Requests that were both sent and reserved while a server was down. */
@@ -56,7 +61,11 @@ export const FAULTS = {
   async 'pause-worker'({ fleet, dice, watch, mongo, upstream, sessionTimeoutMs }) {
     const worker = dice.pick(fleet.workers);
     const since = await freezeInTransaction(mongo, worker, () => upstream.probe());
-    const outcome = await recovery(watch, since);
+    const outcome = await takeover(
+      fleet.workers.filter((other) => other !== worker),
+      watch,
+      since,
+    );
     await sleep(Math.max(0, sessionTimeoutMs - outcome.recoveryMs) + 500);
     const resumedAt = performance.now();
     worker.signal('SIGCONT');
@@ -110,14 +119,18 @@ export const FAULTS = {
     ),
 } satisfies Record<string, (scene: Scene) => Promise<Outcome>>;
 
-export type FaultKind = keyof typeof FAULTS;
-export const FAULT_KINDS = Object.keys(FAULTS) as FaultKind[];
+const ALL_FAULTS: Record<string, (scene: Scene) => Promise<Outcome>> = { ...FAULTS, ...FAILOVERS };
+
+export type FaultKind = string;
+export const ALL_KINDS = Object.keys(ALL_FAULTS);
+export const FAULT_KINDS = Object.keys(FAULTS);
+export const REPLICATED_KINDS = ALL_KINDS.filter((kind) => kind !== 'kill-kafka' && kind !== 'kill-mongodb');
 
 /** Every kind comes once before any comes again, which also keeps the workers between two and four. */
-export function faultOrder(seed: number, count: number): FaultKind[] {
+export function faultOrder(seed: number, count: number, kinds = FAULT_KINDS): FaultKind[] {
   const dice = diceFor(seed, 'fault order');
-  const rounds = range(Math.ceil(count / FAULT_KINDS.length));
-  return rounds.flatMap(() => dice.shuffled(FAULT_KINDS)).slice(0, count);
+  const rounds = range(Math.ceil(count / kinds.length));
+  return rounds.flatMap(() => dice.shuffled(kinds)).slice(0, count);
 }
 
 export async function inflict(kind: FaultKind, scene: Scene): Promise<Outcome> {
@@ -125,7 +138,10 @@ export async function inflict(kind: FaultKind, scene: Scene): Promise<Outcome> {
   await withRedis(stack, (redis) => redis.save());
   snapshots.push(await readFile(snapshotFile(stack)));
   // The newest is not old yet.
-  return FAULTS[kind]({ ...scene, snapshots: snapshots.slice(-1 - SNAPSHOTS_KEPT, Math.max(1, snapshots.length - 1)) });
+  return ALL_FAULTS[kind]!({
+    ...scene,
+    snapshots: snapshots.slice(-1 - SNAPSHOTS_KEPT, Math.max(1, snapshots.length - 1)),
+  });
 }
 
 async function recovery(watch: Watch, since = performance.now()): Promise<Outcome> {
@@ -133,10 +149,17 @@ async function recovery(watch: Watch, since = performance.now()): Promise<Outcom
   return { recoveryMs: Math.round(performance.now() - since) };
 }
 
+async function takeover(survivors: Worker[], watch: Watch, since: number): Promise<Outcome> {
+  const outcome = await recovery(watch, since);
+  const joinedAt = await Promise.all(survivors.map((worker) => worker.untilJoined(since)));
+  return { ...outcome, takeoverMs: Math.round(Math.max(...joinedAt) - since) };
+}
+
 /** A supervisor starts another at once. */
 async function replaceWorker(fleet: Fleet, watch: Watch, since: number): Promise<Outcome> {
+  const survivors = [...fleet.workers];
   const successor = fleet.addWorker();
-  const outcome = await recovery(watch, since);
+  const outcome = await takeover(survivors, watch, since);
   await successor.untilJoined();
   return outcome;
 }

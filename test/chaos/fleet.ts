@@ -97,7 +97,7 @@ class Child {
 }
 
 export class Worker extends Child {
-  private readonly tookOverAt = new Map<string, number>();
+  private readonly tookOverAt = new Map<string, number[]>(PROCESSORS.map((name) => [name, []]));
 
   constructor(
     readonly bridgePort: number,
@@ -106,13 +106,17 @@ export class Worker extends Child {
     super(...child);
     createInterface(this.child.stdout!).on('line', (line) => {
       const [, processor, message = ''] = /"processor":"(\w+)".*"msg":"(Took over|Stopped: .*)"/.exec(line) ?? [];
-      if (message === 'Took over') this.tookOverAt.set(processor!, performance.now());
+      if (message === 'Took over') this.tookOverAt.get(processor!)!.push(performance.now());
       else if (processor) this.fail(`${processor} of ${this.name} needs a person. ${message}`);
     });
   }
 
-  untilJoined(since = 0): Promise<void> {
-    return this.until('joined', () => PROCESSORS.every((name) => (this.tookOverAt.get(name) ?? 0) > since));
+  /** Resolves with the time by which each of its processors had taken over. */
+  async untilJoined(since = 0): Promise<number> {
+    const joinedAt = () =>
+      Math.max(...[...this.tookOverAt.values()].map((times) => times.find((at) => at > since) ?? Infinity));
+    await this.until('joined', () => joinedAt() < Infinity);
+    return joinedAt();
   }
 }
 
@@ -167,7 +171,8 @@ export class Fleet {
     const args = [`--port=${this.platformPort}`, `--behaviour=${JSON.stringify(MISBEHAVIOUR)}`, '--callback-url'];
     const env = {
       SIMULATOR_SECRET: this.settings.OUTBOUND_WEBHOOK_SECRET,
-      SIMULATOR_MONGO_URL: this.settings.OUTBOUND_MONGO_URL,
+      // The simulator shares the service's MongoDB, but a member that hangs is not meant to be the platform's fault too.
+      SIMULATOR_MONGO_URL: `${this.settings.OUTBOUND_MONGO_URL}&heartbeatFrequencyMS=1000&connectTimeoutMS=5000`,
       SIMULATOR_TOKEN: '',
     };
     this.platform = new Child('platform', [SIMULATOR, ...args, ...urls], env, this.logs, this.fail);

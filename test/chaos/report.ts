@@ -1,8 +1,10 @@
 import { groupBy, sumOf } from '../../src/collections.js';
-import { FAULT_KINDS, type FaultKind, type Outcome } from './faults.js';
+import { FAILOVERS } from './failovers.js';
+import { ALL_KINDS, type FaultKind, type Outcome } from './faults.js';
 import { lastStates, type Observations, type Violation } from './judge.js';
 
-const TAKEOVER_TARGET_MS = 15_000;
+const TAKEOVER_TARGET_MS = 12_000;
+const FAILOVER_TARGET_MS = 30_000;
 
 export interface Report {
   seed: number;
@@ -35,16 +37,18 @@ export function totalsOf({ commands, copies, events, orders }: Observations, vio
 
 /** A row for each kind of fault that was inflicted. */
 export function recoveryByKind({ faults }: Report) {
-  return FAULT_KINDS.flatMap((kind) => {
+  return ALL_KINDS.flatMap((kind) => {
     const ofKind = faults.filter((fault) => fault.kind === kind);
     if (ofKind.length === 0) return [];
     const times = ofKind.map((fault) => fault.recoveryMs);
     const outages = ofKind.flatMap((fault) => fault.downMs ?? []);
+    const takeovers = ofKind.flatMap((fault) => fault.takeoverMs ?? []);
     return {
       kind,
       count: ofKind.length,
       medianMs: median(times),
       worstMs: Math.max(...times),
+      worstTakeoverMs: takeovers.length > 0 ? Math.max(...takeovers) : null,
       medianDownMs: outages.length > 0 ? median(outages) : null,
       reservedWhileDown: outages.length > 0 ? sumOf(ofKind, (fault) => fault.reservedWhileDown ?? 0) : null,
     };
@@ -52,9 +56,13 @@ export function recoveryByKind({ faults }: Report) {
 }
 
 export function missedTargets({ faults }: Report): string[] {
-  return faults
-    .filter(({ kind, recoveryMs }) => kind.startsWith('kill-worker') && recoveryMs > TAKEOVER_TARGET_MS)
-    .map(({ kind, recoveryMs }) => `${kind} took ${recoveryMs} ms, and the target is ${TAKEOVER_TARGET_MS} ms.`);
+  const missed = (what: string, ms = 0, target: number) =>
+    ms > target ? [`${what} took ${ms} ms, and the target is ${target} ms.`] : [];
+  return faults.flatMap(({ kind, recoveryMs, takeoverMs }) => [
+    ...missed(`The takeover after ${kind}`, takeoverMs, TAKEOVER_TARGET_MS),
+    ...(kind.startsWith('kill-worker') ? missed(kind, recoveryMs, TAKEOVER_TARGET_MS) : []),
+    ...(kind in FAILOVERS ? missed(kind, recoveryMs, FAILOVER_TARGET_MS) : []),
+  ]);
 }
 
 export function describe(report: Report): string {
@@ -66,10 +74,11 @@ export function describe(report: Report): string {
   const lines = [
     `Seed ${seed}: ${faults.length} faults in ${seconds} s`,
     '',
-    row(['', '', 'Recovery', '', 'Server', 'Reserved']),
-    row(['Fault', 'Times', 'median', 'worst', 'down', 'meanwhile']),
-    ...recoveryByKind(report).map(({ kind, count, medianMs, worstMs, medianDownMs, reservedWhileDown }) =>
-      row([kind, count, ...[medianMs, worstMs, medianDownMs].map(inSeconds), reservedWhileDown]),
+    row(['', '', 'Recovery', '', 'Takeover', 'Server', 'Reserved']),
+    row(['Fault', 'Times', 'median', 'worst', 'worst', 'down', 'meanwhile']),
+    ...recoveryByKind(report).map(
+      ({ kind, count, medianMs, worstMs, worstTakeoverMs, medianDownMs, reservedWhileDown }) =>
+        row([kind, count, ...[medianMs, worstMs, worstTakeoverMs, medianDownMs].map(inSeconds), reservedWhileDown]),
     ),
     '',
   ];

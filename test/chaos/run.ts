@@ -12,7 +12,7 @@ import { applyStock } from '../../src/kafka/apply-stock.js';
 import { setUp } from '../../apps/operations/setup/setup.js';
 import { createHttpPlatform } from '../../src/platform/http-platform.js';
 import { diceFor } from './dice.js';
-import { faultOrder, inflict, type FaultKind, type Scene } from './faults.js';
+import { FAULT_KINDS, faultOrder, inflict, REPLICATED_KINDS, type FaultKind, type Scene } from './faults.js';
 import { Fleet } from './fleet.js';
 import { totalsOf, type Report } from './report.js';
 import { Upstream } from './upstream.js';
@@ -24,6 +24,9 @@ const WORKERS = 3;
 const CALM_MS = 1_000;
 /** A first guess at the time that one fault takes, for spreading the load. */
 const USUAL_FAULT_MS = 8_000;
+const USUAL_FAILOVER_MS = 20_000;
+/** A broker that is back leads its share again at once, and not after five minutes. */
+const PROMPT_LEADERS = { 'leader.imbalance.check.interval.seconds': 2 };
 const STOCKING_LIMIT_MS = 300_000;
 const VIOLATIONS_SHOWN = 30;
 
@@ -31,6 +34,10 @@ export interface Plan {
   requests: number;
   faults: number;
   seed: number;
+  /** On three brokers and three MongoDB members, with their faults too. */
+  replicated?: boolean;
+  /** Only these kinds of fault. */
+  only?: FaultKind[];
 }
 
 type Progress = (line: string) => void;
@@ -55,7 +62,8 @@ export async function runChaos(plan: Plan, progress: Progress = () => {}): Promi
 async function run(plan: Plan, report: Report, logs: string, cleanUps: (() => Promise<unknown>)[], progress: Progress) {
   const broken = new AbortController();
   progress('Starting servers');
-  const stack = await scratchStack();
+  const { replicated = false, only = replicated ? REPLICATED_KINDS : FAULT_KINDS } = plan;
+  const stack = await scratchStack(replicated ? { replicated, kafkaProperties: () => PROMPT_LEADERS } : {});
   cleanUps.push(() => stack.remove());
   const fleet = await Fleet.plan(stack, logs, (problem) => {
     report.failures.push(problem);
@@ -84,8 +92,18 @@ async function run(plan: Plan, report: Report, logs: string, cleanUps: (() => Pr
 
   const { sessionTimeoutMs } = config;
   const dice = diceFor(plan.seed, 'victims');
-  const scene = { stack, fleet, upstream, watch, mongo: client, dice, sessionTimeoutMs, snapshots: [] };
-  await inflictAll(faultOrder(plan.seed, plan.faults), scene, report, progress);
+  const scene = {
+    stack,
+    fleet,
+    upstream,
+    watch,
+    mongo: client,
+    kafka: gateway.kafka,
+    dice,
+    sessionTimeoutMs,
+    snapshots: [],
+  };
+  await inflictAll(faultOrder(plan.seed, plan.faults, only), scene, report, progress);
 
   progress('Waiting for the work to end');
   const platform = createHttpPlatform({ url: fleet.settings.OUTBOUND_PLATFORM_URL, token: null, timeoutMs: 30_000 });
@@ -99,19 +117,21 @@ async function run(plan: Plan, report: Report, logs: string, cleanUps: (() => Pr
 }
 
 async function inflictAll(kinds: FaultKind[], scene: Scene, report: Report, progress: Progress): Promise<void> {
-  const { upstream, watch } = scene;
-  upstream.spreadOver((kinds.length + 1) * USUAL_FAULT_MS);
+  const { upstream, watch, stack } = scene;
+  const usualMs = stack.replicated ? USUAL_FAILOVER_MS : USUAL_FAULT_MS;
+  upstream.spreadOver((kinds.length + 1) * usualMs);
   await watch.untilMoving();
   const startedAt = performance.now();
   for (const [done, kind] of kinds.entries()) {
-    const meanMs = (performance.now() - startedAt + 3 * USUAL_FAULT_MS) / (done + 3);
+    const meanMs = (performance.now() - startedAt + 3 * usualMs) / (done + 3);
     upstream.spreadOver((kinds.length - done) * meanMs);
     await sleep(CALM_MS);
+    const at = new Date().toISOString();
     const outcome = await inflict(kind, scene).catch((error: unknown) => {
       throw new Error(`Fault ${done + 1}, ${kind}: ${messageOf(error)}`);
     });
     report.faults.push({ kind, ...outcome });
-    progress(`${done + 1}/${kinds.length} ${kind}: moving after ${outcome.recoveryMs} ms`);
+    progress(`${at} ${done + 1}/${kinds.length} ${kind}: moving after ${outcome.recoveryMs} ms`);
   }
   upstream.spreadOver(2 * CALM_MS);
 }

@@ -7,6 +7,7 @@ import { partitionOf } from '../../src/contract/partitioner.js';
 import { Writer } from '../../src/kafka/writer.js';
 import { connectRedis, redisPrefix } from '../../src/redis/connect.js';
 import { copiesOf, newIsbn, reserve } from '../support/books.js';
+import { adminOf } from '../support/kafka-admin.js';
 import { openSystem } from '../support/system.js';
 
 const HOUR = 3_600_000;
@@ -372,7 +373,7 @@ describe('the audit of a system at rest', () => {
     });
 
     it('names the rows that the log has lost', async () => {
-      const admin = system.gateway.kafka.admin();
+      const admin = adminOf(system.gateway.kafka);
       await admin.connect();
       await admin.fetchTopicOffsets(system.deployment.topics.log);
       await admin.deleteTopicRecords({

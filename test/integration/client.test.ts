@@ -2,10 +2,10 @@ import { expect } from 'chai';
 import { unknownRequest } from '../../processors/requests/request.js';
 import { eventsFor } from '../../processors/requests/rules/events.js';
 import { connect, OutboundError } from '../../src/client/index.js';
-import { withAdmin } from '../../src/kafka/connect.js';
 import { Writer } from '../../src/kafka/writer.js';
 import { copiesOf, newIsbn, reserve } from '../support/books.js';
 import { runProgram } from '../support/programs.js';
+import { withAdmin } from '../support/kafka-admin.js';
 import { openSystem } from '../support/system.js';
 import { until } from '../support/until.js';
 

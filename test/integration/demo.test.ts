@@ -1,6 +1,6 @@
 import { expect } from 'chai';
-import { withAdmin } from '../../src/kafka/connect.js';
 import { connectRedis } from '../../src/redis/connect.js';
+import { withAdmin } from '../support/kafka-admin.js';
 import { openSystem, spawnCli, type System } from '../support/system.js';
 import { until } from '../support/until.js';
 

@@ -12,8 +12,8 @@ import { startService } from '../../apps/worker/service.js';
 import { latestRequests } from '../../processors/requests/index.js';
 import { loadConfig } from '../../src/config/config.js';
 import { parseCommand, toCommandRecord } from '../../src/input/command.js';
-import { withAdmin } from '../../src/kafka/connect.js';
 import { copiesOf, newIsbn, reserve } from '../support/books.js';
+import { withAdmin } from '../support/kafka-admin.js';
 import { openSystem, spawnCli, type System } from '../support/system.js';
 import { until } from '../support/until.js';
 

@@ -1,5 +1,6 @@
 import { expect } from 'chai';
 import { firstCheckpoint } from '../../src/engine/checkpoint.js';
+import { PartlySent } from '../../src/engine/ports.js';
 import { Publisher } from '../../src/engine/publisher.js';
 import { StepSize } from '../../src/engine/step-size.js';
 import { Task } from '../../src/engine/task.js';
@@ -58,6 +59,24 @@ describe('records that nobody waits for', () => {
     publisher.close();
     await running;
     expect(sends).to.deep.equal([[0, 'a']]);
+  });
+});
+
+describe('a send that fails in part', () => {
+  it('is tried again with only what Kafka has not acknowledged', async () => {
+    const failures = [new PartlySent('', [true, false, false]), new Error(), new PartlySent('', [false, true])];
+    const sends = [];
+    async function send(records) {
+      sends.push(records.map(({ key }) => key).join(''));
+      if (failures.length > 0) throw failures.shift();
+    }
+    const persist = (what, attempt) => attempt().catch(() => persist(what, attempt));
+    const ports = { log: { send }, store: { clearOutbox: async () => {} }, clock: clockOf(new Scheduler(0)) };
+    const publisher = new Publisher(ports, persist, () => {});
+    publisher.add([{ _id: 'entry', records: [] }], [{ key: 'a' }, { key: 'b' }, { key: 'c' }]);
+    publisher.close();
+    await publisher.run();
+    expect(sends).to.deep.equal(['abc', 'bc', 'bc', 'b']);
   });
 });
 

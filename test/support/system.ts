@@ -16,8 +16,8 @@ import { openDeployment } from '../../src/deployment.js';
 import { parseCommand, toCommandRecord } from '../../src/input/command.js';
 import { parseStockOperation } from '../../src/input/stock-operation.js';
 import { applyStock } from '../../src/kafka/apply-stock.js';
-import { withAdmin } from '../../src/kafka/connect.js';
 import { dropDatabase } from '../../src/mongo/abandoned.js';
+import { withAdmin } from './kafka-admin.js';
 import { testStack } from './stack.js';
 import { until } from './until.js';
 

@@ -4,8 +4,8 @@ import { join } from 'node:path';
 import avro from 'avsc';
 import kafkajs from 'kafkajs';
 import { sumOf } from '../../src/collections.js';
-import { withAdmin } from '../../src/kafka/connect.js';
 import { TopicReader } from '../../src/kafka/reader.js';
+import { withAdmin } from '../support/kafka-admin.js';
 import { until } from '../support/until.js';
 import type { Site } from './site.js';
 

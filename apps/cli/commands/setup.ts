@@ -24,6 +24,7 @@ export function addSetup(program: Command): void {
           `${dryRun ? 'would migrate' : 'migrated'} ${counted(documents, 'document')} of ${processor} to format ${format}: ${description}`,
         );
       }
+      for (const note of report.notes ?? []) await say(note);
       for (const drift of report.drift) await say(`drift: ${drift}`);
       await say(
         report.drift.length > 0

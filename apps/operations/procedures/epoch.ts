@@ -5,7 +5,7 @@ import { firstCheckpoint } from '../../../src/engine/checkpoint.js';
 import { toOutboxEntries } from '../../../src/engine/outbox.js';
 import type { Checkpoint, OutboxEntry, OutgoingRecord } from '../../../src/engine/ports.js';
 import { ActionNeeded } from '../../../src/errors.js';
-import { withAdmin } from '../../../src/kafka/connect.js';
+import { listTopics } from '../../../src/kafka/admin.js';
 import { applyBroker } from '../setup/setup.js';
 import { gatherInFlight } from './in-flight.js';
 import { fenceWorkers, namesOf, type MaintainedLayout, type Site } from './procedure.js';
@@ -66,7 +66,7 @@ export function messagesIn({ inFlight }: Handover): number {
 
 /** A restored database does not know the epochs that came after its backup, but their inboxes show them. */
 async function unusedEpoch({ config, gateway, layout }: Site): Promise<number> {
-  const existing = await withAdmin(gateway.kafka, (admin) => admin.listTopics());
+  const existing = await listTopics(gateway.kafka);
   const epochs = existing.flatMap((topic) => {
     const epoch = Number(/\.(\d+)\.\w+$/.exec(topic)?.[1]);
     return PROCESSORS.some((name) => topicNames(config.namespace, epoch)[name] === topic) ? epoch : [];

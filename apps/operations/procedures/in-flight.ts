@@ -4,7 +4,7 @@ import type { Codec } from '../../../src/contract/codec.js';
 import { isInbox, type ProcessorName } from '../../../src/contract/topics.js';
 import { ActionNeeded } from '../../../src/errors.js';
 import { BadInput } from '../../../src/input/bad-input.js';
-import { withAdmin } from '../../../src/kafka/connect.js';
+import { listTopics } from '../../../src/kafka/admin.js';
 import { senderName } from '../../../src/engine/checkpoint.js';
 import { recordsOf } from '../../../src/engine/outbox.js';
 import type { Checkpoint, OutboxEntry, OutgoingRecord } from '../../../src/engine/ports.js';
@@ -43,7 +43,7 @@ export async function gatherInFlight(
       if (isInbox(topic)) await offer(topic, partition, key, value);
     }
   }
-  const existing = await withAdmin(site.gateway.kafka, (admin) => admin.listTopics());
+  const existing = await listTopics(site.gateway.kafka);
   for (const receiver of checkpoints) {
     const { processor, partition, inbox } = receiver;
     const topic = namesOf(site)[processor];

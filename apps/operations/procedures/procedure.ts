@@ -3,7 +3,7 @@ import { range } from '../../../src/collections.js';
 import type { Config } from '../../../src/config/config.js';
 import { groupName, PROCESSORS, topicNames } from '../../../src/contract/topics.js';
 import { ActionNeeded } from '../../../src/errors.js';
-import { withAdmin } from '../../../src/kafka/connect.js';
+import { membersOf } from '../../../src/kafka/admin.js';
 import { Gateway } from '../../../src/kafka/gateway.js';
 import { connectMongo, type Mongo } from '../../../src/mongo/connect.js';
 import {
@@ -76,12 +76,12 @@ export function namesOf({ config, layout }: Site) {
 
 async function refuseWorkers({ config, gateway }: Site): Promise<void> {
   const groupIds = PROCESSORS.map((processor) => groupName(config.namespace, processor));
-  const { groups } = await withAdmin(gateway.kafka, (admin) => admin.describeGroups(groupIds));
-  const busy = groups.filter(({ members }) => members.length > 0);
+  const members = await Promise.all(groupIds.map((groupId) => membersOf(gateway.kafka, groupId)));
+  const busy = groupIds.filter((_, index) => members[index]?.length);
   if (busy.length === 0) return;
-  const hosts = new Set(busy.flatMap(({ members }) => members.map(({ clientHost }) => clientHost.replace(/^\//, ''))));
+  const hosts = new Set(members.flat());
   throw new ActionNeeded(
-    `Workers on ${[...hosts].join(', ')} are in ${busy.map(({ groupId }) => groupId).join(', ')}. Stop them first. ` +
+    `Workers on ${[...hosts].join(', ')} are in ${busy.join(', ')}. Stop them first. ` +
       'One that was killed leaves when its session times out.',
   );
 }

@@ -4,7 +4,6 @@ import { isInbox, PROCESSORS, TOPICS } from '../../../src/contract/topics.js';
 import { firstCheckpoint } from '../../../src/engine/checkpoint.js';
 import type { Checkpoint } from '../../../src/engine/ports.js';
 import { ActionNeeded } from '../../../src/errors.js';
-import { withAdmin } from '../../../src/kafka/connect.js';
 import { layoutCollection } from '../../../src/mongo/layout.js';
 import { STORAGE } from '../../worker/processors.js';
 import { growTopics, partitionCounts } from '../setup/topics.js';
@@ -47,7 +46,7 @@ export function repartition(config: Config, partitions: number, progress: Progre
       }
     });
     progress('Adding partitions to the topics');
-    await withAdmin(gateway.kafka, (admin) => growTopics(admin, Object.values(namesOf(site)), partitions));
+    await growTopics(gateway.kafka, Object.values(namesOf(site)), partitions);
     await addCheckpoints(site, partitions);
     await layoutCollection(site.db).updateOne({ _id: 'layout' }, { $set: { partitions } });
     await finish(site);
@@ -58,7 +57,7 @@ export function repartition(config: Config, partitions: number, progress: Progre
 /** Returns the counts that the topics have. */
 async function checkCount(site: Site, partitions: number): Promise<number[]> {
   const names = namesOf(site);
-  const counts = await withAdmin(site.gateway.kafka, (admin) => partitionCounts(admin, Object.values(names)));
+  const counts = await partitionCounts(site.gateway.kafka, Object.values(names));
   const missing = TOPICS.find((topic) => !isInbox(topic) && !counts.has(names[topic]));
   if (missing) throw new ActionNeeded(`Kafka has no topic ${names[missing]}. Run \`outbound setup\`.`);
   for (const [name, count] of [['The deployment', site.layout.partitions] as const, ...counts]) {

@@ -8,7 +8,7 @@ import { TimedOut, within } from '../../../src/deadline.js';
 import type { Deployment } from '../../../src/deployment.js';
 import type { Checkpoint } from '../../../src/engine/ports.js';
 import { messageOf } from '../../../src/errors.js';
-import { withAdmin } from '../../../src/kafka/connect.js';
+import { membersOf } from '../../../src/kafka/admin.js';
 import { lastReport } from '../audit/report.js';
 import { countDeadLetters } from './dead-letters.js';
 import { cached, shared } from './freshness.js';
@@ -44,7 +44,12 @@ export function statusReader(deployment: Deployment, { reuseMs = 1_000, kafkaPat
       return { kafka: await within(kafkaPatienceMs, () => Promise.all([ends(), workers()])), kafkaProblem: null };
     } catch (error) {
       const cause = error instanceof TimedOut ? `no answer in ${kafkaPatienceMs / 1000} s` : messageOf(error);
-      return { kafka: null, kafkaProblem: cause.includes('Kafka') ? cause : `Cannot use Kafka: ${cause}` };
+      return {
+        kafka: null,
+        kafkaProblem: cause.includes('Kafka')
+          ? cause
+          : `Cannot use Kafka at ${deployment.config.kafka.brokers.join()}: ${cause}`,
+      };
     }
   }
 
@@ -97,11 +102,9 @@ function lagOf(name: ProcessorName, checkpoints: Checkpoint[], ends: Ends): numb
 }
 
 async function countWorkers({ gateway, config }: Deployment): Promise<Map<ProcessorName, number>> {
-  const idOf = (name: ProcessorName) => groupName(config.namespace, name);
-  const { groups } = await withAdmin(gateway.kafka, (admin) => admin.describeGroups(PROCESSORS.map(idOf)));
-  return new Map(
-    PROCESSORS.map((name) => [name, groups.find(({ groupId }) => groupId === idOf(name))?.members.length ?? 0]),
-  );
+  const count = async (name: ProcessorName) =>
+    [name, (await membersOf(gateway.kafka, groupName(config.namespace, name))).length] as const;
+  return new Map(await Promise.all(PROCESSORS.map(count)));
 }
 
 function countUnpublished({ db }: Deployment, name: ProcessorName): Promise<number> {

@@ -3,7 +3,6 @@ import { sweepLevelsNow } from '../../../processors/matching/index.js';
 import { lastChange, raiseVersions } from '../../../processors/requests/index.js';
 import type { Config } from '../../../src/config/config.js';
 import { ActionNeeded } from '../../../src/errors.js';
-import { withAdmin } from '../../../src/kafka/connect.js';
 import { hasPlatform, loadPlatform } from '../../../src/platform/load.js';
 import { beginEpoch, messagesIn, prepareEpoch } from '../procedures/epoch.js';
 import { Offline } from '../procedures/offline.js';
@@ -63,7 +62,7 @@ export function recover(config: Config, progress: Progress): Promise<RecoveryRep
     );
 
     await sweepLevelsNow(site.db, layout.partitions);
-    const counts = await withAdmin(gateway.kafka, (admin) => partitionCounts(admin, Object.values(namesOf(site))));
+    const counts = await partitionCounts(gateway.kafka, Object.values(namesOf(site)));
     const most = Math.max(...counts.values());
     await finish(site);
     return { epoch: layout.epoch, ...begun, ...caughtUp, repartitionTo: most > layout.partitions ? most : null };

@@ -6,8 +6,9 @@ import type { Config } from '../../../src/config/config.js';
 import { DECLARED, PROCESSORS, topicNames, TOPICS, type TopicNames } from '../../../src/contract/topics.js';
 import { firstCheckpoint } from '../../../src/engine/checkpoint.js';
 import type { Checkpoint, Layout } from '../../../src/engine/ports.js';
-import { ActionNeeded, messageOf } from '../../../src/errors.js';
-import { createKafka, withAdmin } from '../../../src/kafka/connect.js';
+import { ActionNeeded } from '../../../src/errors.js';
+import { listTopics } from '../../../src/kafka/admin.js';
+import { withCluster } from '../../../src/kafka/cluster.js';
 import { Registry } from '../../../src/kafka/registry.js';
 import { connectMongo } from '../../../src/mongo/connect.js';
 import { findLayout, FORMAT_VERSION, layoutCollection, readLayout } from '../../../src/mongo/layout.js';
@@ -15,7 +16,7 @@ import { ENGINE_COLLECTIONS } from '../../../src/mongo/storage.js';
 import { STORAGE } from '../../worker/processors.js';
 import type { Progress } from '../procedures/procedure.js';
 import { migrate, planMigrations, type MigrationReport } from './migrate.js';
-import { applyTopics, type SetupReport } from './topics.js';
+import { applyTopics, type SetupReport, type TopicLayout } from './topics.js';
 
 /** The wire version of MongoDB 8.0, which brought writes to several collections in one command. */
 const LEAST_WIRE_VERSION = 25;
@@ -44,14 +45,16 @@ export async function setUp(
         `The deployment has ${existing.partitions} partitions. \`outbound repartition\` raises that.`,
       );
     }
-    const layout = existing ?? {
+    const layout: Layout & TopicLayout = existing ?? {
       epoch: 1,
       partitions: partitions ?? DECLARED.partitions,
       token: randomBytes(4).toString('hex'),
     };
     const apply = async () => {
       await applyIndexes(db, report, dryRun);
-      await (dryRun ? listMissing : applyBroker)(config, layout, report);
+      if (dryRun) return listMissing(config, layout, report);
+      const replication = (layout.replication = await applyBroker(config, layout, report));
+      await layoutCollection(db).updateOne({ _id: 'layout' }, { $set: { replication } });
     };
     if (isOlder) {
       const migrations = await planMigrations(db, existing);
@@ -67,18 +70,17 @@ export async function setUp(
   }
 }
 
-/** The topics and schemas of a layout. */
-export async function applyBroker(config: Config, layout: Layout, report: SetupReport): Promise<void> {
+/** The topics and schemas of a layout. Resolves with the replication that new topics get. */
+export async function applyBroker(config: Config, layout: TopicLayout, report: SetupReport) {
   const names = topicNames(config.namespace, layout.epoch);
-  await applyTopics(createKafka(config.kafka), names, layout.partitions, report).catch((error: unknown) => {
-    throw new Error(`Cannot use Kafka at ${config.kafka.brokers.join(',')}: ${messageOf(error)}`, { cause: error });
-  });
+  const replication = await withCluster(config.kafka, (kafka) => applyTopics(kafka, config, layout, report));
   await applySchemas(new Registry(config.registry), names, report);
+  return replication;
 }
 
 async function listMissing(config: Config, layout: Layout, report: SetupReport): Promise<void> {
   const names = topicNames(config.namespace, layout.epoch);
-  const existing = await withAdmin(createKafka(config.kafka), (admin) => admin.listTopics());
+  const existing = await withCluster(config.kafka, listTopics);
   for (const name of Object.values(names)) if (!existing.includes(name)) report.created.push(`topic ${name}`);
   await applySchemas(new Registry(config.registry), names, report, true);
 }

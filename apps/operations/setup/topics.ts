@@ -1,65 +1,79 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import kafkajs, { type Admin, type ITopicMetadata, type Kafka } from 'kafkajs';
-import { DECLARED, TOPICS, type Topic, type TopicNames } from '../../../src/contract/topics.js';
-import { messageOf } from '../../../src/errors.js';
-import { withAdmin } from '../../../src/kafka/connect.js';
+import { range } from '../../../src/collections.js';
+import type { Config } from '../../../src/config/config.js';
+import { DECLARED, topicNames, TOPICS, type Topic } from '../../../src/contract/topics.js';
+import { ActionNeeded, messageOf } from '../../../src/errors.js';
+import { addPartitions, configOfTopic, createTopics, describeTopics } from '../../../src/kafka/admin.js';
+import type { Cluster } from '../../../src/kafka/cluster.js';
+import { isRefusal } from '../../../src/kafka/failure.js';
+import { offsetsOf } from '../../../src/kafka/offsets.js';
+import type { Replication, StoredLayout } from '../../../src/mongo/layout.js';
+import { chooseReplication, countBrokers, noteOn, weaknessesOf } from './replication.js';
 
 export interface SetupReport {
   created: string[];
   /** What differs from its declaration, and what to do about it. */
   drift: string[];
+  /** What an operator should know, though nothing is wrong. Absent when there is nothing. */
+  notes?: string[];
 }
+
+export type TopicLayout = Pick<StoredLayout, 'epoch' | 'partitions' | 'replication'>;
 
 const READY_MS = 30_000;
 const POLL_MS = 100;
+const MIN_IN_SYNC = 'min.insync.replicas';
 
-export async function applyTopics(
-  kafka: Kafka,
-  names: TopicNames,
-  partitions: number,
-  report: SetupReport,
-): Promise<void> {
-  await withAdmin(kafka, async (admin) => {
-    const existing = new Set(await admin.listTopics());
-    const missing = TOPICS.filter((topic) => !existing.has(names[topic]));
-    const topics = missing.map((topic) => ({
-      topic: names[topic],
-      numPartitions: partitions,
-      // The broker's default.
-      replicationFactor: -1,
-      configEntries: configOf(topic),
-    }));
-    // kafkajs's own wait for leaders can fail on KRaft.
-    if (topics.length > 0) await admin.createTopics({ topics, waitForLeaders: false });
-    report.created.push(...topics.map(({ topic }) => `topic ${topic}`));
+/** Resolves with the replication that it went by. */
+export async function applyTopics(kafka: Cluster, config: Config, layout: TopicLayout, report: SetupReport) {
+  const names = topicNames(config.namespace, layout.epoch);
+  const brokers = await countBrokers(kafka, Object.values(names));
+  const replication = chooseReplication(brokers, layout.replication, config.replication);
+  const existing = await describeTopics(kafka, Object.values(names));
 
-    for (const { name, partitions: found } of await metadataWithLeaders(admin, Object.values(names))) {
-      if (found.length === partitions) continue;
+  const missing = TOPICS.filter((topic) => !existing.has(names[topic]));
+  const topics = missing.map((topic) => ({
+    topic: names[topic],
+    numPartitions: layout.partitions,
+    replicationFactor: replication.replicas,
+    configEntries: [...configOf(topic), { name: MIN_IN_SYNC, value: String(replication.minInSync) }],
+  }));
+  if (topics.length > 0) await createTopics(kafka, topics).catch((error: unknown) => explain(error, replication));
+  for (const { topic } of topics) await untilServed(kafka, topic);
+  report.created.push(...topics.map(({ topic }) => `topic ${topic}`));
+  const note = noteOn(replication, brokers, topics.length > 0);
+  if (note) (report.notes ??= []).push(note);
+
+  for (const topic of TOPICS) {
+    const name = names[topic];
+    const partitions = existing.get(name);
+    if (!partitions) continue;
+    if (partitions.length !== layout.partitions) {
       report.drift.push(
-        `Topic ${name} has ${found.length} partitions, not ${partitions}. See \`outbound repartition\`.`,
+        `Topic ${name} has ${partitions.length} partitions, not ${layout.partitions}. See \`outbound repartition\`.`,
       );
     }
-    await untilServed(
-      admin,
-      topics.map(({ topic }) => topic),
-    );
-    const old = TOPICS.filter((topic) => !missing.includes(topic));
-    report.drift.push(...(await configDrift(admin, names, old)));
-  });
+    const actual = await configOfTopic(kafka, name);
+    for (const { name: setting, value } of configOf(topic)) {
+      if (actual.get(setting) === value) continue;
+      report.drift.push(`Topic ${name} has ${setting}=${actual.get(setting)}, and topics.yaml says ${value}.`);
+    }
+    const replicas = Math.min(...partitions.map((partition) => partition.replicas.length));
+    // A broker that has no such setting, as Redpanda has none, always waits for a majority.
+    const minInSync = Number(actual.get(MIN_IN_SYNC) ?? Infinity);
+    report.drift.push(...weaknessesOf(name, { replicas, minInSync }, replication));
+  }
+  return replication;
 }
 
 /** Of those of these topics that exist. */
-export async function partitionCounts(admin: Admin, names: string[]): Promise<Map<string, number>> {
-  const existing = (await admin.listTopics()).filter((name) => names.includes(name));
-  const metadata = existing.length > 0 ? await metadataWithLeaders(admin, existing) : [];
-  return new Map(metadata.map(({ name, partitions }) => [name, partitions.length]));
+export async function partitionCounts(kafka: Cluster, names: string[]): Promise<Map<string, number>> {
+  return new Map(Array.from(await describeTopics(kafka, names), ([name, { length }]) => [name, length]));
 }
 
-export async function growTopics(admin: Admin, names: string[], count: number): Promise<void> {
-  const smaller = [...(await partitionCounts(admin, names))].flatMap(([name, found]) => (found < count ? name : []));
-  if (smaller.length > 0) await admin.createPartitions({ topicPartitions: smaller.map((topic) => ({ topic, count })) });
-  await metadataWithLeaders(admin, names, count);
-  await untilServed(admin, smaller);
+export async function growTopics(kafka: Cluster, names: string[], count: number): Promise<void> {
+  await addPartitions(kafka, names, count);
+  for (const name of names) await untilServed(kafka, name, range(count));
 }
 
 function configOf(topic: Topic): { name: string; value: string }[] {
@@ -67,43 +81,23 @@ function configOf(topic: Topic): { name: string; value: string }[] {
   return Object.entries(config).map(([name, value]) => ({ name, value: String(value) }));
 }
 
-function metadataWithLeaders(admin: Admin, topics: string[], least = 1): Promise<ITopicMetadata[]> {
-  const isReady = ({ partitions }: ITopicMetadata) =>
-    partitions.length >= least && partitions.every((partition) => partition.leader >= 0);
-  return untilReady(async () => {
-    const metadata = (await admin.fetchTopicMetadata({ topics })).topics;
-    if (!metadata.every(isReady)) throw new Error('a partition has no leader');
-    return metadata;
-  });
+function explain(error: unknown, { replicas }: Replication): never {
+  if (!isRefusal(error, 'INVALID_REPLICATION_FACTOR')) throw error;
+  throw new ActionNeeded(
+    `${error.message} Start the brokers that are down, or set OUTBOUND_KAFKA_REPLICATION_FACTOR below ${replicas}.`,
+  );
 }
 
-/** The metadata names the leader of a new partition before that broker has opened it. */
-async function untilServed(admin: Admin, topics: string[]): Promise<void> {
-  for (const topic of topics) await untilReady(() => admin.fetchTopicOffsets(topic));
-}
-
-async function untilReady<Result>(attempt: () => Promise<Result>): Promise<Result> {
+/** Brokers hear of a new partition one by one, and the metadata names its leader before that has opened it. */
+async function untilServed(kafka: Cluster, topic: string, partitions?: number[]): Promise<void> {
   for (const deadline = Date.now() + READY_MS; ; await delay(POLL_MS)) {
     try {
-      return await attempt();
+      await kafka.partitionsOf(topic, { fresh: true });
+      await offsetsOf(kafka, topic, 'end', partitions);
+      return;
     } catch (error) {
       if (Date.now() > deadline)
         throw new Error(`The topics did not become ready: ${messageOf(error)}`, { cause: error });
     }
   }
-}
-
-async function configDrift(admin: Admin, names: TopicNames, topics: Topic[]): Promise<string[]> {
-  if (topics.length === 0) return [];
-  const { resources } = await admin.describeConfigs({
-    includeSynonyms: false,
-    resources: topics.map((topic) => ({ type: kafkajs.ConfigResourceTypes.TOPIC, name: names[topic] })),
-  });
-  return topics.flatMap((topic) => {
-    const entries = resources.find((resource) => resource.resourceName === names[topic])?.configEntries;
-    return configOf(topic).flatMap(({ name, value }) => {
-      const actual = entries?.find((entry) => entry.configName === name)?.configValue;
-      return actual === value ? [] : `Topic ${names[topic]} has ${name}=${actual}, and topics.yaml says ${value}.`;
-    });
-  });
 }

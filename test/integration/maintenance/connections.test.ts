@@ -6,11 +6,11 @@ import { expect } from 'chai';
 import kafkajs from 'kafkajs';
 import { range } from '../../../src/collections.js';
 import { loadConfig } from '../../../src/config/config.js';
-import { createKafka, withAdmin } from '../../../src/kafka/connect.js';
 import { Gateway } from '../../../src/kafka/gateway.js';
 import { Writer } from '../../../src/kafka/writer.js';
 import { repartition } from '../../../apps/operations/procedures/repartition.js';
 import { copiesOf, newIsbn, reserve } from '../../support/books.js';
+import { withAdmin } from '../../support/kafka-admin.js';
 import { testStack } from '../../support/stack.js';
 import { openSystem, spawnCli } from '../../support/system.js';
 import { until } from '../../support/until.js';
@@ -35,7 +35,7 @@ describe('production connections', () => {
   let folder, kafka, redis, registry, system;
   const as = (user: string) => ({ OUTBOUND_KAFKA_USERNAME: user, OUTBOUND_KAFKA_PASSWORD: PASSWORDS[user] });
   const grant = (grants) =>
-    withAdmin(createKafka({ brokers: [kafka.plain], tls: null, sasl: null }), (admin) =>
+    withAdmin({ settings: { brokers: [kafka.plain] } }, (admin) =>
       admin.createAcls({
         acl: grants.flatMap(([user, type, prefix, operations]) =>
           operations.map((operation) => ({

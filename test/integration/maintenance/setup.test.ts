@@ -1,8 +1,8 @@
 import { expect } from 'chai';
 import kafkajs from 'kafkajs';
-import { withAdmin } from '../../../src/kafka/connect.js';
 import { setUp } from '../../../apps/operations/setup/setup.js';
 import { FORMAT_VERSION } from '../../../src/mongo/layout.js';
+import { withAdmin } from '../../support/kafka-admin.js';
 import { openSystem, type System } from '../../support/system.js';
 import { until } from '../../support/until.js';
 import { failureOf } from './support.js';

@@ -4,7 +4,7 @@ import { startSimulator } from '../../../local/simulator/simulator.js';
 import { freePort } from '../../../local/stack/ports.js';
 import { groupBy } from '../../../src/collections.js';
 import { parseCommand, toCommandRecord } from '../../../src/input/command.js';
-import { withAdmin } from '../../../src/kafka/connect.js';
+import { withAdmin } from '../../support/kafka-admin.js';
 import { openSystem } from '../../support/system.js';
 
 export const KEEP_OPEN = { shipAfterMs: null };
