@@ -9,7 +9,7 @@ import { BSON, MongoServerError, type ClientSession, type Db } from 'mongodb';
 import type { Config } from '../../../src/config/config.js';
 import { ActionNeeded } from '../../../src/errors.js';
 import { connectMongo } from '../../../src/mongo/connect.js';
-import { layoutCollection, readLayout } from '../../../src/mongo/layout.js';
+import { findLayout, layoutCollection, readLayout } from '../../../src/mongo/layout.js';
 
 export interface BackupReport {
   database: string;
@@ -41,7 +41,9 @@ export async function backUp(config: Config, path: string, progress: (stage: str
 }
 
 async function copyDatabase(db: Db, session: ClientSession, folder: string, progress: (stage: string) => void) {
-  await readLayout(db);
+  // An older format is welcome, since an upgrade begins with a backup.
+  const layout = await findLayout(db);
+  if (!layout || layout.unfinished) await readLayout(db);
   const write = (file: string, chunks: Chunks) =>
     pipeline(
       chunks,

@@ -10,6 +10,7 @@ import { dropDatabase } from '../../../src/mongo/abandoned.js';
 import { connectMongo } from '../../../src/mongo/connect.js';
 import { FORMAT_VERSION } from '../../../src/mongo/layout.js';
 import { testConfig } from '../../adapters/support.js';
+import { spawnCli } from '../../support/system.js';
 import { failingAt, failureOf, quietly } from './support.js';
 
 // replica-set.test.ts restores one, and recovers from it.
@@ -51,6 +52,14 @@ describe('a backup', () => {
     const documents = (await Promise.all(names.map(documentsOf))).flat();
     expect(documents).to.have.length(1_000);
     expect([...new Set(documents.map(({ step }) => step))]).to.have.length(1);
+  });
+
+  it('takes an older format as it is, barred until it is recovered', async () => {
+    await mongo.db.collection('layout').updateOne({}, { $set: { format: 1 } });
+    const env = { OUTBOUND_MONGO_URL: config.mongoUrl, OUTBOUND_NAMESPACE: config.namespace };
+    const { json } = await spawnCli(['backup', join(folder, 'backup'), '--json'], env).finished;
+    expect(json()).to.deep.equal([{ database: mongo.db.databaseName, folder: join(folder, 'backup'), documents: 1 }]);
+    expect(await documentsOf('layout')).to.deep.equal([{ _id: 'layout', format: 1, unfinished: 'recover' }]);
   });
 
   it('leaves nothing behind when it fails, and writes over nothing', async () => {
