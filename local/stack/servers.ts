@@ -175,7 +175,9 @@ const mongodb = (name: (typeof MEMBERS)[number]): Server => ({
     withMongoAdmin(directUrl(ports[name]), async (admin) => {
       if (name !== MEMBERS[0] || (await admin.command({ hello: 1 })).setName) return;
       const members = (replicated ? MEMBERS : [name]).map((member, _id) => ({ _id, host: `${HOST}:${ports[member]}` }));
-      await admin.command({ replSetInitiate: { _id: 'rs0', members } });
+      // As the runbook advises. The defaults double the time that a hung primary costs.
+      const settings = { catchUpTimeoutMillis: 2_000, heartbeatIntervalMillis: 500 };
+      await admin.command({ replSetInitiate: { _id: 'rs0', members, settings } });
     }),
   probe: (address) =>
     withMongoAdmin(address, async (admin) => {

@@ -1,5 +1,6 @@
 // The open transaction of a killed or paused owner keeps its documents locked until MongoDB gives up on it, after a minute.
 import type { Db, DropDatabaseOptions, Filter, ServerSessionId } from 'mongodb';
+import { within } from '../deadline.js';
 import type { Checkpoint } from '../engine/ports.js';
 
 /** `session` is the owner's MongoDB session, by which its successor ends its transaction. */
@@ -17,7 +18,7 @@ export async function endTransactions(db: Db, filter: Filter<StoredCheckpoint>):
   const owners = await db.collection<StoredCheckpoint>('checkpoints').find(filter, onlySession).toArray();
   const killSessions = owners.flatMap(({ session }) => session ?? []);
   try {
-    if (killSessions.length > 0) await db.admin().command({ killSessions }, { timeoutMS: KILL_TIMEOUT_MS });
+    if (killSessions.length > 0) await within(KILL_TIMEOUT_MS, () => db.admin().command({ killSessions }));
     return {};
   } catch (refusal) {
     return { refusal };

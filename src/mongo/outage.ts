@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MongoNetworkError, MongoServerError, MongoServerSelectionError } from 'mongodb';
 
-/** With MongoDB's default timing, a primary that fails is replaced in about 12 s. */
-export const ELECTION_MS = 25_000;
+/** With MongoDB's default timing, a primary that fails is replaced in about 11 s if it died, and 21 s if it hangs. */
+export const ELECTION_MS = 40_000;
 const PAUSE_MS = 100;
 
 /** What a member says as it steps down or shuts down, and mongos of a member that it cannot reach. */

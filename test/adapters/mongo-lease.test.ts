@@ -105,6 +105,15 @@ describe('a lease in MongoDB', () => {
     expect(await holdIds()).to.eql(['new']);
   });
 
+  it('takes over when the killing of sessions gets no answer', async () => {
+    await takeOver(former);
+    mongo.db.admin = () => ({ command: () => new Promise(() => {}) });
+    const commit = await takeOver();
+    delete mongo.db.admin;
+    await commit(holdOf('new', 'a'));
+    expect(await holdIds()).to.eql(['new']);
+  });
+
   it('answers a second holder of an SN with Conflict, keeps nothing of that step, and goes on', async () => {
     const commit = await takeOver();
     await commit(holdOf('first', 'a', 'b'));

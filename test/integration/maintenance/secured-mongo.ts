@@ -10,7 +10,7 @@ import { freePort, HOST, isListening } from '../../../local/stack/ports.js';
 import { range } from '../../../src/collections.js';
 import { until } from '../../support/until.js';
 
-/** Three members on loopback that demand TLS and a password, with MongoDB's default election timing. */
+/** Three members on loopback that demand TLS and a password, set up as the runbook says. */
 export async function securedMongo(folder: string) {
   const bin = join(await condaPackages('mongodb=8.3.7', 'redis-server=8.8.0'), 'bin');
   const [key, caFile, identity, keyFile] = ['key.pem', 'ca.pem', 'member.pem', 'keyfile'].map((it) => join(folder, it));
@@ -47,11 +47,15 @@ export async function securedMongo(folder: string) {
 
     // Until there is a user, loopback may make one. A lone member is elected at once, so the others come after.
     const first = open(`mongodb://${members[0].address}/?directConnection=true&${tls}`).db('admin');
+    const settings = { catchUpTimeoutMillis: 2_000, heartbeatIntervalMillis: 500 };
     const all = members.map(({ address }, _id) => ({ _id, host: address }));
     await first.command({ replSetInitiate: { _id: 'shared', members: all.slice(0, 1) } });
     await until('there is a primary', async () => (await first.command({ hello: 1 })).isWritablePrimary);
     await first.command({ createUser: 'root', pwd: 'root-secret', roles: ['root'] });
-    await members[0].admin.command({ replSetReconfig: { _id: 'shared', version: 2, members: all }, force: true });
+    await members[0].admin.command({
+      replSetReconfig: { _id: 'shared', version: 2, members: all, settings },
+      force: true,
+    });
     for (const { admin } of members.slice(1)) {
       await until('a member follows', async () => (await admin.command({ hello: 1 })).secondary);
     }
