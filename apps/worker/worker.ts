@@ -8,6 +8,7 @@ import type { StepReport, Surroundings } from '../../src/engine/surroundings.js'
 import { GroupMembership } from '../../src/kafka/membership.js';
 import { TopicReader } from '../../src/kafka/reader.js';
 import { Writer } from '../../src/kafka/writer.js';
+import { CommitProbe } from '../../src/mongo/probe.js';
 import type { Platform } from '../../src/platform/platform.js';
 import { connectRedis, redisPrefix } from '../../src/redis/connect.js';
 import { createProcessors } from './processors.js';
@@ -69,9 +70,14 @@ export async function startWorker(deployment: Deployment, options: WorkerOptions
     return { name, runner, finished };
   });
 
+  const probe = running.length > 0 ? new CommitProbe(deployment) : null;
+  const healthOf = ({ health }: Runner<unknown>): ProcessorHealth =>
+    probe?.problem && health.status !== 'stopped' ? { ...health, status: 'waiting', problem: probe.problem } : health;
+
   return {
-    health: () => Object.fromEntries(running.map(({ name, runner }) => [name, runner.health])),
+    health: () => Object.fromEntries(running.map(({ name, runner }) => [name, healthOf(runner)])),
     async stop() {
+      probe?.stop();
       for (const { runner } of running) runner.stop();
       await Promise.allSettled(running.map((one) => one.finished));
       redis?.disconnect();

@@ -1,4 +1,5 @@
 import { sumOf } from '../collections.js';
+import type { Activity } from './calls.js';
 import { Bell, sleep } from './clock.js';
 import { PartlySent, type Clock, type Log, type OutboxEntry, type OutgoingRecord, type Store } from './ports.js';
 
@@ -9,7 +10,7 @@ const CLEAR_INTERVAL_MS = 100;
 /** Publishing what nobody waits for would compete with the step that somebody does wait for. */
 const LINGER_MS = 50;
 
-export type Persist = <Result>(what: string, attempt: () => Promise<Result>) => Promise<Result>;
+export type Persist = <Result>(what: Activity, attempt: () => Promise<Result>) => Promise<Result>;
 
 /** Publishes committed outbox entries in order: one send is in flight, and none passes a failure. */
 export class Publisher {

@@ -38,8 +38,8 @@ export class Runner<Message> {
   }
 
   get health(): ProcessorHealth {
-    const [waitingTo] = this.task?.waitingTo ?? [];
-    return waitingTo ? { ...this.state, status: 'waiting', problem: `Cannot ${waitingTo}` } : this.state;
+    const problem = this.task?.calls.problem;
+    return problem ? { ...this.state, status: 'waiting', problem } : this.state;
   }
 
   /** Resolves after `stop`. Rejects with ActionNeeded when going on would lose or misplace records. */

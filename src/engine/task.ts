@@ -1,6 +1,7 @@
 import type { Logger } from 'pino';
 import { isAnswer } from '../contract/topics.js';
 import { ActionNeeded, messageOf } from '../errors.js';
+import { Calls } from './calls.js';
 import { Bell, outageDelay, sleep } from './clock.js';
 import { decideStep, RuleFailed } from './decide.js';
 import type { Feed } from './feed.js';
@@ -33,8 +34,7 @@ export interface TaskContext<Message> extends Surroundings {
 
 /** The work on some partitions from one takeover until they are revoked or anything is in doubt. */
 export class Task<Message> {
-  /** What cannot be done at present because a server is away. */
-  readonly waitingTo = new Set<string>();
+  readonly calls: Calls;
   private readonly checkpoints: Map<number, Checkpoint>;
   private readonly intake: Intake<Message>;
   private readonly timers: Timers;
@@ -59,6 +59,7 @@ export class Task<Message> {
     const active = lease.checkpoints.filter(({ partition }) => !stalled.has(partition));
     const partitions = active.map((checkpoint) => checkpoint.partition);
     this.logger = context.logger;
+    this.calls = new Calls(clock);
     this.checkpoints = new Map(active.map((checkpoint) => [checkpoint.partition, checkpoint]));
     this.intake = new Intake(active);
     this.timers = new Timers(store, processor.timers, partitions);
@@ -121,14 +122,13 @@ export class Task<Message> {
   private readonly persist: Persist = async (what, attempt) => {
     for (let failures = 0; ; failures++) {
       try {
-        const result = await attempt();
+        const result = await this.calls.watch(what, attempt);
         if (failures > 0) this.logger.info(`Can ${what} again`);
-        this.waitingTo.delete(what);
         return result;
       } catch (error) {
         if (error instanceof ActionNeeded || this.ended.signal.aborted) throw error;
         if (failures === 0) this.logger.warn({ cause: messageOf(error) }, `Cannot ${what}; trying again`);
-        this.waitingTo.add(what);
+        this.calls.failed(what, error);
         await sleep(this.context.clock, outageDelay(failures), this.ended.signal);
         if (this.ended.signal.aborted) throw error;
       }
@@ -146,8 +146,8 @@ export class Task<Message> {
 
   private async keepReading(source: Source, reader: Reader): Promise<void> {
     const { feed } = this.context;
-    const reading = `read its ${source}`;
-    const decoding = `decode its ${source}`;
+    const reading = `read its ${source}` as const;
+    const decoding = `decode its ${source}` as const;
     while (!this.leaving.signal.aborted) {
       for (const { partition, records, next } of await this.persist(reading, () => reader.read())) {
         for (const record of records) {
@@ -243,7 +243,7 @@ export class Task<Message> {
     for (const timer of due) draft.includeTimer(timer);
     const { transaction, records } = draft.finish(await decideStep(processor, this.state, draft));
 
-    await this.lease.commit(transaction);
+    await this.calls.watch('commit', () => this.lease.commit(transaction));
 
     const durableAt = performance.now();
     this.state.committed();

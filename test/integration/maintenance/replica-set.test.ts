@@ -5,6 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect } from 'chai';
+import { backUp } from '../../../apps/operations/backup/backup.js';
 import { setUp } from '../../../apps/operations/setup/setup.js';
 import { condaPackages } from '../../../local/stack/conda.js';
 import { range } from '../../../src/collections.js';
@@ -14,7 +15,7 @@ import { ADDRESS, copiesOf, newIsbn, reserve } from '../../support/books.js';
 import { spawnCli } from '../../support/system.js';
 import { until } from '../../support/until.js';
 import { securedMongo } from './secured-mongo.js';
-import { expectSound, failureOf, openWithPlatform } from './support.js';
+import { expectSound, failureOf, openWithPlatform, quietly } from './support.js';
 
 const NAMESPACE = `test-${randomBytes(4).toString('hex')}`;
 const DATABASE = `${NAMESPACE}_outbound`;
@@ -145,11 +146,9 @@ describe("a shared replica set with TLS, as the runbook's user", () => {
     await system.stock(books.flatMap((book) => copiesOf(book, 3)));
     while (ids.length < 60) await trade(6);
     let dumped = false;
-    const dumping = system.cli(['backup', backup, '--json']).finally(() => (dumped = true));
+    const dumping = backUp(system.config, backup, quietly).finally(() => (dumped = true));
     while (!dumped) await trade(6);
-    const { code, stderr, json } = await dumping;
-    expect(code, stderr).to.equal(0);
-    expect(json()[0]).to.include({ database: DATABASE, folder: backup });
+    await dumping;
     expect((await stat(backup)).mode & 0o777).to.equal(0o700);
     expect((await readdir(backup)).join())
       .to.include('holds.bson')
@@ -198,11 +197,17 @@ describe("a shared replica set with TLS, as the runbook's user", () => {
     primary.server.kill('SIGSTOP');
     const starting = system.spawnWorker(['--only', 'api']);
     const command = system.cli(['status']);
+    const probe = async (path) => (await fetch(running.url + path)).json();
+    // It is idle, and has to notice all the same.
+    await until('it is not ready', async () => !(await probe('/readyz')).ok, 10_000);
+    const { ok, processors } = await probe('/healthz');
+    expect(ok).to.equal(true);
+    expect(processors.packing.problem).to.include('Cannot commit, waiting for MongoDB').and.include(primary.address);
+
     await system.post(reserve('during', { [book]: 1 }));
-    // The driver's own timing would take 30 to 40 s to give the primary up.
-    await until('it is reserved', async () => (await system.show('during'))?.state === 'reserved', 28_000);
+    await until('it is reserved', async () => (await system.show('during'))?.state === 'reserved', 25_000);
     await until('the other worker has started', () => starting.output.stdout.includes('"Started"'));
     expect((await command).code).to.equal(0);
-    await until('it is ready', async () => (await fetch(`${running.url}/readyz`)).ok);
+    await until('it is ready', async () => (await probe('/readyz')).ok);
   });
 });
