@@ -14,8 +14,10 @@ export const ENTER_AS_TEXT = 'format the column as text and enter it again';
 export const isBlank = (cell: Cell) => typeof cell === 'string' && cell.trim() === '';
 
 /** The text of a cell, or nothing if it is not text. */
-export const plainText = (cell: Cell | undefined) =>
-  cell && typeof cell === 'string' ? cell.replace(INVISIBLE, '').trim().replace(TEXT_GUARD, '$1$2') : '';
+export function plainText(cell: Cell | undefined): string {
+  if (typeof cell !== 'string') return '';
+  return /^[\w-]*$/.test(cell) ? cell : cell.replace(INVISIBLE, '').trim().replace(TEXT_GUARD, '$1$2');
+}
 
 export function textOf(cell: Cell | undefined, field: string): string | null {
   if (!cell) return null;

@@ -21,21 +21,14 @@ export function parseDate(text: string, field: string, order: DateOrder | null, 
   const iso = fromIso(text);
   if (!Number.isNaN(iso)) return iso;
 
+  const refuse = (why: string, fix = '') => invalid(field, `${excerpt(text)} ${why}: ${fix}write it like 2024-03-31`);
   const spelling = text.normalize('NFKC').toLowerCase().replace(/\s+/g, ' ').replace(WEEKDAY, '');
   const counted = fromNumber(spelling);
   // Such as 50324 for 5 March 2024, which is also the day number of a date in 2037.
-  if (counted !== null && counted > now + DAY_MS) {
-    throw invalid(field, `${excerpt(text)} is a number that gives a date in the future: write it like 2024-03-31`);
-  }
+  if (counted !== null && counted > now + DAY_MS) throw refuse('is a number that gives a date in the future');
   const time = counted ?? fromWords(spelling, order);
-  if (time === 'ambiguous') {
-    const fix = `give --date-order ${DATE_ORDERS.join('|')}, or write it like 2024-03-31`;
-    throw invalid(field, `${excerpt(text)} can be read as more than one date: ${fix}`);
-  }
-  if (Number.isNaN(time)) {
-    const cause = `is not a date${order ? ` in the order ${order}` : ''}`;
-    throw invalid(field, `${excerpt(text)} ${cause}: write it like 2024-03-31`);
-  }
+  if (time === 'ambiguous') throw refuse('can be read as more than one date', 'give --date-order dmy|mdy|ymd, or ');
+  if (Number.isNaN(time)) throw refuse(`is not a date${order ? ` in the order ${order}` : ''}`);
   return time;
 }
 

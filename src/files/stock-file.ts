@@ -25,15 +25,15 @@ export type StockRow = { row: number } & Outcome;
 export type StockFile = { columns: Field[]; rows: () => AsyncGenerator<StockRow[]> };
 
 const BATCH_ROWS = 1_000;
+const MAX_WORDS = 10_000;
+const SCHOOL_YEAR = /^(?:grades? )?(?:pre-?k|k|\d\d?(?:st|nd|rd|th)?)(?: ?[-–] ?\d\d?)?$/i;
 const TOTAL = /(?:\b(?:sub)?totals?(?: copies| books| items| qty)?|[合总小共] *计|汇总)[\s:：]*(?:[\d.,]+ ?\p{L}*)?$/iu;
 const COUNT = /^(?:[\d.,]{1,7} ?\p{L}*|-?)$/u;
 
 /** Opens a CSV, TSV or xlsx file. Throws BadInput when it cannot be read as a whole. */
 export async function openStockFile(path: string, options: StockFileOptions = {}): Promise<StockFile> {
   const table = await openTable(path, options);
-  const columns = readColumns(table.titles, table.row, options);
-  for (const notice of noticesOfIgnored(columns)) options.onNotice?.(notice);
-  const reading = { ...options, ...columns, hasGrades: await hasGrades(table, columns, options) };
+  const reading = await survey(table, options);
   async function* rows() {
     const seen = new SeenCopies();
     const batch: StockRow[] = [];
@@ -44,7 +44,7 @@ export async function openStockFile(path: string, options: StockFileOptions = {}
     }
     if (batch.length > 0) yield batch;
   }
-  return { columns: Object.keys(columns.indexOf) as Field[], rows };
+  return { columns: Object.keys(reading.indexOf) as Field[], rows };
 }
 
 /** Goes by the content, since names lie: many an ".xls" is a TSV. */
@@ -56,19 +56,28 @@ async function openTable(path: string, options: StockFileOptions): Promise<Table
   throw new BadFile('the file is an old .xls workbook or has a password: save it as plain xlsx or CSV');
 }
 
-/** "Good" is a grade in a condition column that also has "Fine", but not in one that has nothing of the kind. */
-async function hasGrades(table: Table, columns: Columns, { grades, onNotice }: StockFileOptions): Promise<boolean> {
-  const { condition: at, grade } = columns.indexOf;
-  if (at === undefined || grade !== undefined) return false;
+/** Reads ahead, for what a column means can depend on all of its words. */
+async function survey(table: Table, options: StockFileOptions): Promise<Reading> {
+  const columns = readColumns(table.titles, table.row, options);
+  const at = columns.indexOf.grade ?? columns.indexOf.condition ?? -1;
   const words = new Set<string>();
-  for await (const { cells } of table.body()) {
+  for await (const { cells } of at < 0 ? [] : table.body()) {
     const word = plainText(translate(cells, columns)[at]);
-    if (words.has(word) || !gradeOf(word, grades)) continue;
-    if (!stateOf(word)) return true;
-    words.add(word);
+    if (word && words.add(word).size > MAX_WORDS) break;
   }
-  if (words.size > 0) onNotice?.(`The copies stay ungraded: ${columnFlag('grade', at, columns.titles)} grades them.`);
-  return false;
+  const grades = [...words].filter((word) => gradeOf(word, options.grades));
+  // A textbook's grade is a year at school.
+  const isYears = words.size > 0 && grades.length === 0 && [...words].every((word) => SCHOOL_YEAR.test(word));
+  if (isYears && at === columns.indexOf.grade && !options.column?.some(({ field }) => field === 'grade')) {
+    return survey(table, { ...options, column: [...(options.column ?? []), { field: 'grade', title: '' }] });
+  }
+  for (const notice of noticesOfIgnored(columns)) options.onNotice?.(notice);
+  // "Good" is a grade in a condition column that also has "Fine", but not in one that has nothing of the kind.
+  const mayHaveGrades = grades.length > 0 && at === columns.indexOf.condition;
+  const hasGrades = mayHaveGrades && grades.some((word) => !stateOf(word));
+  const advice = `${columnFlag('grade', at, columns.titles)} grades them`;
+  if (mayHaveGrades && !hasGrades) options.onNotice?.(`The copies stay ungraded: ${advice}.`);
+  return { ...options, ...columns, hasGrades };
 }
 
 const matches = (cell: Cell | undefined, text: string) =>

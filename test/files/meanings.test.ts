@@ -130,6 +130,13 @@ describe('what a stock file means', () => {
       expect(other).to.include('nor A+, A');
     });
 
+    it('are not the school years of textbooks', async () => {
+      const path = file('Grade', '3', 'K-2', '');
+      expect(await states(path)).to.eql(['good null', 'good null', 'good null']);
+      expect((await notices(path))[0]).to.include('--column grade=Grade');
+      expect((await states(path, flags('--column', 'grade=Grade')))[0]).to.include('--value grade:3=');
+    });
+
     it('must agree', async () =>
       expect((await states(file('condition,grade', 'Fine,Fair')))[0]).to.include('is acceptable, but the condition'));
   });
