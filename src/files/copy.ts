@@ -34,7 +34,7 @@ export function readCopy(cells: Cell[], reading: Reading) {
   const sn = read(snField, text('sn'), 'sn');
   if (ROUNDED.test(sn)) throw invalid('sn', `${excerpt(sn)} was rounded by a spreadsheet: ${ENTER_AS_TEXT}`);
   const quantity = text('quantity') ?? '1';
-  if (!ONE.test(quantity)) {
+  if (!ONE.test(quantity.normalize('NFKC'))) {
     const fix = /^1[.,]000$/.test(quantity)
       ? `it is ambiguous, so if it is not a thousand, give ${flag('value', `quantity:${quantity}=1`)}`
       : `give each copy a row with its own sn, or leave the row out with ${flag('value', `quantity:${quantity}=skip`)}`;

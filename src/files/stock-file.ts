@@ -1,5 +1,6 @@
 import type { Condition } from '../contract/types.js';
 import { BadInput, excerpt } from '../input/bad-input.js';
+import { isbnIn } from '../input/isbn.js';
 import { BadFile } from './bad-file.js';
 import { firstChunk, openFile } from './bytes.js';
 import { type Cell, isBlank, plainText } from './cell.js';
@@ -28,7 +29,7 @@ const BATCH_ROWS = 1_000;
 const MAX_WORDS = 10_000;
 const SCHOOL_YEAR = /^(?:grades? )?(?:pre-?k|k|\d\d?(?:st|nd|rd|th)?)(?: ?[-–] ?\d\d?)?$/i;
 const TOTAL = /(?:\b(?:sub)?totals?(?: copies| books| items| qty)?|[合总小共] *计|汇总)[\s:：]*(?:[\d.,]+ ?\p{L}*)?$/iu;
-const COUNT = /^(?:[\d.,]{1,7} ?\p{L}*|-?)$/u;
+const COUNT = /^(?:[\d.,]{1,7} ?\p{L}*|-?|\d{14,})$/u;
 
 /** Opens a CSV, TSV or xlsx file. Throws BadInput when it cannot be read as a whole. */
 export async function openStockFile(path: string, options: StockFileOptions = {}): Promise<StockFile> {
@@ -96,11 +97,12 @@ function repeatsHeader({ row, cells }: Row, table: Table, { indexOf, scan }: Rea
   throw new BadFile(`row ${row} starts a table with other columns: put it in a file of its own`, row);
 }
 
-/** A total has its label first, and at most a count where a copy has its numbers. */
+/** A total has its label first, and at most a count or a sum where a copy has its numbers. */
 function isTotal(cells: Cell[], { isbns, indexOf }: Columns): boolean {
   const label = cells.findIndex((cell) => !isBlank(cell));
   const isCount = (at: number) => at === label || COUNT.test(plainText(cells[at]));
-  return isbns.every(isCount) && isCount(indexOf.sn ?? 0) && TOTAL.test(plainText(cells[label]).slice(0, 200));
+  const isLike = [...isbns, indexOf.sn ?? 0].every(isCount) && TOTAL.test(plainText(cells[label]).slice(0, 200));
+  return isLike && !isbns.some((at) => isbnIn(plainText(cells[at])));
 }
 
 function readRow({ row, cells }: Row, reading: Reading, seen: SeenCopies): StockRow | null {

@@ -69,9 +69,9 @@ async function readsAsChinese(bytes: Bytes): Promise<boolean> {
       const score = word.match(/[\x81-\xfe]./g)?.reduce((sum, it) => sum + (COMMON_CHINESE.test(it) ? 1 : -2), 0) ?? 0;
       const asUtf8 = String(Buffer.from(word, 'latin1')).match(/\P{ASCII}/gu) ?? [];
       const broken = asUtf8.filter((char) => char === '\uFFFD').length;
-      // What is mostly UTF-8 speaks against GBK. A whole word on its own may be so by chance, as 小说 is.
-      if (broken * 2 >= asUtf8.length) balance += score;
-      else balance += broken === 0 && !/[a-z]/i.test(word) ? Math.min(score, 0) : -2;
+      // What is mostly UTF-8 speaks against GBK. A whole word may be so by chance, as 小说 is, but then has odd letters.
+      if (broken * 2 < asUtf8.length && (broken > 0 || /[a-z]/i.test(word))) balance -= 2;
+      else balance += broken > 0 || /[\u0180-\u02ff\u0460-\u048f]/.test(asUtf8.join('')) ? score : Math.min(score, 0);
     }
   }
   return balance >= 0 && (await firstBrokenRow(bytes, 'gb18030')) === null;

@@ -27,7 +27,6 @@ export async function openWorkbook(path: string, options: StockFileOptions): Pro
   const sheet = tables[0] ?? sheets[0];
   const header = findHeader(sheet, options) ?? { ...noHeader(options), row: 1 };
   const start = header.row - 1 + header.rows.length;
-
   // A cell that is merged down a column holds for each of its rows, but is stored only in the first.
   const rows = sheet.rows.map((cells, row) => cells.map((_, column) => cellAt(sheet, row, column)));
   for (const { startRow, endRow, startCol } of sheet.merges ?? []) {

@@ -6,7 +6,14 @@ import { BOOK, copies, notices, rejection, SEEDED, stockRows, useFiles } from '.
 describe('the layout of a stock file', () => {
   const save = useFiles();
 
-  for (const total of ['Total,,,2', ',Grand total:,,2', 'north Total,2,,', ',,合计,2', 'Subtotal: 2 copies']) {
+  for (const total of [
+    'Total,,,2',
+    ',Total,19560612812314,2',
+    ',Grand total:,,2',
+    'north Total,2,,',
+    ',,合计,2',
+    'Subtotal: 2 copies',
+  ]) {
     it(`skips the row ${total}`, async () =>
       expect((await stockRows(save(`title,sn,isbn,qty\n${total}`)))[0]).to.eql({ row: 2, skipped: 'it is a total' }));
   }
@@ -83,7 +90,7 @@ describe('the encoding of a stock file', () => {
   });
 
   it('is GBK also where most words are valid UTF-8 by chance, and says so', async () => {
-    const path = save(iconv.encode(text('小说', '小说', '小说', '中华书局'), 'gbk'));
+    const path = save(iconv.encode(text('小说', '小说', '医学', '深圳'), 'gbk'));
     expect((await copies(path))[0].supplier).to.equal('小说');
     expect(await notices(path)).to.eql(['Reading the file as GBK. If that is wrong, give --encoding.']);
   });

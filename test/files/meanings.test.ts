@@ -87,7 +87,7 @@ describe('what a stock file means', () => {
   });
 
   it('reads one with any decimals but three', async () => {
-    const [five, unit, three] = await copies(file('qty', '1.00000', '1 pc', '1.000'));
+    const [five, unit, three] = await copies(file('qty', '1.00000', '１ pc', '1.000'));
     expect([five.sn, unit.sn]).to.eql(['s0', 's1']);
     expect(three).to.include('ambiguous').and.include('--value quantity:1.000=1');
   });
