@@ -6,6 +6,8 @@ export interface BusinessType {
   condition: Condition;
   /** How long a reservation waits for its confirm. */
   holdMs: number;
+  /** How long after the start of an attempt its `holdUntil` may be. */
+  longestHoldMs: number;
   /** How long a backorder waits for stock. */
   backorderMs: number;
   /** How long a package stays open for more requests. */
@@ -20,6 +22,7 @@ const DAY = 24 * 60 * MINUTE;
 export const PURCHASE: BusinessType = {
   condition: 'good',
   holdMs: 30 * MINUTE,
+  longestHoldMs: 7 * DAY,
   backorderMs: 14 * DAY,
   packingWindowMs: 2_000,
   packageSize: 500,
@@ -29,3 +32,6 @@ export const DEFAULT_BUSINESS_TYPES: ReadonlyMap<string, BusinessType> = new Map
   ['purchase', PURCHASE],
   ['defective-return', { ...PURCHASE, condition: 'defective', holdMs: DAY }],
 ]);
+
+/** Best first. */
+export const DEFAULT_GRADES = ['new', 'like-new', 'very-good', 'good', 'acceptable'];

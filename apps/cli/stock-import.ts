@@ -95,7 +95,7 @@ function check(file: StockFile) {
 
 async function* receipts(file: StockFile): AsyncGenerator<StockOperation[]> {
   const importId = `import-${randomBytes(6).toString('hex')}`;
-  const common = { kind: 'StockOperation', operation: 'receive', requestId: null, reason: null } as const;
+  const common = { kind: 'StockOperation', operation: 'receive', requestId: null, reason: null, grade: null } as const;
   for await (const rows of file.rows()) {
     yield rows.flatMap((row) =>
       'copy' in row ? { ...common, ...row.copy, operationId: `${importId}/${row.row}` } : [],

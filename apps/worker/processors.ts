@@ -1,7 +1,13 @@
 // Puts the four processors together. None knows another, so what one must ask of another is handed in here.
 import type { Db } from 'mongodb';
 import { dispatchProcessor, dispatchStorage } from '../../processors/dispatch/index.js';
-import { matchingProcessor, matchingStorage, NO_CANDIDATES, stockReader } from '../../processors/matching/index.js';
+import {
+  findCopies,
+  matchingProcessor,
+  matchingStorage,
+  NO_CANDIDATES,
+  stockReader,
+} from '../../processors/matching/index.js';
 import { packingProcessor, packingStorage } from '../../processors/packing/index.js';
 import { findMatching, requestsProcessor, requestsStorage } from '../../processors/requests/index.js';
 import type { Config } from '../../src/config/config.js';
@@ -27,6 +33,6 @@ export function createProcessors(
     requests: requestsProcessor(config),
     matching: matchingProcessor(sources, config),
     packing: packingProcessor,
-    dispatch: dispatchProcessor(platform as Platform, config.platform),
+    dispatch: dispatchProcessor(platform as Platform, config.platform, (sns) => findCopies(db, sns)),
   };
 }

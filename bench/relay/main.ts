@@ -48,7 +48,7 @@ async function relay(batch: CommandRecord[], session: ClientSession, writer: Wri
       const sns = range(quantity).map(() => nextSn(isbn));
       for (const sn of sns)
         rows.push(recordFor(topics.log, isbn, codec.encode('log', logRowFor(requestId, sn, isbn, at))));
-      return { isbn, quantity, sns, shortage: null };
+      return { isbn, quantity, sns, shortage: null, grades: [] };
     });
     events.push(recordFor(topics.events, requestId, codec.encode('events', eventFor(requestId, lines, at))));
     const [isbns, quantities] = [lines.map((line) => line.isbn), lines.map((line) => line.quantity)];

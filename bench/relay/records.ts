@@ -23,6 +23,8 @@ export function logRowFor(requestId: string, sn: string, isbn: string, at: numbe
     packageId: null,
     trackingNumber: null,
     carrier: null,
+    grade: null,
+    exchangedWith: null,
     operationId: null,
     reason: null,
   };
@@ -45,6 +47,9 @@ export function eventFor(requestId: string, lines: EventLine[], at: number): Out
     detail: null,
     lines,
     packages: [],
+    exchanges: [],
+    paused: null,
+    inReplyTo: null,
     metadata: {},
     part: 1,
     parts: 1,

@@ -47,7 +47,11 @@ async function until(
   for (;;) {
     const view = await findRequest(deployment.db, requestId);
     if (view?.attempt === attempt && view.state === state) return view;
-    if (view?.attempt === attempt && view.state !== 'reserved' && isAtRest({ state: view.state, ending: null })) {
+    if (
+      view?.attempt === attempt &&
+      view.state !== 'reserved' &&
+      isAtRest({ state: view.state, ending: null, change: null, awaitedSettlements: 0 })
+    ) {
       throw new Error(`${requestId} should be ${state}, and is ${view.state} (${view.reason}).`);
     }
     await delay(POLL_MS, undefined, { signal });

@@ -19,7 +19,14 @@ export interface Package extends Timed {
   shipping?: Shipping | null;
   parts: PackagePart[];
   orderId: string | null;
+  /** All that has left, each SN once. */
   shipments: Shipment[];
+  /** The copies that left and were not named for the part that they count for. One that fits no part has none. */
+  substitutes?: { sn: string; isbn: string | null; part: number | null }[];
+  /** How many of the shipments the requests have been told of. */
+  told?: number;
+  /** SNs that only a callback has listed so far. */
+  unconfirmed?: string[];
   /** The parts whose requests want the order cancelled. */
   cancelFor: PartRef[];
   cancelCause: string | null;
@@ -41,7 +48,7 @@ export interface Package extends Timed {
   earlyCallbacks: Callback[];
 }
 
-export type FlagReason = 'unknown-order' | 'foreign-sn' | 'callback-id-reused' | 'contradicts-order';
+export type FlagReason = 'unknown-order' | 'foreign-sn' | 'callback-id-reused' | 'contradicts-order' | 'other-grade';
 
 /** Something the platform said that does not fit. It is kept for an operator. */
 export interface Flag extends Stored {

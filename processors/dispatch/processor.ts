@@ -13,6 +13,9 @@ const CACHE_WEIGHT = 100_000;
 
 const subjectOf = (message: DispatchMessage) => message.packageId;
 
+/** The known ones of these copies. A copy's ISBN never changes, so it is safe to read from outside matching. */
+type FindBooks = (sns: string[]) => Promise<ReadonlyMap<string, { isbn: string }>>;
+
 export interface DispatchSettings extends CallPolicy {
   /** The most calls that one worker has in flight. */
   concurrency: number;
@@ -21,6 +24,7 @@ export interface DispatchSettings extends CallPolicy {
 export function dispatchProcessor(
   platform: Platform,
   settings: DispatchSettings,
+  findBooks: FindBooks,
 ): Processor<Package | null, DispatchMessage> {
   // Calls outlive the owner that started them, so they are counted here.
   const slots: Slots = { taken: 0, onFree: () => {} };
@@ -37,7 +41,7 @@ export function dispatchProcessor(
     weigh: (message) => (message.kind === 'Sealed' ? snsOf(message.parts).length : 10),
     subjectOf,
     decide: (state, message, context) => decide(state, message, context, settings),
-    open: (context) => new Dispatcher(context, platform, settings, slots),
+    open: (context) => new Dispatcher(context, platform, settings, slots, findBooks),
   };
 }
 
@@ -55,6 +59,7 @@ class Dispatcher extends DocumentStore<Package, DispatchMessage> {
     private readonly platform: Platform,
     private readonly settings: DispatchSettings,
     private readonly slots: Slots,
+    private readonly findBooks: FindBooks,
   ) {
     const weigh = (parcel: Package) => (isClosed(parcel) ? 0 : 20 + 2 * snsOf(parcel.parts).length);
     super(context.state, { collection: 'packages', subjectOf, cache: { maxWeight: CACHE_WEIGHT, weigh } });
@@ -63,6 +68,19 @@ class Dispatcher extends DocumentStore<Package, DispatchMessage> {
 
   timerCapacity(): number {
     return this.settings.concurrency - this.slots.taken;
+  }
+
+  override async load(deliveries: Delivery<DispatchMessage | Due>[]): Promise<void> {
+    await super.load(deliveries);
+    const lookUps = deliveries.map(async (delivery) => {
+      const { message } = delivery;
+      if (message.kind !== 'Answered' || message.answer.outcome !== 'order') return;
+      const { shipments } = message.answer.order;
+      const named = new Set(shipments.length > 0 ? snsOf(this.get(delivery)?.parts ?? []) : []);
+      const others = shipments.flatMap(({ sns }) => sns.filter((sn) => !named.has(sn)));
+      if (others.length > 0) message.books = await this.findBooks(others);
+    });
+    await Promise.all(lookUps);
   }
 
   override set(delivery: Delivery<DispatchMessage | Due>, parcel: Package | null): void {

@@ -1,9 +1,18 @@
 import { groupBy, required } from '../../src/collections.js';
 import type { StateReader, Stored } from '../../src/engine/ports.js';
 import type { Candidates } from './candidates.js';
-import { copiesNeeded, holdsNeeded, poolsNeeded, type Deliveries, type PoolNeed } from './needs.js';
+import { copiesNeeded, holdsNeeded, newNeed, poolsNeeded, type Deliveries, type PoolNeed } from './needs.js';
 import { loadedPoolsFor, recallTakers } from './opening.js';
-import { attemptOfHold, type Hold, type Page, type Pool, type PoolKey } from './records.js';
+import {
+  attemptOfHold,
+  levelIdOf,
+  listingOf,
+  poolIdOf,
+  type Hold,
+  type Page,
+  type Pool,
+  type PoolKey,
+} from './records.js';
 import { CachedPool, type PoolSummary } from './rules/cached-pool.js';
 import { emptyPool, LoadedPool } from './rules/loaded-pool.js';
 import type { Stock } from './rules/stock.js';
@@ -42,17 +51,21 @@ export class Loader {
       this.load('operations', stock.operations, operations),
     ]);
     // A copy of another ISBN may belong to another owner, so its hold is not ours to read.
-    const named = holdings.filter(({ sn, isbn }) => stock.copy(sn)?.isbn === isbn).map(({ sn }) => sn);
+    const named = holdings
+      .filter(({ sn, isbn }) => isbn === undefined || stock.copy(sn)?.isbn === isbn)
+      .map(({ sn }) => sn);
     await this.loadHoldings(named);
 
     const needs = poolsNeeded(stock, deliveries, this.now);
     const unloaded = [...needs].filter(([id]) => !stock.pools.has(id));
     await this.takeCandidates(unloaded);
-    await this.loadPools(new Map(unloaded.filter(([id]) => !stock.pools.has(id))));
-
+    await this.loadLevels(needs);
+    await this.loadLevels(this.otherQueues(needs));
     const loadedPools = [...needs].flatMap(([id, need]) => {
-      const loaded = stock.pool(id);
-      return loaded instanceof LoadedPool ? { loaded, need } : [];
+      if (!(stock.pool(id) instanceof LoadedPool)) return [];
+      const ids = new Set([...stock.poolsFor(id).map(({ pool }) => poolIdOf(pool)), ...need.copies.map(poolIdOf)]);
+      const isAwaited = need.grows && stock.loadedPool(id).backorders.length > 0;
+      return Array.from(ids, (poolId) => ({ loaded: stock.loadedPool(poolId), need, isAwaited }));
     });
     await this.loadPages(loadedPools);
     await this.loadHolds(
@@ -61,8 +74,34 @@ export class Loader {
     await this.loadRivals(loadedPools, named);
   }
 
-  /** Reads pools from MongoDB. One that does not exist yet is made from its need. */
-  async loadPools(needs: Map<string, (PoolKey & { partition: number }) | null>): Promise<void> {
+  /** A backorder that is served here may stand in the queues of other warehouses too. */
+  private otherQueues(needs: Map<string, PoolNeed>): Map<string, PoolNeed> {
+    const others = new Map<string, PoolNeed>();
+    for (const [id, need] of needs) {
+      for (const { warehouses = [] } of need.grows ? this.stock.loadedPool(id).backorders : []) {
+        for (const warehouse of warehouses)
+          others.set(levelIdOf({ ...need, warehouse }), newNeed({ ...need, warehouse }, need.partition));
+      }
+    }
+    return others;
+  }
+
+  /** Reads the pools of these levels from MongoDB, unless the step has them. Without a need, the level is stored. */
+  async loadLevels(needs: Map<string, PoolNeed | null>): Promise<void> {
+    await this.loadPools(needs);
+    const graded = new Map<string, PoolKey & { partition: number }>();
+    for (const [id, need] of needs) {
+      const { pool, grades = [] } = this.stock.pool(id);
+      for (const grade of [...grades, ...(need?.copies.map((copy) => copy.grade) ?? [])]) {
+        if (grade) graded.set(poolIdOf({ ...pool, grade }), { ...pool, grade });
+      }
+    }
+    await this.loadPools(graded);
+  }
+
+  /** One that does not exist yet is made from its key. */
+  private async loadPools(all: Map<string, (PoolKey & { partition: number }) | null>): Promise<void> {
+    const needs = new Map([...all].filter(([id]) => !this.stock.pools.has(id)));
     if (needs.size === 0) return;
     const { state, summaries } = this.sources;
     const pools = new Map((await state.find<Pool>('pools', [...needs.keys()])).map((pool) => [pool._id, pool]));
@@ -78,7 +117,9 @@ export class Loader {
     const { candidates, summaries } = this.sources;
     const plain = needs.flatMap(([poolId, { exact, demand: count }]) => {
       const summary = exact ? undefined : summaries.get(poolId);
-      return summary && count <= summary.onOffer ? { poolId, generation: summary.generation, count, summary } : [];
+      return summary && !summary.isGraded && count <= summary.onOffer
+        ? { poolId, generation: summary.generation, count, summary }
+        : [];
     });
     const byPartition = groupBy(plain, (want) => want.summary.partition);
     await Promise.all(
@@ -94,13 +135,16 @@ export class Loader {
     );
   }
 
-  private async loadPages(loadedPools: { loaded: LoadedPool; need: PoolNeed }[]): Promise<void> {
+  private async loadPages(loadedPools: { loaded: LoadedPool; need: PoolNeed; isAwaited: boolean }[]): Promise<void> {
     const wanted = new Map<string, LoadedPool>();
-    for (const { loaded, need } of loadedPools) {
-      // A pool with backorders is empty, unless they wait for a supplier, whose copies can be on any page.
-      const whole = need.bySupplier || (need.grows && loaded.backorders.length > 0);
+    for (const { loaded, need, isAwaited } of loadedPools) {
+      // A pool with backorders is empty, unless they wait for other grades or for a supplier, whose copies can be on any page.
+      const whole = need.bySupplier || isAwaited;
       for (const id of loaded.pagesForTaking(whole ? Infinity : need.demand)) wanted.set(id, loaded);
-      for (const listing of need.listings) for (const id of loaded.pagesFor(listing)) wanted.set(id, loaded);
+      for (const copy of need.copies) {
+        if (poolIdOf(copy) === loaded.pool._id)
+          for (const id of loaded.pagesFor(listingOf(copy))) wanted.set(id, loaded);
+      }
     }
     if (wanted.size === 0) return;
     for (const page of await this.sources.state.find<Page>('pages', [...wanted.keys()])) {

@@ -30,9 +30,10 @@ export function matchingProcessor(sources: Sources, settings: MatchingSettings):
 function weigh(message: MatchingMessage): number {
   switch (message.kind) {
     case 'StockOperation':
+    case 'Departed':
       return 1;
     case 'Match':
-      return sumOf(message.lines, (line) => line.quantity);
+      return sumOf(message.lines, (line) => line.quantity) * Math.max(1, message.warehouses.length);
     case 'Release':
       return message.atMost;
     case 'Ship':

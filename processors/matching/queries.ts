@@ -3,7 +3,7 @@ import type { ClientSession, Db } from 'mongodb';
 import { chunked, sumOf } from '../../src/collections.js';
 import { IDS_PER_QUERY } from '../../src/mongo/store.js';
 import { iso } from '../../src/time.js';
-import { snOf, type Copy, type Hold, type Movement, type Pool } from './records.js';
+import { backorderedIn, snOf, type Copy, type Hold, type Movement, type Pool } from './records.js';
 import type { Holding } from './rules/stock.js';
 import { HAS_SN, QUARANTINED, stockReader } from './stock-reader.js';
 
@@ -44,13 +44,14 @@ export async function findPools(db: Db, isbn: string) {
     .find({ _id: { $gt: `${isbn}/`, $lt: `${isbn}0` } })
     .toArray();
   const held = await stockReader(db).findHolders(pools.flatMap(({ head }) => head.map(snOf)));
-  return pools.map(({ warehouse, condition, head, pages, backorders }) => {
+  return pools.map(({ warehouse, condition, grade = null, head, pages, backorders }) => {
     const free = head.map(snOf).filter((sn) => !held.has(sn));
     return {
       warehouse,
       condition,
+      grade,
       available: free.length + sumOf(pages, ({ count }) => count),
-      backordered: sumOf(backorders, ({ missing }) => missing),
+      backordered: backorderedIn({ warehouse, backorders }),
       nextSns: free.slice(0, NEXT_SNS_SHOWN),
     };
   });

@@ -1,4 +1,5 @@
 // What matching stores.
+import { sumOf } from '../../src/collections.js';
 import type { Condition, Fill, StockEvent } from '../../src/contract/types.js';
 import type { Stored, Timed } from '../../src/engine/ports.js';
 
@@ -6,10 +7,16 @@ export interface PoolKey {
   isbn: string;
   warehouse: string;
   condition: Condition;
+  grade?: string | null;
 }
 
-export function poolIdOf({ isbn, condition, warehouse }: PoolKey): string {
-  return `${isbn}/${condition}/${warehouse}`;
+export function poolIdOf({ isbn, condition, warehouse, grade }: PoolKey): string {
+  return `${isbn}/${condition}${grade ? `:${grade}` : ''}/${warehouse}`;
+}
+
+/** The id of the pool without a grade. It also names the graded ones, and has the queue and the level for them all. */
+export function levelIdOf({ isbn, condition, warehouse }: PoolKey): string {
+  return poolIdOf({ isbn, condition, warehouse });
 }
 
 /** A copy, under its SN. Reserving and shipping leave it untouched: a hold says who has it. */
@@ -18,7 +25,7 @@ export interface Copy extends Stored, PoolKey {
   receivedAt: number;
   writtenOff: boolean;
   /** The operation that brought it in. */
-  receipt: { operationId: string | null; digest: string; at: number; warehouse: string; condition: Condition };
+  receipt: { operationId: string | null; digest: string; at: number } & Omit<PoolKey, 'isbn'>;
 }
 
 export interface HeldCopy {
@@ -29,6 +36,8 @@ export interface HeldCopy {
   /** These two once it was shipped or found missing. */
   packageId?: string;
   leftAt?: number;
+  /** The SNs whose place it took in exchanges. Messages that were under way still name those. */
+  replaces?: string[];
 }
 
 /** What one attempt has in one partition. A unique index on `copies.sn` is what keeps a copy to one holder. */
@@ -40,10 +49,16 @@ export interface Hold extends Stored {
   businessType: string;
   source: string | null;
   warehouse: string;
+  /** All that it has drawn on, unless that is just `warehouse`. */
+  warehouses?: string[];
   condition: Condition;
   copies: HeldCopy[];
   /** The ISBNs in whose backorder queues it stands. */
   waitingFor: string[];
+}
+
+export function warehousesOf({ warehouse, warehouses }: { warehouse: string; warehouses?: string[] }): string[] {
+  return warehouses?.length ? warehouses : [warehouse];
 }
 
 export function holdIdOf({ requestId, attempt }: { requestId: string; attempt: number }, partition: number): string {
@@ -69,6 +84,11 @@ export function snOf(listing: Listing): string {
   return listing.slice(TIME_DIGITS, end < 0 ? undefined : end);
 }
 
+export function supplierOf(listing: Listing): string | null {
+  const end = listing.indexOf('\n');
+  return end < 0 ? null : listing.slice(end + 1);
+}
+
 export function isFrom(listing: Listing, supplier: string): boolean {
   return listing.endsWith(`\n${supplier}`);
 }
@@ -77,10 +97,19 @@ export interface Backorder {
   holdId: string;
   missing: number;
   supplier: string | null;
+  grades?: string[];
+  /** With several, it stands in the queue of each, and counts in the level of the first. */
+  warehouses?: string[];
+  /** When its attempt started. */
+  since?: number;
+}
+
+export function backorderedIn({ warehouse, backorders }: { warehouse: string; backorders: Backorder[] }): number {
+  return sumOf(backorders, ({ warehouses, missing }) => ((warehouses?.[0] ?? warehouse) === warehouse ? missing : 0));
 }
 
 /**
- * The free copies of one ISBN, warehouse and condition, oldest first: a head, and then pages.
+ * The free copies of one ISBN, warehouse, condition and grade, oldest first: a head, and then pages.
  * Taking a copy from the head writes only a hold, so the head may list held copies. Pages never do.
  */
 export interface Pool extends Stored, PoolKey {
@@ -95,6 +124,8 @@ export interface Pool extends Stored, PoolKey {
   backorders: Backorder[];
   /** Recent `fill: all` holds that the head no longer shows, and that may yet give their copies back. */
   takers: string[];
+  /** The grades that have a pool beside this one. */
+  grades?: string[];
 }
 
 export const REMEMBERED_TAKERS = 64;
@@ -118,9 +149,12 @@ export interface Movement extends Stored {
   sn: string;
   sequence: number;
   at: number;
-  movement: 'released' | 'restocked' | 'restored' | 'marked-defective' | 'written-off';
+  movement:
+    'released' | 'restocked' | 'restored' | 'marked-defective' | 'written-off' | 'moved' | 'regraded' | 'corrected';
   warehouse: string;
   condition: Condition;
+  grade?: string | null;
+  exchangedWith?: string | null;
   operationId: string | null;
   reason: string | null;
   /** The hold that this movement took the copy out of. */

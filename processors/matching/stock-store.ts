@@ -4,15 +4,16 @@ import type { Write } from '../../src/engine/ports.js';
 import type { Delivery, Due, StateStore, Step, StoreContext } from '../../src/engine/processor.js';
 import type { SetRef } from './candidates.js';
 import { Loader, type Sources } from './loader.js';
-import type { Deliveries } from './needs.js';
-import type { Sweep } from './records.js';
+import { isPrepared, type Deliveries } from './needs.js';
+import { poolIdOf, type Sweep } from './records.js';
 import { CachedPool, packed, unpacked, type PackedSns, type PoolSummary } from './rules/cached-pool.js';
 import { publishLevels, type MatchingMessage } from './rules/decide.js';
-import { LoadedPool, type PoolChanges } from './rules/loaded-pool.js';
+import type { PoolChanges } from './rules/loaded-pool.js';
 import { Stock } from './rules/stock.js';
 
 export interface MatchingSettings {
   defaultWarehouse: string;
+  grades: readonly string[];
   /** How long an SN may stay in the dedup set before it counts as left behind by a dead consumer. */
   purgeAfterMs: number;
   /** The pause between two rounds of publishing every stock level again. */
@@ -21,8 +22,8 @@ export interface MatchingSettings {
 
 /** At most 160,000 pools. One that drops out is read from MongoDB when it is next asked for. */
 const SUMMARIES_BYTES = 40_000_000;
-const bytesOf = ({ taken, takers }: PoolSummary) =>
-  250 + taken.length + takers.length * (40 + (takers[0]?.length ?? 0));
+const bytesOf = ({ taken, takers, suppliers = '' }: PoolSummary) =>
+  250 + suppliers.length + taken.length + takers.length * (40 + (takers[0]?.length ?? 0));
 const POOLS_PER_SWEEP_STEP = 100;
 const SWEEP_STEP_MS = 1_000;
 const PURGE_CHECKS_PER_PERIOD = 12;
@@ -60,7 +61,7 @@ export class StockStore implements StateStore<Stock, MatchingMessage> {
   }
 
   async load(all: Delivery<MatchingMessage | Due>[], now: number): Promise<void> {
-    const stock = new Stock(this.settings.defaultWarehouse);
+    const stock = new Stock(this.settings.defaultWarehouse, this.settings.grades);
     const loader = new Loader(stock, { ...this.sources, state: this.context.state, summaries: this.summaries }, now);
     const sweeping = [...new Set(all.flatMap(({ partition, message }) => (message.kind === 'Due' ? partition : [])))];
     this.pending = { stock, loader, summaries: new Map(), refills: [], sweeping };
@@ -69,7 +70,7 @@ export class StockStore implements StateStore<Stock, MatchingMessage> {
 
   get({ partition, message }: Delivery<MatchingMessage | Due>): Stock | Promise<Stock> {
     const { stock, loader } = required(this.pending, 'step');
-    if (message.kind === 'Due' || isPrepared(stock, message)) return stock;
+    if (message.kind === 'Due' || isPrepared(stock, partition, message)) return stock;
     return loader.prepare([{ partition, message }]).then(() => stock);
   }
 
@@ -92,7 +93,8 @@ export class StockStore implements StateStore<Stock, MatchingMessage> {
       const { generation, partition } = summary;
       if (changes) writes.push(...writesFor(changes));
       pending.summaries.set(poolId, summary);
-      if (offered.length > 0 || changes) pending.refills.push({ poolId, generation, partition, sns: packed(offered) });
+      if (!summary.isGraded && (offered.length > 0 || changes))
+        pending.refills.push({ poolId, generation, partition, sns: packed(offered) });
     }
     // After a loss of Redis these are thousands of heads, which the commit does not need.
     stock.pools.clear();
@@ -141,15 +143,17 @@ export class StockStore implements StateStore<Stock, MatchingMessage> {
 
     const poolIds = await this.sources.stock.listPools(partition, sweep.after, POOLS_PER_SWEEP_STEP);
     const toRead = new Map<string, null>();
-    for (const poolId of poolIds) {
+    // A graded pool is published and tidied with its level.
+    for (const poolId of poolIds.filter((id) => !/^[^/]*\/[^/]*:/.test(id))) {
       stock.changedLevels.add(poolId);
       if (stock.pools.has(poolId)) continue;
       const summary = this.summaries.peek(poolId);
-      if (summary?.taken === '') stock.pools.set(poolId, new CachedPool(summary, []));
+      if (summary?.taken === '' && !summary.isGraded) stock.pools.set(poolId, new CachedPool(summary, []));
       else toRead.set(poolId, null);
     }
-    await loader.loadPools(toRead);
-    for (const poolId of toRead.keys()) stock.loadedPool(poolId).tidy();
+    await loader.loadLevels(toRead);
+    for (const { pool } of [...toRead.keys()].flatMap((id) => stock.poolsFor(id)))
+      stock.loadedPool(poolIdOf(pool)).tidy();
     const after = poolIds[POOLS_PER_SWEEP_STEP - 1];
     const document = after === undefined ? rest : { ...rest, dueAt: now + SWEEP_STEP_MS, after };
     return [{ kind: 'replace', collection: 'sweeps', document }];
@@ -171,16 +175,6 @@ export class StockStore implements StateStore<Stock, MatchingMessage> {
     }
     if (this.cancelPurge) this.schedulePurge();
   }
-}
-
-/** True when the bulk load has surely covered a message, whatever the messages before it did. */
-function isPrepared(stock: Stock, message: MatchingMessage): boolean {
-  if (message.kind !== 'Match') return message.kind === 'Ship';
-  if (message.supplier !== null) return false;
-  return message.lines.every(({ isbn, quantity, sns }) => {
-    const pool = stock.pool(stock.poolIdFor(message, isbn));
-    return !(pool instanceof LoadedPool) || (sns.length === 0 && pool.canServe(quantity));
-  });
 }
 
 function writesFor({ pool, pages }: PoolChanges): Write[] {

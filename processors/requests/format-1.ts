@@ -1,5 +1,6 @@
 // Requests as format 1 stored them. Those with a part on its way are migrated, and the others are read through `upgrade`.
 import type { Db } from 'mongodb';
+import { PURCHASE } from '../../src/business-types.js';
 import { inBatches, sumOf } from '../../src/collections.js';
 import { digestOf } from '../../src/digest.js';
 import type { Migration } from '../../src/mongo/storage.js';
@@ -13,12 +14,33 @@ type Run = Part & { from: number; trackingNumbers: string[] };
 
 export function upgrade(stored: Request): Request {
   if ('shipping' in (stored as object)) return stored;
+  const { warehouse, holdMs } = stored.terms;
+  const terms = {
+    ...stored.terms,
+    warehouses: [warehouse],
+    split: true,
+    longestHoldMs: Math.max(holdMs, PURCHASE.longestHoldMs),
+  };
   const all = stored.lines.flatMap(({ isbn, sns }) => sns.map((sn) => ({ isbn, sn })));
   const parts = (stored.parts as Run[]).map(({ from, trackingNumbers, ...part }) => {
     const tracking = trackingNumbers.map((trackingNumber) => ({ trackingNumber, carrier: null }));
-    return { ...EMPTY_PART, ...part, copies: copiesByIsbn(all.slice(from, from + part.count)), tracking };
+    return {
+      ...EMPTY_PART,
+      ...part,
+      warehouse,
+      recall: stored.ending?.reason ?? null,
+      copies: copiesByIsbn(all.slice(from, from + part.count)),
+      tracking,
+    };
   });
-  return { ...unknownRequest(stored._id, stored.partition, 0), ...stored, parts };
+  return {
+    ...unknownRequest(stored._id, stored.partition, 0),
+    ...stored,
+    terms,
+    route: [warehouse],
+    wasReserved: stored.state === 'reserved' || parts.length > 0,
+    parts,
+  };
 }
 
 /** The key followed from the address, in a way that may change from now on. */

@@ -28,6 +28,10 @@ function weigh(message: RequestMessage): number {
   switch (message.kind) {
     case 'Reserve':
       return sumOf(message.lines, (line) => line.quantity);
+    case 'Amend':
+      return 10 + sumOf(message.lines ?? [], (line) => line.quantity);
+    case 'Exchanged':
+      return 10 + message.swaps.length;
     case 'Matched':
       return sumOf(message.lines, (line) => line.sns.length);
     default:

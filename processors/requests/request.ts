@@ -2,9 +2,16 @@
 import { PURCHASE, type BusinessType } from '../../src/business-types.js';
 import type {
   Address,
+  Amend,
   Copies,
+  Exchange,
   Fill,
+  Line,
   MetadataEntry,
+  OrderShipped,
+  Origin,
+  Pause,
+  Paused,
   Reserve,
   Shipping,
   Shortage,
@@ -39,7 +46,10 @@ export interface Terms extends BusinessType {
   businessType: string;
   fill: Fill;
   autoConfirm: boolean;
+  /** The first of those that it may draw on. */
   warehouse: string;
+  warehouses: string[];
+  split: boolean;
   supplier: string | null;
   metadata: MetadataEntry[];
 }
@@ -49,15 +59,23 @@ export interface RequestLine {
   quantity: number;
   /** The SNs that the reserve named. */
   named: string[];
+  /** The only ones that will do. Without them, any copy does. */
+  grades?: string[];
   /** The copies that this attempt was given, also those that it has since released. */
   sns: string[];
+  /** For those of them that are graded, or not in the first warehouse. */
+  origins?: Origin[];
   shortage: Shortage | null;
+  /** During a survey, how many copies each warehouse could give. */
+  offers?: number[];
 }
 
 /** Some of the attempt's copies, which travel in one package. Messages name it by its place in the list and its round. */
 export interface Part {
   copies: Copies[];
+  /** With those that are lost. */
   count: number;
+  warehouse: string;
   /** The key under which it was sent to packing. */
   destinationKey: string;
   round: number;
@@ -68,6 +86,14 @@ export interface Part {
   tracking: Tracking[];
   /** Copies that the platform did not ship. They are in quarantine. */
   missing: string[];
+  /** Copies that left in another order, with nothing in their place. `offered` was, and did not meet the terms. */
+  lost: { isbn: string; sn: string; offered: string | null }[];
+  /** What has left of an order that is still open. */
+  left: string[];
+  /** News of shipments that waits until matching has recorded the last. */
+  news: OrderShipped[];
+  /** Why it has been asked back. */
+  recall: string | null;
   /** Why the platform will not cancel its order. */
   cancelRefusal: string | null;
 }
@@ -83,11 +109,19 @@ export interface Ending {
   laterCancels?: (string | null)[];
 }
 
+/** An amend or a pause that waits for copies to be matched, and then for its parts to come back. */
+export interface Change {
+  command: Amend | Pause;
+  /** What its new lines need besides the copies that the request has. */
+  added: RequestLine[];
+  hasRecalled: boolean;
+}
+
 /** One event of the request, less what is read from the request when it is published. */
 export interface Notice {
   version: number;
   at: number;
-  type: RequestState | 'cancel-failed' | 'command-deferred' | 'command-refused';
+  type: RequestState | `${'cancel' | 'amend' | 'pause'}-failed` | 'command-deferred' | 'command-refused';
   state: RequestState;
   attempt: number;
   source: string | null;
@@ -95,6 +129,8 @@ export interface Notice {
   commandId: string | null;
   reason: string | null;
   detail: string | null;
+  paused?: Paused;
+  exchanges?: Exchange[];
 }
 
 /** One undoing step of the saga. */
@@ -136,10 +172,21 @@ export interface Request extends Timed {
   terms: Terms;
   address: Address;
   shipping: Shipping | null;
+  express: boolean;
   attempt: number;
   startedAt: number;
   lines: RequestLine[];
   confirmed: boolean;
+  wasReserved: boolean;
+  holdUntil: number | null;
+  paused: Paused | null;
+  change: Change | null;
+  /** The warehouses to draw on, in order. Null until a survey has shown which can fill the request. */
+  route: string[] | null;
+  /** The survey said that the one warehouse of the route has everything. */
+  expectsWhole: boolean;
+  /** The books to ask for again, once matching has answered all else. */
+  toMatch: string[];
   /** How often matching was asked, and how often that was for lines that were contended. */
   rounds: number;
   retries: number;
@@ -160,12 +207,31 @@ export interface Request extends Timed {
   compensations: Compensation[];
 }
 
-export function freshAttempt(attempt: number, lines: RequestLine[], now: number) {
+export function emptied({ isbn, quantity, named, grades }: Omit<RequestLine, 'sns' | 'shortage'>): RequestLine {
+  return { isbn, quantity, named, ...(grades?.length && { grades }), sns: [], shortage: null };
+}
+
+export function requestLines(lines: Line[]): RequestLine[] {
+  return lines.map((line) => emptied({ ...line, named: line.sns }));
+}
+
+export function lackOf({ quantity, sns }: RequestLine): number {
+  return Math.max(0, quantity - sns.length);
+}
+
+export function freshAttempt(attempt: number, { lines, terms }: Pick<Request, 'lines' | 'terms'>, now: number) {
   return {
     attempt,
     startedAt: now,
-    lines: lines.map(({ isbn, quantity, named }): RequestLine => ({ isbn, quantity, named, sns: [], shortage: null })),
+    lines: lines.map(emptied),
     confirmed: false,
+    wasReserved: false,
+    holdUntil: null,
+    paused: null,
+    change: null,
+    route: terms.warehouses.length > 1 ? null : terms.warehouses,
+    expectsWhole: false,
+    toMatch: [],
     rounds: 0,
     retries: 0,
     olderRival: false,
@@ -185,6 +251,8 @@ const NO_TERMS: Terms = {
   fill: 'all',
   autoConfirm: false,
   warehouse: '',
+  warehouses: [],
+  split: true,
   supplier: null,
   metadata: [],
 };
@@ -212,7 +280,8 @@ export function unknownRequest(requestId: string, partition: number, now: number
     terms: NO_TERMS,
     address: NO_ADDRESS,
     shipping: null,
-    ...freshAttempt(0, [], now),
+    express: false,
+    ...freshAttempt(0, { lines: [], terms: NO_TERMS }, now),
     intents: [],
     answers: [],
     announcement: null,
@@ -230,9 +299,16 @@ export function wasUndone(state: RequestState): boolean {
   return state === 'cancelled' || state === 'expired' || state === 'rejected';
 }
 
+export const REST_FIELDS = ['state', 'ending', 'change', 'awaitedSettlements'] as const;
+
 /** Nothing more will happen without a command, new stock or the end of a hold. */
-export function isAtRest({ state, ending }: Pick<Request, 'state' | 'ending'>): boolean {
-  if (ending) return false;
+export function isAtRest({
+  state,
+  ending,
+  change,
+  awaitedSettlements,
+}: Pick<Request, (typeof REST_FIELDS)[number]>): boolean {
+  if (ending || change || awaitedSettlements > 0) return false;
   return (
     state === 'unknown' || state === 'reserved' || state === 'backordered' || hasShipped(state) || wasUndone(state)
   );
@@ -245,15 +321,24 @@ export function isTravelling(part: Part): boolean {
 export const EMPTY_PART: Omit<Part, 'round'> = {
   copies: [],
   count: 0,
+  warehouse: '',
   destinationKey: '',
   status: 'unpacked',
   packageId: null,
   orderId: null,
   tracking: [],
   missing: [],
+  lost: [],
+  left: [],
+  news: [],
+  recall: null,
   cancelRefusal: null,
 };
 
 export function hasParts({ parts }: Request): boolean {
   return parts.some(({ status }) => status !== 'unpacked');
+}
+
+export function hasLeft({ status, left, news }: Part): boolean {
+  return status === 'shipped' || left.length + news.length > 0;
 }

@@ -1,9 +1,12 @@
+import type { Paused } from '../../src/contract/types.js';
 import type { Command } from '../../src/input/command.js';
 import { iso, isoOrNull } from '../../src/time.js';
 import { isAtRest, type Notice, type Request } from './request.js';
 import { digestOfCommand, findAnswer } from './rules/answers.js';
 import { visibleLines } from './rules/copies.js';
 import { packagesOf } from './rules/events.js';
+import { attemptMeant } from './rules/judgement.js';
+import { deadlineOf } from './rules/reservation.js';
 
 export type RequestView = ReturnType<typeof viewOf>;
 
@@ -21,21 +24,29 @@ export function viewOf(request: Request) {
     atRest: isAtRest(request),
     version,
     since: iso(request.since),
-    expiresAt: state === 'reserved' || state === 'backordered' ? isoOrNull(request.deadline) : null,
+    expiresAt: state === 'reserved' || state === 'backordered' ? isoOrNull(deadlineOf(request)) : null,
     source: terms.source,
     businessType: known ? terms.businessType : null,
     fill: known ? terms.fill : null,
-    warehouse: known ? terms.warehouse : null,
+    warehouse: known ? (request.route?.[0] ?? terms.warehouse) : null,
+    warehouses: terms.warehouses,
+    express: request.express,
+    paused: pausedView(request.paused),
     metadata: Object.fromEntries(terms.metadata.map(({ key, value }) => [key, value])),
     shipping: request.shipping && { carrier: request.shipping.carrier, service: request.shipping.service },
     packages: packagesOf(request),
     missingSns: parts.flatMap((part) => part.missing),
-    waitingCommands: request.intents.map(({ command }) => ({
+    waitingCommands: [...(request.change ? [request.change] : []), ...request.intents].map(({ command }) => ({
       command: command.kind.toLowerCase(),
-      attempt: command.attempt,
+      attempt: attemptMeant(command, Math.max(attempt, 1)),
       commandId: command.commandId,
     })),
-    timeline: request.timeline.map((notice) => ({ ...notice, at: iso(notice.at) })),
+    timeline: request.timeline.map((notice) => ({
+      ...notice,
+      at: iso(notice.at),
+      paused: pausedView(notice.paused),
+      exchanges: notice.exchanges ?? [],
+    })),
     compensations: request.compensations.map((entry) => ({
       ...entry,
       at: iso(entry.at),
@@ -44,6 +55,8 @@ export function viewOf(request: Request) {
   };
 }
 
+const pausedView = (paused?: Paused | null) => (paused ? { since: iso(paused.since), reason: paused.reason } : null);
+
 /** What became of a command. `refusal` is the event that refused it, or that said its cancel failed. */
 export function outcomeOf(request: Request, command: Command): { refusal: Notice | null; isWaiting: boolean } {
   const answer = findAnswer(request, { ...command, digest: digestOfCommand(command) });
@@ -51,7 +64,7 @@ export function outcomeOf(request: Request, command: Command): { refusal: Notice
     command.kind === 'Cancel' &&
     type === 'cancel-failed' &&
     commandId === command.commandId &&
-    attempt === command.attempt;
+    (command.everyAttempt || attempt === command.attempt);
   const refusal = answer?.outcome === 'refused' ? answer.notice : (request.timeline.findLast(isItsFailure) ?? null);
   return { refusal, isWaiting: answer?.outcome === 'deferred' };
 }

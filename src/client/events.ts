@@ -36,6 +36,8 @@ function join(records: EventRecord[]): OutboundEvent {
   return {
     ...first,
     lines: Array.from(lines.values(), joinLine),
+    exchanges: records.flatMap((record) => record.exchanges).map((exchange) => ({ ...exchange })),
+    paused: first.paused && { ...first.paused },
     packages: Array.from(packages.values(), joinPackage),
   };
 }
@@ -44,7 +46,12 @@ function joinLine(pieces: EventLine[]): EventLine {
   const { isbn, quantity, shortage } = required(pieces[0], 'piece');
   const refusedSns = pieces.flatMap((piece) => piece.shortage?.refusedSns ?? []).map((refused) => ({ ...refused }));
   const sns = pieces.flatMap((piece) => piece.sns);
-  return { isbn, quantity, sns, shortage: shortage && { ...shortage, refusedSns } };
+  const byGrade = groupBy(
+    pieces.flatMap((piece) => piece.grades),
+    ({ grade }) => grade,
+  );
+  const grades = Array.from(byGrade, ([grade, some]) => ({ grade, sns: some.flatMap(({ sns }) => sns) }));
+  return { isbn, quantity, sns, grades, shortage: shortage && { ...shortage, refusedSns } };
 }
 
 function joinPackage(pieces: EventPackage[]): EventPackage {

@@ -27,7 +27,7 @@ export class Evidence {
   private sawStateTwice = false;
 
   constructor(readonly command: Command) {
-    this.attempt = command.kind === 'Reserve' ? 1 : command.attempt + Number(command.kind === 'Reoutbound');
+    this.attempt = command.kind === 'Reserve' ? 1 : (command.attempt ?? 1) + Number(command.kind === 'Reoutbound');
   }
 
   get size(): number {

@@ -25,7 +25,8 @@ export interface WaitOptions {
 /** An event of outbound.events, with all its parts joined. */
 export type OutboundEvent = Omit<EventRecord, 'part' | 'parts'>;
 
-export type Goal = 'backordered' | 'reserved' | 'pending-merge' | 'packed' | 'ordered' | 'shipped' | 'cancelled';
+export type Goal =
+  'backordered' | 'reserved' | 'pending-merge' | 'packed' | 'ordered' | 'shipped' | 'cancelled' | 'applied';
 
 /** A command that Kafka has stored. */
 export interface SentCommand {

@@ -87,6 +87,7 @@ function configFrom(settings: Settings) {
     },
     businessTypes: settings.BUSINESS_TYPES,
     defaultWarehouse: settings.DEFAULT_WAREHOUSE,
+    grades: settings.GRADES,
     purgeAfterMs: settings.PURGE_AFTER,
     levelSweepMs: settings.LEVEL_SWEEP,
   };

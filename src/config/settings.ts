@@ -1,6 +1,6 @@
 // Every setting, by its name in the environment less "OUTBOUND_". docs/configuration.md describes them.
 import { z } from 'zod';
-import { DEFAULT_BUSINESS_TYPES, PURCHASE, type BusinessType } from '../business-types.js';
+import { DEFAULT_BUSINESS_TYPES, DEFAULT_GRADES, PURCHASE, type BusinessType } from '../business-types.js';
 import { LIMITS } from '../contract/limits.js';
 
 const UNITS: Record<string, number> = { ms: 1, s: 1_000, m: 60_000, h: 3_600_000, d: 86_400_000 };
@@ -40,6 +40,7 @@ const token = z.string().regex(/^[\x21-\x7e]{16,}$/, 'must have at least 16 char
 const businessType = z.strictObject({
   condition: z.enum(['good', 'defective']).optional(),
   hold: duration().optional(),
+  longestHold: duration().optional(),
   backorder: duration().optional(),
   packingWindow: duration(0).optional(),
   packageSize: count(1, LIMITS.copiesPerPackage).optional(),
@@ -58,11 +59,14 @@ const businessTypes = z
   .pipe(z.record(name, businessType))
   .transform((given) => {
     const types = new Map(DEFAULT_BUSINESS_TYPES);
-    for (const [key, { condition, hold, backorder, packingWindow, packageSize }] of Object.entries(given)) {
+    for (const [key, { condition, hold, longestHold, backorder, packingWindow, packageSize }] of Object.entries(
+      given,
+    )) {
       const base = types.get(key) ?? PURCHASE;
       types.set(key, {
         condition: condition ?? base.condition,
         holdMs: hold ?? base.holdMs,
+        longestHoldMs: longestHold ?? Math.max(hold ?? 0, base.longestHoldMs),
         backorderMs: backorder ?? base.backorderMs,
         packingWindowMs: packingWindow ?? base.packingWindowMs,
         packageSize: packageSize ?? base.packageSize,
@@ -123,6 +127,14 @@ export const SETTINGS = z.object({
 
   BUSINESS_TYPES: businessTypes.default(DEFAULT_BUSINESS_TYPES),
   DEFAULT_WAREHOUSE: name.default('main'),
+  GRADES: list
+    .pipe(
+      z
+        .array(name.regex(/^[^/]*$/, 'must not contain "/"'))
+        .max(LIMITS.grades, `must have at most ${LIMITS.grades} names`),
+    )
+    .refine((grades) => new Set(grades).size === grades.length, 'must not have a name twice')
+    .default(DEFAULT_GRADES),
   PURGE_AFTER: duration().default(6 * 60_000),
   LEVEL_SWEEP: duration().default(10 * 60_000),
 });

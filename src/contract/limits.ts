@@ -6,6 +6,8 @@ export const LIMITS = {
   copiesPerRequest: 50_000,
   namedSnsPerRequest: 10_000,
   copiesPerPackage: 5_000,
+  warehousesPerRequest: 16,
+  grades: 16,
   attempts: 1_000,
   snBytes: 64,
   /** Ids, and the names of sources, warehouses, suppliers and business types. */

@@ -18,6 +18,8 @@ export interface LineRecord {
   quantity: number;
   /** Copies that must be among them. */
   sns: null | string[];
+  /** The only grades that will do, in order of preference. */
+  grades: null | string[];
 }
 
 /** How the books should travel. Only requests that agree on it share a package. */
@@ -29,20 +31,20 @@ export interface Shipping {
 
 /** A command about one request. The record key is the request id. */
 export interface CommandRecord {
-  /** reserve, confirm, cancel or reoutbound. */
+  /** reserve, confirm, cancel, reoutbound, amend, pause or resume. */
   command: string;
   requestId: string;
-  /** Makes a repeat get the first answer, also when that was a refusal. */
+  /** Makes a repeat get the first answer, also when that was a refusal. Required for amend, pause and resume. */
   commandId: null | string;
   /** The originating service. All commands of a request must give the same one. */
   source: null | string;
-  /** The attempt that is meant; for reoutbound, the one it replaces. Not for reserve. */
+  /** The attempt that is meant; for reoutbound, the one it replaces. Not for reserve. Optional for amend, pause and resume. */
   attempt: null | number;
   /** Required for reserve. */
   businessType: null | string;
-  /** Required for reserve. For reoutbound, a new destination. */
+  /** Required for reserve. For reoutbound and amend, a new destination. */
   address: null | Address;
-  /** Required for reserve. */
+  /** Required for reserve. For amend, the whole new list. */
   lines: null | LineRecord[];
   /** all (the default), partial or backorder. */
   fill: null | string;
@@ -52,9 +54,21 @@ export interface CommandRecord {
   supplier: null | string;
   /** Echoed in the events of the request. */
   metadata: null | Record<string, string>;
-  /** Why a request is cancelled. */
+  /** Why a request is cancelled or paused. */
   reason: null | string;
   shipping: null | Shipping;
+  /** For reserve, in order of preference, in place of warehouse. */
+  warehouses: null | string[];
+  /** False keeps a request to one of its warehouses. */
+  split: null | boolean;
+  /** For reserve and amend: until when the copies wait for a confirm. */
+  holdUntil: null | number;
+  /** For reserve and amend: seal the package at once. */
+  express: null | boolean;
+  /** For amend, pause and resume: refuse it unless the request has this version. */
+  ifVersion: null | number;
+  /** For cancel: end the present attempt, and all commands that wait. */
+  everyAttempt: null | boolean;
 }
 
 /** An input record that could not be used. The record key is the id. */
@@ -77,7 +91,7 @@ export interface DeadLetter {
 
 export interface RefusedSn {
   sn: string;
-  /** unknown-sn, other-isbn, other-pool, other-supplier, held, shipped, quarantined or written-off. */
+  /** unknown-sn, other-isbn, other-pool, other-grade, other-supplier, held, shipped, quarantined or written-off. */
   reason: string;
   /** The request that has the copy. */
   holder: null | string;
@@ -92,6 +106,11 @@ export interface Shortage {
   refusedSns: RefusedSn[];
 }
 
+export interface GradedCopies {
+  grade: string;
+  sns: string[];
+}
+
 export interface EventLine {
   isbn: string;
   /** How many were asked for. */
@@ -99,6 +118,8 @@ export interface EventLine {
   /** The copies that are held or have left. */
   sns: string[];
   shortage: null | Shortage;
+  /** Those of the copies that have a grade. */
+  grades: GradedCopies[];
 }
 
 export interface Tracking {
@@ -112,6 +133,20 @@ export interface EventPackage {
   trackingNumbers: string[];
   /** Each tracking number with its carrier. */
   shipments: Tracking[];
+  warehouse: null | string;
+}
+
+export interface Paused {
+  since: number;
+  reason: null | string;
+}
+
+/** A copy of the request gave way to another, because the warehouse did not ship what was named. */
+export interface Exchange {
+  isbn: string;
+  sn: string;
+  /** Null when the request must be matched again. */
+  by: null | string;
 }
 
 /** One step in the life of a request. The record key is the request id. */
@@ -121,7 +156,7 @@ export interface OutboundEvent {
   requestId: string;
   /** Rises with each event of the request. */
   version: number;
-  /** The state that was entered, or cancel-failed, command-deferred or command-refused. */
+  /** The state that was entered or is announced again, or cancel-failed, amend-failed, pause-failed, command-deferred or command-refused. */
   type: string;
   /** The state of the request after the event. */
   state: string;
@@ -129,7 +164,7 @@ export interface OutboundEvent {
   at: number;
   source: null | string;
   businessType: null | string;
-  /** The command that was deferred, was refused or failed. */
+  /** The command that was deferred, was refused or failed, or the amend, pause or resume that took effect. */
   command: null | string;
   commandId: null | string;
   /** A fixed code for programs. */
@@ -143,6 +178,10 @@ export interface OutboundEvent {
   /** A large event comes in parts, numbered from 1. A line can continue in the next part. */
   part: number;
   parts: number;
+  paused: null | Paused;
+  /** The id of an accepted command that this event is published again for. */
+  inReplyTo: null | string;
+  exchanges: Exchange[];
 }
 
 /** One movement of one copy. The record key is the ISBN. */
@@ -154,7 +193,7 @@ export interface LogRow {
   /** Rises with each movement of this SN, not by one. */
   sequence: number;
   at: number;
-  /** received, reserved, released, shipped, quarantined, restocked, restored, marked-defective, written-off, or rolled-back after a restore from a backup. */
+  /** received, reserved, released, shipped, quarantined, restocked, restored, marked-defective, written-off, moved, regraded, corrected, or rolled-back after a restore from a backup. */
   movement: string;
   /** Of the copy afterwards: available, held, shipped, quarantined, written-off, or unknown when a restore has rolled its receipt back. */
   status: string;
@@ -172,6 +211,9 @@ export interface LogRow {
   operationId: null | string;
   reason: null | string;
   carrier: null | string;
+  grade: null | string;
+  /** In an exchange, the SN of the other copy. */
+  exchangedWith: null | string;
 }
 
 /** What the central platform says about an order. The record key is the package id. */
@@ -220,27 +262,31 @@ export interface StockLevel {
   /** Ignore a level when you have seen a higher version for its key. */
   version: number;
   at: number;
+  /** How many of the available copies have each grade. */
+  grades: Record<string, number>;
 }
 
 /** An operation on one copy. The record key is its ISBN. */
 export interface StockOperationRecord {
-  /** receive, restock, mark-defective, write-off or restore. */
+  /** receive, restock, mark-defective, write-off, restore, move, regrade or correct. */
   operation: string;
   /** Identifies the operation among those on this SN. Optional for receive only. */
   operationId: null | string;
   sn: string;
   isbn: string;
-  /** good or defective, for receive, restock and restore. */
+  /** good or defective, for receive, restock, restore and correct. */
   condition: null | string;
-  /** For receive, restock and restore. */
+  /** For receive, restock, restore, move and correct. */
   warehouse: null | string;
-  /** For receive. Matching takes the oldest copy first. */
+  /** For receive and correct. Matching takes the oldest copy first. */
   receivedAt: null | number;
-  /** For receive. */
+  /** For receive and correct. */
   supplier: null | string;
-  /** For restock: the request that shipped the copy. */
+  /** For restock: refuse it unless this request shipped the copy. */
   requestId: null | string;
   reason: null | string;
+  /** For receive, restock, restore, regrade and correct. A defective copy has none. */
+  grade: null | string;
 }
 
 /** Copies of one book. */
@@ -294,13 +340,22 @@ export interface Callback {
   carrier: null | string;
 }
 
+/** Something about a package that an operator must see to. */
+export interface Flagged {
+  kind: 'Flagged';
+  packageId: string;
+  reason: string;
+  detail: string;
+  sns: string[];
+}
+
 /** The inbox of the dispatch processor. */
 export interface DispatchEnvelope {
   /** A processor and its partition. */
   sender: string;
   /** Counts the messages from that sender to this partition. */
   number: number;
-  body: Sealed | CancelOrder | Callback;
+  body: Sealed | CancelOrder | Callback | Flagged;
 }
 
 export type Condition = 'good' | 'defective';
@@ -317,6 +372,7 @@ export interface StockOperation {
   supplier: null | string;
   requestId: null | string;
   reason: null | string;
+  grade: null | string;
 }
 
 export type Fill = 'all' | 'partial' | 'backorder';
@@ -327,6 +383,8 @@ export interface Line {
   quantity: number;
   /** Copies that must be among them. */
   sns: string[];
+  /** Empty when any copy will do. */
+  grades: string[];
 }
 
 /** The lines of an attempt that fall in one partition. */
@@ -334,7 +392,7 @@ export interface Match {
   kind: 'Match';
   requestId: string;
   attempt: number;
-  /** Rises with each retry of contended lines. */
+  /** Rises each time the attempt asks. With fill backorder, a line replaces the wait for its book. */
   round: number;
   startedAt: number;
   fill: Fill;
@@ -344,6 +402,10 @@ export interface Match {
   condition: Condition;
   supplier: null | string;
   lines: Line[];
+  /** Those to draw on, in order. Empty for just the usual one. */
+  warehouses: string[];
+  /** Take nothing, and say what each warehouse could give. */
+  survey: boolean;
 }
 
 export interface Release {
@@ -355,6 +417,8 @@ export interface Release {
   /** How many copies this can release. It bounds the size of a step. */
   atMost: number;
   reason: string;
+  /** With sns null: the copies to keep. */
+  except: string[];
 }
 
 export interface Shipment {
@@ -363,13 +427,38 @@ export interface Shipment {
   carrier: null | string;
 }
 
+/** What a hold is made from, should exchanges have left the attempt none here. */
+export interface HoldTerms {
+  startedAt: number;
+  fill: Fill;
+  businessType: string;
+  source: null | string;
+  warehouse: string;
+  condition: Condition;
+}
+
 export interface Ship {
   kind: 'Ship';
   requestId: string;
   attempt: number;
   packageId: string;
   shipments: Shipment[];
+  /** The copies of the part that have not left. */
   missing: string[];
+  part: null | number;
+  warehouse: null | string;
+  /** The SNs in the shipments that are not the part's. */
+  substitutes: string[];
+  /** False while more may leave. */
+  final: boolean;
+  terms: null | HoldTerms;
+}
+
+/** A copy left in a package that has no place for it. */
+export interface Departed {
+  kind: 'Departed';
+  packageId: string;
+  sn: string;
 }
 
 /** The inbox of the matching processor. */
@@ -378,7 +467,7 @@ export interface MatchingEnvelope {
   sender: string;
   /** Counts the messages from that sender to this partition. */
   number: number;
-  body: StockOperation | Match | Release | Ship;
+  body: StockOperation | Match | Release | Ship | Departed;
 }
 
 export interface Pack {
@@ -403,13 +492,23 @@ export interface Withdraw {
   round: number;
 }
 
+/** Seals the package that has this part. */
+export interface Hasten {
+  kind: 'Hasten';
+  destinationKey: string;
+  requestId: string;
+  attempt: number;
+  part: number;
+  round: number;
+}
+
 /** The inbox of the packing processor. */
 export interface PackingEnvelope {
   /** A processor and its partition. */
   sender: string;
   /** Counts the messages from that sender to this partition. */
   number: number;
-  body: Pack | Withdraw;
+  body: Pack | Withdraw | Hasten;
 }
 
 export interface MetadataEntry {
@@ -431,6 +530,10 @@ export interface Reserve {
   supplier: null | string;
   metadata: MetadataEntry[];
   shipping: null | Shipping;
+  warehouses: null | string[];
+  split: boolean;
+  holdUntil: null | number;
+  express: boolean;
 }
 
 export interface Confirm {
@@ -446,8 +549,9 @@ export interface Cancel {
   requestId: string;
   commandId: null | string;
   source: null | string;
-  attempt: number;
+  attempt: null | number;
   reason: null | string;
+  everyAttempt: boolean;
 }
 
 export interface Reoutbound {
@@ -470,10 +574,21 @@ export interface InvalidCommand {
   detail: string;
 }
 
+export interface Origin {
+  warehouse: string;
+  grade: null | string;
+  sns: string[];
+}
+
 export interface MatchedLine {
   isbn: string;
   sns: string[];
   shortage: null | Shortage;
+  grades: string[];
+  /** For the copies that are graded, or not in the request's usual warehouse. */
+  origins: Origin[];
+  /** In a survey, how many copies each warehouse could give. */
+  offers: number[];
 }
 
 /** Answers a Match. */
@@ -493,6 +608,9 @@ export interface Allocated {
   attempt: number;
   isbn: string;
   sns: string[];
+  grades: string[];
+  /** For the copies that are graded, or not in the request's usual warehouse. */
+  origins: Origin[];
 }
 
 /** Answers a Release or a Ship. */
@@ -501,6 +619,9 @@ export interface Settled {
   requestId: string;
   attempt: number;
   released: number;
+  part: null | number;
+  /** The copies of that part which were quarantined. */
+  missing: string[];
 }
 
 /** The part was taken out of its open package. */
@@ -566,6 +687,66 @@ export interface OrderShipped {
   /** Rises each time the part is packed again. */
   round: number;
   shipments: Shipment[];
+  /** The books of the SNs in the shipments. Empty when the order named them all. */
+  copies: Copies[];
+  /** False while the order is open. */
+  final: boolean;
+}
+
+export interface Amend {
+  kind: 'Amend';
+  requestId: string;
+  commandId: string;
+  source: null | string;
+  attempt: null | number;
+  ifVersion: null | number;
+  address: null | Address;
+  shipping: null | Shipping;
+  lines: null | Line[];
+  holdUntil: null | number;
+  express: null | boolean;
+}
+
+export interface Pause {
+  kind: 'Pause';
+  requestId: string;
+  commandId: string;
+  source: null | string;
+  attempt: null | number;
+  ifVersion: null | number;
+  reason: null | string;
+}
+
+export interface Resume {
+  kind: 'Resume';
+  requestId: string;
+  commandId: string;
+  source: null | string;
+  attempt: null | number;
+  ifVersion: null | number;
+}
+
+export interface Replacement {
+  sn: string;
+  warehouse: string;
+  grade: null | string;
+  supplier: null | string;
+}
+
+export interface Swap {
+  isbn: string;
+  sn: string;
+  by: null | Replacement;
+  /** The replacement has left in this attempt's own package. */
+  left: boolean;
+}
+
+/** The warehouse shipped other copies than an order named, and this attempt has lost or gained some. */
+export interface Exchanged {
+  kind: 'Exchanged';
+  requestId: string;
+  attempt: number;
+  swaps: Swap[];
 }
 
 /** The inbox of the requests processor. */
@@ -588,5 +769,9 @@ export interface RequestsEnvelope {
     | Ordered
     | CancelRefused
     | OrderCancelled
-    | OrderShipped;
+    | OrderShipped
+    | Amend
+    | Pause
+    | Resume
+    | Exchanged;
 }

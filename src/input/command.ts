@@ -2,8 +2,9 @@
 import { z } from 'zod';
 import { LIMITS } from '../contract/limits.js';
 import type { MessageFor } from '../contract/topics.js';
-import type { CommandRecord } from '../contract/types.js';
-import { absentFields, count, id, name, optional, optionalText, readerOfKinds } from './fields.js';
+import type { Amend, CommandRecord, Pause, Resume } from '../contract/types.js';
+import { invalid, missing } from './bad-input.js';
+import { absentFields, count, id, name, optional, optionalText, preferences, readerOfKinds, time } from './fields.js';
 import { address, lines, metadata, shipping } from './request-fields.js';
 
 const COMMON = {
@@ -15,13 +16,25 @@ const COMMON = {
 };
 const attempt = count(LIMITS.attempts);
 
+const CHANGE = {
+  ...COMMON,
+  commandId: id,
+  /** The present one, unless it is given. */
+  attempt: optional(attempt),
+  /** Refuses the command unless the request has this version. */
+  ifVersion: optional(count(2 ** 31 - 1)),
+};
+const IF_VERSION = { ifVersion: ['number', 'refuse it unless the request has this version'] } as const;
+
 interface Declaration {
   summary: string;
   /** What the client's `outcome` waits for, unless it is told otherwise. */
   goal: string;
   fields: z.ZodRawShape;
+  /** For what no single field shows. Throws BadInput. */
+  check?: (fields: Record<string, unknown>) => void;
   /** The fields that the command line has a flag for, each with the kind of its value and its help. */
-  flags: Record<string, readonly [value: 'text' | 'json', help: string]>;
+  flags: Record<string, readonly [value: 'text' | 'json' | 'number' | 'time' | 'switch', help: string]>;
 }
 
 export const COMMANDS = {
@@ -37,10 +50,21 @@ export const COMMANDS = {
       fill: optional(z.enum(['all', 'partial', 'backorder']), 'all'),
       autoConfirm: optional(z.boolean(), false),
       warehouse: optional(name),
+      /** In order of preference, in place of `warehouse`. */
+      warehouses: optional(preferences(name, LIMITS.warehousesPerRequest)),
+      /** False keeps the request to one of its warehouses. */
+      split: optional(z.boolean(), true),
+      /** Until when the copies wait for a confirm. */
+      holdUntil: optional(time),
+      /** Seals its package without waiting for the packing window. */
+      express: optional(z.boolean(), false),
       /** For a return: take only copies from this supplier. */
       supplier: optional(name),
       /** Echoed in the events of the request. */
       metadata: metadata.prefault(null),
+    },
+    check({ warehouse, warehouses }) {
+      if (warehouse && warehouses) throw invalid('warehouses', 'is in place of warehouse: give one of them');
     },
     flags: {},
   },
@@ -53,8 +77,22 @@ export const COMMANDS = {
   cancel: {
     summary: 'undo a request',
     goal: 'cancelled',
-    fields: { ...COMMON, attempt, reason: optionalText },
-    flags: { reason: ['text', 'goes into the event'] },
+    fields: {
+      ...COMMON,
+      attempt: optional(attempt),
+      reason: optionalText,
+      /** Ends the present attempt, whichever that is, and all commands that wait. */
+      everyAttempt: optional(z.boolean(), false),
+    },
+    check({ attempt, everyAttempt, commandId }) {
+      // With neither, a later cancel could not be told from a repeat.
+      if (attempt === null && !(everyAttempt && commandId))
+        throw missing(everyAttempt ? 'attempt or commandId' : 'attempt');
+    },
+    flags: {
+      reason: ['text', 'goes into the event'],
+      everyAttempt: ['switch', 'also end what waits (the default without --attempt)'],
+    },
   },
   reoutbound: {
     summary: 'start the next attempt of a cancelled, expired or rejected request',
@@ -62,6 +100,39 @@ export const COMMANDS = {
     fields: { ...COMMON, attempt, address: optional(address) },
     flags: { address: ['json', 'a new destination, such as {"recipient":"…","line1":"…"}'] },
   },
+  amend: {
+    summary: 'change a live request, which keeps its copies',
+    goal: 'applied',
+    fields: {
+      ...CHANGE,
+      address: optional(address),
+      /** An empty one takes the present one away. */
+      shipping: optional(shipping),
+      /** The whole new list. */
+      lines: optional(lines),
+      holdUntil: optional(time),
+      express: optional(z.boolean()),
+    },
+    check({ address, shipping, lines, holdUntil, express }) {
+      if ((address ?? shipping ?? lines ?? holdUntil ?? express) === null)
+        throw missing('one of address, shipping, lines, holdUntil and express');
+    },
+    flags: {
+      address: ['json', 'a new destination, such as {"recipient":"…","line1":"…"}'],
+      shipping: ['json', 'such as {"carrier":"…","service":"…","note":"…"}'],
+      lines: ['json', 'the whole new list, such as [{"isbn":"…","quantity":1}]'],
+      holdUntil: ['time', 'until when the copies wait for a confirm'],
+      express: ['switch', 'seal its package without waiting for the packing window'],
+      ...IF_VERSION,
+    },
+  },
+  pause: {
+    summary: 'keep a request and its copies where they are, and withdraw its orders',
+    goal: 'applied',
+    fields: { ...CHANGE, reason: optionalText },
+    flags: { reason: ['text', 'shown while it is paused'], ...IF_VERSION },
+  },
+  resume: { summary: 'let a paused request go on', goal: 'applied', fields: CHANGE, flags: IF_VERSION },
 } as const satisfies Record<string, Declaration>;
 
 export type CommandName = keyof typeof COMMANDS;
@@ -72,6 +143,11 @@ export type Command = Extract<MessageFor<'requests'>, { kind: Capitalize<Command
 export type InputOf<Name extends CommandName> = z.input<z.ZodObject<(typeof COMMANDS)[Name]['fields']>>;
 
 export const nameOf = ({ kind }: Pick<Command, 'kind'>) => kind.toLowerCase() as CommandName;
+
+/** These change a live attempt, one after another. */
+export function isChange(command: { kind: string }): command is Amend | Pause | Resume {
+  return command.kind === 'Amend' || command.kind === 'Pause' || command.kind === 'Resume';
+}
 
 export function isCommand(message: { kind: string }): message is Command {
   return Object.hasOwn(COMMANDS, message.kind.toLowerCase());
@@ -84,6 +160,7 @@ const readCommand = readerOfKinds('the command', 'command', shapes);
 /** Checks a command and gives its canonical form, which is equal for all spellings of the same content. */
 export function parseCommand(value: unknown): Command {
   const { kind, fields } = readCommand(value);
+  (COMMANDS[kind as CommandName] as Declaration).check?.(fields);
   return { kind: kind.charAt(0).toUpperCase() + kind.slice(1), ...fields } as Command;
 }
 

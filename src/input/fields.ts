@@ -116,6 +116,13 @@ export function list<Item extends z.ZodType>(item: Item, limit: number) {
   return z.transform(checked(bounded)).pipe(z.array(item));
 }
 
+/** Names in order of preference. */
+export function preferences(item: typeof name, limit: number) {
+  return list(item, limit)
+    .refine((items) => items.length > 0, 'must not be empty')
+    .transform((items) => [...new Set(items)]);
+}
+
 function checkString(value: string, maxBytes: number): string {
   // A UTF-16 unit takes one to three bytes in UTF-8, so most lengths decide without counting.
   if (value.length > maxBytes || (value.length * 3 > maxBytes && Buffer.byteLength(value) > maxBytes))

@@ -1,6 +1,7 @@
 // The fields of a command that have parts of their own.
 import { z } from 'zod';
 import { LIMITS } from '../contract/limits.js';
+import { lineKey } from '../contract/line-key.js';
 import type { Line, MetadataEntry } from '../contract/types.js';
 import { excerpt, invalid, missing, overLimit } from './bad-input.js';
 import {
@@ -39,11 +40,13 @@ const line = record(
     /** Without it, the line asks for just the copies that it names. */
     quantity: count(LIMITS.copiesPerRequest).nullish(),
     sns: list(sn, LIMITS.namedSnsPerRequest).nullish(),
+    /** The only ones that will do, in order of preference. */
+    grades: list(name, LIMITS.grades).nullish(),
   },
   'the line',
 );
 
-/** One line for each book, in the order of first mention. */
+/** One line for each book and choice of grades, in the order of first mention. */
 export const lines = list(line, LIMITS.linesPerRequest).transform(
   checked((given) => {
     if (given.length === 0) throw invalid('', 'must not be empty');
@@ -63,9 +66,10 @@ export const lines = list(line, LIMITS.linesPerRequest).transform(
       });
       if ((copies += quantity) > LIMITS.copiesPerRequest) throw overLimit('', LIMITS.copiesPerRequest, 'copies in all');
       if (named.size > LIMITS.namedSnsPerRequest) throw overLimit('', LIMITS.namedSnsPerRequest, 'named SNs in all');
-      const book = books.get(line.isbn);
+      const asked = { isbn: line.isbn, quantity, sns, grades: line.grades ? [...new Set(line.grades)] : [] };
+      const book = books.get(lineKey(asked));
       if (book) Object.assign(book, { quantity: book.quantity + quantity, sns: book.sns.concat(sns) });
-      else books.set(line.isbn, { isbn: line.isbn, quantity, sns });
+      else books.set(lineKey(asked), asked);
     });
     return [...books.values()];
   }),

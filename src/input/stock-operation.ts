@@ -4,21 +4,22 @@ import type { StockOperation, StockOperationRecord } from '../contract/types.js'
 import { absentFields, id, isbn, name, optional, optionalText, readerOfKinds, sn, time } from './fields.js';
 
 const COMMON = { operationId: id, sn, isbn, reason: optionalText };
-const PLACE = { condition: optional(z.enum(['good', 'defective'])), warehouse: optional(name) };
+const PLACE = { condition: optional(z.enum(['good', 'defective'])), warehouse: optional(name), grade: optional(name) };
+const ORIGIN = {
+  /** ISO 8601 text or milliseconds since 1970. Matching takes the oldest copy first. */
+  receivedAt: optional(time),
+  supplier: optional(name),
+};
 
 const OPERATIONS = {
-  receive: {
-    ...COMMON,
-    ...PLACE,
-    operationId: optional(id),
-    /** ISO 8601 text or milliseconds since 1970. Matching takes the oldest copy first. */
-    receivedAt: optional(time),
-    supplier: optional(name),
-  },
-  restock: { ...COMMON, ...PLACE, requestId: id },
+  receive: { ...COMMON, ...PLACE, ...ORIGIN, operationId: optional(id) },
+  restock: { ...COMMON, ...PLACE, requestId: optional(id) },
   'mark-defective': COMMON,
   'write-off': COMMON,
   restore: { ...COMMON, ...PLACE },
+  move: { ...COMMON, warehouse: name },
+  regrade: { ...COMMON, grade: name },
+  correct: { ...COMMON, ...PLACE, ...ORIGIN },
 };
 
 type Name = keyof typeof OPERATIONS;

@@ -155,8 +155,8 @@ describe('a line that finds 100 copies taken', () => {
     const find = async (collection, ids) => stored[collection].filter(({ _id }) => ids.includes(_id));
     const summaries = new Map(isRemembered ? [[pool._id, summaryAfter(pool, taken)]] : []);
     const stock = new Stock('main');
-    const terms = { fill: 'all', warehouse: 'main', condition: 'good', supplier: null };
-    const lines = [{ isbn: 'book', quantity: 1, sns: [] }];
+    const terms = { fill: 'all', warehouse: 'main', condition: 'good', supplier: null, warehouses: [] };
+    const lines = [{ isbn: 'book', quantity: 1, sns: [], grades: [] }];
     const message = { kind: 'Match', requestId: 'late', attempt: 1, round: 1, ...terms, lines };
     const loader = new Loader(
       stock,

@@ -25,8 +25,8 @@ async function matcherAfterOneStep() {
   const matcher = processor.open(context);
 
   async function match(requestId, send = () => {}) {
-    const terms = { fill: 'all', warehouse: 'main', condition: 'good', supplier: null };
-    const lines = [{ isbn: 'book', quantity: 1, sns: [] }];
+    const terms = { fill: 'all', warehouse: 'main', condition: 'good', supplier: null, warehouses: [] };
+    const lines = [{ isbn: 'book', quantity: 1, sns: [], grades: [] }];
     const message = { kind: 'Match', requestId, attempt: 1, round: 1, ...terms, lines };
     const [hold] = await decideStep(processor, matcher, {
       deliveries: [{ partition: 0, message }],

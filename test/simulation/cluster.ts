@@ -10,6 +10,7 @@ import type { Transaction } from '../../src/engine/ports.js';
 import type { Processor } from '../../src/engine/processor.js';
 import { Runner } from '../../src/engine/runner.js';
 import type { Envelope } from '../../src/engine/step.js';
+import type { Copy } from '../chaos/workload.js';
 import { Host } from './host.js';
 import type { Database } from './ports/database.js';
 import { Group, Member } from './ports/group.js';
@@ -119,7 +120,7 @@ export class Cluster {
       case 'requests':
         return requestsProcessor(policy);
       case 'matching': {
-        const settings = { defaultWarehouse: policy.defaultWarehouse, purgeAfterMs: 24_000, levelSweepMs: 9_000 };
+        const settings = { ...policy, purgeAfterMs: 24_000, levelSweepMs: 9_000 };
         return matchingProcessor(
           {
             candidates: new MemoryCandidates(world, host, servers.redis),
@@ -133,7 +134,11 @@ export class Cluster {
         return packingProcessor;
       case 'dispatch': {
         const settings = { timeoutMs: PLATFORM_TIMEOUT_MS, pollMs: 3_000, concurrency: world.dice.pick([2, 64]) };
-        return dispatchProcessor(servers.platform.connect(host), settings);
+        return dispatchProcessor(
+          servers.platform.connect(host),
+          settings,
+          async (sns) => new Map((await store.find<Copy>('copies', sns)).map((copy) => [copy._id, copy])),
+        );
       }
     }
   }

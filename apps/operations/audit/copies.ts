@@ -3,7 +3,7 @@ import { chunked } from '../../../src/collections.js';
 import { Snapshot, type Audit } from './context.js';
 import { readCopyFacts, scanCopyFacts, type CopyFacts } from './copy-facts.js';
 import { someOf, type FindingKind, type Suspicion } from './findings.js';
-import { LISTING_TIME_LENGTH, poolIdOf } from './pools.js';
+import { levelIdOf, LISTING_TIME_LENGTH, poolIdOf } from './pools.js';
 
 const SUSPECTS_PER_SNAPSHOT = 1_000;
 
@@ -59,16 +59,20 @@ function judgeCopy(known: CopyFacts): Suspicion[] {
   const poolId = poolIdOf(copy);
   for (const holding of holdings) {
     if (copy.writtenOff) wrong('copy-record', `It is written off, yet ${holding.requestId} has it.`);
-    if (poolIdOf(holding) !== poolId) {
-      wrong('copy-record', `It belongs to ${poolId}, but ${holding.requestId} drew on ${poolIdOf(holding)}.`);
+    const drawnOn = (holding.warehouses ?? [holding.warehouse]).map((warehouse) =>
+      levelIdOf({ ...holding, warehouse }),
+    );
+    if (!drawnOn.includes(levelIdOf(copy))) {
+      wrong('copy-record', `It belongs to ${poolId}, but ${holding.requestId} drew on ${someOf(drawnOn)}.`);
     }
   }
   const last = movements.toSorted((one, other) => one.sequence - other.sequence).at(-1);
-  const { warehouse, condition } = last ?? copy.receipt;
+  const { warehouse, condition, grade } = last ?? copy.receipt;
+  const lastPoolId = poolIdOf({ isbn: copy.isbn, warehouse, condition, grade });
   const wasWrittenOff = last?.movement === 'written-off';
-  if (warehouse !== copy.warehouse || condition !== copy.condition || wasWrittenOff !== copy.writtenOff) {
+  if (lastPoolId !== poolId || wasWrittenOff !== copy.writtenOff) {
     const words = (writtenOff: boolean, place: string) => `${writtenOff ? 'written off' : 'on the books'} as ${place}`;
-    const history = words(wasWrittenOff, poolIdOf({ isbn: copy.isbn, warehouse, condition }));
+    const history = words(wasWrittenOff, lastPoolId);
     wrong('copy-record', `It is ${words(copy.writtenOff, poolId)}, but its history leaves it ${history}.`);
   }
 

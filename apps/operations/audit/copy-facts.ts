@@ -8,7 +8,7 @@ import { LISTING_TIME_LENGTH, poolOfPage } from './pools.js';
 export interface CopyFacts {
   sn: string;
   copy: Copy | null;
-  holdings: (Holding & PoolKey)[];
+  holdings: (Holding & PoolKey & { warehouses?: string[] })[];
   movements: Movement[];
   listings: { poolId: string; inHead: boolean; text: string }[];
 }
@@ -46,7 +46,13 @@ function pipelineFor(scope: Scope | null): Document[] {
     ];
     return scope?.isbns.length === 0 ? [] : [{ $unionWith: { coll, pipeline } }];
   };
-  const holder = { requestId: '$requestId', attempt: '$attempt', warehouse: '$warehouse', condition: '$condition' };
+  const holder = {
+    requestId: '$requestId',
+    attempt: '$attempt',
+    warehouse: '$warehouse',
+    warehouses: '$warehouses',
+    condition: '$condition',
+  };
   const holdings = [
     ...only(({ sns }) => ({ 'copies.sn': { $in: sns, ...HAS_SN } })),
     { $unwind: '$copies' },

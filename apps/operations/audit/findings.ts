@@ -17,6 +17,9 @@ export const ACTIONS = {
   'orphan-package': 'Cancel its order on the platform, or find out who received the copies.',
   'timer-missing': `It will never move by itself. ${RESTORE}`,
   'orphan-order': 'Cancel the order on the platform. If it has shipped, write its copies off.',
+  'left-twice':
+    'Ask the warehouse which copies really left. Restocking this one and writing it off records that it is settled.',
+  'left-on-sale': 'Write the copy off. If a request holds it, cancel that first.',
   'order-missing': 'Ask the platform where the order went. Its copies stay held until then.',
   'order-differs': 'The warehouse has the last word: check with it, and write off or restock the copies to match.',
   'log-missing': 'Check the retention of the log topic, and tell its readers. `outbound trace` has the whole life.',

@@ -3,7 +3,7 @@ import type { Hold, Pool } from '../../../processors/matching/index.js';
 import type { Request } from '../../../processors/requests/index.js';
 import { partitionOf } from '../../../src/contract/partitioner.js';
 import { someOf, type Suspicion } from './findings.js';
-import { poolIdOf } from './pools.js';
+import { levelIdOf } from './pools.js';
 import type { Examine } from './sweep.js';
 
 export const examineHolds: Examine = async (snapshot, ids, { deployment }) => {
@@ -11,7 +11,9 @@ export const examineHolds: Examine = async (snapshot, ids, { deployment }) => {
   const holds = [...(await snapshot.byId<Hold>('holds', ids, unread)).values()];
   const requestIds = holds.map((hold) => hold.requestId);
   const requests = await snapshot.byId<Pick<Request, '_id' | 'attempt'>>('requests', requestIds, { attempt: 1 });
-  const awaited = (hold: Hold) => hold.waitingFor.map((isbn) => poolIdOf({ ...hold, isbn }));
+  const queuesFor = (hold: Hold, isbn: string) =>
+    (hold.warehouses ?? [hold.warehouse]).map((warehouse) => levelIdOf({ ...hold, isbn, warehouse }));
+  const awaited = (hold: Hold) => hold.waitingFor.flatMap((isbn) => queuesFor(hold, isbn));
   const pools = await snapshot.byId<Pick<Pool, '_id' | 'backorders'>>('pools', holds.flatMap(awaited), {
     backorders: 1,
   });
@@ -36,12 +38,12 @@ export const examineHolds: Examine = async (snapshot, ids, { deployment }) => {
       orphan(`the request is at attempt ${present}`, live);
     } else if (!copies.every(({ isbn }) => isInPlace(isbn))) orphan('it is not where matching will look for it');
 
-    for (const poolId of awaited(hold)) {
-      if (pools.get(poolId)?.backorders.some(({ holdId }) => holdId === _id)) continue;
+    for (const poolIds of waitingFor.map((isbn) => queuesFor(hold, isbn))) {
+      if (poolIds.some((id) => pools.get(id)?.backorders.some(({ holdId }) => holdId === _id))) continue;
       suspicions.push({
         kind: 'backorder-queue',
         subject,
-        detail: `It waits for ${poolId}, but is not in that queue.`,
+        detail: `It waits for ${someOf(poolIds)}, but is not in that queue.`,
       });
     }
     return suspicions;

@@ -6,7 +6,7 @@ import type { Checkpoint } from '../../../src/engine/ports.js';
 import { HAS_SN, Snapshot, type Audit } from './context.js';
 import { isFree } from './copies.js';
 import type { CopyFacts } from './copy-facts.js';
-import { poolIdOf, snOfListing } from './pools.js';
+import { levelIdOf, poolIdOf, snOfListing } from './pools.js';
 
 const POOLS_PER_SNAPSHOT = 100;
 
@@ -14,6 +14,11 @@ interface Level {
   available: number;
   backordered: number;
   version: number;
+}
+
+/** A backorder that waits in several warehouses counts in the first. */
+function backorderedAt({ warehouse, backorders }: Pool): number {
+  return sumOf(backorders, ({ warehouses = [warehouse], missing }) => (warehouses[0] === warehouse ? missing : 0));
 }
 
 /** Keeps a few numbers for each pool: that grows with the catalogue, and not with history. */
@@ -24,7 +29,7 @@ export class LevelCheck {
 
   expect(known: CopyFacts): void {
     if (!known.copy) return;
-    const poolId = poolIdOf(known.copy);
+    const poolId = levelIdOf(known.copy);
     this.free.set(poolId, (this.free.get(poolId) ?? 0) + Number(isFree(known)));
   }
 
@@ -61,11 +66,11 @@ export class LevelCheck {
     const backordered = new Map<string, number>();
     const queues = this.audit.deployment.db
       .collection('pools')
-      .aggregate<{ _id: string; missing: number }>([
+      .aggregate<Pool>([
         { $match: { 'backorders.0': { $exists: true } } },
-        { $project: { missing: { $sum: '$backorders.missing' } } },
+        { $project: { warehouse: 1, 'backorders.missing': 1, 'backorders.warehouses': 1 } },
       ]);
-    for await (const { _id, missing } of queues) backordered.set(_id, missing);
+    for await (const pool of queues) backordered.set(pool._id, backorderedAt(pool));
     return [...new Set([...this.free.keys(), ...levels.keys(), ...backordered.keys()])].filter(
       (id) =>
         (levels.get(id)?.available ?? 0) !== (this.free.get(id) ?? 0) ||
@@ -90,7 +95,12 @@ export class LevelCheck {
 
   /** Each with the highest version that its writer had given out. */
   private async trueLevels(snapshot: Snapshot, ids: string[]): Promise<[string, Level][]> {
-    const pools = await snapshot.byId<Pool>('pools', ids);
+    const plain = await snapshot.byId<Pool>('pools', ids);
+    const idsOf = (id: string) => [
+      id,
+      ...(plain.get(id)?.grades ?? []).map((grade) => poolIdOf({ ...(plain.get(id) as Pool), grade })),
+    ];
+    const pools = await snapshot.byId<Pool>('pools', ids.flatMap(idsOf));
     const writers = await snapshot.byId<Checkpoint>(
       'checkpoints',
       ids.map((id) => this.writerOf(id)),
@@ -104,10 +114,13 @@ export class LevelCheck {
     ]);
     const held = new Set(holdings.map(({ sn }) => sn));
     return ids.map((id) => {
-      const { head = [], pages = [], backorders = [] } = pools.get(id) ?? {};
-      const available =
-        head.filter((listing) => !held.has(snOfListing(listing))).length + sumOf(pages, (page) => page.count);
-      const backordered = sumOf(backorders, (backorder) => backorder.missing);
+      const own = idsOf(id).flatMap((poolId) => pools.get(poolId) ?? []);
+      const available = sumOf(
+        own,
+        ({ head, pages }) =>
+          head.filter((listing) => !held.has(snOfListing(listing))).length + sumOf(pages, (page) => page.count),
+      );
+      const backordered = sumOf(own, backorderedAt);
       return [id, { available, backordered, version: writers.get(this.writerOf(id))?.counter ?? 0 }];
     });
   }

@@ -17,7 +17,7 @@ const SNS_PER_SNAPSHOT = 1_000;
 function describe(isbn: string, row: LifeEvent | LogRow): string {
   const { movement, at, status, condition, warehouse, requestId, attempt, packageId, operationId } = row;
   return (
-    `${movement} at ${at} (${status}, ${isbn}/${condition}/${warehouse}` +
+    `${movement} at ${at} (${status}, ${isbn}/${condition}${row.grade ? `:${row.grade}` : ''}/${warehouse}` +
     (requestId === null ? '' : `, attempt ${attempt} of ${requestId}`) +
     (packageId === null ? '' : `, package ${packageId}`) +
     (operationId === null ? ')' : `, operation ${operationId})`)

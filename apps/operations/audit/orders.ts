@@ -6,6 +6,7 @@ import type { Deployment } from '../../../src/deployment.js';
 import { hasPlatform, loadPlatform } from '../../../src/platform/load.js';
 import type { OrderItem, Platform, PlatformOrder } from '../../../src/platform/platform.js';
 import type { Audit } from './context.js';
+import { checkDepartures } from './departures.js';
 import { difference, someOf, without, type Suspicion } from './findings.js';
 import { Tally } from './tally.js';
 
@@ -53,6 +54,10 @@ export async function checkOrders(audit: Audit, platform: OrderSource): Promise<
       else if (judgeOrder(order.packageId, parcel, order).length > 0) suspects.push(order.packageId);
     }
     await reexamine(audit, platform, suspects);
+    await checkDepartures(
+      audit,
+      orders.filter(({ packageId }) => !isForeign(packageId)),
+    );
     audit.count('orders', orders.length);
   }
 
@@ -123,10 +128,10 @@ function judgeOrder(subject: string, parcel: Parcel | undefined, order: Platform
   const content = difference('the package', packed.map(words), 'the order', order.items.map(words));
   if (content) details.push(`Of the copies to ship, ${content}.`);
 
-  // Dispatch flags the foreign copies in a shipment.
+  // departures.ts judges the other copies in a shipment.
   const own = new Set(packed.map(({ sn }) => sn));
   const shipped = [...new Set(left)].filter((sn) => own.has(sn));
-  const known = parcel.shipments.flatMap((shipment) => shipment.sns);
+  const known = parcel.shipments.flatMap((shipment) => shipment.sns).filter((sn) => own.has(sn));
   const isClosed = parcel.state === 'shipped';
   const differs = isClosed
     ? difference('the package', known, 'the order', shipped)

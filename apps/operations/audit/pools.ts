@@ -7,7 +7,9 @@ import type { Examine } from './sweep.js';
 /** A listing is a time of this many characters, the SN, and perhaps a line break and the supplier. */
 export const LISTING_TIME_LENGTH = 9;
 
-export const poolIdOf = ({ isbn, condition, warehouse }: PoolKey) => `${isbn}/${condition}/${warehouse}`;
+export const levelIdOf = ({ isbn, condition, warehouse }: PoolKey) => `${isbn}/${condition}/${warehouse}`;
+export const poolIdOf = ({ isbn, condition, grade, warehouse }: PoolKey) =>
+  `${isbn}/${condition}${grade ? `:${grade}` : ''}/${warehouse}`;
 export const poolOfPage = (pageId: string) => pageId.slice(0, pageId.lastIndexOf('/'));
 export const snOfListing = (listing: string) => listing.slice(LISTING_TIME_LENGTH).split('\n', 1)[0] ?? '';
 

@@ -3,7 +3,8 @@ import type { Package } from '../../../processors/dispatch/index.js';
 import type { Hold, Movement } from '../../../processors/matching/index.js';
 import type { Part, Request } from '../../../processors/requests/index.js';
 import { groupBy, range } from '../../../src/collections.js';
-import { difference, timeOf, type FindingKind, type Suspicion } from './findings.js';
+import type { Snapshot } from './context.js';
+import { difference, timeOf, without, type FindingKind, type Suspicion } from './findings.js';
 import type { Examine } from './sweep.js';
 
 type Parcel = Pick<Package, '_id' | 'state' | 'since' | 'parts' | 'shipments'>;
@@ -14,6 +15,7 @@ interface Claim {
 }
 
 const UNDONE = ['unknown', 'cancelled', 'expired', 'rejected'];
+const FINISHED = [...UNDONE, 'shipped', 'partially-shipped'];
 const PASSING = ['matching', 'pending-merge', 'packed', 'cancelling'];
 
 export const examineRequests: Examine = async (snapshot, ids, { deployment, stuckBefore }) => {
@@ -27,11 +29,12 @@ export const examineRequests: Examine = async (snapshot, ids, { deployment, stuc
   const fields = { state: 1, since: 1, parts: 1, shipments: 1 };
   const packages = await snapshot.byId<Parcel>('packages', packageIds, fields);
 
+  const exchanged = await exchangedCopies(snapshot, requests, packages);
   const suspicions: Suspicion[] = [];
   for (const request of requests) {
     suspicions.push(
       ...judgeState(request),
-      ...judgeParts(request, packages),
+      ...judgeParts(request, packages, exchanged),
       ...judgePace(request, packages, stuckBefore),
     );
     if (awaitsMatching(request)) continue;
@@ -62,6 +65,23 @@ function withCopiesInParts(request: Request): Request {
   return { ...request, parts };
 }
 
+/** The SNs that a package names, its request no longer has, and an exchange has taken from a hold. */
+async function exchangedCopies(
+  snapshot: Snapshot,
+  requests: Request[],
+  packages: Map<string, Parcel>,
+): Promise<Set<string>> {
+  const lacking = requests.flatMap(({ _id, parts }) =>
+    parts.flatMap((part, index) => {
+      const content = packages.get(part.packageId ?? '')?.parts.find((it) => it.requestId === _id && it.part === index);
+      return without(content ? snsOf(content) : [], snsOf(part));
+    }),
+  );
+  if (lacking.length === 0) return new Set();
+  const $match = { sn: { $in: lacking }, movement: 'released', reason: 'substituted' };
+  return new Set((await snapshot.aggregate<Movement>('movements', [{ $match }])).map(({ sn }) => sn));
+}
+
 const snsOf = ({ copies }: Pick<Part, 'copies'>) => copies.flatMap(({ sns }) => sns);
 
 const about = ({ _id }: Request, kind: FindingKind, detail: string, mayBeInFlight = false): Suspicion => ({
@@ -72,8 +92,8 @@ const about = ({ _id }: Request, kind: FindingKind, detail: string, mayBeInFligh
 });
 
 /** Matching has been asked for something and has not answered, so the holds may be ahead or behind. */
-function awaitsMatching({ state, awaitedSettlements }: Request): boolean {
-  return state === 'matching' || awaitedSettlements > 0;
+function awaitsMatching({ state, awaitedSettlements, change, toMatch }: Request): boolean {
+  return state === 'matching' || awaitedSettlements > 0 || Boolean(change) || toMatch?.length > 0;
 }
 
 /** The copies that the request believes to be held for it, or to have left for it. */
@@ -82,6 +102,7 @@ function claimsOf({ state, lines, parts }: Request): Claim[] {
   for (const part of parts) {
     if (part.status === 'released' || part.status === 'shipped')
       for (const sn of snsOf(part)) statuses.set(sn, part.status);
+    for (const sn of part.left ?? []) statuses.set(sn, 'shipped');
     for (const sn of part.missing) statuses.set(sn, 'quarantined');
   }
   const otherwise = UNDONE.includes(state) ? 'released' : 'held';
@@ -95,12 +116,19 @@ function* judgeCopies(request: Request, claims: Claim[], held: Claim[]): Generat
   const words = ({ sn, isbn, status }: Claim) => `${sn} (${isbn}, ${status})`;
   const differs = difference('the request', claims.map(words), 'the stock', held.map(words));
   if (differs)
-    yield about(request, 'request-copies', `It is ${request.state}, and ${differs}.`, request.state === 'backordered');
+    yield about(
+      request,
+      'request-copies',
+      `It is ${request.state}, and ${differs}.`,
+      !FINISHED.includes(request.state),
+    );
 }
 
 function* judgeWaiting(request: Request, holds: Hold[]): Generator<Suspicion> {
   const isWaiting = request.state === 'backordered';
-  const short = request.lines.filter(({ sns, quantity }) => isWaiting && sns.length < quantity).map(({ isbn }) => isbn);
+  const short = [
+    ...new Set(request.lines.filter(({ sns, quantity }) => isWaiting && sns.length < quantity).map(({ isbn }) => isbn)),
+  ];
   const queued = holds.flatMap((hold) => hold.waitingFor);
   const differs = difference('the request', short, 'the backorder queue', queued);
   if (differs) yield about(request, 'backorder-queue', `Of the books it waits for, ${differs}.`, isWaiting);
@@ -108,24 +136,33 @@ function* judgeWaiting(request: Request, holds: Hold[]): Generator<Suspicion> {
 
 function* judgeState(request: Request): Generator<Suspicion> {
   const { state, lines, terms, dueAt, ending } = request;
-  const parts = request.parts.filter(({ status }) => status !== 'unpacked');
+  const parts = request.parts.filter(({ count }) => count > 0);
   const wrong = (detail: string) => about(request, 'request-state', `It is ${state}, but ${detail}.`);
   // A recovery forgets the copies that never reached the platform, and leaves a released part in their place.
 
-  const wasCut = parts.some(({ status, copies }) => status === 'released' && copies.length === 0);
-  const isComplete = terms.fill !== 'partial' && !wasCut && (state === 'reserved' || parts.length > 0);
+  const wasCut = parts.some((part) => part.status === 'released' && snsOf(part).length < part.count);
+  const isMending =
+    state === 'matching' ||
+    state === 'backordered' ||
+    request.toMatch?.length > 0 ||
+    parts.some(({ lost }) => lost?.length > 0) ||
+    (ending ?? UNDONE.includes(state));
+  const isComplete = terms.fill !== 'partial' && !wasCut && !isMending && (state === 'reserved' || parts.length > 0);
   for (const { isbn, quantity, sns } of lines) {
     if (sns.length > quantity || (isComplete && sns.length < quantity)) {
       yield wrong(`it has ${sns.length} of ${isbn} where ${quantity} were asked for`);
     }
   }
-  if (ending) return;
-  if ((state === 'reserved' || state === 'backordered') && dueAt === null) {
+  if (ending || request.change || request.toMatch?.length > 0) return;
+  if (!request.paused && (state === 'reserved' || state === 'backordered') && dueAt === null) {
     yield about(request, 'timer-missing', `It is ${state} and has no time to expire.`);
   }
   const travels = parts.some(({ status }) => status !== 'shipped' && status !== 'released');
-  const left = parts.filter(({ status, count, missing }) => status === 'shipped' && missing.length < count);
-  const allLeft = parts.length > 0 && left.length === parts.length && left.every((part) => part.missing.length === 0);
+  const left = parts.filter((part) => part.status === 'shipped' && part.missing.length < snsOf(part).length);
+  const allLeft =
+    parts.length > 0 &&
+    left.length === parts.length &&
+    left.every((part) => part.missing.length === 0 && snsOf(part).length === part.count);
   if (state === 'shipped' && !allLeft) yield wrong('not all of its copies have left');
   if (state === 'partially-shipped' && (travels || allLeft || left.length === 0))
     yield wrong('its packages say otherwise');
@@ -145,7 +182,7 @@ const PACKAGE_STATES: Record<Part['status'], { agreed: Package['state'][]; ahead
   released: { agreed: ['cancelled'], ahead: [] },
 };
 
-function* judgeParts(request: Request, packages: Map<string, Parcel>): Generator<Suspicion> {
+function* judgeParts(request: Request, packages: Map<string, Parcel>, exchanged: Set<string>): Generator<Suspicion> {
   for (const [index, { packageId, status, round, copies, missing }] of request.parts.entries()) {
     const wrong = (detail: string, mayBeInFlight = false) =>
       about(request, 'request-package', `It has package ${packageId} as ${status}, but ${detail}.`, mayBeInFlight);
@@ -167,11 +204,15 @@ function* judgeParts(request: Request, packages: Map<string, Parcel>): Generator
     }
     const own = snsOf({ copies });
     const packed = content.copies.flatMap((copies) => copies.sns);
-    const differs = difference('the request', own, 'the package', packed);
-    if (differs) yield wrong(differs);
+    // After an exchange the package still says what was ordered, and only the counts and the shipments must agree.
+    const isExchanged = exchanged.size > 0 && packed.some((sn) => exchanged.has(sn));
+    const differs = isExchanged
+      ? packed.length < own.length && 'the package has fewer copies'
+      : difference('the request', own, 'the package', packed);
+    if (differs) yield wrong(differs, true);
     const { agreed, ahead } = PACKAGE_STATES[status];
     if (!agreed.includes(parcel.state)) yield wrong(`the package is ${parcel.state}`, ahead.includes(parcel.state));
-    if (status !== 'shipped') continue;
+    if (status !== 'shipped' || request.awaitedSettlements > 0) continue;
     const shipped = new Set(parcel.shipments.flatMap((shipment) => shipment.sns));
     const unshipped = own.filter((sn) => !shipped.has(sn));
     const absent = difference('the request', missing, 'the package', unshipped);
@@ -186,7 +227,7 @@ function* judgePace(request: Request, packages: Map<string, Parcel>, stuckBefore
     yield about(request, 'stuck-request', `It is ${state}, and its timer was due at ${timeOf(dueAt)}.`);
     return;
   }
-  if (!PASSING.includes(state) && !ending && awaitedSettlements === 0) return;
+  if (!PASSING.includes(state) && !ending && !request.change && awaitedSettlements === 0) return;
   const movedAt = [
     ...compensations.map(({ at, finishedAt }) => finishedAt ?? at),
     ...parts.map(({ packageId }) => packages.get(packageId ?? '')?.since ?? 0),

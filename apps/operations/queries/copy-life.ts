@@ -12,6 +12,8 @@ export interface LifeEvent {
   status: CopyStatus;
   warehouse: string;
   condition: Condition;
+  grade: string | null;
+  exchangedWith: string | null;
   requestId: string | null;
   attempt: number | null;
   packageId: string | null;
@@ -25,7 +27,7 @@ export function lifeOf(
   holding: Holding | null,
 ): LifeEvent[] {
   const life: LifeEvent[] = [];
-  let { warehouse, condition } = receipt;
+  let { warehouse, condition, grade = null } = receipt;
   const add = (at: number, movement: LifeEvent['movement'], status: CopyStatus, holder: Holding | null) => {
     const event: LifeEvent = {
       at,
@@ -33,6 +35,8 @@ export function lifeOf(
       status,
       warehouse,
       condition,
+      grade,
+      exchangedWith: null,
       requestId: holder?.requestId ?? null,
       attempt: holder?.attempt ?? null,
       packageId: null,
@@ -43,7 +47,8 @@ export function lifeOf(
     return event;
   };
   const addStay = (stay: Holding) => {
-    add(stay.reservedAt, 'reserved', 'held', stay);
+    const exchange = stay.replaces && { reason: 'substituted', exchangedWith: stay.replaces.at(-1) };
+    Object.assign(add(stay.reservedAt, 'reserved', 'held', stay), exchange);
     if (stay.status === 'held') return;
     const left = add(stay.leftAt ?? stay.reservedAt, stay.status, stay.status, stay);
     left.packageId = stay.packageId ?? null;
@@ -52,11 +57,11 @@ export function lifeOf(
 
   add(receipt.at, 'received', 'available', null).operationId = receipt.operationId;
   for (const moved of movements.toSorted((one, other) => one.sequence - other.sequence)) {
-    const { at, movement, endedHold, operationId, reason } = moved;
+    const { at, movement, endedHold, operationId, reason, exchangedWith = null } = moved;
     if (endedHold) addStay(endedHold);
-    ({ warehouse, condition } = moved);
+    ({ warehouse, condition, grade = null } = moved);
     const status = movement === 'written-off' ? movement : 'available';
-    Object.assign(add(at, movement, status, endedHold), { operationId, reason });
+    Object.assign(add(at, movement, status, endedHold), { operationId, reason, exchangedWith });
   }
   if (holding) addStay(holding);
   return life;

@@ -17,7 +17,7 @@ export function traceCopy(db: Db, sn: string) {
     const packageIds = life.flatMap(({ packageId }) => packageId ?? []);
     const shipments = await findShipments(db, packageIds, sn, session);
 
-    const { isbn, warehouse, condition, supplier } = copy;
+    const { isbn, warehouse, condition, grade = null, supplier } = copy;
     return {
       sn,
       isbn,
@@ -25,6 +25,7 @@ export function traceCopy(db: Db, sn: string) {
       holder: holding && { requestId: holding.requestId, attempt: holding.attempt },
       warehouse,
       condition,
+      grade,
       supplier,
       receivedAt: iso(copy.receivedAt),
       life: life.map((event) => ({

@@ -3,12 +3,12 @@ import { findCopies, findHoldings, type Copy, type Hold } from '../../../process
 import { copiesByIsbn, RESTORED, type Request } from '../../../processors/requests/index.js';
 import { groupBy, required } from '../../../src/collections.js';
 import type { Match, StockOperation } from '../../../src/contract/types.js';
-import type { OrderItem } from '../../../src/platform/platform.js';
+import type { OrderItem, PlatformOrder } from '../../../src/platform/platform.js';
 import type { Offline } from '../procedures/offline.js';
 import type { Evidence } from './evidence.js';
 import { displace } from './requests.js';
 
-export type Claim = OrderItem & { request: Request };
+export type Claim = OrderItem & { request: Request; warehouse: string };
 
 /** Each round removes at least one obstacle from every copy, such as the next backorder in a queue of 5,000. */
 const MOST_ROUNDS = 10_000;
@@ -39,6 +39,22 @@ export class Claims {
     return this.apply([...this.unapplied.values()].flat());
   }
 
+  /** A substitute that the database has as gone, or elsewhere, was put on the shelf by an operation since the backup. */
+  async bringBack(orders: PlatformOrder[]): Promise<void> {
+    const named = new Set(orders.flatMap(({ items }) => items.map(({ sn }) => sn)));
+    const sns = orders.flatMap(({ shipments }) => shipments.flatMap(({ sns }) => sns.filter((sn) => !named.has(sn))));
+    const holdings = await findHoldings(this.offline.site.db, sns);
+    const before = sns.flatMap((sn) => {
+      const operations = this.unapplied.get(sn) ?? [];
+      // A restock of a copy that has not shipped yet came after this departure.
+      const after = operations.findIndex(
+        ({ operation }, index) => operation === 'restock' && (index > 0 || holdings.get(sn)?.copy.status !== 'shipped'),
+      );
+      return operations.splice(0, after < 0 ? operations.length : after);
+    });
+    await this.apply(before);
+  }
+
   async claim(claims: Claim[]): Promise<void> {
     for (let rounds = 0, open = claims; open.length > 0; rounds++) {
       if (rounds === MOST_ROUNDS) throw new Error(`Cannot give ${open[0]?.sn} to request ${open[0]?.requestId}.`);
@@ -63,7 +79,7 @@ export class Claims {
       const status = held?.status;
       if (hold?.requestId === requestId && hold.attempt === attempt) return false;
       if (copy && copy.isbn !== claim.isbn) throw new Error(`An order has ${sn} under another ISBN than ${copy.isbn}.`);
-      const isInPool = copy?.warehouse === request.terms.warehouse && copy.condition === request.terms.condition;
+      const isInPool = copy?.warehouse === claim.warehouse && copy.condition === request.terms.condition;
       if (hold && status === 'held') {
         holders.add(hold.requestId);
         contested.add(sn);
@@ -83,11 +99,11 @@ export class Claims {
   }
 
   /** The order proves that the copy was on sale in its request's pool. This is the next step towards that. */
-  private correction({ sn, isbn, request }: Claim, copy: Copy | undefined, hold?: Hold, status?: string) {
+  private correction({ sn, isbn, request, warehouse }: Claim, copy: Copy | undefined, hold?: Hold, status?: string) {
     this.corrected.add(sn);
     const isOut = status === 'quarantined' || copy?.writtenOff;
     const operation = !copy ? 'receive' : status === 'shipped' ? 'restock' : isOut ? 'restore' : 'write-off';
-    const { warehouse, condition } = request.terms;
+    const { condition } = request.terms;
     return {
       kind: 'StockOperation',
       operation,
@@ -95,6 +111,7 @@ export class Claims {
       sn,
       isbn,
       ...(operation === 'write-off' ? { warehouse: null, condition: null } : { warehouse, condition }),
+      grade: null,
       receivedAt: null,
       supplier: null,
       requestId: operation === 'restock' ? required(hold, 'hold').requestId : null,
@@ -107,11 +124,13 @@ export class Claims {
     return Array.from(groups.values(), (group) => {
       const { isbn, requestId, attempt, request } = required(group[0], 'claim');
       const { fill, businessType, source, warehouse, condition } = request.terms;
-      const lines = copiesByIsbn(group).map((line) => ({ ...line, quantity: line.sns.length }));
+      const lines = copiesByIsbn(group).map((line) => ({ ...line, quantity: line.sns.length, grades: [] }));
       // After the first round, matching looks for a hold that the attempt has already.
       const attemptRef = { requestId, attempt, round: 2, startedAt: request.startedAt };
-      const terms = { fill, businessType, source, warehouse, condition, supplier: null };
-      const message: Match = { kind: 'Match', ...attemptRef, ...terms, lines };
+      const terms = { fill, businessType, source, warehouse, condition, supplier: null, survey: false };
+      const places = [...new Set(group.map((claim) => claim.warehouse))];
+      const warehouses = places.every((place) => place === warehouse) ? [] : places;
+      const message: Match = { kind: 'Match', ...attemptRef, ...terms, warehouses, lines };
       return { key: isbn, message };
     });
   }

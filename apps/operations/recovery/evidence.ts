@@ -21,6 +21,13 @@ export interface Evidence {
   /** The unread commands of the requests that upstream or the platform has heard of. */
   commands: Map<string, Command[]>;
   operations: StockOperation[];
+  /** The package that each copy left in, unless it has been restocked. */
+  departures: Map<string, string>;
+}
+
+/** The order names a copy that left in another, before we were told. */
+export function leftElsewhere({ departures }: Evidence, packageId: string, sn: string): boolean {
+  return (departures.get(sn) ?? packageId) !== packageId;
 }
 
 export async function gatherEvidence(site: Site, platform: Platform, since: number): Promise<Evidence> {
@@ -32,7 +39,14 @@ export async function gatherEvidence(site: Site, platform: Platform, since: numb
   const inOrders = new Set([...orders.values()].flatMap(({ items }) => items.map((item) => item.requestId)));
   const isKnown = ({ requestId }: Command) => told.has(requestId) || inOrders.has(requestId);
   const commands = groupBy(await unread(site, 'requests', isKnown), (command) => command.requestId);
-  return { told, orders, commands, operations: await unread<StockOperation>(site, 'matching', () => true) };
+  const operations = await unread<StockOperation>(site, 'matching', () => true);
+  const left = [...orders.values()].flatMap(({ packageId, shipments }) =>
+    shipments.flatMap(({ sns }) => sns.map((sn) => [sn, packageId] as const)),
+  );
+  const departures = new Map(left);
+  for (const { operation, sn } of operations)
+    if (operation === 'restock' || operation === 'restore') departures.delete(sn);
+  return { told, orders, commands, operations, departures };
 }
 
 async function readEvents({ gateway, layout }: Site, since: number) {
@@ -49,7 +63,9 @@ async function readEvents({ gateway, layout }: Site, since: number) {
       if (last && last.version >= version) continue;
       // A refusal has a reason of its own, which is not the state's.
       const { reason, detail } = event.type === state ? event : (last ?? { reason: null, detail: null });
-      told.set(requestId, { version, attempt, state, reason, detail });
+      const changes = last?.changes ?? [];
+      if (event.type === state && event.command !== null && event.commandId !== null) changes.push(event.commandId);
+      told.set(requestId, { version, attempt, state, reason, detail, changes });
     }
   }
   return { told, ordered };

@@ -5,6 +5,7 @@ import { chunked, groupBy, required } from '../../../src/collections.js';
 import type { PlatformOrder } from '../../../src/platform/platform.js';
 import type { Offline } from '../procedures/offline.js';
 import type { Claims } from './claims.js';
+import { leftElsewhere, type Evidence } from './evidence.js';
 
 const COPIES_PER_STEP = 5_000;
 
@@ -39,7 +40,12 @@ export function learn(offline: Offline, orders: PlatformOrder[]): Promise<void> 
 }
 
 /** A cancelled order is kept too, so that its callback is recognised when it is replayed. */
-export async function adopt(offline: Offline, claims: Claims, lost: PlatformOrder[]): Promise<void> {
+export async function adopt(
+  offline: Offline,
+  claims: Claims,
+  evidence: Evidence,
+  lost: PlatformOrder[],
+): Promise<void> {
   for (const wave of inWaves(lost)) {
     for (const orders of chunked(wave, COPIES_PER_STEP, (order) => 20 + order.items.length)) {
       const ids = new Set(orders.flatMap(({ items }) => items.map((item) => item.requestId)));
@@ -48,8 +54,9 @@ export async function adopt(offline: Offline, claims: Claims, lost: PlatformOrde
         orders.flatMap(({ packageId, items, status }) =>
           items.flatMap((item) => {
             const request = requests.get(item.requestId);
-            const isItsOwn = request?.parts.some((part) => part.packageId === packageId) ?? false;
-            return request && isItsOwn && status !== 'cancelled' ? { ...item, request } : [];
+            const part = request?.parts.find((part) => part.packageId === packageId);
+            const isThere = status !== 'cancelled' && !leftElsewhere(evidence, packageId, item.sn);
+            return request && part && isThere ? { ...item, request, warehouse: part.warehouse } : [];
           }),
         ),
       );
@@ -57,6 +64,7 @@ export async function adopt(offline: Offline, claims: Claims, lost: PlatformOrde
         'dispatch',
         orders.map((order) => ({ key: order.packageId, message: adoptionOf(order, requests) })),
       );
+      await claims.bringBack(orders);
       await learn(offline, orders);
     }
   }
@@ -67,7 +75,10 @@ function inWaves(orders: PlatformOrder[]): PlatformOrder[][] {
   const waves: PlatformOrder[][] = [];
   const nextWave = new Map<string, number>();
   for (const order of orders) {
-    const sns = order.status === 'cancelled' ? [] : order.items.map((item) => item.sn);
+    const sns =
+      order.status === 'cancelled'
+        ? []
+        : [...order.items.map((item) => item.sn), ...order.shipments.flatMap(({ sns }) => sns)];
     const wave = sns.reduce((latest, sn) => Math.max(latest, nextWave.get(sn) ?? 0), 0);
     for (const sn of sns) nextWave.set(sn, wave + 1);
     (waves[wave] ??= []).push(order);
@@ -87,7 +98,9 @@ function adoptionOf(order: PlatformOrder, requests: Map<string, Request>): Adopt
       return { requestId, attempt: required(own[0], 'item').attempt, ...ref, copies: copiesByIsbn(own) };
     },
   );
-  const { terms, address = NO_ADDRESS, shipping = null } = requests.get(parts[0]?.requestId ?? '') ?? {};
-  const { warehouse = '', businessType = '' } = terms ?? {};
+  const first = requests.get(parts[0]?.requestId ?? '');
+  const { terms, address = NO_ADDRESS, shipping = null } = first ?? {};
+  const businessType = terms?.businessType ?? '';
+  const warehouse = first?.parts.find((part) => part.packageId === packageId)?.warehouse ?? terms?.warehouse ?? '';
   return { kind: 'Adopt', packageId, orderId, warehouse, businessType, address, shipping, parts };
 }

@@ -15,7 +15,8 @@ const BATCH = 1_000;
 /** A recovery takes requests through states again. Upstream must not hear of those for an attempt that it saw end. */
 export function isBehind(event: OutboundEvent, told: Told | undefined): boolean {
   if (!told || event.version <= told.version) return false;
-  const isFinal = ({ state }: Told) => hasShipped(state as RequestState) || wasUndone(state as RequestState);
+  const isFinal = ({ state }: { state: string }) =>
+    hasShipped(state as RequestState) || wasUndone(state as RequestState);
   return event.attempt < told.attempt || (event.attempt === told.attempt && isFinal(told) && !isFinal(event));
 }
 

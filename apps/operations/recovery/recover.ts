@@ -79,9 +79,10 @@ async function catchUp(offline: Offline, evidence: Evidence) {
   progress('Receiving the copies that came since the backup');
   await claims.receiveCopies();
   progress('Checking the open orders');
+  await claims.bringBack(open);
   await learn(offline, open);
   progress('Adopting the orders made since the backup');
-  await adopt(offline, claims, lost);
+  await adopt(offline, claims, evidence, lost);
   progress('Applying the other stock operations');
   await claims.applyTheRest();
   return {

@@ -4,19 +4,36 @@ import { findCopies } from '../../../processors/matching/index.js';
 import { copiesByIsbn, loadRequests, NO_ADDRESS, type LostOrder } from '../../../processors/requests/index.js';
 import { chunked, groupBy, required } from '../../../src/collections.js';
 import type { Reserve } from '../../../src/contract/types.js';
-import type { PlatformOrder } from '../../../src/platform/platform.js';
+import type { OrderItem, PlatformOrder } from '../../../src/platform/platform.js';
 import type { Offline } from '../procedures/offline.js';
 import type { Site } from '../procedures/procedure.js';
-import type { Evidence } from './evidence.js';
+import { leftElsewhere, type Evidence } from './evidence.js';
 
 const REQUESTS_PER_STEP = 200;
 
 /** Returns the ids of the requests that changed. */
-export function catchUpRequests(offline: Offline, evidence: Evidence, lost: PlatformOrder[]): Promise<string[]> {
+export async function catchUpRequests(offline: Offline, evidence: Evidence, lost: PlatformOrder[]): Promise<string[]> {
   const ordered = new Map<string, LostOrder[]>();
+  const moves = groupBy(evidence.operations, ({ sn }) => sn);
   for (const { packageId, orderId, items } of lost.filter((order) => order.status !== 'cancelled')) {
+    const known = await findCopies(
+      offline.site.db,
+      items.map(({ sn }) => sn),
+    );
+    const placed = ({ isbn, sn }: OrderItem) => {
+      const places = [...(moves.get(sn) ?? []).toReversed(), known.get(sn)];
+      return {
+        isbn,
+        sn,
+        warehouse: places.find((it) => it?.warehouse)?.warehouse ?? null,
+        grade: places.find((it) => it?.grade)?.grade ?? null,
+      };
+    };
+    const isLost = ({ sn }: OrderItem) => leftElsewhere(evidence, packageId, sn);
     for (const [requestId, own] of groupBy(items, (item) => item.requestId)) {
-      const order = { attempt: required(own[0], 'item').attempt, packageId, orderId, copies: copiesByIsbn(own) };
+      const copies = own.filter((item) => !isLost(item)).map(placed);
+      const lost = own.filter(isLost).map(({ isbn, sn }) => ({ isbn, sn, offered: null }));
+      const order = { attempt: required(own[0], 'item').attempt, packageId, orderId, copies, lost };
       ordered.set(requestId, [...(ordered.get(requestId) ?? []), order]);
     }
   }
@@ -64,14 +81,11 @@ async function restore(
 
 /** For an order whose reserve Kafka no longer has. It keeps the id taken, so the request cannot ship again. */
 async function standInReserve(site: Site, requestId: string, orders: LostOrder[]): Promise<Reserve> {
-  const copies = orders.flatMap((order) => order.copies);
+  const copies = copiesByIsbn(orders.flatMap((order) => [...order.copies, ...order.lost]));
   const [sample] = (await findCopies(site.db, copies[0]?.sns.slice(0, 1) ?? [])).values();
   const types = [...site.config.businessTypes];
   const [businessType] = required(types.find(([, type]) => type.condition === sample?.condition) ?? types[0], 'type');
-  const lines = Array.from(
-    groupBy(copies, (line) => line.isbn),
-    ([isbn, group]) => ({ isbn, quantity: group.flatMap((line) => line.sns).length, sns: [] }),
-  );
+  const lines = copies.map(({ isbn, sns }) => ({ isbn, quantity: sns.length, sns: [], grades: [] }));
   return {
     kind: 'Reserve',
     requestId,
@@ -84,6 +98,10 @@ async function standInReserve(site: Site, requestId: string, orders: LostOrder[]
     fill: 'all',
     autoConfirm: false,
     warehouse: sample?.warehouse ?? null,
+    warehouses: null,
+    split: true,
+    holdUntil: null,
+    express: false,
     supplier: null,
     metadata: [],
   };

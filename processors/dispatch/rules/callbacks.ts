@@ -1,8 +1,10 @@
-// Callbacks come twice, late or out of order, so they are believed only where they add shipped copies.
-// Whatever would release or quarantine a copy is first confirmed by asking the platform.
+// Callbacks come twice, late or out of order, so they are believed only where they add copies that the order
+// names. Whatever would release, quarantine or exchange a copy is first confirmed by asking the platform.
+import { LIMITS } from '../../../src/contract/limits.js';
 import type { Callback } from '../../../src/contract/types.js';
-import { isClosed } from '../package.js';
+import { isClosed, snsOf } from '../package.js';
 import { digestOfCallback, type PackageContext } from './context.js';
+import { addShipments, closeAsShipped, isComplete, newsIn } from './shipments.js';
 
 const REMEMBERED_CALLBACKS = 500;
 /** In callbacks and their SNs. What does not fit is learned from the query that `doubt` brings about. */
@@ -35,19 +37,24 @@ function applyCallback(context: PackageContext, callback: Callback): void {
     return context.flag('unknown-order', 'The package has no order with this id.', callback);
   }
   if (isClosed(parcel)) return checkAgainstClosed(context, callback);
-  if (callback.type === 'shipped') context.addShipments([callback], callback);
-  if (context.unshipped().length === 0) context.closeAsShipped();
-  else if (callback.type === 'cancelled' || callback.final) parcel.doubt = true;
+  const named = new Set(parcel.substitutes ? [] : snsOf(parcel.parts));
+  const listed = callback.type === 'shipped' ? newsIn(parcel, [callback]).flatMap(({ sns }) => sns) : [];
+  addShipments(context, [{ ...callback, sns: listed.filter((sn) => named.has(sn)) }], new Map());
+  const others = listed.filter((sn) => !named.has(sn));
+  if (others.length > 0)
+    parcel.unconfirmed = [...new Set([...(parcel.unconfirmed ?? []), ...others])].slice(0, LIMITS.copiesPerPackage);
+  if (isComplete(parcel)) closeAsShipped(context);
+  else if (callback.type === 'cancelled' || callback.final || others.length > 0) parcel.doubt = true;
 }
 
 function checkAgainstClosed(context: PackageContext, callback: Callback): void {
   const { parcel } = context;
+  const late = newsIn(parcel, [callback]).flatMap(({ sns }) => sns);
+  // They may be on sale again.
+  if (late.length > 0) parcel.doubt = true;
   if (callback.type !== parcel.state) {
     return context.flag('contradicts-order', `The order was ${parcel.state} before.`, callback, callback.sns);
   }
-  const { shipments } = parcel;
-  context.addShipments([callback], callback);
-  const late = parcel.shipments.slice(shipments.length).flatMap((shipment) => shipment.sns);
-  parcel.shipments = shipments;
+
   if (late.length > 0) context.flag('contradicts-order', 'The order was closed without these copies.', callback, late);
 }

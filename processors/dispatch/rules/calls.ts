@@ -1,9 +1,10 @@
 // Which call the platform gets next, when, and what its answer means.
 import { partitionOf } from '../../../src/contract/partitioner.js';
 import type { PlatformAnswer, PlatformOrder } from '../../../src/platform/platform.js';
-import { applyEarlyCallbacks } from './callbacks.js';
 import { isClosed, type CallKind, type Package } from '../package.js';
+import { applyEarlyCallbacks } from './callbacks.js';
 import type { PackageContext } from './context.js';
+import { addShipments, closeAsShipped, isComplete, newsIn, tellShipments, type Books } from './shipments.js';
 
 export interface CallPolicy {
   timeoutMs: number;
@@ -17,6 +18,7 @@ export interface Answered {
   packageId: string;
   call: number;
   answer: PlatformAnswer;
+  books?: Books;
 }
 
 const FIRST_BACKOFF_MS = 250;
@@ -39,17 +41,24 @@ export function startCall(context: PackageContext, { timeoutMs }: CallPolicy): v
 
 function nextCall({ state, doubtedRefusal, denied, cancelFor }: Package): CallKind {
   if (state === 'creating') return doubtedRefusal === null ? 'create' : 'query';
-  if (denied) return 'create';
+  if (denied && state === 'ordered') return 'create';
   return cancelFor.length > 0 ? 'cancel' : 'query';
 }
 
-export function onAnswered(context: PackageContext, { call, answer }: Answered, policy: CallPolicy): void {
+export function onAnswered(
+  context: PackageContext,
+  { call, answer, books = new Map() }: Answered,
+  policy: CallPolicy,
+): void {
   const { parcel } = context;
-  if (isClosed(parcel)) return;
   const kind = call === parcel.calls ? parcel.callInFlight : null;
-  if (answer.outcome === 'order') learn(context, answer.order);
-  if (!kind || isClosed(parcel)) return;
+  if (answer.outcome === 'order') learn(context, answer.order, books, kind === 'query');
+  if (!kind) return;
   parcel.callInFlight = null;
+  if (isClosed(parcel)) {
+    if (answer.outcome === 'unknown') return backOff(context, answer.cause, answer.retryAfterMs);
+    return void Object.assign(parcel, { dueAt: null, failures: 0 });
+  }
 
   switch (answer.outcome) {
     case 'unknown':
@@ -85,7 +94,7 @@ export function onAnswered(context: PackageContext, { call, answer }: Answered, 
 /** Brings the next call forward when there is something to ask, unless the platform needs a rest. */
 export function hurry({ parcel, now }: PackageContext): void {
   const resting = parcel.callInFlight !== null || parcel.failures > 0;
-  if (isClosed(parcel) || resting || (parcel.cancelFor.length === 0 && !parcel.doubt)) return;
+  if (resting || (parcel.cancelFor.length === 0 && !parcel.doubt)) return;
   parcel.dueAt = Math.min(parcel.dueAt ?? now, now);
 }
 
@@ -94,21 +103,38 @@ function refuse(context: PackageContext, reason: string): void {
   applyEarlyCallbacks(context);
 }
 
-function learn(context: PackageContext, order: PlatformOrder): void {
+function learn(context: PackageContext, order: PlatformOrder, books: Books, isQueried: boolean): void {
   const { parcel } = context;
+  if (isClosed(parcel)) return addShipments(context, order.shipments, books);
   parcel.orderId = order.orderId;
   if (parcel.state === 'creating') {
     context.enter('ordered');
     context.tell(parcel.parts, (ref) => ({ kind: 'Ordered', ...ref, orderId: order.orderId }));
   }
   applyEarlyCallbacks(context);
+  addShipments(context, order.shipments, books);
   if (isClosed(parcel)) return;
-  context.addShipments(order.shipments, null);
+  // A query that began before the last callback may be behind it.
+  if (parcel.unconfirmed?.length && (order.status !== 'open' || (isQueried && !parcel.doubt))) {
+    const denied = newsIn(parcel, [{ trackingNumber: null, carrier: null, sns: parcel.unconfirmed }]).flatMap(
+      ({ sns }) => sns,
+    );
+    if (denied.length > 0)
+      context.flag(
+        'foreign-sn',
+        'A callback listed copies that the order does not: ask the warehouse whether they left.',
+        null,
+        denied,
+      );
+    parcel.unconfirmed = [];
+  }
   // Shipped beats cancelled: once anything has left, the rest is missing rather than free.
   if (order.status === 'cancelled' && parcel.shipments.length === 0) {
     context.closeAsCancelled(parcel.cancelFor.length > 0 ? 'requested' : 'platformCancelled', null);
-  } else if (order.status !== 'open' || context.unshipped().length === 0) {
-    context.closeAsShipped();
+  } else if (order.status !== 'open' || isComplete(parcel)) {
+    closeAsShipped(context);
+  } else if (parcel.substitutes) {
+    tellShipments(context, false);
   }
 }
 

@@ -1,9 +1,9 @@
 import type { MessageFor } from '../../../src/contract/topics.js';
-import type { Callback, CancelCause, Shipment } from '../../../src/contract/types.js';
+import type { Callback, CancelCause } from '../../../src/contract/types.js';
 import { digestOf } from '../../../src/digest.js';
 import type { Write } from '../../../src/engine/ports.js';
 import type { Outgoing } from '../../../src/engine/processor.js';
-import { snsOf, type Flag, type FlagReason, type Package, type PartRef } from '../package.js';
+import type { Flag, FlagReason, Package, PartRef } from '../package.js';
 
 export function flagOf(
   packageId: string,
@@ -52,46 +52,13 @@ export class PackageContext {
     this.flags.push(flagOf(this.parcel._id, this.now, reason, detail, callback, sns));
   }
 
-  /** Records the package's own copies that these shipments list for the first time, and flags any others. */
-  addShipments(shipments: Shipment[], callback: Callback | null): void {
-    const { parcel } = this;
-    const own = new Set(snsOf(parcel.parts));
-    const unshipped = new Set(this.unshipped());
-    const added = shipments
-      .map(({ trackingNumber, carrier = null, sns }) => ({
-        trackingNumber,
-        carrier,
-        sns: sns.filter((sn) => unshipped.delete(sn)),
-      }))
-      .filter((shipment) => shipment.sns.length > 0);
-    if (added.length > 0) parcel.shipments = parcel.shipments.concat(added);
-    const foreign = shipments.flatMap((shipment) => shipment.sns).filter((sn) => !own.has(sn));
-    if (foreign.length > 0)
-      this.flag('foreign-sn', 'The platform shipped copies that are not in the order.', callback, foreign);
-  }
-
-  unshipped(): string[] {
-    const shipped = new Set(this.parcel.shipments.flatMap((shipment) => shipment.sns));
-    return snsOf(this.parcel.parts).filter((sn) => !shipped.has(sn));
-  }
-
-  closeAsShipped(): void {
-    const { parts, shipments } = this.parcel;
-    this.close('shipped');
-    this.tell(parts, (ref, part) => {
-      const own = new Set(snsOf([part]));
-      const shares = shipments.map((shipment) => ({ ...shipment, sns: shipment.sns.filter((sn) => own.has(sn)) }));
-      return { kind: 'OrderShipped', ...ref, shipments: shares.filter((share) => share.sns.length > 0) };
-    });
-  }
-
   closeAsCancelled(cause: CancelCause, detail: string | null): void {
     this.parcel.cancelCause = cause;
     this.close('cancelled');
     this.tell(this.parcel.parts, (ref) => ({ kind: 'OrderCancelled', ...ref, cause, detail }));
   }
 
-  private close(state: 'shipped' | 'cancelled'): void {
+  close(state: 'shipped' | 'cancelled'): void {
     this.enter(state);
     Object.assign(this.parcel, { dueAt: null, callInFlight: null, cancelFor: [], failures: 0, doubt: false });
   }

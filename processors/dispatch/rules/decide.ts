@@ -2,7 +2,7 @@ import type { MessageFor } from '../../../src/contract/topics.js';
 import type { CancelOrder, Sealed } from '../../../src/contract/types.js';
 import { differs } from '../../../src/engine/decide.js';
 import type { Context, Decision, Due } from '../../../src/engine/processor.js';
-import { isClosed, type Package } from '../package.js';
+import { isClosed, type FlagReason, type Package } from '../package.js';
 import { onCallback } from './callbacks.js';
 import { hurry, onAnswered, startCall, type Answered, type CallPolicy } from './calls.js';
 import { flagOf, PackageContext } from './context.js';
@@ -45,6 +45,9 @@ export function decide(
       break;
     case 'CancelOrder':
       onCancelOrder(context, message);
+      break;
+    case 'Flagged':
+      context.flag(message.reason as FlagReason, message.detail, null, message.sns);
       break;
     case 'Callback':
       onCallback(context, message);

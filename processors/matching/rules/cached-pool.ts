@@ -1,10 +1,17 @@
-import { latestTakers, type PoolKey } from '../records.js';
+import { latestTakers, snOf, supplierOf, type Listing, type PoolKey } from '../records.js';
 
 /** Each SN after a line break, which no SN has. As a string apiece they take four times the memory. */
 export type PackedSns = string;
 
 export const packed = (sns: readonly string[], after: PackedSns = ''): PackedSns => [after, ...sns].join('\n');
 export const unpacked = (sns: PackedSns): string[] => sns.split('\n').slice(1);
+
+/** A tab, an SN, a line break and a supplier, for each listing that has one. Neither can hold those characters. */
+export function packedSuppliers(listings: Listing[]): string {
+  return listings
+    .map((listing) => (listing.includes('\n') ? `\t${snOf(listing)}\n${supplierOf(listing)}` : ''))
+    .join('');
+}
 
 /** What an owner remembers of a pool between steps. As the pool's only writer, it knows these to be exact. */
 export interface PoolSummary extends PoolKey {
@@ -18,10 +25,15 @@ export interface PoolSummary extends PoolKey {
   backordered: number;
   /** The latest `fill: all` holds to take from it. */
   takers: readonly string[];
+  /** Of the copies on offer, for their log rows. */
+  suppliers?: string;
+  /** It has a grade, or pools with grades beside it. */
+  isGraded?: boolean;
 }
 
 /** A pool for one step in which Redis offered all the copies that were asked for. MongoDB is not read for it. */
 export class CachedPool {
+  readonly grades = undefined;
   private used = 0;
   private readonly takers: string[] = [];
 
@@ -40,6 +52,14 @@ export class CachedPool {
 
   peek(count: number): string[] {
     return this.candidates.slice(this.used, this.used + count);
+  }
+
+  supplierOf(sn: string): string | null {
+    const { suppliers } = this.pool;
+    const at = suppliers?.indexOf(`\t${sn}\n`) ?? -1;
+    if (!suppliers || at < 0) return null;
+    const end = suppliers.indexOf('\t', at + 1);
+    return suppliers.slice(at + sn.length + 2, end < 0 ? undefined : end);
   }
 
   take(sns: string[]): void {

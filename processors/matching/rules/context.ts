@@ -1,11 +1,16 @@
+import { required } from '../../../src/collections.js';
 import type { MessageFor } from '../../../src/contract/topics.js';
 import type { LogRow } from '../../../src/contract/types.js';
 import type { Context, Outgoing } from '../../../src/engine/processor.js';
 import type { Copy, CopyStatus, HeldCopy, Hold, Movement } from '../records.js';
 import type { Holding, Stock } from './stock.js';
 
-type Logged = Pick<LogRow, 'isbn' | 'warehouse' | 'condition' | 'supplier'> & { _id: string };
-type Particulars = Partial<Pick<LogRow, 'packageId' | 'trackingNumber' | 'carrier' | 'operationId' | 'reason'>>;
+type Logged = Pick<LogRow, 'isbn' | 'warehouse' | 'condition' | 'supplier'> & { _id: string; grade?: string | null };
+type Particulars = Partial<
+  Pick<LogRow, 'packageId' | 'trackingNumber' | 'carrier' | 'operationId' | 'reason' | 'exchangedWith'>
+>;
+
+export const SUBSTITUTED = 'substituted';
 
 /** One message's view of the step: the stock, the time, and the ways to say what happened. */
 export class StockContext {
@@ -29,21 +34,34 @@ export class StockContext {
     this.out.push({ to: 'requests', key: value.requestId, value });
   }
 
-  /** Logs a movement within a hold. */
-  logHeld(
-    movement: 'reserved' | 'shipped' | 'quarantined',
+  /** Tells an operator. */
+  flag(packageId: string, sn: string, detail: string): void {
+    this.out.push({
+      to: 'dispatch',
+      key: packageId,
+      value: { kind: 'Flagged', packageId, reason: 'foreign-sn', detail, sns: [sn] },
+    });
+  }
+
+  /** Gives a hold a copy that no pool lists as free any more. */
+  reserve(hold: Hold, copy: Logged, replaces?: string[]): HeldCopy {
+    const held: HeldCopy = { sn: copy._id, isbn: copy.isbn, status: 'held', reservedAt: this.now };
+    if (replaces) held.replaces = replaces;
+    this.stock.claim(hold, held);
+    this.log('reserved', 'held', copy, hold, replaces && { reason: SUBSTITUTED, exchangedWith: replaces.at(-1) });
+    return held;
+  }
+
+  /** Shipped and missing copies stay in their hold, so the unique index goes on refusing them to others. */
+  settle(
     hold: Hold,
-    copy: HeldCopy,
-    particulars?: Particulars,
+    held: HeldCopy,
+    status: 'shipped' | 'quarantined',
+    particulars: Particulars & { packageId: string },
   ): void {
-    const { warehouse, condition } = hold;
-    this.log(
-      movement,
-      copy.status,
-      { _id: copy.sn, isbn: copy.isbn, warehouse, condition, supplier: null },
-      hold,
-      particulars,
-    );
+    Object.assign(held, { status, packageId: particulars.packageId, leftAt: this.now });
+    this.stock.saveHold(hold);
+    this.log(status, status, required(this.stock.copy(held.sn), 'held copy'), hold, particulars);
   }
 
   logReceived(copy: Copy): void {
@@ -52,10 +70,10 @@ export class StockContext {
 
   /** Logs a movement that leaves no trace on the copy or in a hold, and stores it for `outbound trace`. */
   logMoved(movement: Movement['movement'], copy: Copy, ended: Holding | null, particulars: Particulars): void {
-    const { _id: sn, warehouse, condition } = copy;
+    const { _id: sn, warehouse, condition, grade = null } = copy;
     const status = copy.writtenOff ? 'written-off' : 'available';
     const row = this.log(movement, status, copy, ended?.hold ?? null, particulars);
-    const { logId, sequence, at, operationId, reason } = row;
+    const { logId, sequence, at, operationId, reason, exchangedWith } = row;
     const endedHold = ended && withoutCopy(ended);
     this.stock.saveMovement({
       _id: logId,
@@ -68,6 +86,8 @@ export class StockContext {
       operationId,
       reason,
       endedHold,
+      ...(grade && { grade }),
+      ...(exchangedWith && { exchangedWith }),
     });
   }
 
@@ -103,6 +123,7 @@ export function logRowOf(
     status,
     warehouse: copy.warehouse,
     condition: copy.condition,
+    grade: copy.grade ?? null,
     supplier: copy.supplier,
     requestId: hold?.requestId ?? null,
     attempt: hold?.attempt ?? null,
@@ -113,6 +134,7 @@ export function logRowOf(
     carrier: particulars?.carrier ?? null,
     operationId: particulars?.operationId ?? null,
     reason: particulars?.reason ?? null,
+    exchangedWith: particulars?.exchangedWith ?? null,
   };
 }
 

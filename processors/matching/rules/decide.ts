@@ -1,6 +1,7 @@
 import type { MessageFor } from '../../../src/contract/topics.js';
 import type { Context, Decision, Due, Step } from '../../../src/engine/processor.js';
 import { StockContext } from './context.js';
+import { onDeparted } from './exchanging.js';
 import { onStockOperation } from './operations.js';
 import { onMatch } from './reserving.js';
 import { onRelease, onShip } from './settling.js';
@@ -23,21 +24,30 @@ function apply(context: StockContext, message: MatchingMessage): void {
       return onMatch(context, message);
     case 'Release':
       return onRelease(context, message);
+    case 'Departed':
+      return onDeparted(context, message);
     case 'Ship':
       return onShip(context, message);
   }
 }
 
-/** One level for each pool that the step changed, however often it did. */
+/** One record for each level that the step changed, however often it did. */
 export function publishLevels(stock: Stock, step: Step): void {
   for (const key of stock.changedLevels) {
-    const { pool, available, backordered } = stock.pool(key);
+    const { pool, backordered } = stock.pool(key);
+    let available = 0;
+    const grades: Record<string, number> = {};
+    for (const source of stock.poolsFor(key)) {
+      available += source.available;
+      if (source.pool.grade) grades[source.pool.grade] = source.available;
+    }
     const { isbn, warehouse, condition, partition } = pool;
     const value = {
       isbn,
       warehouse,
       condition,
       available,
+      grades,
       backordered,
       version: step.nextNumber(partition),
       at: step.now,

@@ -1,7 +1,20 @@
 import { chunked, required, sumOf } from '../../../src/collections.js';
-import { isFrom, latestTakers, pageIdOf, poolIdOf, REMEMBERED_TAKERS, snOf } from '../records.js';
-import type { Backorder, Listing, Page, Pool, PoolKey } from '../records.js';
-import { packed, type PoolSummary } from './cached-pool.js';
+import {
+  backorderedIn,
+  isFrom,
+  latestTakers,
+  pageIdOf,
+  poolIdOf,
+  REMEMBERED_TAKERS,
+  snOf,
+  supplierOf,
+  type Backorder,
+  type Listing,
+  type Page,
+  type Pool,
+  type PoolKey,
+} from '../records.js';
+import { packed, packedSuppliers, type PoolSummary } from './cached-pool.js';
 
 export const SMALLEST_HEAD = 32;
 const LARGEST_HEAD = 2_048;
@@ -22,9 +35,10 @@ export interface PoolChanges {
   pages: { id: string; page: Page | null; isNew: boolean }[];
 }
 
-export function emptyPool({ isbn, warehouse, condition }: PoolKey, partition: number): Pool {
+export function emptyPool({ isbn, warehouse, condition, grade }: PoolKey, partition: number): Pool {
   return {
-    _id: poolIdOf({ isbn, warehouse, condition }),
+    _id: poolIdOf({ isbn, warehouse, condition, grade }),
+    ...(grade && { grade }),
     isbn,
     warehouse,
     condition,
@@ -42,10 +56,12 @@ export function emptyPool({ isbn, warehouse, condition }: PoolKey, partition: nu
 /** A pool exactly as MongoDB has it, for the length of one step. Only the pages that the step needs are loaded. */
 export class LoadedPool {
   backorders: Backorder[];
+  grades: string[] | undefined;
   /** Oldest first. */
   takers: Set<string>;
   private readonly segments: [Segment, ...Segment[]];
   private rewrite = false;
+  private readonly suppliers = new Map<string, string | null>();
   private readonly takenNow: string[] = [];
   private takenFromPages = false;
   private hasAllTakers: boolean;
@@ -63,6 +79,7 @@ export class LoadedPool {
       ...pool.pages.map((page) => ({ ...page, listings: null, changed: false })),
     ];
     this.backorders = pool.backorders;
+    this.grades = pool.grades;
     this.takers = new Set(pool.takers.concat(takers));
     this.hasAllTakers = takenBefore.length <= REMEMBERED_TAKERS;
   }
@@ -72,7 +89,7 @@ export class LoadedPool {
   }
 
   get backordered(): number {
-    return sumOf(this.backorders, (backorder) => backorder.missing);
+    return backorderedIn({ warehouse: this.pool.warehouse, backorders: this.backorders });
   }
 
   /** Whether so many copies are there, and loaded. */
@@ -110,10 +127,17 @@ export class LoadedPool {
       for (const listing of required(segment.listings, 'loaded page')) {
         if (sns.length === count) break;
         const sn = snOf(listing);
-        if ((supplier === null || isFrom(listing, supplier)) && !except?.has(sn)) sns.push(sn);
+        if ((supplier !== null && !isFrom(listing, supplier)) || except?.has(sn)) continue;
+        sns.push(sn);
+        if (listing.includes('\n')) this.suppliers.set(sn, supplierOf(listing));
       }
     }
     return sns;
+  }
+
+  /** For an SN that `peek` returned. */
+  supplierOf(sn: string): string | null {
+    return this.suppliers.get(sn) ?? null;
   }
 
   /** Takes SNs as `peek` returned them. */
@@ -165,6 +189,12 @@ export class LoadedPool {
     this.edit(listing, (listings, at) => listings.splice(at, listings[at] === listing ? 1 : 0));
   }
 
+  addGrade(grade: string): void {
+    if (this.grades?.includes(grade)) return;
+    this.grades = [...(this.grades ?? []), grade];
+    this.rewrite = true;
+  }
+
   setBackorders(backorders: Backorder[]): void {
     this.backorders = backorders;
     this.rewrite = true;
@@ -186,7 +216,11 @@ export class LoadedPool {
     const { available, backordered } = this;
     const changes = this.rewrite ? this.rebuild() : null;
     const { isbn, warehouse, condition, partition, generation, head } = changes?.pool ?? this.pool;
-    const offered = (changes ? head : (this.segments[0].listings ?? [])).map(snOf);
+    // Which of several pools a line takes from is known only once they are read, so Redis cannot spare that.
+    const isGraded = this.pool.grade ?? this.grades;
+    const free = isGraded ? [] : changes ? head : (this.segments[0].listings ?? []);
+    const offered = free.map(snOf);
+    const suppliers = packedSuppliers(free);
     const [onOffer, takers] = [offered.length, latestTakers([...this.takers])];
     const taken = packed(changes ? [] : this.takenBefore.concat(this.takenNow));
     const summary = {
@@ -200,6 +234,8 @@ export class LoadedPool {
       available,
       backordered,
       takers,
+      ...(suppliers && { suppliers }),
+      ...(isGraded && { isGraded: true }),
     };
     return { summary, offered, changes };
   }
@@ -248,6 +284,7 @@ export class LoadedPool {
         lastPageNumber,
         backorders,
         takers,
+        ...(this.grades && { grades: this.grades }),
       },
       pages,
     };

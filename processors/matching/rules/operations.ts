@@ -1,10 +1,11 @@
 // The operations of stock.received.
 import type { StockEvent, StockOperation } from '../../../src/contract/types.js';
 import { digestOf } from '../../../src/digest.js';
-import { listingOf, poolIdOf, type Copy, type CopyStatus, type Movement } from '../records.js';
-import { serveBackorders } from './reserving.js';
-import type { Stock } from './stock.js';
+import { excerpt } from '../../../src/input/bad-input.js';
+import { levelIdOf, listingOf, poolIdOf, type Copy, type CopyStatus, type Movement } from '../records.js';
+import { serveBackorders } from './backorders.js';
 import type { StockContext } from './context.js';
+import type { Stock } from './stock.js';
 
 type Outcome = Pick<StockEvent, 'outcome' | 'reason' | 'detail' | 'holder'>;
 
@@ -23,7 +24,9 @@ export function operationKey({ sn, operationId }: StockOperation): string {
 
 export function digestOfOperation(operation: StockOperation): string {
   const { isbn, condition, warehouse, receivedAt, supplier, requestId } = operation;
-  return digestOf([operation.operation, isbn, condition, warehouse, receivedAt, supplier, requestId]);
+  return digestOf([operation.operation, isbn, condition, warehouse, receivedAt, supplier, requestId], {
+    grade: operation.grade,
+  });
 }
 
 /** The copy as it will be if the operation is applied. */
@@ -31,18 +34,27 @@ export function copyAfter(stock: Stock, operation: StockOperation, copy: Copy | 
   const { operation: name, sn, isbn, operationId, supplier } = operation;
   const warehouse = operation.warehouse ?? copy?.warehouse ?? stock.defaultWarehouse;
   const condition = name === 'mark-defective' ? 'defective' : (operation.condition ?? copy?.condition ?? 'good');
-  if (copy) return { ...copy, warehouse, condition, writtenOff: name === 'write-off' };
-  const receipt = { operationId, digest: '', at: now, warehouse, condition };
-  return {
-    _id: sn,
-    isbn,
-    warehouse,
-    condition,
-    supplier,
-    receivedAt: operation.receivedAt ?? now,
-    writtenOff: false,
-    receipt,
-  };
+  const grade = condition === 'good' ? (operation.grade ?? copy?.grade ?? null) : null;
+  const receivedAt = operation.receivedAt ?? copy?.receivedAt ?? now;
+  if (copy)
+    return {
+      ...copy,
+      warehouse,
+      condition,
+      grade,
+      receivedAt,
+      supplier: supplier ?? copy.supplier,
+      writtenOff: name === 'write-off',
+    };
+  const receipt = { operationId, digest: '', at: now, warehouse, condition, ...(grade && { grade }) };
+  return { _id: sn, isbn, warehouse, condition, grade, supplier, receivedAt, writtenOff: false, receipt };
+}
+
+function objectionToGrade({ grades }: Stock, { grade }: StockOperation, after: Copy): Outcome | null {
+  if (grade === null) return null;
+  if (!grades.includes(grade))
+    return refused('unknown-grade', `There is no grade ${excerpt(grade)}. There are: ${grades.join(', ')}.`);
+  return after.condition === 'good' ? null : refused('defective', 'A defective copy has no grade.');
 }
 
 export function onStockOperation(context: StockContext, operation: StockOperation): void {
@@ -75,11 +87,13 @@ function receive(context: StockContext, operation: StockOperation, digest: strin
     return receipt.digest === digest ? answer(APPLIED, receipt.at) : answer(ID_REUSED);
   }
   const copy = copyAfter(stock, operation, null, context.now);
+  const objection = objectionToGrade(stock, operation, copy);
+  if (objection) return answer(objection);
   copy.receipt.digest = digest;
   stock.saveCopy(copy);
-  stock.loadedPool(poolIdOf(copy)).add(listingOf(copy));
+  stock.list(copy);
   context.logReceived(copy);
-  serveBackorders(context, poolIdOf(copy));
+  serveBackorders(context, levelIdOf(copy));
   return answer(APPLIED);
 }
 
@@ -100,10 +114,20 @@ function change(context: StockContext, operation: StockOperation, digest: string
 interface Change {
   movement: Movement['movement'];
   from: CopyStatus[];
-  isSoAlready: (copy: Copy, status: CopyStatus) => boolean;
+  isSoAlready: (copy: Copy, status: CopyStatus, after: Copy) => boolean;
 }
 
+const edit = (movement: Change['movement']): Change => ({
+  movement,
+  from: ['available'],
+  isSoAlready: (copy, status, after) =>
+    status === 'available' && poolIdOf(after) === poolIdOf(copy) && listingOf(after) === listingOf(copy),
+});
+
 const CHANGES: Record<string, Change> = {
+  move: edit('moved'),
+  regrade: edit('regraded'),
+  correct: edit('corrected'),
   restock: { movement: 'restocked', from: ['shipped'], isSoAlready: () => false },
   restore: {
     movement: 'restored',
@@ -126,14 +150,17 @@ function judge(stock: Stock, operation: StockOperation, copy: Copy | null): Outc
   if (operation.operationId === copy.receipt.operationId) return ID_REUSED;
   const status = stock.statusOf(copy);
   const holder = stock.holding(copy._id)?.hold.requestId ?? null;
-  if (rule.isSoAlready(copy, status)) {
-    if (poolIdOf(copyAfter(stock, operation, copy, 0)) === poolIdOf(copy)) return UNCHANGED;
-    return refused(status, 'To change the condition or warehouse of a free copy, write it off and then restore it.');
+  const after = copyAfter(stock, operation, copy, 0);
+  const objection = objectionToGrade(stock, operation, after);
+  if (objection) return objection;
+  if (rule.isSoAlready(copy, status, after)) {
+    if (poolIdOf(after) === poolIdOf(copy)) return UNCHANGED;
+    return refused(status, 'The copy is free. Use move, regrade or correct to change it.');
   }
   if (!rule.from.includes(status)) {
     return refused(status, `The copy is ${status}${holder === null ? '' : `, for request ${holder}`}.`, holder);
   }
-  if (status === 'shipped' && holder !== operation.requestId) {
+  if (status === 'shipped' && holder !== (operation.requestId ?? holder)) {
     return refused('other-request', `The copy was shipped for request ${holder}.`, holder);
   }
   return APPLIED;
@@ -147,13 +174,12 @@ function move(context: StockContext, operation: StockOperation, copy: Copy): voi
   const { stock } = context;
   const holding = stock.holding(copy._id);
   if (holding) stock.unclaim(holding.hold, new Set([copy._id]));
-  stock.loadedPool(poolIdOf(copy)).remove(listingOf(copy));
-  stock.changedLevels.add(poolIdOf(copy));
+  stock.unlist(copy);
 
   stock.saveCopy(Object.assign(copy, copyAfter(stock, operation, copy, context.now)));
   const { operationId, reason } = operation;
   context.logMoved((CHANGES[operation.operation] as Change).movement, copy, holding, { operationId, reason });
   if (copy.writtenOff) return;
-  stock.loadedPool(poolIdOf(copy)).add(listingOf(copy));
-  serveBackorders(context, poolIdOf(copy));
+  stock.list(copy);
+  serveBackorders(context, levelIdOf(copy));
 }

@@ -1,13 +1,25 @@
 // Ends a hold: its copies go back on sale, leave the warehouse, or are found missing.
 import { required } from '../../../src/collections.js';
-import type { Release, Ship, Shipment } from '../../../src/contract/types.js';
-import { holdIdOf, listingOf, poolIdOf, type HeldCopy, type Hold } from '../records.js';
+import type { Release, Ship } from '../../../src/contract/types.js';
+import { holdIdOf, levelIdOf, type HeldCopy, type Hold } from '../records.js';
+import { leaveQueues, serveBackorders } from './backorders.js';
 import type { StockContext } from './context.js';
-import { serveBackorders } from './reserving.js';
+import { exchange, type Place } from './exchanging.js';
+import { newHold } from './reserving.js';
 
-export function copiesToRelease(hold: Hold, { sns }: Release): HeldCopy[] {
-  const named = sns && new Set(sns);
-  return hold.copies.filter((copy) => copy.status === 'held' && (!named || named.has(copy.sn)));
+/** The held copies by the SNs that a message may name them by: their own, and those whose place they took. */
+export function heldByName(hold: Hold | null | undefined): Map<string, HeldCopy> {
+  const held = hold?.copies.filter(({ status }) => status === 'held') ?? [];
+  const byName = new Map<string, HeldCopy>();
+  for (const copy of held) if (copy.replaces) for (const sn of copy.replaces) byName.set(sn, copy);
+  for (const copy of held) byName.set(copy.sn, copy);
+  return byName;
+}
+
+export function copiesToRelease(hold: Hold, { sns, except }: Release): HeldCopy[] {
+  const byName = heldByName(hold);
+  const named = new Set((sns ?? except).map((sn) => byName.get(sn)));
+  return hold.copies.filter((copy) => copy.status === 'held' && named.has(copy) === (sns !== null));
 }
 
 export function onRelease(context: StockContext, release: Release): void {
@@ -16,43 +28,43 @@ export function onRelease(context: StockContext, release: Release): void {
   const hold = stock.holds.get(holdIdOf(release, context.partition));
   const released = hold ? copiesToRelease(hold, release) : [];
   if (hold) {
-    if (release.sns === null) leaveQueues(context, hold);
+    if (release.sns === null) leaveQueues(context, hold, hold.waitingFor);
     stock.unclaim(hold, new Set(released.map((held) => held.sn)));
-    const poolIds = new Set<string>();
+    const levelIds = new Set<string>();
     for (const held of released) {
       const copy = required(stock.copy(held.sn), 'held copy');
-      stock.loadedPool(poolIdOf(copy)).add(listingOf(copy));
+      stock.list(copy);
       context.logMoved('released', copy, { hold, copy: held }, { reason });
-      poolIds.add(poolIdOf(copy));
+      levelIds.add(levelIdOf(copy));
     }
-    for (const poolId of poolIds) serveBackorders(context, poolId);
+    for (const levelId of levelIds) serveBackorders(context, levelId);
   }
-  context.reply({ kind: 'Settled', requestId, attempt, released: released.length });
+  context.reply({ kind: 'Settled', requestId, attempt, released: released.length, part: null, missing: [] });
 }
 
-function leaveQueues({ stock }: StockContext, hold: Hold): void {
-  for (const isbn of hold.waitingFor) {
-    const loaded = stock.loadedPool(stock.poolIdFor(hold, isbn));
-    loaded.setBackorders(loaded.backorders.filter((backorder) => backorder.holdId !== hold._id));
-    stock.changedLevels.add(loaded.pool._id);
-  }
-  hold.waitingFor = [];
+/** The SNs of the part, as its request knew them. */
+export function placesIn({ shipments, substitutes, missing }: Ship): string[] {
+  const foreign = new Set(substitutes);
+  return shipments.flatMap(({ sns }) => sns.filter((sn) => !foreign.has(sn))).concat(missing);
 }
 
-/** Shipped and missing copies stay in their hold, so the unique index goes on refusing them to others. */
 export function onShip(context: StockContext, ship: Ship): void {
-  const { stock } = context;
-  const { requestId, attempt, packageId } = ship;
-  const hold = stock.holds.get(holdIdOf(ship, context.partition));
-  const leave = (sn: string, status: 'shipped' | 'quarantined', shipment: Shipment | null) => {
-    const holding = stock.holdings.get(sn);
-    if (!holding || holding.hold !== hold || holding.copy.status !== 'held') return;
-    Object.assign(holding.copy, { status, packageId, leftAt: context.now });
-    stock.saveHold(hold);
-    const reason = status === 'quarantined' ? 'short-shipment' : null;
-    context.logHeld(status, hold, holding.copy, { ...shipment, packageId, reason });
-  };
-  for (const shipment of ship.shipments) for (const sn of shipment.sns) leave(sn, 'shipped', shipment);
-  for (const sn of ship.missing) leave(sn, 'quarantined', null);
-  context.reply({ kind: 'Settled', requestId, attempt, released: 0 });
+  const { requestId, attempt, packageId, part } = ship;
+  const holdId = holdIdOf(ship, context.partition);
+  const hold =
+    context.stock.holds.get(holdId) ??
+    newHold(holdId, { ...ship, ...required(ship.terms, 'terms for a hold that has lost all its copies') });
+  const left = new Map(ship.shipments.flatMap((shipment) => shipment.sns.map((sn) => [sn, shipment])));
+  const byName = heldByName(hold);
+  const open: Place[] = [];
+  for (const sn of placesIn(ship)) {
+    const held = byName.get(sn);
+    const shipment = held && left.get(held.sn);
+    if (shipment && left.delete(held.sn)) context.settle(hold, held, 'shipped', { ...shipment, packageId });
+    else open.push({ sn: held?.sn ?? sn, held });
+  }
+  const unfilled = left.size > 0 ? exchange(context, hold, ship, open, left) : open;
+  const missing = ship.final ? unfilled.flatMap(({ held }) => held ?? []) : [];
+  for (const held of missing) context.settle(hold, held, 'quarantined', { packageId, reason: 'short-shipment' });
+  context.reply({ kind: 'Settled', requestId, attempt, released: 0, part, missing: missing.map(({ sn }) => sn) });
 }

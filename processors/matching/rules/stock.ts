@@ -1,9 +1,19 @@
 import { required } from '../../../src/collections.js';
 import { Conflict, type Write } from '../../../src/engine/ports.js';
-import { poolIdOf } from '../records.js';
-import type { Copy, CopyStatus, HeldCopy, Hold, Movement, Operation, PoolKey } from '../records.js';
-import { LoadedPool } from './loaded-pool.js';
+import {
+  levelIdOf,
+  listingOf,
+  poolIdOf,
+  type Copy,
+  type CopyStatus,
+  type HeldCopy,
+  type Hold,
+  type Movement,
+  type Operation,
+  type PoolKey,
+} from '../records.js';
 import type { CachedPool } from './cached-pool.js';
+import { LoadedPool } from './loaded-pool.js';
 
 export interface Holding {
   hold: Hold;
@@ -30,7 +40,11 @@ export class Stock {
   private readonly changedCopies = new Map<Copy, 'insert' | 'replace'>();
   private readonly inserts: Write[] = [];
 
-  constructor(readonly defaultWarehouse: string) {}
+  constructor(
+    readonly defaultWarehouse: string,
+    /** Best first. */
+    readonly grades: readonly string[] = [],
+  ) {}
 
   /** Joining and hashing an id costs more than matching a line, and an ISBN is mostly asked for in one pool. */
   poolIdFor({ warehouse, condition }: Omit<PoolKey, 'isbn'>, isbn: string): string {
@@ -48,6 +62,32 @@ export class Stock {
   loadedPool(id: string): LoadedPool {
     const pool = this.pool(id);
     return required(pool instanceof LoadedPool ? pool : null, 'pool that was read from MongoDB');
+  }
+
+  /** The pools of one level that may serve these grades, in order. Any copy will do for none, and the worst goes first. */
+  poolsFor(levelId: string, grades: readonly string[] = []): (LoadedPool | CachedPool)[] {
+    const plain = this.pool(levelId);
+    const present = plain.grades;
+    if (!present) return grades.length > 0 ? [] : [plain];
+    const rank = (grade: string) => (this.grades.includes(grade) ? this.grades.indexOf(grade) : this.grades.length);
+    const chosen =
+      grades.length > 0
+        ? grades.filter((grade) => present.includes(grade))
+        : present.toSorted((one, other) => rank(other) - rank(one));
+    const graded = chosen.map((grade) => this.loadedPool(poolIdOf({ ...plain.pool, grade })));
+    return grades.length > 0 ? graded : [plain, ...graded];
+  }
+
+  /** Puts a copy on sale. */
+  list(copy: Copy): void {
+    this.loadedPool(poolIdOf(copy)).add(listingOf(copy));
+    if (copy.grade) this.loadedPool(levelIdOf(copy)).addGrade(copy.grade);
+    this.changedLevels.add(levelIdOf(copy));
+  }
+
+  unlist(copy: Copy): void {
+    this.loadedPool(poolIdOf(copy)).remove(listingOf(copy));
+    this.changedLevels.add(levelIdOf(copy));
   }
 
   copy(sn: string): Copy | null {

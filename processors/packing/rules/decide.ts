@@ -31,6 +31,10 @@ export function decide(
       return add(open, message, context);
     case 'Withdraw':
       return withdraw(open, message);
+    case 'Hasten':
+      return open?.parts.some((part) => isSame(part, message))
+        ? { state: null, out: [seal(open, context)] }
+        : { state: open, out: [] };
     case 'Due':
       return open && open.dueAt <= context.now ? { state: null, out: [seal(open, context)] } : { state: open, out: [] };
   }
@@ -57,14 +61,15 @@ function add(open: OpenPackage | null, pack: Pack, context: Context): Decision<O
   return { state: null, out: [...out, seal(filled, context)] };
 }
 
+function isSame(one: PackagePart, other: Omit<PackagePart, 'copies'>): boolean {
+  return (['requestId', 'attempt', 'part', 'round'] as const).every((field) => one[field] === other[field]);
+}
+
 function withdraw(
   open: OpenPackage | null,
   { requestId, attempt, part, round }: Withdraw,
 ): Decision<OpenPackage | null> {
-  const others = open?.parts.filter(
-    (other) =>
-      other.requestId !== requestId || other.attempt !== attempt || other.part !== part || other.round !== round,
-  );
+  const others = open?.parts.filter((other) => !isSame(other, { requestId, attempt, part, round }));
   // A part that is not here was sealed. Its request is about to learn the package id, and will then ask dispatch.
   if (!open || !others || others.length === open.parts.length) return { state: open, out: [] };
   return {

@@ -1,8 +1,9 @@
 // How a repeat of a command is recognised.
-import type { Address, InvalidCommand } from '../../../src/contract/types.js';
+import type { Address, InvalidCommand, Line } from '../../../src/contract/types.js';
 import { digestOf } from '../../../src/digest.js';
 import type { Command } from '../../../src/input/command.js';
-import type { Answer, Request } from '../request.js';
+import type { Answer, Notice, Request } from '../request.js';
+import { appended, type NoticeFields, type RequestContext } from './context.js';
 import { shippingOf } from './destination.js';
 
 /** Of what the command asks for. Neither the order of lines nor the spelling of an ISBN is part of that. */
@@ -11,24 +12,48 @@ export function digestOfCommand(command: Command | InvalidCommand): string {
     case 'InvalidCommand':
       return command.digest;
     case 'Confirm':
-    case 'Cancel':
       return digestOf([command.kind, command.attempt]);
+    case 'Cancel':
+      return digestOf([command.kind, command.attempt], { everyAttempt: command.everyAttempt });
     case 'Reoutbound':
       return digestOf([command.kind, command.attempt, command.address && fieldsOf(command.address)], {
         district: command.address?.district,
       });
+    case 'Amend': {
+      const { attempt, ifVersion, address, shipping, lines, holdUntil, express } = command;
+      const destination = [
+        address && [...fieldsOf(address), address.district],
+        shipping && (shippingOf(shipping) ?? []),
+      ];
+      return digestOf([command.kind, attempt, ifVersion, ...destination, lines && linesOf(lines), holdUntil, express]);
+    }
+    case 'Pause':
+    case 'Resume':
+      return digestOf([command.kind, command.attempt, command.ifVersion]);
     case 'Reserve': {
       const { businessType, address, fill, autoConfirm, warehouse, supplier } = command;
-      const lines = command.lines.map(
-        ({ isbn, quantity, sns }) => `${isbn}\n${quantity}\n${sns.toSorted().join('\n')}`,
-      );
+
+      const { warehouses, split, holdUntil, express } = command;
       const metadata = command.metadata.map(({ key, value }) => [key, value]);
       return digestOf(
-        [businessType, fieldsOf(address), fill, autoConfirm, warehouse, supplier, metadata, lines.sort()],
-        { district: address.district, shipping: shippingOf(command.shipping) },
+        [businessType, fieldsOf(address), fill, autoConfirm, warehouse, supplier, metadata, linesOf(command.lines)],
+        {
+          district: address.district,
+          shipping: shippingOf(command.shipping),
+          warehouses,
+          unsplit: !split,
+          holdUntil,
+          express,
+        },
       );
     }
   }
+}
+
+export function linesOf(lines: Line[]): string[] {
+  const textOf = ({ isbn, quantity, sns, grades }: Line) =>
+    [`${isbn}\n${quantity}\n${sns.toSorted().join('\n')}`, ...grades].join('\t');
+  return lines.map(textOf).sort();
 }
 
 function fieldsOf({ recipient, line1, line2, city, region, postalCode, country, phone }: Address): unknown[] {
@@ -41,5 +66,25 @@ export function findAnswer(
 ): Answer | undefined {
   return answers.find(
     (answer) => answer.digest === digest && answer.commandId === commandId && answer.source === source,
+  );
+}
+
+export function about(command: Command | InvalidCommand): NoticeFields {
+  const name = command.kind === 'InvalidCommand' ? command.command : command.kind.toLowerCase();
+  return { command: name, commandId: command.commandId, source: command.source };
+}
+
+export function remember(
+  { request }: RequestContext,
+  { commandId, source }: Command | InvalidCommand,
+  digest: string,
+  outcome: Answer['outcome'],
+  notice: Notice | null,
+): void {
+  const answer: Answer = { commandId, source, digest, outcome, notice };
+  const earlier = findAnswer(request, answer);
+  request.answers = appended(
+    request.answers.filter((other) => other !== earlier),
+    answer,
   );
 }

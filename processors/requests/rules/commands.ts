@@ -1,15 +1,15 @@
 // Carries out, defers or refuses commands, and remembers each answer.
 import { required } from '../../../src/collections.js';
-import type { InvalidCommand, Reserve } from '../../../src/contract/types.js';
-import type { Command } from '../../../src/input/command.js';
-import type { Answer, Intent, Notice, Request } from '../request.js';
-import { digestOfCommand, findAnswer } from './answers.js';
-import { appended, type NoticeFields, type RequestContext } from './context.js';
+import type { Cancel, InvalidCommand, Reserve } from '../../../src/contract/types.js';
+import { isChange, type Command } from '../../../src/input/command.js';
+import { requestLines, type Answer, type Intent, type Notice, type Request } from '../request.js';
+import { about, digestOfCommand, findAnswer, remember } from './answers.js';
+import { beginChange, resume } from './changes.js';
+import { appended, type RequestContext } from './context.js';
 import { shippingOf } from './destination.js';
-import { packCopies } from './fulfilment.js';
+import { beginEnding } from './ending.js';
 import { judge, refusal, type Judgement, type Refusal } from './judgement.js';
-import { advance } from './progress.js';
-import { beginEnding, startAttempt } from './reservation.js';
+import { startAttempt } from './reservation.js';
 
 export const INTENT_LIMIT = 128;
 export const INTENT_LIFE_MS = 60 * 60_000;
@@ -19,19 +19,25 @@ export function onCommand(context: RequestContext, command: Command | InvalidCom
   const digest = digestOfCommand(command);
   const earlier = findAnswer(request, { commandId: command.commandId, source: command.source, digest });
   // Without a command id, sending a refused command again is the only way to retry it.
-  if (earlier && (earlier.outcome !== 'refused' || command.commandId !== null)) return repeat(context, earlier.notice);
-
+  if (earlier && (earlier.outcome !== 'refused' || command.commandId !== null)) {
+    return repeat(context, earlier.notice, command);
+  }
   const judgement = judgeNew(context, command, digest);
   if (judgement.verdict === 'refuse') {
-    if (earlier?.notice?.reason === judgement.reason) return repeat(context, earlier.notice);
+    if (earlier?.notice?.reason === judgement.reason) return repeat(context, earlier.notice, command);
     return refuse(context, command, digest, judgement);
   }
   if (command.kind === 'InvalidCommand') return;
+  if (command.kind === 'Cancel' && command.everyAttempt) dropIntents(context, command);
   if (judgement.verdict === 'early' && command.kind !== 'Reserve') return defer(context, command, digest);
   accept(context, command, digest, judgement);
 }
 
-function judgeNew({ request, policy }: RequestContext, command: Command | InvalidCommand, digest: string): Judgement {
+function judgeNew(
+  { request, policy, now }: RequestContext,
+  command: Command | InvalidCommand,
+  digest: string,
+): Judgement {
   if (command.kind === 'InvalidCommand') return refusal('invalid-command', command.detail);
   const { commandId, source } = command;
   // An invalid command does not use up its id: its sender will correct it and send it again.
@@ -40,16 +46,43 @@ function judgeNew({ request, policy }: RequestContext, command: Command | Invali
   if (commandId !== null && request.answers.some(usesId)) {
     return refusal('command-id-reused', 'This command id was used for another command of the request.');
   }
-  const judgement = judge(request, command, digest, policy);
-  if (judgement.verdict === 'early' && request.intents.length >= INTENT_LIMIT) {
+  const judgement = judge(request, command, digest, policy, now);
+  // It is checked on arrival: while the command waits, the version rises with the event that says so.
+  if (
+    judgement.verdict !== 'refuse' &&
+    isChange(command) &&
+    (command.ifVersion ?? request.version) !== request.version
+  ) {
+    return refusal(
+      'stale-version',
+      `The command is for version ${command.ifVersion}; the request is at ${request.version}.`,
+    );
+  }
+  const makesRoom = command.kind === 'Cancel' && command.everyAttempt;
+  if (judgement.verdict === 'early' && !makesRoom && request.intents.length >= INTENT_LIMIT) {
     return refusal('too-many-early-commands', `${INTENT_LIMIT} commands of this request are waiting already.`);
   }
   return judgement;
 }
 
 /** Publishes the first answer again, under the same event id, for a caller that missed it. */
-function repeat(context: RequestContext, notice: Notice | null): void {
-  context.publish(notice ?? required(context.request.announcement, 'state event'));
+function repeat(context: RequestContext, notice: Notice | null, { commandId }: Command | InvalidCommand): void {
+  if (notice) context.publish(notice);
+  else context.publish(required(context.request.announcement, 'state event'), commandId);
+}
+
+function dropIntents(context: RequestContext, { source }: Cancel): void {
+  const { request } = context;
+  const dropped = request.intents.filter(({ command }) => command.source === source && command.kind !== 'Cancel');
+  request.intents = request.intents.filter((intent) => !dropped.includes(intent));
+  for (const { command } of dropped) {
+    refuse(
+      context,
+      command,
+      digestOfCommand(command),
+      refusal('attempt-ended', 'A cancel of every attempt came while it waited.'),
+    );
+  }
 }
 
 function accept(context: RequestContext, command: Command, digest: string, { verdict }: Judgement): void {
@@ -61,12 +94,12 @@ function accept(context: RequestContext, command: Command, digest: string, { ver
     if (ending && command.kind === 'Cancel') {
       request.ending = { ...ending, laterCancels: appended(ending.laterCancels ?? [], commandId) };
     }
-    return repeat(context, null);
+    return repeat(context, null, command);
   }
   switch (command.kind) {
     case 'Reserve':
       adoptTerms(context, command, digest);
-      return startAttempt(context, 1, commandId);
+      return startAttempt(context, 1, commandId, command.holdUntil);
     case 'Reoutbound':
       request.address = command.address ?? request.address;
       return startAttempt(context, request.attempt + 1, commandId);
@@ -79,32 +112,40 @@ function accept(context: RequestContext, command: Command, digest: string, { ver
       });
     case 'Confirm':
       request.confirmed = true;
-      if (request.state === 'reserved') return packCopies(context);
-      context.tell('command-deferred', { ...about(command), detail: 'It takes effect when the copies are reserved.' });
+      if (request.state === 'reserved' && !request.paused && !request.change) return;
+      return void context.tell('command-deferred', {
+        ...about(command),
+        detail: `It takes effect when ${request.paused ? 'the request is resumed' : 'the copies are reserved'}.`,
+      });
+    case 'Amend':
+    case 'Pause':
+      return beginChange(context, command);
+    case 'Resume':
+      return resume(context, command);
   }
 }
 
 export function adoptTerms({ request, policy }: RequestContext, reserve: Reserve, digest: string): void {
   const { source, businessType, fill, autoConfirm, supplier, metadata } = reserve;
-  const warehouse = reserve.warehouse ?? policy.defaultWarehouse;
+  const warehouse = reserve.warehouses?.[0] ?? reserve.warehouse ?? policy.defaultWarehouse;
+  const places = { warehouse, warehouses: reserve.warehouses ?? [warehouse], split: reserve.split };
   const type = required(policy.businessTypes.get(businessType), 'business type');
-  request.terms = { ...type, digest, source, businessType, fill, autoConfirm, warehouse, supplier, metadata };
+  request.terms = { ...type, digest, source, businessType, fill, autoConfirm, ...places, supplier, metadata };
   request.address = reserve.address;
   request.shipping = shippingOf(reserve.shipping) && reserve.shipping;
-  request.lines = reserve.lines.map(({ isbn, quantity, sns }) => ({
-    isbn,
-    quantity,
-    named: sns,
-    sns: [],
-    shortage: null,
-  }));
+  request.express = reserve.express;
+  request.lines = requestLines(reserve.lines);
 }
 
 function defer(context: RequestContext, command: Intent['command'], digest: string): void {
   // A cancel must win however late its reserve comes.
   const expiresAt = command.kind === 'Cancel' ? null : context.now + INTENT_LIFE_MS;
   context.request.intents = [...context.request.intents, { command, expiresAt }];
-  const detail = `It waits until attempt ${command.attempt} has ${command.kind === 'Reoutbound' ? 'ended' : 'started'}.`;
+  const { attempt, state } = context.request;
+  const isAhead = state === 'unknown' || (command.attempt ?? attempt) > attempt || command.kind === 'Reoutbound';
+  const detail = isAhead
+    ? `It waits until attempt ${command.attempt ?? 1} has ${command.kind === 'Reoutbound' ? 'ended' : 'started'}.`
+    : 'It waits for what came before it.';
   remember(context, command, digest, 'deferred', context.tell('command-deferred', { ...about(command), detail }));
 }
 
@@ -118,47 +159,27 @@ function refuse(
   remember(context, command, digest, 'refused', context.tell(type, { ...about(command), reason, detail }));
 }
 
-function about(command: Command | InvalidCommand): NoticeFields {
-  const name = command.kind === 'InvalidCommand' ? command.command : command.kind.toLowerCase();
-  return { command: name, commandId: command.commandId, source: command.source };
+/** Nothing expires behind a running cancel or change, which lasts as long as the platform is away. */
+export function expiryOf({ ending, change }: Request, intent: Intent): number | null {
+  return (ending ?? change) ? null : intent.expiresAt;
 }
 
-export function remember(
-  { request }: RequestContext,
-  { commandId, source }: Command | InvalidCommand,
-  digest: string,
-  outcome: Answer['outcome'],
-  notice: Notice | null,
-): void {
-  const answer: Answer = { commandId, source, digest, outcome, notice };
-  const earlier = findAnswer(request, answer);
-  request.answers = appended(
-    request.answers.filter((other) => other !== earlier),
-    answer,
-  );
-}
-
-/** Nothing expires behind a running cancel, which lasts as long as the platform is away. */
-export function expiryOf({ ending }: Request, intent: Intent): number | null {
-  return ending ? null : intent.expiresAt;
-}
-
-/** Carries out or refuses each waiting command whose time has come. One may clear the way for the next. */
-export function settleIntents(context: RequestContext): void {
-  const { request } = context;
-  for (let ripe; (ripe = nextRipeIntent(context));) {
-    const { intent, digest, judgement } = ripe;
-    request.intents = request.intents.filter((other) => other !== intent);
-    if (judgement.verdict === 'refuse') refuse(context, intent.command, digest, judgement);
-    else accept(context, intent.command, digest, judgement);
-    advance(context);
-  }
+/** Carries out or refuses the first waiting command whose time has come. False when there is none. */
+export function settleIntent(context: RequestContext): boolean {
+  const ripe = nextRipeIntent(context);
+  if (!ripe) return false;
+  const { intent, digest, judgement } = ripe;
+  context.finishAnnouncing();
+  context.request.intents = context.request.intents.filter((other) => other !== intent);
+  if (judgement.verdict === 'refuse') refuse(context, intent.command, digest, judgement);
+  else accept(context, intent.command, digest, judgement);
+  return true;
 }
 
 function nextRipeIntent({ request, policy, now }: RequestContext) {
   const judged = request.intents.map((intent) => {
     const digest = digestOfCommand(intent.command);
-    return { intent, digest, judgement: judge(request, intent.command, digest, policy) };
+    return { intent, digest, judgement: judge(request, intent.command, digest, policy, now) };
   });
   const ripe = judged.find(({ judgement }) => judgement.verdict !== 'early');
   if (ripe) return ripe;

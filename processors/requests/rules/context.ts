@@ -14,9 +14,12 @@ export const HISTORY_LIMIT = 1_000;
 export interface Policy {
   businessTypes: ReadonlyMap<string, BusinessType>;
   defaultWarehouse: string;
+  grades: readonly string[];
 }
 
-export type NoticeFields = Partial<Pick<Notice, 'source' | 'command' | 'commandId' | 'reason' | 'detail'>>;
+export type NoticeFields = Partial<
+  Pick<Notice, 'source' | 'command' | 'commandId' | 'reason' | 'detail' | 'exchanges'>
+>;
 
 /**
  * One message's effect on a request. `request` is a shallow copy: rules assign its fields,
@@ -25,6 +28,7 @@ export type NoticeFields = Partial<Pick<Notice, 'source' | 'command' | 'commandI
 export class RequestContext {
   readonly request: Request;
   readonly out: Outgoing[] = [];
+  private unannounced: NoticeFields | null = null;
 
   constructor(
     before: Request,
@@ -41,9 +45,21 @@ export class RequestContext {
   }
 
   enter(state: RequestState, fields: NoticeFields = {}): void {
-    this.request.state = state;
-    this.request.since = this.now;
-    this.request.announcement = this.tell(state, fields);
+    const { request, unannounced } = this;
+    if (state !== request.announcement?.state || request.attempt !== request.announcement.attempt)
+      request.since = this.now;
+    request.state = state;
+    this.unannounced = null;
+    request.announcement = this.tell(state, { ...fields, ...unannounced });
+  }
+
+  /** Has these fields go out with the next state that is entered, or else with the present one again. */
+  announce(fields: NoticeFields): void {
+    this.unannounced = { ...this.unannounced, ...fields };
+  }
+
+  finishAnnouncing(): void {
+    if (this.unannounced) this.enter(this.request.state);
   }
 
   tell(type: Notice['type'], fields: NoticeFields): Notice {
@@ -59,6 +75,7 @@ export class RequestContext {
       commandId: null,
       reason: null,
       detail: null,
+      ...(request.paused && { paused: request.paused }),
       ...fields,
     };
     request.timeline = appended(request.timeline, notice);
@@ -66,9 +83,14 @@ export class RequestContext {
     return notice;
   }
 
-  publish(notice: Notice): void {
-    for (const value of eventsFor(this.request, notice, this.layout.epoch)) {
-      this.out.push({ to: 'events', key: this.request._id, value, id: value.eventId });
+  publish(notice: Notice, inReplyTo: string | null = null): void {
+    for (const value of eventsFor(this.request, notice, this.layout.epoch, inReplyTo)) {
+      this.out.push({
+        to: 'events',
+        key: this.request._id,
+        value,
+        id: inReplyTo === null ? value.eventId : `${value.eventId}\n${inReplyTo}`,
+      });
     }
   }
 
@@ -86,7 +108,7 @@ export class RequestContext {
   giveBack(copies: Copies[], reason: string): void {
     for (const { key, items } of this.byPartition(copies.filter(({ sns }) => sns.length > 0))) {
       const sns = snsIn(items);
-      this.settle(key, { kind: 'Release', ...this.attemptRef, sns, atMost: sns.length, reason });
+      this.settle(key, { kind: 'Release', ...this.attemptRef, sns, except: [], atMost: sns.length, reason });
     }
   }
 

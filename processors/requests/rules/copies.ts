@@ -1,7 +1,15 @@
-// Which copies a request, or a part of it, has.
-import { groupBy } from '../../../src/collections.js';
+// Which copies a request has, and which line each serves.
+import { allot } from '../../../src/allot.js';
+import { groupBy, required, sumOf } from '../../../src/collections.js';
 import type { Copies, EventLine } from '../../../src/contract/types.js';
-import { wasUndone, type Request } from '../request.js';
+import { wasUndone, type Request, type RequestLine, type Terms } from '../request.js';
+
+export interface PlacedCopy {
+  isbn: string;
+  sn: string;
+  warehouse: string;
+  grade: string | null;
+}
 
 export function snsIn(copies: { sns: string[] }[]): string[] {
   return copies.flatMap(({ sns }) => sns);
@@ -12,10 +20,99 @@ export function copiesByIsbn(items: { isbn: string; sn: string }[]): Copies[] {
   return Array.from(groups, ([isbn, group]) => ({ isbn, sns: group.map((item) => item.sn) }));
 }
 
-/** The lines as users see them: with the copies that are held for the request or have left for it, and no others. */
+export function copiesOf(lines: RequestLine[], { warehouse: usual }: Terms): PlacedCopy[] {
+  return lines.flatMap(({ isbn, sns, origins }) => {
+    const originOf = origins && new Map(origins.flatMap((origin) => origin.sns.map((sn) => [sn, origin])));
+    return sns.map((sn) => ({
+      isbn,
+      sn,
+      warehouse: originOf?.get(sn)?.warehouse ?? usual,
+      grade: originOf?.get(sn)?.grade ?? null,
+    }));
+  });
+}
+
+/** The line with just these copies. */
+export function withCopies({ origins, ...line }: RequestLine, copies: PlacedCopy[], terms: Terms): RequestLine {
+  const unusual = copies.filter(({ warehouse, grade }) => grade !== null || warehouse !== terms.warehouse);
+  const groups = Array.from(groupBy(unusual, ({ warehouse, grade }) => `${grade}/${warehouse}`).values(), (group) => {
+    const { warehouse, grade } = required(group[0], 'copy');
+    return { warehouse, grade, sns: group.map(({ sn }) => sn) };
+  });
+  return { ...line, sns: copies.map(({ sn }) => sn), ...(groups.length > 0 && { origins: groups }) };
+}
+
+export function takesGrade({ grades }: RequestLine, grade: string | null): boolean {
+  return !grades || grades.includes(grade ?? '');
+}
+
+/** Gives each line the copies that it names, and then as many others as suit it. */
+export function distribute(
+  lines: RequestLine[],
+  copies: PlacedCopy[],
+  terms: Terms,
+): { lines: RequestLine[]; spare: PlacedCopy[] } {
+  const namedBy = new Map(lines.flatMap((line) => line.named.map((sn) => [sn, line])));
+  const given = groupBy(copies, ({ isbn, sn, grade }) => {
+    const line = namedBy.get(sn);
+    return line?.isbn === isbn && takesGrade(line, grade) ? line : null;
+  });
+  const free = groupBy(given.get(null) ?? [], ({ isbn }) => isbn);
+  for (const [isbn, ofBook] of groupBy(lines, (line) => line.isbn)) {
+    const byGrade = groupBy(free.get(isbn) ?? [], ({ grade }) => grade);
+    const wants = ofBook.map((line) => ({
+      count: line.quantity - line.named.length,
+      sources: line.grades ?? [...byGrade.keys()],
+    }));
+    const shares = allot<string | null>(wants, new Map(Array.from(byGrade, ([grade, some]) => [grade, some.length])));
+    ofBook.forEach((line, index) => {
+      const more = [...(shares[index] ?? [])].flatMap(([grade, count]) => byGrade.get(grade)?.splice(0, count) ?? []);
+      given.set(line, (given.get(line) ?? []).concat(more));
+    });
+    free.set(isbn, [...byGrade.values()].flat());
+  }
+  return {
+    lines: lines.map((line) => withCopies(line, given.get(line) ?? [], terms)),
+    spare: [...free.values()].flat(),
+  };
+}
+
+export function hasUnpacked({ lines, parts }: Request): boolean {
+  const count = (copies: { sns: string[] }[]) => sumOf(copies, ({ sns }) => sns.length);
+  return count(lines) > sumOf(parts, (part) => count(part.copies));
+}
+
+export function unpackedCopies({ lines, parts, terms }: Request): PlacedCopy[] {
+  const packed = new Set(parts.flatMap((part) => snsIn(part.copies)));
+  return copiesOf(lines, terms).filter(({ sn }) => !packed.has(sn));
+}
+
+/** The lines as users see them: one for each book, with the copies that are held for the request or have left for it. */
 export function visibleLines({ state, lines, parts }: Request): EventLine[] {
   const gone = new Set(parts.flatMap((part) => (part.status === 'released' ? snsIn(part.copies) : part.missing)));
-  const keep = (sns: string[]) => (gone.size > 0 ? sns.filter((sn) => !gone.has(sn)) : sns);
   const undone = wasUndone(state);
-  return lines.map(({ isbn, quantity, sns, shortage }) => ({ isbn, quantity, sns: undone ? [] : keep(sns), shortage }));
+  const keep = (sns: string[]) => (undone ? [] : gone.size > 0 ? sns.filter((sn) => !gone.has(sn)) : sns);
+  const visible = lines.map(({ isbn, quantity, sns, origins, shortage }): EventLine => {
+    const grades = origins?.flatMap(({ grade, sns }) => (grade === null ? [] : { grade, sns: keep(sns) })) ?? [];
+    return { isbn, quantity, sns: keep(sns), shortage, grades };
+  });
+  if (!lines.some((line) => line.grades ?? line.origins)) return visible;
+  return Array.from(
+    groupBy(visible, ({ isbn }) => isbn),
+    ([isbn, ofBook]) => {
+      const shortages = ofBook.flatMap(({ shortage }) => shortage ?? []);
+      const [missing, refusedSns] = [sumOf(shortages, (it) => it.missing), shortages.flatMap((it) => it.refusedSns)];
+      const byGrade = groupBy(
+        ofBook.flatMap(({ grades }) => grades).filter(({ sns }) => sns.length > 0),
+        ({ grade }) => grade,
+      );
+      return {
+        isbn,
+        quantity: sumOf(ofBook, ({ quantity }) => quantity),
+        sns: snsIn(ofBook),
+        shortage: shortages[0] ? { ...shortages[0], missing, refusedSns } : null,
+        grades: Array.from(byGrade, ([grade, some]) => ({ grade, sns: snsIn(some) })),
+      };
+    },
+  );
 }

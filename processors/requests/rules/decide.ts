@@ -2,13 +2,17 @@ import type { MessageFor } from '../../../src/contract/topics.js';
 import { differs } from '../../../src/engine/decide.js';
 import type { Context, Decision, Due } from '../../../src/engine/processor.js';
 import { isCommand } from '../../../src/input/command.js';
-import { unknownRequest, type Request } from '../request.js';
-import { expiryOf, onCommand, settleIntents } from './commands.js';
+import { hasParts, hasShipped, unknownRequest, wasUndone, type Request } from '../request.js';
+import { advanceChange } from './changes.js';
+import { expiryOf, onCommand, settleIntent } from './commands.js';
 import { RequestContext, type Policy } from './context.js';
-import { isCurrentPart, onPartMessage, release, type PartMessage } from './fulfilment.js';
-import { advance } from './progress.js';
-import { beginEnding, onAllocated, onDeadline, onMatched } from './reservation.js';
+import { hasUnpacked } from './copies.js';
+import { advanceEnding } from './ending.js';
+import { onPartMessage, packIfDue } from './fulfilment.js';
+import { stateOfParts } from './progress.js';
+import { askAgainIfDue, deadlineOf, onAllocated, onDeadline, onMatched } from './reservation.js';
 import { onRestore, type Restore } from './restoring.js';
+import { onExchanged, onSettled, settleShipments } from './shipping.js';
 
 export type RequestMessage = MessageFor<'requests'> | Restore;
 
@@ -24,11 +28,13 @@ export function decide(
   const { request } = context;
 
   apply(context, message);
-  advance(context);
-  settleIntents(context);
+  // Each of these may clear the way for another. Packing comes last, since a waiting command may stop it.
+  do advance(context);
+  while (settleIntent(context) || packIfDue(context));
+  context.finishAnnouncing();
 
   const times = request.intents.map((intent) => expiryOf(request, intent) ?? Infinity);
-  const dueAt = Math.min(request.deadline ?? Infinity, ...times);
+  const dueAt = Math.min(deadlineOf(request) ?? Infinity, ...times);
   request.dueAt = dueAt === Infinity ? null : dueAt;
   return { state: differs(start, request) ? request : before, out: context.out };
 }
@@ -41,7 +47,7 @@ function apply(context: RequestContext, message: RequestMessage | Due): void {
       return onRestore(context, message);
     case 'Due':
       // The timer was read before this step's messages were decided, and one of them may have moved it.
-      return (request.deadline ?? Infinity) <= context.now ? onDeadline(context) : undefined;
+      return (deadlineOf(request) ?? Infinity) <= context.now ? onDeadline(context) : undefined;
     default:
       if (message.attempt !== request.attempt) return;
   }
@@ -51,24 +57,24 @@ function apply(context: RequestContext, message: RequestMessage | Due): void {
     case 'Allocated':
       return onAllocated(context, message);
     case 'Settled':
-      return onSettled(context);
+      return onSettled(context, message);
+    case 'Exchanged':
+      return onExchanged(context, message);
     default:
-      return isCurrentPart(context, message) ? onPartNews(context, message) : undefined;
+      return onPartMessage(context, message);
   }
 }
 
-function onSettled(context: RequestContext): void {
+/** Does what the attempt's state calls for, whichever message brought it there. */
+function advance(context: RequestContext): void {
   const { request } = context;
-  if (request.awaitedSettlements === 0 || --request.awaitedSettlements > 0) return;
-  context.finishCompensations('done', ({ action }) => action === 'release-copies' || action === 'quarantine-copies');
-}
-
-function onPartNews(context: RequestContext, message: PartMessage): void {
-  if (message.kind !== 'OrderCancelled' || message.cause === 'requested' || context.request.ending) {
-    return onPartMessage(context, message);
-  }
-  // The platform dropped the order by itself. Packing it again would meet the same end, so the attempt is undone.
-  const reason = message.cause === 'platformRefused' ? 'platform-refused' : 'platform-cancelled';
-  release(context, message.part, reason);
-  beginEnding(context, { state: 'cancelled', reason, detail: message.detail, cancel: null });
+  if (hasShipped(request.state) || wasUndone(request.state)) return;
+  settleShipments(context);
+  if (request.change) advanceChange(context, request.change);
+  if (!request.change && !request.ending) askAgainIfDue(context);
+  if (request.ending) return advanceEnding(context, request.ending);
+  const isBetween = request.change ?? (request.state === 'matching' || request.state === 'backordered');
+  if (isBetween || !hasParts(request) || request.toMatch.length > 0 || hasUnpacked(request)) return;
+  const next = stateOfParts(request);
+  if (next && next.state !== request.state) context.enter(next.state, next.fields);
 }

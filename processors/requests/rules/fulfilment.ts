@@ -1,5 +1,5 @@
 // A confirmed attempt travels in parts, one to a package. Each step here sits beside what undoes it.
-import { chunked, required, sumOf } from '../../../src/collections.js';
+import { chunked, groupBy, required, sumOf } from '../../../src/collections.js';
 import type {
   CancelRefused,
   Copies,
@@ -9,44 +9,35 @@ import type {
   Packed,
   Withdrawn,
 } from '../../../src/contract/types.js';
-import { EMPTY_PART, isTravelling, type Compensation, type Part } from '../request.js';
+import { EMPTY_PART, isTravelling, type Compensation, type Part, type Request } from '../request.js';
 import type { RequestContext } from './context.js';
-import { copiesByIsbn } from './copies.js';
+import { copiesByIsbn, hasUnpacked, unpackedCopies } from './copies.js';
 import { destinationKey } from './destination.js';
+import { beginEnding } from './ending.js';
+import { matchAgain } from './reservation.js';
 
 export type PartMessage = Withdrawn | Packed | Ordered | CancelRefused | OrderCancelled | OrderShipped;
 
-export function packCopies(context: RequestContext): void {
+/** Sends the copies that are in no part to packing, if the attempt may go on. */
+export function packIfDue(context: RequestContext): boolean {
   const { request } = context;
-  const copies = request.lines.flatMap(({ isbn, sns }) => sns.map((sn) => ({ isbn, sn })));
+  const { state, confirmed, paused, change, ending, terms } = request;
+  const holdsAll = ['reserved', 'pending-merge', 'packed', 'ordered'].includes(state) && request.toMatch.length === 0;
+  if (!confirmed || !holdsAll || paused || change || ending || !hasUnpacked(request)) return false;
   request.deadline = null;
-  for (const some of chunked(copies, request.terms.packageSize)) pack(context, copiesByIsbn(some));
-  context.enter('pending-merge');
+  for (const [warehouse, copies] of groupBy(unpackedCopies(request), (copy) => copy.warehouse)) {
+    for (const some of chunked(copies, terms.packageSize)) pack(context, warehouse, copiesByIsbn(some));
+  }
+  return true;
 }
 
-/** Puts a part in the first empty place. Its round tells its news from that of the part which was there before. */
-export function addPart(context: RequestContext, fields: Partial<Part>): number {
-  const { request } = context;
-  const empty = request.parts.findIndex(({ status }) => status === 'unpacked');
-  const index = empty < 0 ? request.parts.length : empty;
-  const round = (request.parts[index]?.round ?? 0) + 1;
-  const count = sumOf(fields.copies ?? [], ({ sns }) => sns.length);
-  request.parts = request.parts.toSpliced(index, 1, { ...EMPTY_PART, round, count, ...fields });
-  return index;
-}
-
-export function emptyPart(context: RequestContext, index: number): void {
-  updatePart(context, index, EMPTY_PART);
-}
-
-function pack(context: RequestContext, copies: Copies[]): void {
-  const { address, shipping, terms } = context.request;
-  const { warehouse, businessType, packingWindowMs: windowMs, packageSize } = terms;
+function pack(context: RequestContext, warehouse: string, copies: Copies[]): void {
+  const { address, shipping, express, terms } = context.request;
+  const { businessType, packageSize } = terms;
   const key = destinationKey(warehouse, businessType, address, shipping);
-  const content = {
-    ...partRef(context, addPart(context, { copies, destinationKey: key, status: 'pending-merge' })),
-    copies,
-  };
+  const index = addPart(context, { copies, warehouse, destinationKey: key, status: 'pending-merge' });
+  const content = { ...partRef(context, index), copies };
+  const windowMs = express ? 0 : terms.packingWindowMs;
   context.out.push({
     to: 'packing',
     key,
@@ -64,6 +55,37 @@ function pack(context: RequestContext, copies: Copies[]): void {
   });
 }
 
+export function hastenParts(context: RequestContext): void {
+  context.request.parts.forEach(({ status, destinationKey: key }, index) => {
+    if (status === 'pending-merge')
+      context.out.push({
+        to: 'packing',
+        key,
+        value: { kind: 'Hasten', destinationKey: key, ...partRef(context, index) },
+      });
+  });
+}
+
+/** Puts a part in the first empty place. Its round tells its news from that of the part which was there before. */
+export function addPart(context: RequestContext, fields: Partial<Part>): number {
+  const { request } = context;
+  const empty = request.parts.findIndex(({ status }) => status === 'unpacked');
+  const index = empty < 0 ? request.parts.length : empty;
+  const round = (request.parts[index]?.round ?? 0) + 1;
+  const count = sumOf(fields.copies ?? [], ({ sns }) => sns.length);
+  request.parts = request.parts.toSpliced(index, 1, { ...EMPTY_PART, round, count, ...fields });
+  return index;
+}
+
+/** The attempt keeps the part's copies, and is matched again for those that the part has lost. */
+export function emptyPart(context: RequestContext, index: number): void {
+  matchAgain(
+    context,
+    partAt(context, index).lost.map(({ isbn }) => isbn),
+  );
+  updatePart(context, index, EMPTY_PART);
+}
+
 /** Asks for every part back. Its copies stay held until packing or the platform has agreed. */
 export function recallParts(context: RequestContext, cause: string): void {
   context.request.parts.forEach((part, index) => {
@@ -72,105 +94,89 @@ export function recallParts(context: RequestContext, cause: string): void {
 }
 
 export function recall(context: RequestContext, index: number, cause: string): void {
-  const { packageId, count, destinationKey: key } = updatePart(context, index, { cancelRefusal: null });
+  const isAsked = isAwaited(partAt(context, index));
+  updatePart(context, index, { recall: cause, cancelRefusal: null });
+  if (!isAsked) askBack(context, index, cause);
+}
+
+function askBack(context: RequestContext, index: number, cause: string): void {
+  const { packageId, count, destinationKey: key } = partAt(context, index);
   const ref = partRef(context, index);
-  if (packageId) {
+  if (packageId)
     context.out.push({ to: 'dispatch', key: packageId, value: { kind: 'CancelOrder', packageId, ...ref } });
-  } else {
-    context.out.push({ to: 'packing', key, value: { kind: 'Withdraw', destinationKey: key, ...ref } });
-  }
+  else context.out.push({ to: 'packing', key, value: { kind: 'Withdraw', destinationKey: key, ...ref } });
   const action = packageId ? 'cancel-order' : 'withdraw-from-package';
   context.compensate({ action, cause, part: index, packageId, copies: count });
 }
 
-export function isCurrentPart(context: RequestContext, message: PartMessage): boolean {
-  const part = context.request.parts[message.part];
-  return part !== undefined && part.round === message.round && isTravelling(part);
+const isAwaited = (part: Part) => isTravelling(part) && part.recall !== null && part.cancelRefusal === null;
+
+/** Some part has been asked back, and neither packing nor the platform has answered. */
+export function isRecalling({ parts }: Request): boolean {
+  return parts.some(isAwaited);
+}
+
+export function whyNotRecalled({ parts }: Request): { reason: string; detail: string } {
+  const refusal = parts.find(isTravelling)?.cancelRefusal ?? null;
+  if (refusal !== null) return { reason: 'cancel-refused', detail: refusal };
+  return { reason: 'already-shipped', detail: 'The platform shipped before it could cancel.' };
 }
 
 export function onPartMessage(context: RequestContext, message: PartMessage): void {
-  const { ending } = context.request;
+  const { ending, parts } = context.request;
   const index = message.part;
+  const part = parts[index];
+  if (part?.round !== message.round || !isTravelling(part)) return;
   const finish = (outcome: Compensation['outcome'], ...actions: Compensation['action'][]) =>
     context.finishCompensations(outcome, ({ part, action }) => part === index && actions.includes(action));
-
   switch (message.kind) {
     case 'Packed':
       updatePart(context, index, { status: 'packed', packageId: message.packageId });
       finish('done', 'repack');
       finish('overtaken', 'withdraw-from-package');
-      if (ending) recall(context, index, ending.reason);
+      if (part.recall !== null) askBack(context, index, part.recall);
       return;
     case 'Ordered':
-      updatePart(context, index, { status: 'ordered', orderId: message.orderId });
-      return;
+      return void updatePart(context, index, { status: 'ordered', orderId: message.orderId });
     case 'CancelRefused':
       updatePart(context, index, { cancelRefusal: message.detail });
       return finish('refused', 'cancel-order');
     case 'OrderShipped':
-      finish('overtaken', 'cancel-order');
-      return ship(context, index, message);
-    case 'Withdrawn':
-    case 'OrderCancelled':
-      finish('done', 'withdraw-from-package', 'cancel-order', 'repack');
-      return ending ? release(context, index, ending.reason) : repack(context, index);
+      if (message.final) finish('overtaken', 'cancel-order');
+      return void updatePart(context, index, { news: [...part.news, message] });
   }
-}
-
-/** The package was cancelled for another request's sake. This one keeps its copies. */
-function repack(context: RequestContext, index: number): void {
-  const { copies, packageId, count } = partAt(context, index);
-  context.compensate({ action: 'repack', cause: 'package-cancelled', part: index, packageId, copies: count });
-  emptyPart(context, index);
-  pack(context, copies);
-}
-
-export function release(context: RequestContext, index: number, reason: string): void {
-  const part = updatePart(context, index, { status: 'released' });
-  context.giveBack(part.copies, reason);
+  finish('done', 'withdraw-from-package', 'cancel-order', 'repack');
+  if (ending) return release(context, index, ending.reason);
+  if (isAwaited(part)) return emptyPart(context, index);
+  if (message.kind === 'OrderCancelled' && message.cause !== 'requested') {
+    // The platform dropped the order by itself. Packing it again would meet the same end, so the attempt is undone.
+    const reason = message.cause === 'platformRefused' ? 'platform-refused' : 'platform-cancelled';
+    release(context, index, reason);
+    return beginEnding(context, { state: 'cancelled', reason, detail: message.detail, cancel: null });
+  }
+  // The package was cancelled for another request's sake. This one keeps its copies.
   context.compensate({
-    action: 'release-copies',
-    cause: reason,
+    action: 'repack',
+    cause: 'package-cancelled',
     part: index,
     packageId: part.packageId,
     copies: part.count,
   });
+  emptyPart(context, index);
 }
 
-function ship(context: RequestContext, index: number, { shipments }: OrderShipped): void {
-  const part = partAt(context, index);
-  const packageId = required(part.packageId, 'package of a shipped part');
-  const shipped = new Set(shipments.flatMap((shipment) => shipment.sns));
-  let allMissing: string[] = [];
-  for (const { key, items } of context.byPartition(part.copies)) {
-    const here = new Set(items.flatMap((copies) => copies.sns));
-    const missing = [...here].filter((sn) => !shipped.has(sn));
-    const shares = shipments
-      .map((shipment) => ({ ...shipment, sns: shipment.sns.filter((sn) => here.has(sn)) }))
-      .filter((share) => share.sns.length > 0);
-    context.settle(key, { kind: 'Ship', ...context.attemptRef, packageId, shipments: shares, missing });
-    allMissing = allMissing.concat(missing);
-  }
-  const carriers = new Map(shipments.map(({ trackingNumber, carrier }) => [trackingNumber, carrier ?? null]));
-  const tracking = [...carriers].flatMap(([trackingNumber, carrier]) =>
-    trackingNumber ? { trackingNumber, carrier } : [],
-  );
-  updatePart(context, index, { status: 'shipped', tracking, missing: allMissing });
-  if (allMissing.length === 0) return;
-  context.compensate({
-    action: 'quarantine-copies',
-    cause: 'short-shipment',
-    part: index,
-    packageId,
-    copies: allMissing.length,
-  });
+function release(context: RequestContext, index: number, reason: string): void {
+  const { copies, packageId, count } = updatePart(context, index, { status: 'released' });
+  context.giveBack(copies, reason);
+  if (copies.length > 0)
+    context.compensate({ action: 'release-copies', cause: reason, part: index, packageId, copies: count });
 }
 
-function partAt(context: RequestContext, index: number): Part {
+export function partAt(context: RequestContext, index: number): Part {
   return required(context.request.parts[index], 'such part');
 }
 
-function updatePart(context: RequestContext, index: number, changes: Partial<Part>): Part {
+export function updatePart(context: RequestContext, index: number, changes: Partial<Part>): Part {
   const part = { ...partAt(context, index), ...changes };
   context.request.parts = context.request.parts.with(index, part);
   return part;

@@ -1,10 +1,13 @@
 // Whether a command can be carried out in a request's present state. It changes nothing.
+import type { BusinessType } from '../../../src/business-types.js';
 import { sumOf } from '../../../src/collections.js';
 import { LIMITS } from '../../../src/contract/limits.js';
-import type { Confirm, Reserve } from '../../../src/contract/types.js';
+import type { Amend, Confirm, Pause, Reserve, Resume } from '../../../src/contract/types.js';
 import { excerpt } from '../../../src/input/bad-input.js';
 import type { Command } from '../../../src/input/command.js';
-import { hasParts, hasShipped, wasUndone, type Request } from '../request.js';
+import { iso } from '../../../src/time.js';
+import { hasLeft, hasParts, hasShipped, wasUndone, type Request } from '../request.js';
+import { needsPartsBack } from './changes.js';
 import type { Policy } from './context.js';
 
 /** Keeps a request's document small, whatever its business type's package size. */
@@ -18,6 +21,9 @@ export type RefusalReason =
   | 'unknown-business-type'
   | 'supplier-not-allowed'
   | 'too-many-packages'
+  | 'unknown-grade'
+  | 'hold-too-long'
+  | 'stale-version'
   | 'stale-attempt'
   | 'attempt-ended'
   | 'already-shipped'
@@ -38,9 +44,9 @@ export function refusal(reason: RefusalReason, detail: string): Refusal {
   return { verdict: 'refuse', reason, detail };
 }
 
-export function judge(request: Request, command: Command, digest: string, policy: Policy): Judgement {
-  const { state, attempt, terms, ending } = request;
-  if (state === 'unknown') return command.kind === 'Reserve' ? judgeTerms(command, policy) : { verdict: 'early' };
+export function judge(request: Request, command: Command, digest: string, policy: Policy, now: number): Judgement {
+  const { state, attempt, terms, ending, change } = request;
+  if (state === 'unknown') return command.kind === 'Reserve' ? judgeTerms(command, policy, now) : { verdict: 'early' };
   if (command.source !== terms.source) {
     return refusal('other-source', 'This request id belongs to another source. Give the source of its reserve.');
   }
@@ -48,25 +54,49 @@ export function judge(request: Request, command: Command, digest: string, policy
     if (digest === terms.digest) return { verdict: 'done' };
     return refusal('request-id-reused', 'A request with this id and other content exists.');
   }
-  if (command.attempt < attempt) {
-    return refusal('stale-attempt', `The command is for attempt ${command.attempt}; the request is at ${attempt}.`);
+  const meant = attemptMeant(command, attempt);
+  if (meant < attempt) {
+    return refusal('stale-attempt', `The command is for attempt ${meant}; the request is at ${attempt}.`);
   }
   if (hasShipped(state)) {
-    if (command.kind === 'Confirm' && command.attempt === attempt) return { verdict: 'done' };
+    if (command.kind === 'Confirm' && meant === attempt) return { verdict: 'done' };
     return refusal('already-shipped', `Attempt ${attempt} has shipped.`);
   }
-  if (command.attempt > attempt) return { verdict: 'early' };
+  if (meant > attempt) return { verdict: 'early' };
 
   switch (command.kind) {
     case 'Confirm':
       return judgeConfirm(request, command);
     case 'Cancel':
       if (state === 'cancelled' || ending?.cancel) return { verdict: 'done' };
-      return wasUndone(state) ? refusal('attempt-ended', `Attempt ${attempt} is ${state}.`) : { verdict: 'apply' };
+      return wasUndone(state)
+        ? refusal('attempt-ended', `Attempt ${attempt} is ${state}.`)
+        : { verdict: change ? 'early' : 'apply' };
+    case 'Amend':
+    case 'Pause':
+    case 'Resume':
+      return judgeChange(request, command, policy);
     case 'Reoutbound':
       if (attempt >= LIMITS.attempts) return refusal('too-many-attempts', `A request has at most ${attempt} attempts.`);
       return { verdict: wasUndone(state) ? 'apply' : 'early' };
   }
+}
+
+/** A command that names no attempt is for the present one, and so is a cancel of every attempt that names an earlier. */
+export function attemptMeant(command: Exclude<Command, Reserve>, present: number): number {
+  const named = command.attempt ?? present;
+  return command.kind === 'Cancel' && command.everyAttempt ? Math.max(named, present) : named;
+}
+
+function judgeChange(request: Request, command: Amend | Pause | Resume, policy: Policy): Judgement {
+  const { state, attempt, ending, change, paused, parts, terms, startedAt } = request;
+  if (wasUndone(state)) return refusal('attempt-ended', `Attempt ${attempt} is ${state}.`);
+  if (ending || change || state === 'matching') return { verdict: 'early' };
+  if (command.kind === 'Resume') return { verdict: paused ? 'apply' : 'done' };
+  if (command.kind === 'Pause' && paused) return { verdict: 'done' };
+  if (needsPartsBack(request, command) && parts.some(hasLeft))
+    return refusal('already-shipped', 'Some of its copies have left.');
+  return (command.kind === 'Amend' && objectionTo(command, terms, policy, startedAt)) || { verdict: 'apply' };
 }
 
 function judgeConfirm(request: Request, { attempt }: Confirm): Judgement {
@@ -77,7 +107,9 @@ function judgeConfirm(request: Request, { attempt }: Confirm): Judgement {
   return { verdict: 'apply' };
 }
 
-function judgeTerms({ businessType, supplier, lines }: Reserve, { businessTypes }: Policy): Judgement {
+function judgeTerms(reserve: Reserve, policy: Policy, now: number): Judgement {
+  const { businessType, supplier } = reserve;
+  const { businessTypes } = policy;
   const type = businessTypes.get(businessType);
   if (!type) {
     const known = [...businessTypes.keys()].join(', ');
@@ -86,11 +118,36 @@ function judgeTerms({ businessType, supplier, lines }: Reserve, { businessTypes 
   if (supplier !== null && type.condition !== 'defective') {
     return refusal('supplier-not-allowed', 'Only a return of defective copies can name a supplier.');
   }
-  if (sumOf(lines, (line) => line.quantity) > PACKAGES_PER_REQUEST * type.packageSize) {
+  return objectionTo(reserve, type, policy, now) ?? { verdict: 'apply' };
+}
+
+function objectionTo(
+  { lines, holdUntil }: Reserve | Amend,
+  type: BusinessType,
+  { grades }: Policy,
+  startedAt: number,
+): Refusal | null {
+  const known = type.condition === 'good' ? grades : [];
+  const unknown = lines?.flatMap((line) => line.grades).find((grade) => !known.includes(grade));
+  if (unknown !== undefined) {
+    return refusal(
+      'unknown-grade',
+      known.length > 0
+        ? `There is no grade ${excerpt(unknown)}. There are: ${known.join(', ')}.`
+        : 'Defective copies have no grade.',
+    );
+  }
+  if ((holdUntil ?? 0) > startedAt + type.longestHoldMs) {
+    return refusal(
+      'hold-too-long',
+      `Its business type lets it hold copies until ${iso(startedAt + type.longestHoldMs)}.`,
+    );
+  }
+  if (sumOf(lines ?? [], (line) => line.quantity) > PACKAGES_PER_REQUEST * type.packageSize) {
     return refusal(
       'too-many-packages',
       `A request fills at most ${PACKAGES_PER_REQUEST} packages of ${type.packageSize}.`,
     );
   }
-  return { verdict: 'apply' };
+  return null;
 }

@@ -1,88 +1,187 @@
-// From the start of an attempt until it holds its copies, or has given them back.
-import { sumOf } from '../../../src/collections.js';
-import type { Allocated, Matched } from '../../../src/contract/types.js';
-import { freshAttempt, hasParts, type Ending, type RequestLine } from '../request.js';
+// Gets an attempt its copies: at its start, and again whenever it comes to lack some.
+import { lineKey } from '../../../src/contract/line-key.js';
+import type { Allocated, Copies, Line, Match, Matched, MatchedLine } from '../../../src/contract/types.js';
+import { emptied, freshAttempt, hasParts, lackOf, type Request, type RequestLine } from '../request.js';
 import type { RequestContext } from './context.js';
-import { packCopies, recallParts } from './fulfilment.js';
+import { copiesOf, withCopies } from './copies.js';
+import { beginEnding, releaseUnpacked } from './ending.js';
+import { SUBSTITUTED } from './events.js';
+import { attemptMeant } from './judgement.js';
+import { planRoute } from './routing.js';
 
 export const CONTENTION_RETRIES = 7;
 const FIRST_RETRY_MS = 25;
 /** A request that gave way waits longer than the one it gave way to. */
 const YIELD_FACTOR = 3;
 
-const isFilled = (line: RequestLine) => line.sns.length >= line.quantity;
+const isFilled = (line: RequestLine) => lackOf(line) === 0;
 
-export function startAttempt(context: RequestContext, attempt: number, commandId: string | null): void {
+export function startAttempt(
+  context: RequestContext,
+  attempt: number,
+  commandId: string | null,
+  holdUntil: number | null = null,
+): void {
   const { request } = context;
-  Object.assign(request, freshAttempt(attempt, request.lines, context.now));
+  Object.assign(request, freshAttempt(attempt, request, context.now), { holdUntil });
   request.confirmed = request.terms.autoConfirm;
   context.enter('matching', { commandId });
   // A cancel that came early is applied in this same decision, so there is no point in taking copies.
   const doomed = request.intents.some(
     ({ command }) =>
-      command.kind === 'Cancel' && command.attempt === attempt && command.source === request.terms.source,
+      command.kind === 'Cancel' &&
+      attemptMeant(command, attempt) === attempt &&
+      command.source === request.terms.source,
   );
   if (!doomed) ask(context, request.lines);
 }
 
-function ask(context: RequestContext, lines: RequestLine[]): void {
+/** Asks for what these lines lack. Without a route, it asks what each warehouse could give. */
+export function ask(context: RequestContext, lines: RequestLine[], fill = context.request.terms.fill): void {
   const { request } = context;
-  const { fill, businessType, source, warehouse, condition, supplier } = request.terms;
-  request.rounds++;
+  const { route, terms, startedAt } = request;
+  const { businessType, source, warehouse, condition, supplier } = terms;
+  const warehouses = route?.length === 1 && route[0] === warehouse ? [] : (route ?? terms.warehouses);
+  const round = ++request.rounds;
   request.olderRival = false;
   for (const { key, items } of context.byPartition(lines)) {
     request.awaitedMatches++;
-    context.out.push({
-      to: 'matching',
-      key,
-      value: {
-        kind: 'Match',
-        requestId: request._id,
-        attempt: request.attempt,
-        round: request.rounds,
-        startedAt: request.startedAt,
-        fill,
-        businessType,
-        source,
-        warehouse,
-        condition,
-        supplier,
-        lines: items.map(({ isbn, quantity, named }) => ({ isbn, quantity, sns: named })),
-      },
-    });
+    const value: Match = {
+      kind: 'Match',
+      requestId: request._id,
+      attempt: request.attempt,
+      round,
+      startedAt,
+      fill,
+      businessType,
+      source,
+      warehouse,
+      warehouses,
+      condition,
+      supplier,
+      survey: route === null,
+      lines: items.map(lackingLine),
+    };
+    context.out.push({ to: 'matching', key, value });
   }
+}
+
+export function lackingLine(line: RequestLine): Line {
+  const { isbn, grades = [], named, sns } = line;
+  const held = named.length > 0 && new Set(sns);
+  return {
+    isbn,
+    quantity: lackOf(line),
+    grades,
+    sns: held ? named.filter((sn) => !held.has(sn)).slice(0, lackOf(line)) : [],
+  };
+}
+
+export function matchAgain({ request }: RequestContext, isbns: string[]): void {
+  if (isbns.length > 0) request.toMatch = [...new Set([...request.toMatch, ...isbns])];
+}
+
+/** Waits for matching's other answers first, so that what a line lacks is certain. */
+export function askAgainIfDue(context: RequestContext): void {
+  const { request } = context;
+  if (request.toMatch.length === 0 || request.awaitedMatches + request.awaitedSettlements > 0) return;
+  // A part that has lost a copy may yet ship another in its place.
+  const inDoubt = new Set(request.parts.flatMap((part) => part.lost.map(({ isbn }) => isbn)));
+  const isbns = new Set(request.toMatch);
+  if (request.toMatch.some((isbn) => inDoubt.has(isbn))) return;
+  request.toMatch = [];
+  const lines = request.lines.filter(({ isbn }) => isbns.has(isbn));
+  // A backorder also says what it no longer waits for.
+  for (const { isbn } of lines) isbns.delete(isbn);
+  const dropped = Array.from(isbns, (isbn) => emptied({ isbn, quantity: 0, named: [] }));
+  const mayWait =
+    request.terms.fill === 'backorder' && (request.state === 'backordered' || request.state === 'matching');
+  const asked = mayWait ? lines.concat(dropped) : lines.filter((line) => !isFilled(line));
+  if (asked.length === 0) return request.state === 'matching' ? conclude(context) : undefined;
+  if (request.state !== 'matching') {
+    if (request.state !== 'backordered') request.deadline = null;
+    request.retries = 0;
+    context.enter('matching');
+  }
+  ask(context, asked);
+}
+
+/** Adds what matching gave. What a line no longer lacks goes back. */
+function receive(context: RequestContext, lines: RequestLine[], answers: (Allocated | MatchedLine)[]): RequestLine[] {
+  const { terms } = context.request;
+  const byLine = new Map(answers.map((answer) => [lineKey(answer), answer]));
+  const spare: Copies[] = [];
+  const received = lines.map((before) => {
+    const answer = byLine.get(lineKey(before));
+    if (!answer) return before;
+    byLine.delete(lineKey(before));
+    let line = { ...before, sns: before.sns.concat(answer.sns) };
+    if (answer.origins.length > 0) line.origins = (before.origins ?? []).concat(answer.origins);
+    if (line.sns.length > line.quantity) {
+      spare.push({ isbn: line.isbn, sns: line.sns.slice(line.quantity) });
+      line = withCopies(line, copiesOf([line], terms).slice(0, line.quantity), terms);
+    }
+    const shortage = 'shortage' in answer ? answer.shortage : line.shortage;
+    line.shortage =
+      shortage && !isFilled(line) ? { ...shortage, missing: Math.min(shortage.missing, lackOf(line)) } : null;
+    return line;
+  });
+  context.giveBack([...spare, ...byLine.values()], 'not-needed');
+  return received;
 }
 
 export function onMatched(context: RequestContext, { lines, olderRival }: Matched): void {
   const { request } = context;
   if (request.ending || request.awaitedMatches === 0) return;
-  const results = new Map(lines.map((line) => [line.isbn, line]));
-  request.lines = request.lines.map((line) => {
-    const result = results.get(line.isbn);
-    return result ? { ...line, sns: result.sns, shortage: result.shortage } : line;
-  });
+  request.awaitedMatches--;
+  if (request.route === null) return onSurveyed(context, lines);
+  if (request.change) {
+    request.change = { ...request.change, added: receive(context, request.change.added, lines) };
+    return;
+  }
+  request.lines = receive(context, request.lines, lines);
   request.olderRival ||= olderRival;
-  if (--request.awaitedMatches === 0) conclude(context);
+  if (request.awaitedMatches === 0 && request.toMatch.length === 0) conclude(context);
 }
 
-export function onAllocated(context: RequestContext, { isbn, sns }: Allocated): void {
+function onSurveyed(context: RequestContext, answers: MatchedLine[]): void {
   const { request } = context;
-  if (request.ending || (request.state !== 'matching' && request.state !== 'backordered')) return;
-  request.lines = request.lines.map((line) => {
-    if (line.isbn !== isbn) return line;
-    const missing = line.quantity - line.sns.length - sns.length;
-    return {
-      ...line,
-      sns: line.sns.concat(sns),
-      shortage: line.shortage && missing ? { ...line.shortage, missing } : null,
-    };
-  });
-  if (request.state === 'backordered' && request.lines.every(isFilled)) reserve(context);
+  const offers = new Map(answers.map((answer) => [lineKey(answer), answer.offers]));
+  request.lines = request.lines.map((line) => ({ ...line, offers: offers.get(lineKey(line)) ?? line.offers ?? [] }));
+  if (request.awaitedMatches > 0) return;
+  Object.assign(request, planRoute(request.lines, request.terms));
+  request.lines = request.lines.map(emptied);
+  ask(context, request.lines);
+}
+
+export function onAllocated(context: RequestContext, allocated: Allocated): void {
+  const { request } = context;
+  // In both cases a release of everything is on its way.
+  if (request.ending || request.route === null) return;
+  if (request.state !== 'matching' && request.state !== 'backordered')
+    return context.giveBack([allocated], 'not-needed');
+  request.lines = receive(context, request.lines, [allocated]);
+  // The question under way may count these copies as lacking.
+  if (request.state === 'matching' && request.awaitedMatches > 0 && request.rounds > 1)
+    matchAgain(context, [allocated.isbn]);
+  if (request.state === 'backordered' && request.toMatch.length === 0 && request.lines.every(isFilled))
+    reserve(context);
 }
 
 function conclude(context: RequestContext): void {
-  const { lines, terms, retries } = context.request;
+  const { request } = context;
+  const { lines, terms, retries, expectsWhole } = request;
+  request.expectsWhole = false;
   if (lines.every(isFilled)) return reserve(context);
+  if (expectsWhole && retries < CONTENTION_RETRIES) {
+    // A rival was quicker, and another warehouse may still have everything.
+    giveWay(context);
+    Object.assign(request, { route: null, retries: retries + 1 });
+    return matchAgain(
+      context,
+      lines.map(({ isbn }) => isbn),
+    );
+  }
   const reasons = lines.flatMap((line) => line.shortage?.reason ?? []);
   switch (terms.fill) {
     case 'partial':
@@ -90,7 +189,7 @@ function conclude(context: RequestContext): void {
     case 'backorder': {
       const hopeless = reasons.find((reason) => reason !== 'out-of-stock');
       if (hopeless) return reject(context, hopeless);
-      context.request.deadline = context.now + terms.backorderMs;
+      request.deadline ??= context.now + terms.backorderMs;
       return context.enter('backordered');
     }
     case 'all': {
@@ -98,8 +197,10 @@ function conclude(context: RequestContext): void {
       if (hopeless) return reject(context, hopeless);
       if (reasons.length > 0) return retries < CONTENTION_RETRIES ? awaitRetry(context) : reject(context, 'contended');
       // A retry has won the contended lines. The others follow.
-      const rest = lines.filter((line) => !isFilled(line));
-      return ask(context, rest);
+      return matchAgain(
+        context,
+        lines.filter((line) => !isFilled(line)).map(({ isbn }) => isbn),
+      );
     }
   }
 }
@@ -107,24 +208,40 @@ function conclude(context: RequestContext): void {
 /** The older of two rivals keeps what it has and the younger gives way, so one of them gets everything. */
 function awaitRetry(context: RequestContext): void {
   const { request } = context;
-  request.deadline = context.now + FIRST_RETRY_MS * 2 ** request.retries++ * (request.olderRival ? YIELD_FACTOR : 1);
-  if (!request.olderRival) return;
-  releaseEverything(context, 'contended');
-  request.lines = request.lines.map((line) => ({ ...line, sns: [] }));
+  // One that was told its copies does not give them up for a rival.
+  const yields = request.olderRival && !request.wasReserved;
+  request.deadline = context.now + FIRST_RETRY_MS * 2 ** request.retries++ * (yields ? YIELD_FACTOR : 1);
+  if (yields) giveWay(context);
+}
+
+function giveWay(context: RequestContext): void {
+  const { request } = context;
+  releaseUnpacked(context, 'contended');
+  request.lines = request.lines.map((line) => withCopies(line, [], request.terms));
 }
 
 function reserve(context: RequestContext): void {
-  const { request } = context;
-  request.deadline = context.now + request.terms.holdMs;
-  context.enter('reserved');
-  if (request.confirmed) packCopies(context);
+  const { request, now } = context;
+  request.deadline = (request.holdUntil ?? 0) > now ? request.holdUntil : now + request.terms.holdMs;
+  request.wasReserved = true;
+  if (!hasParts(request)) return context.enter('reserved');
+  // Its parts say which state it is in.
+  Object.assign(request, { state: 'reserved', deadline: null });
+  context.announce({ reason: SUBSTITUTED });
+}
+
+export function describeShortage(lines: RequestLine[]): string {
+  const short = [...new Set(lines.filter((line) => line.shortage).map((line) => line.isbn))];
+  return `Short of ${short.slice(0, 5).join(', ')}${short.length > 5 ? ` and ${short.length - 5} more` : ''}.`;
 }
 
 function reject(context: RequestContext, reason = 'out-of-stock'): void {
-  const { lines } = context.request;
-  const short = lines.filter((line) => line.shortage).map((line) => line.isbn);
-  const detail = `Short of ${short.slice(0, 5).join(', ')}${short.length > 5 ? ` and ${short.length - 5} more` : ''}.`;
-  beginEnding(context, { state: 'rejected', reason, detail, cancel: null });
+  beginEnding(context, { state: 'rejected', reason, detail: describeShortage(context.request.lines), cancel: null });
+}
+
+/** Null while its clock stands still. */
+export function deadlineOf({ state, deadline, awaitedMatches, toMatch, paused, change }: Request): number | null {
+  return (state === 'matching' ? awaitedMatches + toMatch.length > 0 : (paused ?? change)) ? null : deadline;
 }
 
 export function onDeadline(context: RequestContext): void {
@@ -133,37 +250,12 @@ export function onDeadline(context: RequestContext): void {
   if (request.state === 'matching') {
     // Only the contended lines: taking the others again could snatch them from the rival once more.
     const contended = request.lines.filter((line) => line.shortage);
-    ask(context, contended);
+    matchAgain(
+      context,
+      (contended.length > 0 ? contended : request.lines).map(({ isbn }) => isbn),
+    );
   } else {
     const reason = request.state === 'backordered' ? 'backorder-deadline' : 'hold-expired';
     beginEnding(context, { state: 'expired', reason, detail: null, cancel: null });
   }
-}
-
-/** Starts to undo the attempt. `advance` ends it when every compensation has been answered. */
-export function beginEnding(context: RequestContext, ending: Ending): void {
-  const { request } = context;
-  const alreadyUndoing = request.ending !== null;
-  request.ending = ending;
-  request.deadline = null;
-  if (ending.state === 'cancelled' && request.state !== 'cancelling') {
-    context.enter('cancelling', { reason: ending.reason, detail: ending.detail, ...ending.cancel });
-  }
-  if (alreadyUndoing) return;
-  if (hasParts(request)) recallParts(context, ending.reason);
-  else releaseEverything(context, ending.reason);
-}
-
-// A release follows its match through the same partition, so it also undoes a match that has not answered yet.
-export function releaseEverything(context: RequestContext, reason: string): void {
-  const { lines, awaitedMatches, terms, rounds } = context.request;
-  const unsure = awaitedMatches > 0 || (terms.fill === 'backorder' && rounds > 0);
-  const groups = context.byPartition(unsure ? lines : lines.filter((line) => line.sns.length > 0));
-  if (groups.length === 0) return;
-  for (const { key, items } of groups) {
-    const atMost = sumOf(items, (line) => line.quantity);
-    context.settle(key, { kind: 'Release', ...context.attemptRef, sns: null, atMost, reason });
-  }
-  const copies = sumOf(lines, (line) => line.sns.length);
-  context.compensate({ action: 'release-copies', cause: reason, part: null, packageId: null, copies });
 }

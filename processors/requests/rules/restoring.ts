@@ -1,35 +1,45 @@
 // Puts a request of a restored database where the evidence says it is.
 import type { OutboundEvent } from '../../../src/client/types.js';
-import { required, sumOf } from '../../../src/collections.js';
-import type { Copies, Shortage } from '../../../src/contract/types.js';
-import type { Command } from '../../../src/input/command.js';
+import { sumOf } from '../../../src/collections.js';
+import type { Shortage } from '../../../src/contract/types.js';
+import { isChange, type Command } from '../../../src/input/command.js';
 import {
+  emptied,
   freshAttempt,
   hasShipped,
   isTravelling,
+  lackOf,
+  requestLines,
   wasUndone,
   type Ending,
+  type Intent,
   type Part,
   type Request,
   type RequestLine,
   type RequestState,
+  type Terms,
 } from '../request.js';
-import { digestOfCommand, findAnswer } from './answers.js';
-import { adoptTerms, remember } from './commands.js';
+import { digestOfCommand, findAnswer, remember } from './answers.js';
+import { adoptChange } from './changes.js';
+import { adoptTerms } from './commands.js';
 import type { RequestContext } from './context.js';
-import { snsIn } from './copies.js';
+import { copiesByIsbn, copiesOf, distribute, snsIn, withCopies, type PlacedCopy } from './copies.js';
+import { SUBSTITUTED } from './events.js';
 import { addPart, emptyPart, recall } from './fulfilment.js';
 import { judge } from './judgement.js';
-import { releaseEverything } from './reservation.js';
 
 export const RESTORED = 'database-restored';
 
 /** The last event that upstream got about a request. */
-export type Told = Pick<OutboundEvent, 'version' | 'attempt' | 'state' | 'reason' | 'detail'>;
+export type Told = Pick<OutboundEvent, 'version' | 'attempt' | 'state' | 'reason' | 'detail'> & {
+  /** The ids of the amends, pauses and resumes that took effect. */
+  changes: string[];
+};
 
 /** A request's copies in an order that the database does not know. */
-export interface LostOrder extends Pick<Part, 'packageId' | 'orderId' | 'copies'> {
+export interface LostOrder extends Pick<Part, 'packageId' | 'orderId' | 'lost'> {
   attempt: number;
+  copies: (Omit<PlacedCopy, 'warehouse'> & { warehouse: string | null })[];
 }
 
 export interface Restore {
@@ -50,13 +60,15 @@ interface Target {
   attempt: number;
   keep?: Part[];
   orders?: LostOrder[];
+  /** It goes on holding the copies that are in no part. */
+  holds?: boolean;
   ended?: Pick<Ending, 'state' | 'reason' | 'detail'> | null;
 }
 
 export function onRestore(context: RequestContext, restore: Restore): void {
   const target = targetOf(context.request, restore);
   if (target && (context.request.state !== 'unknown' || findTerms(context, restore.commands))) {
-    resume(context, target, restore.commands);
+    moveTo(context, target, restore);
   }
 }
 
@@ -79,6 +91,10 @@ function targetOf(request: Request, { told, orders: all, sent, surrender }: Rest
   }
   if (!told || told.attempt < request.attempt || hasShipped(request.state)) return null;
   const isLater = told.attempt > request.attempt;
+  // A change has withdrawn orders that the database still has. It must not take that for the platform's doing.
+  const isWithdrawn = !isLater && told.changes.length > 0 && [...sent.values()].includes(false);
+  if (isWithdrawn && !wasUndone(told.state as RequestState))
+    return { attempt: told.attempt, keep: standing, holds: true };
   // The replay of its reserve starts a first attempt, but only chance would end that attempt as it ended before.
   if (!wasUndone(told.state as RequestState)) return isLater && told.attempt > 1 ? { attempt: told.attempt } : null;
   // An order that came up empty ends by itself, and leaves its copies in quarantine.
@@ -91,7 +107,10 @@ function targetOf(request: Request, { told, orders: all, sent, surrender }: Rest
 function findTerms(context: RequestContext, commands: Command[]): boolean {
   for (const command of commands) {
     const digest = digestOfCommand(command);
-    if (command.kind !== 'Reserve' || judge(context.request, command, digest, context.policy).verdict !== 'apply')
+    if (
+      command.kind !== 'Reserve' ||
+      judge(context.request, command, digest, context.policy, context.now).verdict !== 'apply'
+    )
       continue;
     adoptTerms(context, command, digest);
     remember(context, command, digest, 'accepted', null);
@@ -100,84 +119,163 @@ function findTerms(context: RequestContext, commands: Command[]): boolean {
   return false;
 }
 
-function resume(
+function moveTo(
   context: RequestContext,
-  { attempt, keep = [], orders = [], ended }: Target,
-  commands: Command[],
+  { attempt, keep = [], orders = [], holds, ended }: Target,
+  { commands, told }: Restore,
 ): void {
   const { request, now } = context;
-  const { ending, confirmed, startedAt } = request;
+  const { ending, confirmed, startedAt, terms, paused, holdUntil } = request;
   const isSame = request.attempt === attempt;
-  const copies = [...keep, ...orders].flatMap((part) => part.copies);
-  letGo(context, keep, orders, new Set(isSame ? snsIn(copies) : []));
-  passOver(context, commands, attempt);
-  Object.assign(request, freshAttempt(attempt, request.lines, now), isSame && { startedAt, parts: request.parts });
-  request.confirmed = copies.length > 0 || (isSame ? confirmed : request.terms.autoConfirm);
-  if (copies.length > 0) {
-    travel(context, copies, orders);
+  const inParts = new Set(keep.flatMap((part) => snsIn(part.copies)));
+  const kept = copiesOf(request.lines, terms).filter(({ sn }) => holds ?? inParts.has(sn));
+  const copies = kept.concat(orders.flatMap((order) => placed(order, terms)));
+  letGo(context, keep, orders, new Set(isSame ? copies.map(({ sn }) => sn) : []));
+  const waiting = [
+    ...(request.change ? [{ command: request.change.command, expiresAt: null }] : []),
+    ...request.intents,
+  ];
+  const earlierAttempt = request.attempt;
+  Object.assign(
+    request,
+    freshAttempt(attempt, request, now),
+    isSame && { startedAt, paused, holdUntil, parts: request.parts },
+  );
+  passOver(context, waiting, commands, earlierAttempt, told?.changes ?? []);
+  request.confirmed = copies.length > 0 || (isSame ? confirmed : terms.autoConfirm);
+  if (copies.length + orders.length > 0) {
+    travel(context, copies, orders, holds ?? false);
     if (!isSame || !ending?.cancel) return;
-    const cancel = { ...context.attemptRef, ...ending.cancel, source: request.terms.source, reason: ending.detail };
+    const cancel = {
+      ...context.attemptRef,
+      ...ending.cancel,
+      source: terms.source,
+      reason: ending.detail,
+      everyAttempt: false,
+    };
     request.intents = [...request.intents, { command: { kind: 'Cancel', ...cancel }, expiresAt: null }];
   } else if (ended) {
+    request.paused = null;
     context.enter(ended.state, { reason: ended.reason, detail: ended.detail });
   } else {
-    // The timer asks for contended lines. It fires once the workers run, when the orders have all their copies.
-    request.lines = request.lines.map((line) => ({ ...line, shortage: lackOf(line, 'contended') }));
-    Object.assign(request, { deadline: now, rounds: 1 });
-    context.enter('matching', { reason: RESTORED });
+    matchLater(context);
   }
+}
+
+/** The timer asks for contended lines. It fires once the workers run, when the orders have all their copies. */
+function matchLater(context: RequestContext): void {
+  const { request, now } = context;
+  request.lines = request.lines.map((line) =>
+    lackOf(line) > 0 ? { ...line, shortage: shortageOf(line, 'contended') } : line,
+  );
+  Object.assign(request, { deadline: now, rounds: 1 });
+  context.enter('matching', { reason: RESTORED });
 }
 
 /** Gives up the present attempt's packages, copies and places in queues. Nothing waits for the answers. */
 function letGo(context: RequestContext, keep: Part[], orders: LostOrder[], kept: Set<string>): void {
-  const { lines, parts, state, compensations } = context.request;
+  const { parts, state, compensations, change } = context.request;
+  const lines = context.request.lines.concat(change?.added ?? []);
   parts.forEach((part, index) => {
     if (keep.includes(part)) return;
     const isOrdered = orders.some(({ packageId }) => packageId === part.packageId);
     if (isTravelling(part) && !isOrdered) recall(context, index, RESTORED);
     emptyPart(context, index);
   });
-  if (state === 'backordered') releaseEverything(context, RESTORED);
-  else
-    context.giveBack(
-      lines.map(({ isbn, sns }) => ({ isbn, sns: sns.filter((sn) => !kept.has(sn)) })),
-      RESTORED,
-    );
+  for (const { key, items } of state === 'unknown' ? [] : context.byPartition(lines)) {
+    const [except, atMost] = [snsIn(items).filter((sn) => kept.has(sn)), sumOf(items, (line) => line.quantity)];
+    context.settle(key, { kind: 'Release', ...context.attemptRef, sns: null, except, atMost, reason: RESTORED });
+  }
   context.request.compensations = compensations;
   context.finishCompensations('overtaken', () => true);
 }
 
-/** The commands of earlier attempts were carried out once. Their replay is a repeat, not a refusal. */
-function passOver(context: RequestContext, commands: Command[], attempt: number): void {
+/** The commands of earlier attempts, and the changes that upstream heard of, were carried out. Their replay is a repeat. */
+function passOver(
+  context: RequestContext,
+  waiting: Intent[],
+  unread: Command[],
+  earlierAttempt: number,
+  changes: string[],
+): void {
   const { request } = context;
-  const waiting = request.intents.map((intent) => intent.command);
-  request.intents = request.intents.filter(({ command }) => command.attempt >= attempt);
-  for (const command of [...waiting, ...commands]) {
-    if (command.kind === 'Reserve' || command.attempt >= attempt || command.source !== request.terms.source) continue;
-    if (command.kind === 'Reoutbound' && command.attempt >= request.attempt)
-      request.address = command.address ?? request.address;
+  const commands = [...waiting.map(({ command }) => command), ...unread].filter(
+    ({ source }) => source === request.terms.source,
+  );
+  const tookEffect = (command: Command) => isChange(command) && changes.includes(command.commandId);
+  const lastChange = commands.findLastIndex(tookEffect);
+  const passed = commands.filter((command, index) => {
+    if (command.kind === 'Reserve') return false;
+    // One that names no attempt was for an earlier one if a re-outbound that has been carried out came after it.
+    const isFollowed = commands
+      .slice(index)
+      .some((later) => later.kind === 'Reoutbound' && later.attempt < request.attempt);
+    return (
+      (command.attempt === null ? isFollowed : command.attempt < request.attempt) ||
+      (isChange(command) && index <= lastChange)
+    );
+  });
+  request.intents = waiting.filter(({ command }) => !passed.includes(command));
+  for (const command of passed) {
     const digest = digestOfCommand(command);
-    if (!findAnswer(request, { ...command, digest })) remember(context, command, digest, 'accepted', null);
+    if (findAnswer(request, { ...command, digest })?.outcome === 'accepted') continue;
+    remember(context, command, digest, 'accepted', null);
+    if (command.kind === 'Reoutbound' && command.attempt >= earlierAttempt) {
+      Object.assign(request, { address: command.address ?? request.address, paused: null });
+    }
+    if (!isChange(command) || !tookEffect(command)) continue;
+    adoptChange(context, command);
+    if (command.kind === 'Amend' && command.lines) request.lines = requestLines(command.lines);
   }
 }
 
-function travel(context: RequestContext, copies: Copies[], orders: LostOrder[]): void {
+function travel(context: RequestContext, copies: PlacedCopy[], orders: LostOrder[], holds: boolean): void {
   const { request } = context;
-  const lines = new Map(request.lines.map((line) => [line.isbn, line]));
-  for (const { isbn, sns } of copies)
-    required(lines.get(isbn), `line for ${isbn}, which an order has`).sns.push(...sns);
-  for (const { attempt, ...order } of orders) addPart(context, { ...order, status: 'ordered' });
-  const short = request.lines.filter((line) => line.sns.length < line.quantity);
-  if (request.terms.fill === 'partial') {
-    for (const line of short) line.shortage = lackOf(line, 'out-of-stock');
-  } else if (short.length > 0) {
-    // What never reached the platform counts as cancelled, so the request ends as partially shipped.
-    addPart(context, { status: 'released', count: sumOf(short, (line) => line.quantity - line.sns.length) });
+  const { terms } = request;
+  const { lines, spare } = distribute(request.lines, copies, terms);
+  request.lines = lines;
+  // What an order has is the request's, whatever its lines say.
+  for (const copy of holds ? [] : spare) {
+    const line =
+      request.lines.find((line) => line.isbn === copy.isbn && lackOf(line) > 0) ??
+      request.lines.find(({ isbn }) => isbn === copy.isbn);
+    const filled = withCopies(
+      line ?? emptied({ ...copy, quantity: 0, named: [] }),
+      [...copiesOf(line ? [line] : [], terms), copy],
+      terms,
+    );
+    filled.quantity = Math.max(filled.quantity, filled.sns.length);
+    request.lines = line ? request.lines.with(request.lines.indexOf(line), filled) : [...request.lines, filled];
   }
-  // From a state that is never announced, `advance` enters whichever the parts call for.
-  request.state = 'unknown';
+  if (holds) context.giveBack(copiesByIsbn(spare), RESTORED);
+  for (const order of orders) {
+    const { packageId, orderId, lost } = order;
+    const own = placed(order, terms);
+    const fields = { packageId, orderId, lost, copies: copiesByIsbn(own), count: own.length + lost.length };
+    const index = addPart(context, { ...fields, warehouse: own[0]?.warehouse ?? terms.warehouse, status: 'ordered' });
+    if (lost.length > 0) recall(context, index, SUBSTITUTED);
+  }
+  request.route = terms.split ? terms.warehouses : [copies[0]?.warehouse ?? terms.warehouse];
+  request.wasReserved = true;
+  const lack = sumOf(request.lines, lackOf) - sumOf(request.parts, (part) => part.lost.length);
+  if (terms.fill === 'partial') {
+    for (const line of request.lines) if (lackOf(line) > 0) line.shortage = shortageOf(line, 'out-of-stock');
+  } else if (lack > 0) {
+    if (holds) return matchLater(context);
+    // What never reached the platform counts as cancelled, so the request ends as partially shipped.
+    addPart(context, { status: 'released', count: lack });
+  }
+  // The parts say which state it is in, if it has any.
+  request.state = 'reserved';
+  context.announce(holds ? { reason: RESTORED } : {});
 }
 
-function lackOf({ quantity, sns }: RequestLine, reason: string): Shortage {
-  return { reason, missing: quantity - sns.length, refusedSns: [] };
+/** An order is from one of the request's warehouses, wherever the records last had its copies. */
+function placed({ copies }: LostOrder, { warehouse: first, warehouses }: Terms): PlacedCopy[] {
+  const warehouse = copies.map((copy) => copy.warehouse).find((it) => it !== null && warehouses.includes(it)) ?? first;
+  return copies.map((copy) => ({ ...copy, warehouse }));
+}
+
+function shortageOf(line: RequestLine, reason: string): Shortage {
+  return { reason, missing: lackOf(line), refusedSns: [] };
 }

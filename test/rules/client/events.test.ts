@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
 import { eventsFor } from '../../../processors/requests/rules/events.js';
-import { unknownRequest } from '../../../processors/requests/request.js';
+import { EMPTY_PART, unknownRequest } from '../../../processors/requests/request.js';
 import { Joiner, RepeatFilter } from '../../../src/client/events.js';
 import { range } from '../../../src/collections.js';
 
@@ -10,16 +10,20 @@ const sns = (prefix, count) => range(count).map((index) => `${prefix}${index}`);
 describe("the client's events", () => {
   const refusedSns = sns('r', 1_200).map((sn) => ({ sn, reason: 'held', holder: 'another' }));
   const lines = [
-    { isbn: 'a', quantity: 9_000, sns: sns('a', 9_000), shortage: null },
+    { isbn: 'a', quantity: 9_000, sns: sns('a', 9_000), shortage: null, grades: [] },
     {
       isbn: 'b',
       quantity: 1_300,
       sns: sns('b', 100),
       shortage: { reason: 'sn-unavailable', missing: 1_200, refusedSns },
+      grades: [],
     },
   ];
-  const packages = [{ packageId: 'p', orderId: 'o', trackingNumbers: sns('t', 700) }];
-  const parts = [{ ...packages[0], status: 'shipped', missing: [] }];
+  const tracking = sns('t', 700).map((trackingNumber) => ({ trackingNumber, carrier: 'post' }));
+  const packages = [
+    { packageId: 'p', orderId: 'o', trackingNumbers: sns('t', 700), warehouse: 'main', shipments: tracking },
+  ];
+  const parts = [{ ...EMPTY_PART, packageId: 'p', orderId: 'o', warehouse: 'main', tracking, status: 'shipped' }];
   const request = { ...unknownRequest('r/1.2', 0, 0), state: 'shipped', lines, parts };
   const records = eventsFor(request, { type: 'shipped', state: 'shipped', version: 7, source: null }, 1);
 

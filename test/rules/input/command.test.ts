@@ -27,10 +27,14 @@ describe('parseCommand', () => {
       businessType: 'purchase',
       address: { recipient: 'Ada', line1: '1 Quay Street', ...NO_DETAILS },
       shipping: null,
-      lines: [{ isbn: BOOK, quantity: 1, sns: [] }],
+      lines: [{ isbn: BOOK, quantity: 1, sns: [], grades: [] }],
       fill: 'all',
       autoConfirm: false,
       warehouse: null,
+      warehouses: null,
+      split: true,
+      holdUntil: null,
+      express: false,
       supplier: null,
       metadata: [],
     });
@@ -43,6 +47,7 @@ describe('parseCommand', () => {
       kind: 'Cancel',
       ...target,
       reason: 'late',
+      everyAttempt: false,
     });
     expect(parseCommand({ command: 'reoutbound', ...target })).to.eql({ kind: 'Reoutbound', ...target, address: null });
   });
@@ -54,8 +59,8 @@ describe('parseCommand', () => {
       { isbn: OTHER_BOOK, sns: ['b', 'c'] },
     ];
     expect(parseCommand(reserve({ lines })).lines).to.eql([
-      { isbn: OTHER_BOOK, quantity: 4, sns: ['a', 'b', 'c'] },
-      { isbn: BOOK, quantity: 1, sns: [] },
+      { isbn: OTHER_BOOK, quantity: 4, sns: ['a', 'b', 'c'], grades: [] },
+      { isbn: BOOK, quantity: 1, sns: [], grades: [] },
     ]);
   });
 
@@ -85,8 +90,11 @@ describe('parseCommand', () => {
       reserve({ autoconfirm: true }),
       'unknown-field: the command has an unknown field "autoconfirm": did you mean "autoConfirm"?',
     ],
-    [reserve({ command: 'ship' }), 'command must be one of reserve, confirm, cancel, reoutbound, not "ship"'],
-    [reserve({ attempt: 1 }), 'attempt is for confirm, cancel, reoutbound, not for reserve'],
+    [
+      reserve({ command: 'ship' }),
+      'command must be one of reserve, confirm, cancel, reoutbound, amend, pause, resume, not "ship"',
+    ],
+    [reserve({ attempt: 1 }), 'attempt is for confirm, cancel, reoutbound, amend, pause, resume, not for reserve'],
     [reserve({ command: 'confirm', attempt: 1 }), 'businessType is for reserve, not for confirm'],
     [{ command: 'cancel', requestId: 'r1' }, 'missing-field: attempt is required'],
     [{ command: 'cancel', requestId: 'r1', attempt: 1001 }, 'limit-exceeded: attempt must be at most 1000'],

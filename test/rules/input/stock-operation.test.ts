@@ -15,6 +15,7 @@ describe('parseStockOperation', () => {
       isbn: BOOK,
       condition: null,
       warehouse: null,
+      grade: null,
       receivedAt: null,
       supplier: null,
       requestId: null,
@@ -41,8 +42,12 @@ describe('parseStockOperation', () => {
 
   for (const [changes, message] of [
     [{ operation: 'write-off' }, 'operationId is required'],
-    [{ operation: 'restock', operationId: 'o1' }, 'requestId is required'],
-    [{ operation: 'write-off', operationId: 'o1', supplier: 's' }, 'supplier is for receive, not for write-off'],
+    [{ operation: 'move', operationId: 'o1' }, 'warehouse is required'],
+    [{ operation: 'regrade', operationId: 'o1' }, 'grade is required'],
+    [
+      { operation: 'write-off', operationId: 'o1', supplier: 's' },
+      'supplier is for receive, correct, not for write-off',
+    ],
     [{ received_at: 0 }, 'did you mean "receivedAt"?'],
     [{ sn: 7 }, 'sn must be text, not a number'],
     [{ sn: 'x'.repeat(65) }, 'sn has more than 64 bytes'],

@@ -1,6 +1,6 @@
 // Drives the rules of one request by hand, playing matching, packing and dispatch.
 import { decide } from '../../../processors/requests/rules/decide.js';
-import { PURCHASE } from '../../../src/business-types.js';
+import { DEFAULT_GRADES, PURCHASE } from '../../../src/business-types.js';
 import { parseCommand } from '../../../src/input/command.js';
 import { newIsbn, reserve } from '../../support/books.js';
 
@@ -9,6 +9,7 @@ export const RESERVE = reserve('r', { [BOOK]: 2, [OTHER_BOOK]: 1 });
 
 const policy = {
   defaultWarehouse: 'main',
+  grades: DEFAULT_GRADES,
   businessTypes: new Map([
     ['purchase', PURCHASE],
     ['small', { ...PURCHASE, packageSize: 2 }],
@@ -65,21 +66,39 @@ export class Story {
   /** Answers what matching was asked, or its first so many messages. `short` gives a reason by ISBN. */
   matching({ short = {}, olderRival = false, count = Infinity } = {}) {
     const out = [];
-    for (const { kind, attempt, lines } of this.unanswered.splice(0, count)) {
+    for (const { kind, attempt, lines, part = null, missing = [], final } of this.unanswered.splice(0, count)) {
       const ref = { requestId: 'r', attempt };
       if (kind === 'Match')
-        this.when({ kind: 'Matched', ...ref, olderRival, lines: lines.map((line) => matched(line, short[line.isbn])) });
-      else this.when({ kind: 'Settled', ...ref, released: 0 });
+        this.when({
+          kind: 'Matched',
+          ...ref,
+          olderRival,
+          lines: lines.map((line) => matched(line, short[line.isbn], this.highest(line.isbn))),
+        });
+      else this.when({ kind: 'Settled', ...ref, released: 0, part, missing: final ? missing : [] });
       out.push(...this.out);
     }
     this.out = out;
     return this;
   }
 
+  /** Copies that are matched later get higher numbers than those that it has. */
+  private highest(isbn) {
+    const sns = this.request.lines.filter((line) => line.isbn === isbn).flatMap((line) => line.sns);
+    return Math.max(0, ...sns.map((sn) => Number(sn.split('-').at(-1)) || 0));
+  }
+
   /** News from packing or dispatch about the present round of a part. */
   part(kind, fields = {}, part = 0) {
     const { attempt, parts } = this.request;
-    const defaults = { packageId: `P${part}`, orderId: `O${part}`, detail: null, cause: 'requested' };
+    const defaults = {
+      packageId: `P${part}`,
+      orderId: `O${part}`,
+      detail: null,
+      cause: 'requested',
+      final: true,
+      copies: [],
+    };
     return this.when({ kind, requestId: 'r', attempt, part, round: parts[part].round, ...defaults, ...fields });
   }
 
@@ -93,9 +112,10 @@ export class Story {
   }
 }
 
-function matched({ isbn, quantity }, reason) {
-  if (reason) return { isbn, sns: [], shortage: { reason, missing: quantity, refusedSns: [] } };
-  return { isbn, sns: Array.from({ length: quantity }, (_, index) => `${isbn}-${index + 1}`), shortage: null };
+function matched({ isbn, quantity, grades }, reason, from = 0) {
+  const line = { isbn, grades, origins: [], sns: [], shortage: null };
+  if (reason) return { ...line, shortage: { reason, missing: quantity, refusedSns: [] } };
+  return { ...line, sns: Array.from({ length: quantity }, (_, index) => `${isbn}-${from + index + 1}`) };
 }
 
 const SHORT = { short: { [OTHER_BOOK]: 'out-of-stock' } };

@@ -80,7 +80,7 @@ describe('reserving', () => {
   it('a backorder is reserved when its last copy arrives', () => {
     const story = given
       .backordered()
-      .when({ kind: 'Allocated', requestId: 'r', attempt: 1, isbn: OTHER_BOOK, sns: ['late'] });
+      .when({ kind: 'Allocated', requestId: 'r', attempt: 1, isbn: OTHER_BOOK, sns: ['late'], origins: [] });
     expect(story.events[0].type).to.equal('reserved');
     expect(story.events[0].lines[1]).to.deep.include({ sns: ['late'], shortage: null });
   });
@@ -128,6 +128,7 @@ describe('reserving', () => {
       const matched = match.lines.map(({ isbn, quantity }) => {
         return {
           isbn,
+          origins: [],
           shortage: null,
           sns: range(quantity).map((index) => `${isbn}-${index}`.padEnd(LIMITS.snBytes, 'x')),
         };

@@ -1,0 +1,96 @@
+// What has left the warehouse, and which part of the package each copy counts for.
+import { groupBy, sumOf } from '../../../src/collections.js';
+import type { Shipment } from '../../../src/contract/types.js';
+import { isClosed, snsOf, type Package } from '../package.js';
+import type { PackageContext } from './context.js';
+
+/** The ISBN of each SN that the order did not name, if it is known. */
+export type Books = ReadonlyMap<string, { isbn: string }>;
+
+/** The shipments less the SNs that are recorded already. */
+export function newsIn({ shipments: known }: Package, shipments: Shipment[]): Shipment[] {
+  const seen = new Set(known.flatMap(({ sns }) => sns));
+  const isNew = (sn: string) => !seen.has(sn) && Boolean(seen.add(sn));
+  return shipments
+    .map(({ trackingNumber, carrier = null, sns }) => ({ trackingNumber, carrier, sns: sns.filter(isNew) }))
+    .filter(({ sns }) => sns.length > 0);
+}
+
+/** Whether exactly the named copies have left. After anything else, only the platform can say that no more will. */
+export function isComplete({ parts, shipments, substitutes, unconfirmed }: Package): boolean {
+  return !substitutes && !unconfirmed?.length && sumOf(shipments, ({ sns }) => sns.length) === snsOf(parts).length;
+}
+
+/** By SN: the book and the part of each copy that the order names or that has left. */
+function sharesOf({ parts, substitutes = [] }: Package): Map<string, { isbn: string | null; part: number | null }> {
+  const named = parts.flatMap(({ copies }, part) =>
+    copies.flatMap(({ isbn, sns }) => sns.map((sn) => ({ sn, isbn, part }))),
+  );
+  return new Map([...named, ...substitutes].map((share) => [share.sn, share]));
+}
+
+/** A copy counts for the part that names it, or else for one that still lacks a copy of its book. */
+export function addShipments(context: PackageContext, shipments: Shipment[], books: Books): void {
+  const { parcel } = context;
+  const news = newsIn(parcel, shipments);
+  if (news.length === 0) return;
+  const shares = sharesOf(parcel);
+  const room = groupBy(
+    parcel.parts.flatMap(({ copies }, part) => copies.map(({ isbn, sns }) => ({ isbn, part, count: sns.length }))),
+    ({ isbn }) => isbn,
+  );
+  const takeRoom = (sn: string) => {
+    const { isbn, part } = shares.get(sn) ?? {};
+    const own = room.get(isbn ?? '')?.find((some) => some.part === part && some.count > 0);
+    return own !== undefined && own.count-- > 0;
+  };
+  for (const { sns } of parcel.shipments) sns.forEach(takeRoom);
+  const others = news.flatMap(({ sns }) => sns).filter((sn) => isClosed(parcel) || !takeRoom(sn));
+  parcel.shipments = parcel.shipments.concat(news);
+  if (others.length === 0) return;
+
+  const substitutes = others.map((sn) => {
+    const isbn = shares.get(sn)?.isbn ?? books.get(sn)?.isbn ?? null;
+    const fitting = isClosed(parcel) ? [] : (room.get(isbn ?? '') ?? []);
+    // With no room left, a part still hears of it: an earlier substitute may have proved not to fit.
+    const some = fitting.find(({ count }) => count > 0) ?? fitting[0];
+    if (some) some.count--;
+    else if (isbn !== null)
+      context.out.push({ to: 'matching', key: isbn, value: { kind: 'Departed', packageId: parcel._id, sn } });
+    return { sn, isbn, part: some?.part ?? null };
+  });
+  parcel.substitutes = (parcel.substitutes ?? []).concat(substitutes);
+  const unknown = substitutes.flatMap(({ sn, isbn }) => (isbn === null ? sn : []));
+  if (unknown.length > 0)
+    context.flag(
+      'foreign-sn',
+      'The platform shipped SNs that no copy has: ask the warehouse which copies really left.',
+      null,
+      unknown,
+    );
+}
+
+/** Tells each part what has left for it since it last heard. */
+export function tellShipments(context: PackageContext, final: boolean): void {
+  const { parcel } = context;
+  const news = parcel.shipments.slice(parcel.told ?? 0);
+  const shares = sharesOf(parcel);
+  if (!final) parcel.told = parcel.shipments.length;
+  parcel.parts.forEach((entry, part) => {
+    const shipments = news
+      .map((shipment) => ({ ...shipment, sns: shipment.sns.filter((sn) => shares.get(sn)?.part === part) }))
+      .filter(({ sns }) => sns.length > 0);
+    const left = groupBy(
+      shipments.flatMap(({ sns }) => sns),
+      (sn) => shares.get(sn)?.isbn ?? '',
+    );
+    const copies = Array.from(left, ([isbn, sns]) => ({ isbn, sns }));
+    if (final || copies.length > 0)
+      context.tell([entry], (ref) => ({ kind: 'OrderShipped', ...ref, shipments, copies, final }));
+  });
+}
+
+export function closeAsShipped(context: PackageContext): void {
+  context.close('shipped');
+  tellShipments(context, true);
+}

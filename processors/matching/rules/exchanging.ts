@@ -1,0 +1,118 @@
+// The warehouse shipped other copies than an order named. Its word on what has left wins.
+import { groupBy, required } from '../../../src/collections.js';
+import type { Departed, Ship, Shipment, Swap } from '../../../src/contract/types.js';
+import { levelIdOf, warehousesOf, type Copy, type HeldCopy, type Hold } from '../records.js';
+import { serveBackorders } from './backorders.js';
+import { SUBSTITUTED, type StockContext } from './context.js';
+import type { Holding } from './stock.js';
+
+/** Room for one copy in a part. It has none when its own left in another order and nothing took its place. */
+export interface Place {
+  sn: string;
+  held: HeldCopy | undefined;
+}
+
+/** Each attempt hears once of all that one shipment changed for it. */
+class News {
+  private readonly swaps = new Map<Hold, Swap[]>();
+
+  add(hold: Hold, { _id: sn, isbn }: Copy, by: Copy | null, left: boolean): void {
+    const replacement = by && { sn: by._id, warehouse: by.warehouse, grade: by.grade ?? null, supplier: by.supplier };
+    this.swaps.set(hold, [...(this.swaps.get(hold) ?? []), { isbn, sn, by: replacement, left }]);
+  }
+
+  send(context: StockContext): void {
+    for (const [{ requestId, attempt }, swaps] of this.swaps)
+      context.reply({ kind: 'Exchanged', requestId, attempt, swaps });
+  }
+}
+
+/** Gives each copy that left the place of one that stayed, where it fits. Returns the places that are still open. */
+export function exchange(
+  context: StockContext,
+  hold: Hold,
+  ship: Ship,
+  places: Place[],
+  left: Map<string, Shipment>,
+): Place[] {
+  const { stock } = context;
+  const { packageId } = ship;
+  const copyOf = (sn: string) => required(stock.copy(sn), 'copy of a shipment');
+  const warehouse = ship.warehouse ?? hold.warehouse;
+  const open = groupBy(places, ({ sn }) => copyOf(sn).isbn);
+  const news = new News();
+  const freed = new Set<string>();
+  if (warehouse !== hold.warehouse) hold.warehouses = [...new Set([...warehousesOf(hold), warehouse])];
+
+  // A copy of the same grade has the first right to a place.
+  for (const isExact of [true, false]) {
+    for (const [sn, shipment] of left) {
+      const copy = copyOf(sn);
+      if (copy.warehouse !== warehouse || copy.condition !== hold.condition || stock.statusOf(copy) === 'shipped')
+        continue;
+      const candidates = open.get(copy.isbn) ?? [];
+      const index = candidates.findIndex(
+        (place) => !isExact || (copyOf(place.sn).grade ?? null) === (copy.grade ?? null),
+      );
+      const [place] = index < 0 ? [] : candidates.splice(index, 1);
+      if (!place) continue;
+      left.delete(sn);
+
+      const stayed = copyOf(place.sn);
+      const loser = takeOffSale(context, copy, stayed._id);
+      if (place.held) takeOffSale(context, stayed, sn);
+      const particulars = { ...shipment, packageId, reason: SUBSTITUTED, exchangedWith: stayed._id };
+      context.settle(hold, context.reserve(hold, copy, [stayed._id]), 'shipped', particulars);
+      news.add(hold, stayed, copy, true);
+      if (loser) news.add(loser.hold, copy, place.held ? stayed : null, false);
+      // Its request judges whether the copy will do, and gives it back if not.
+      if (place.held && loser) context.reserve(loser.hold, stayed, [...(loser.copy.replaces ?? []), sn]);
+      else if (place.held) {
+        stock.list(stayed);
+        freed.add(levelIdOf(stayed));
+      }
+    }
+  }
+  for (const sn of left.keys()) writeOff(context, copyOf(sn), packageId, news);
+  news.send(context);
+  for (const levelId of freed) serveBackorders(context, levelId);
+  return [...open.values()].flat();
+}
+
+export function onDeparted(context: StockContext, { sn, packageId }: Departed): void {
+  const news = new News();
+  writeOff(context, required(context.stock.copy(sn), 'copy of a shipment'), packageId, news);
+  news.send(context);
+}
+
+/** Takes a copy out of its pool and its hold. Returns the holding of an attempt that counted on it. */
+function takeOffSale(context: StockContext, copy: Copy, exchangedWith: string | null): Holding | null {
+  const { stock } = context;
+  const holding = stock.holding(copy._id);
+  const status = stock.statusOf(copy);
+  stock.unlist(copy);
+  if (status === 'available') return null;
+  if (holding) stock.unclaim(holding.hold, new Set([copy._id]));
+  else stock.saveCopy(Object.assign(copy, { writtenOff: false }));
+  context.logMoved(status === 'held' ? 'released' : 'restored', copy, holding, { reason: SUBSTITUTED, exchangedWith });
+  return status === 'held' ? holding : null;
+}
+
+/** For a copy that left with no place to take. */
+function writeOff(context: StockContext, copy: Copy, packageId: string, news: News): void {
+  const { stock } = context;
+  const status = stock.statusOf(copy);
+  const what = `The platform shipped a copy (${copy.isbn}, ${copy.condition}, ${copy.warehouse}) that the order had no place for.`;
+  if (status !== 'available' && status !== 'held') {
+    return context.flag(
+      packageId,
+      copy._id,
+      `${what} It was ${status} already: ask the warehouse which copy really left.`,
+    );
+  }
+  const loser = takeOffSale(context, copy, null);
+  if (loser) news.add(loser.hold, copy, null, false);
+  stock.saveCopy(Object.assign(copy, { writtenOff: true }));
+  context.logMoved('written-off', copy, null, { reason: 'shipped-by-mistake' });
+  context.flag(packageId, copy._id, `${what} It is written off: ask the buyer for it, and restore it when it is back.`);
+}

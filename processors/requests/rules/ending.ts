@@ -1,0 +1,76 @@
+// Undoes an attempt.
+import { sumOf } from '../../../src/collections.js';
+import { emptied, hasParts, isTravelling, lackOf, type Ending } from '../request.js';
+import { failChange } from './changes.js';
+import type { RequestContext } from './context.js';
+import { copiesByIsbn, hasUnpacked, snsIn, unpackedCopies } from './copies.js';
+import { addPart, isRecalling, recallParts, whyNotRecalled } from './fulfilment.js';
+import { copiesLeft, hasMissing, stateOfParts } from './progress.js';
+
+/** Starts to undo the attempt. `advanceEnding` ends it when every compensation has been answered. */
+export function beginEnding(context: RequestContext, ending: Ending): void {
+  const { request } = context;
+  const alreadyUndoing = request.ending !== null;
+  const mayWait = request.state === 'matching' || request.state === 'backordered';
+  Object.assign(request, { ending, deadline: null, paused: null });
+  if (!alreadyUndoing) {
+    const isPacked = hasParts(request);
+    if (!isPacked || mayWait || request.change || hasUnpacked(request)) releaseUnpacked(context, ending.reason);
+    // What is in no part counts as cancelled, should the parts ship after all.
+    const copies = isPacked ? unpackedCopies(request) : [];
+    const lost = sumOf(request.parts, (part) => part.lost.length);
+    const count =
+      copies.length + (isPacked && request.terms.fill !== 'partial' ? sumOf(request.lines, lackOf) - lost : 0);
+    if (count > 0) addPart(context, { status: 'released', copies: copiesByIsbn(copies), count });
+    Object.assign(request, { toMatch: [], awaitedMatches: 0 });
+    if (request.change)
+      failChange(
+        context,
+        { ...request.change, added: [] },
+        'attempt-ended',
+        `The attempt is ending as ${ending.state}.`,
+      );
+    recallParts(context, ending.reason);
+  }
+  if (ending.state === 'cancelled' && request.state !== 'cancelling') {
+    context.enter('cancelling', { reason: ending.reason, detail: ending.detail, ...ending.cancel });
+  }
+}
+
+// A release follows its match through the same partition, so it also undoes a match that has not answered yet.
+export function releaseUnpacked(context: RequestContext, reason: string): void {
+  const { awaitedMatches, terms, rounds, change, toMatch, parts } = context.request;
+  const dropped = toMatch.map((isbn) => emptied({ isbn, quantity: 0, named: [] }));
+  const lines = context.request.lines.concat(change?.added ?? [], dropped);
+  const unsure = awaitedMatches > 0 || (terms.fill === 'backorder' && rounds > 0);
+  const groups = context.byPartition(unsure ? lines : lines.filter((line) => line.sns.length > 0));
+  if (groups.length === 0) return;
+  const packed = new Set(parts.flatMap((part) => snsIn(part.copies)));
+  for (const { key, items } of groups) {
+    const atMost = sumOf(items, (line) => line.quantity);
+    const except = packed.size > 0 ? snsIn(items).filter((sn) => packed.has(sn)) : [];
+    context.settle(key, { kind: 'Release', ...context.attemptRef, sns: null, except, atMost, reason });
+  }
+  const copies = sumOf(lines, (line) => line.sns.length) - packed.size;
+  context.compensate({ action: 'release-copies', cause: reason, part: null, packageId: null, copies });
+}
+
+export function advanceEnding(context: RequestContext, ending: Ending): void {
+  const { request } = context;
+  if (request.awaitedSettlements > 0 || isRecalling(request)) return;
+  request.ending = null;
+  const travelling = request.parts.filter(isTravelling);
+  const next = travelling.length > 0 || copiesLeft(request) > 0 ? stateOfParts(request) : null;
+  if (!next) {
+    // Nothing left the warehouse, but copies that it could not find are not back in stock either.
+    const why = hasMissing(request) ? stateOfParts(request)?.fields : null;
+    return context.enter(ending.state, { reason: ending.reason, detail: ending.detail, ...why, ...ending.cancel });
+  }
+
+  // The warehouse has the last word.
+  request.state = next.state;
+  for (const commandId of ending.cancel ? [ending.cancel.commandId, ...(ending.laterCancels ?? [])] : []) {
+    context.tell('cancel-failed', { command: 'cancel', commandId, ...whyNotRecalled(request) });
+  }
+  context.enter(next.state, next.fields);
+}

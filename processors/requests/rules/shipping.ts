@@ -1,0 +1,182 @@
+// What left the warehouse, which need not be what an order named. Matching exchanges the copies, and says what came of it.
+import { required } from '../../../src/collections.js';
+import type { Exchange, Exchanged, Settled } from '../../../src/contract/types.js';
+import { hasLeft, isTravelling, lackOf, type Part, type RequestLine } from '../request.js';
+import type { RequestContext } from './context.js';
+import { copiesByIsbn, copiesOf, snsIn, takesGrade, withCopies, type PlacedCopy } from './copies.js';
+import { SUBSTITUTED } from './events.js';
+import { partAt, recall, updatePart } from './fulfilment.js';
+import { matchAgain } from './reservation.js';
+
+export function settleShipments(context: RequestContext): void {
+  const { request } = context;
+  request.parts.forEach(({ news, left, status, lost, count }, index) => {
+    const isSettled = request.awaitedSettlements === 0;
+    // Which places an earlier shipment has filled must be known before the next is counted.
+    if (news.length > 0 && (left.length === 0 || isSettled)) ship(context, index);
+    else if (status === 'shipped' && lost.length > 0 && isSettled && !request.ending) {
+      matchAgain(
+        context,
+        lost.map(({ isbn }) => isbn),
+      );
+      updatePart(context, index, { lost: [], count: count - lost.length });
+    }
+  });
+}
+
+function ship(context: RequestContext, index: number): void {
+  const { terms, startedAt } = context.request;
+  const part = partAt(context, index);
+  const packageId = required(part.packageId, 'package of a shipped part');
+  const shipments = part.news.flatMap((news) => news.shipments);
+  const final = part.news.some((news) => news.final);
+  const [leftBefore, leftNow] = [new Set(part.left), new Set(snsIn(shipments))];
+  const places = [...part.copies, ...copiesByIsbn(part.lost)].map(({ isbn, sns }) => ({
+    isbn,
+    sns: sns.filter((sn) => !leftBefore.has(sn)),
+  }));
+  const own = new Set(snsIn(places));
+  const books = [...places, ...part.news.flatMap((news) => news.copies)].filter(({ sns }) => sns.length > 0);
+  const { fill, businessType, source, warehouse, condition } = terms;
+  for (const { key, items } of context.byPartition(books)) {
+    const here = new Set(snsIn(items));
+    const shares = shipments.map((shipment) => ({ ...shipment, sns: shipment.sns.filter((sn) => here.has(sn)) }));
+    context.settle(key, {
+      kind: 'Ship',
+      ...context.attemptRef,
+      part: index,
+      packageId,
+      warehouse: part.warehouse,
+      shipments: shares.filter((share) => share.sns.length > 0),
+      substitutes: [...here].filter((sn) => !own.has(sn)),
+      missing: [...here].filter((sn) => !leftNow.has(sn)),
+      final,
+      terms: { startedAt, fill, businessType, source, warehouse, condition },
+    });
+  }
+  const carriers = new Map(
+    [...part.tracking, ...shipments].map(({ trackingNumber, carrier }) => [trackingNumber, carrier ?? null]),
+  );
+  const tracking = [...carriers].flatMap(([trackingNumber, carrier]) =>
+    trackingNumber ? { trackingNumber, carrier } : [],
+  );
+  updatePart(context, index, {
+    news: [],
+    tracking,
+    ...(final ? { status: 'shipped', left: [] } : { left: [...part.left, ...leftNow] }),
+  });
+}
+
+export function onSettled(context: RequestContext, { part: index, missing }: Settled): void {
+  const { request } = context;
+  if (request.awaitedSettlements === 0) return;
+  if (index !== null && missing.length > 0) {
+    const { packageId } = updatePart(context, index, { missing: partAt(context, index).missing.concat(missing) });
+    const earlier = request.compensations.find(
+      ({ action, part, outcome }) => action === 'quarantine-copies' && part === index && outcome === 'pending',
+    );
+    request.compensations = request.compensations.filter((other) => other !== earlier);
+    context.compensate({
+      action: 'quarantine-copies',
+      cause: 'short-shipment',
+      part: index,
+      packageId,
+      copies: missing.length + (earlier?.copies ?? 0),
+    });
+  }
+  if (--request.awaitedSettlements > 0) return;
+  context.finishCompensations('done', ({ action }) => action === 'release-copies' || action === 'quarantine-copies');
+}
+
+export function onExchanged(context: RequestContext, { swaps }: Exchanged): void {
+  const { request } = context;
+  const { terms, change } = request;
+  const lines = request.lines.concat(change?.added ?? []);
+  const lineOf = new Map(lines.flatMap((line) => line.sns.map((sn) => [sn, line])));
+  const partOf = new Map(request.parts.flatMap((part, index) => snsIn(part.copies).map((sn) => [sn, index])));
+  const edits = new Map<RequestLine, Edits>();
+  const partEdits = new Map<number, Edits>();
+  const exchanges: Exchange[] = [];
+
+  // All swaps name the copies as they were before the first, so the lines are rewritten afterwards.
+  for (const swap of swaps) {
+    const { isbn, sn, by, left } = swap;
+    const isLost = (lost: Part['lost'][number]) => lost.sn === sn || lost.offered === sn;
+    const refilled = left && !lineOf.has(sn) ? request.parts.findIndex((part) => part.lost.some(isLost)) : -1;
+    const index = refilled < 0 ? partOf.get(sn) : refilled;
+    const part = index === undefined ? null : partAt(context, index);
+    const hasRoom = (line: RequestLine) =>
+      line.isbn === isbn && lackOf(line) > [...(edits.get(line)?.keys() ?? [])].filter((it) => !lineOf.has(it)).length;
+    const lacking = refilled < 0 ? [] : request.lines.filter(hasRoom);
+    const line = lineOf.get(sn) ?? lacking.find((line) => takesGrade(line, by?.grade ?? null)) ?? lacking[0];
+    // A copy that is being released takes its replacement with it.
+    if (!line || (part ? part.status === 'released' : request.ending)) continue;
+
+    const isFinal = left || part?.status === 'shipped' || (by !== null && part?.left.includes(by.sn));
+    const suits =
+      by && takesGrade(line, by.grade) && !line.named.includes(sn) && (terms.supplier ?? by.supplier) === by.supplier;
+    const kept = by && (isFinal || suits) ? { isbn, ...by } : null;
+    if (by && !kept) context.giveBack([{ isbn, sns: [by.sn] }], SUBSTITUTED);
+    if (kept && part?.packageId && !takesGrade(line, kept.grade)) flagGrade(context, part.packageId, line, kept);
+    editsOf(edits, line).set(sn, kept);
+    exchanges.push({ isbn, sn, by: kept?.sn ?? null });
+    if (index === undefined || !part) {
+      if (!kept && request.lines.includes(line)) matchAgain(context, [isbn]);
+      continue;
+    }
+    const lost = kept
+      ? part.lost.filter((it) => refilled < 0 || !isLost(it))
+      : [...part.lost, { isbn, sn, offered: by?.sn ?? null }];
+    updatePart(context, index, { lost });
+    editsOf(partEdits, index).set(sn, kept);
+    // Its order names a copy that has gone.
+    if (!left && isTravelling(part) && !hasLeft(part) && part.recall === null) recall(context, index, SUBSTITUTED);
+  }
+
+  const edited = (line: RequestLine) => {
+    const own = edits.get(line);
+    if (!own) return line;
+    const after = withCopies(line, applied(own, copiesOf([line], terms)), terms);
+    return {
+      ...after,
+      shortage: after.sns.length < line.sns.length && request.state !== 'backordered' ? null : line.shortage,
+    };
+  };
+  request.lines = request.lines.map(edited);
+  if (change) request.change = { ...change, added: change.added.map(edited) };
+  for (const [index, own] of partEdits) {
+    const copies = partAt(context, index).copies.flatMap(({ isbn, sns }) => sns.map((sn) => ({ isbn, sn })));
+    updatePart(context, index, { copies: copiesByIsbn(applied(own, copies)) });
+  }
+  if (exchanges.length > 0 && request.state !== 'matching') context.announce({ reason: SUBSTITUTED, exchanges });
+}
+
+/** By SN, the copy that takes its place, if any. */
+type Edits = Map<string, PlacedCopy | null>;
+
+function editsOf<Key>(all: Map<Key, Edits>, key: Key): Edits {
+  return all.get(key) ?? required(all.set(key, new Map()).get(key), 'edits');
+}
+
+function applied<Copy extends { sn: string }>(edits: Edits, copies: Copy[]): (Copy | PlacedCopy)[] {
+  const present = new Set(copies.map(({ sn }) => sn));
+  const refills = [...edits].flatMap(([sn, by]) => (present.has(sn) ? [] : (by ?? [])));
+  return [
+    ...copies.flatMap<Copy | PlacedCopy>((copy) => (edits.has(copy.sn) ? (edits.get(copy.sn) ?? []) : copy)),
+    ...refills,
+  ];
+}
+
+function flagGrade(
+  { out, request }: RequestContext,
+  packageId: string,
+  { grades = [] }: RequestLine,
+  { sn, grade }: PlacedCopy,
+): void {
+  const detail = `Request ${request._id} asked for ${grades.join(' or ')}, and a copy that is ${grade ?? 'ungraded'} left: tell the buyer.`;
+  out.push({
+    to: 'dispatch',
+    key: packageId,
+    value: { kind: 'Flagged', packageId, reason: 'other-grade', detail, sns: [sn] },
+  });
+}
