@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { loadConfig } from '../../src/config/config.js';
 import type { StockEvent, StockOperation } from '../../src/contract/types.js';
 import { ActionNeeded } from '../../src/errors.js';
 import { writeDryRun } from '../../src/files/dry-run.js';
@@ -21,7 +22,10 @@ const LISTED_ROWS = 10_000;
 
 export async function importStock(path: string, options: ImportOptions): Promise<void> {
   limitGarbage(20);
-  const reading = { ...options, onNotice: warn };
+  // A dry run needs no server, so their settings must not stop it.
+  const { OUTBOUND_CONFIG, OUTBOUND_GRADES } = process.env;
+  const { grades } = loadConfig({ OUTBOUND_CONFIG, OUTBOUND_GRADES });
+  const reading = { ...options, grades, onNotice: warn };
 
   if (options.dryRun && options.json) {
     const { errors } = await writeDryRun(path, reading, process.stdout);
@@ -30,7 +34,7 @@ export async function importStock(path: string, options: ImportOptions): Promise
   }
 
   const file = await openStockFile(path, reading);
-  const { copies, graded, skipped, invalid, errors } = await check(file);
+  const { copies, skipped, invalid, errors } = await check(file);
   const summary = { copies, applied: 0, unchanged: 0, refused: 0, skipped, invalid, errors, refusals: [] as object[] };
   if (invalid > 0 && !options.skipInvalid) {
     if (options.json) await sayJson(summary);
@@ -42,8 +46,6 @@ export async function importStock(path: string, options: ImportOptions): Promise
     (skipped > 0 ? ` Skipped ${counted(skipped, 'row')}.` : '') +
     (invalid > 0 ? ` Left out ${counted(invalid, 'bad row')}.` : '');
   if (options.dryRun) return say(`The file has ${counted(copies, 'copy', 'copies')}.${left} Nothing was imported.`);
-  if (graded > 0) throw new ActionNeeded('Nothing was imported, because stock cannot have grades yet.');
-
   const refusals = new RowReport();
   const { applyStock } = await import('../../src/kafka/apply-stock.js');
   await withDeployment(({ gateway }) =>
@@ -73,12 +75,11 @@ export async function importStock(path: string, options: ImportOptions): Promise
 function check(file: StockFile) {
   const report = new RowReport();
   return patiently(undefined, async (progress) => {
-    const result = { copies: 0, graded: 0, skipped: 0, invalid: 0, errors: [] as { row: number; message: string }[] };
+    const result = { copies: 0, skipped: 0, invalid: 0, errors: [] as { row: number; message: string }[] };
     for await (const rows of file.rows()) {
       for (const row of rows) {
         if ('copy' in row) {
           result.copies++;
-          if (row.copy.grade !== null) result.graded++;
         } else if ('skipped' in row) {
           result.skipped++;
           report.add(row.row, `skipped, since ${row.skipped}`);

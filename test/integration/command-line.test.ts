@@ -124,6 +124,12 @@ describe('the command line, with two workers', () => {
     expect(summary.refusals[0]).to.include({ row: 4, sn: 'taken', reason: 'other-isbn' });
   });
 
+  it('imports grades', async () => {
+    const book = newIsbn();
+    await system.cli(['stock', 'import', fileOf('graded.csv', `sn,isbn,condition\ngraded,${book},As New\n`)]);
+    expect(await system.db.collection('copies').findOne({ isbn: book })).to.include({ grade: 'like-new' });
+  });
+
   it('submits nothing of a file with a bad line', async () => {
     const result = await system.cli(
       ['submit', '-', '--wait'],
