@@ -9,6 +9,7 @@ import { loadConfig } from '../../../src/config/config.js';
 import { Gateway } from '../../../src/kafka/gateway.js';
 import { Writer } from '../../../src/kafka/writer.js';
 import { repartition } from '../../../apps/operations/procedures/repartition.js';
+import { setUp } from '../../../apps/operations/setup/setup.js';
 import { copiesOf, newIsbn, reserve } from '../../support/books.js';
 import { withAdmin } from '../../support/kafka-admin.js';
 import { testStack } from '../../support/stack.js';
@@ -113,6 +114,48 @@ describe('production connections', () => {
     } finally {
       await Promise.all([gateway.close(), writer.close()]);
     }
+  });
+
+  describe('with a client certificate', () => {
+    const certified = (settings) => ({
+      ...system.env,
+      OUTBOUND_KAFKA_BROKERS: kafka.mutual,
+      OUTBOUND_KAFKA_USERNAME: '',
+      OUTBOUND_KAFKA_PASSWORD: '',
+      ...settings,
+    });
+
+    it('ships, with the rights of the name in it', async () => {
+      const worker = system.spawnWorker(['--simulate-platform'], certified(kafka.certificates.worker));
+      const book = newIsbn();
+      await system.stock(copiesOf(book, 1));
+      await system.send(reserve('certified', { [book]: 1 }, { autoConfirm: true }));
+      await system.untilState('certified', 'shipped');
+      worker.child.kill('SIGTERM');
+      expect((await worker.finished).code).to.equal(0);
+      expect(await failureOf(setUp(loadConfig(certified(kafka.certificates.worker))))).to.match(/authoriz/i);
+    });
+
+    it('names the broker that refuses a missing or unknown one', async () => {
+      for (const settings of [{}, kafka.certificates.stranger]) {
+        expect(await failureOf(setUp(loadConfig(certified(settings))))).to.include(
+          `Cannot use Kafka at ${kafka.mutual}`,
+        );
+      }
+    });
+
+    it('names the settings of a key that is missing, locked or of another certificate', () => {
+      const { worker, stranger } = kafka.certificates;
+      const mistakes = [
+        { OUTBOUND_KAFKA_KEY_FILE: '' },
+        { OUTBOUND_KAFKA_KEY_PASSWORD: '' },
+        { OUTBOUND_KAFKA_KEY_PASSWORD: 'wrong-secret' },
+        { OUTBOUND_KAFKA_KEY_FILE: stranger.OUTBOUND_KAFKA_KEY_FILE },
+      ];
+      for (const mistake of mistakes) {
+        expect(() => loadConfig({ ...worker, ...mistake })).to.throw(/^(?!.*secret).*OUTBOUND_KAFKA_KEY_FILE/);
+      }
+    });
   });
 
   it("repartitions with the operator's rights", async () => {

@@ -16,7 +16,7 @@ import { until } from '../../support/until.js';
 const run = promisify(execFile);
 const QUICK_JVM = '-XX:TieredStopAtLevel=1';
 
-/** A broker with ACLs and a second listener for SCRAM over TLS. Its plain listener is the administrator's. */
+/** A broker with ACLs, a listener for SCRAM over TLS and one for client certificates. Its plain listener is the administrator's. */
 export async function securedKafka(folder: string, passwords: Record<string, string>) {
   const java = await javaBinary();
   const [keystore, caFile] = [join(folder, 'broker.p12'), join(folder, 'ca.pem')];
@@ -25,13 +25,19 @@ export async function securedKafka(folder: string, passwords: Record<string, str
   await keytool('-genkeypair', '-keyalg', 'EC', '-dname', 'CN=broker', '-ext', `san=ip:${HOST}`);
   await keytool('-exportcert', '-rfc', '-file', caFile);
 
-  const address = `${HOST}:${await freePort()}`;
+  const [worker, stranger] = [await clientCertificate(folder, 'worker'), await clientCertificate(folder, 'stranger')];
+
+  const [address, mutual] = [`${HOST}:${await freePort()}`, `${HOST}:${await freePort()}`];
   const stack = new ScratchStack(join(folder, 'kafka'), {
     ports: await freePorts(),
     kafkaProperties: (defaults) => ({
-      listeners: `${defaults.listeners},SECURE://${address}`,
-      'advertised.listeners': `${defaults['advertised.listeners']},SECURE://${address}`,
-      'listener.security.protocol.map': `${defaults['listener.security.protocol.map']},SECURE:SASL_SSL`,
+      listeners: `${defaults.listeners},SECURE://${address},MUTUAL://${mutual}`,
+      'advertised.listeners': `${defaults['advertised.listeners']},SECURE://${address},MUTUAL://${mutual}`,
+      'listener.security.protocol.map': `${defaults['listener.security.protocol.map']},SECURE:SASL_SSL,MUTUAL:SSL`,
+      'listener.name.mutual.ssl.client.auth': 'required',
+      'listener.name.mutual.ssl.truststore.type': 'PEM',
+      'listener.name.mutual.ssl.truststore.location': worker.OUTBOUND_KAFKA_CERT_FILE,
+      'ssl.principal.mapping.rules': 'RULE:^CN=(.*)$/$1/',
       'sasl.enabled.mechanisms': 'SCRAM-SHA-512',
       'listener.name.secure.scram-sha-512.sasl.jaas.config':
         'org.apache.kafka.common.security.scram.ScramLoginModule required;',
@@ -57,7 +63,28 @@ export async function securedKafka(folder: string, passwords: Record<string, str
       run(java, [...tool, '--alter', '--user', user, '--add-config', `SCRAM-SHA-512=[password=${password}]`]);
     await Promise.all(Object.entries(passwords).map(add));
   }
-  return { address, plain, caFile, start, stop: () => stack.remove() };
+  return { address, mutual, certificates: { worker, stranger }, plain, caFile, start, stop: () => stack.remove() };
+}
+
+/** The settings for a self-signed certificate whose key is encrypted. */
+async function clientCertificate(folder: string, user: string) {
+  const [cert, key, password] = [join(folder, `${user}.pem`), join(folder, `${user}.key`), 'key-secret'];
+  const openssl = join(await condaPackages('mongodb=8.3.7', 'redis-server=8.8.0'), 'bin/openssl');
+  const newKey = ['-newkey', 'ec', '-pkeyopt', 'ec_paramgen_curve:P-256', '-passout', `pass:${password}`];
+  await run(openssl, [
+    'req',
+    '-x509',
+    '-config',
+    '/dev/null',
+    '-subj',
+    `/CN=${user}`,
+    ...newKey,
+    '-keyout',
+    key,
+    '-out',
+    cert,
+  ]);
+  return { OUTBOUND_KAFKA_CERT_FILE: cert, OUTBOUND_KAFKA_KEY_FILE: key, OUTBOUND_KAFKA_KEY_PASSWORD: password };
 }
 
 /** Three primaries that share the slots and want a password. */

@@ -1,6 +1,7 @@
 import { expect } from 'chai';
 import kafkajs from 'kafkajs';
 import { setUp } from '../../../apps/operations/setup/setup.js';
+import { listTopics } from '../../../src/kafka/admin.js';
 import { FORMAT_VERSION } from '../../../src/mongo/layout.js';
 import { withAdmin } from '../../support/kafka-admin.js';
 import { openSystem, type System } from '../../support/system.js';
@@ -18,6 +19,15 @@ describe('outbound setup', () => {
     const before = await stored();
     expect(await setUp(system.config)).to.deep.equal({ created: [], drift: [] });
     expect(await stored()).to.deep.equal(before);
+  });
+
+  it('says that one broker gives a new topic only one replica', async () => {
+    const { levels } = system.gateway.names;
+    await withAdmin(system.gateway.kafka, (admin) => admin.deleteTopics({ topics: [levels] }));
+    await until('the topic has gone', async () => !(await listTopics(system.gateway.kafka)).includes(levels));
+    const { code, stdout } = await system.cli(['setup']);
+    expect(code).to.equal(0);
+    expect(stdout).to.include('Kafka has 1 broker, so topics get 1 replica and min.insync.replicas=1.');
   });
 
   it('leaves another partition count to repartition', async () => {
