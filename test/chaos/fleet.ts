@@ -128,6 +128,7 @@ export class Fleet {
 
   private constructor(
     stack: Stack,
+    private readonly platformMongoUrl: string,
     private readonly platformPort: number,
     private readonly bridgePorts: number[],
     private readonly logs: string,
@@ -144,8 +145,15 @@ export class Fleet {
   }
 
   /** `fail` hears of each process that exits or halts by itself. */
-  static async plan(stack: Stack, logs: string, fail: (problem: string) => void): Promise<Fleet> {
-    return new Fleet(stack, await freePort(), await Promise.all(range(MOST_WORKERS).map(freePort)), logs, fail);
+  static async plan(stack: Stack, platformStack: Stack, logs: string, fail: (problem: string) => void): Promise<Fleet> {
+    return new Fleet(
+      stack,
+      platformStack.env().OUTBOUND_MONGO_URL,
+      await freePort(),
+      await Promise.all(range(MOST_WORKERS).map(freePort)),
+      logs,
+      fail,
+    );
   }
 
   addWorker(): Worker {
@@ -171,8 +179,7 @@ export class Fleet {
     const args = [`--port=${this.platformPort}`, `--behaviour=${JSON.stringify(MISBEHAVIOUR)}`, '--callback-url'];
     const env = {
       SIMULATOR_SECRET: this.settings.OUTBOUND_WEBHOOK_SECRET,
-      // The simulator shares the service's MongoDB, but a member that hangs is not meant to be the platform's fault too.
-      SIMULATOR_MONGO_URL: `${this.settings.OUTBOUND_MONGO_URL}&heartbeatFrequencyMS=1000&connectTimeoutMS=5000`,
+      SIMULATOR_MONGO_URL: this.platformMongoUrl,
       SIMULATOR_TOKEN: '',
     };
     this.platform = new Child('platform', [SIMULATOR, ...args, ...urls], env, this.logs, this.fail);

@@ -65,7 +65,10 @@ async function run(plan: Plan, report: Report, logs: string, cleanUps: (() => Pr
   const { replicated = false, only = replicated ? REPLICATED_KINDS : FAULT_KINDS } = plan;
   const stack = await scratchStack(replicated ? { replicated, kafkaProperties: () => PROMPT_LEADERS } : {});
   cleanUps.push(() => stack.remove());
-  const fleet = await Fleet.plan(stack, logs, (problem) => {
+  // A failover of the service's MongoDB is not meant to be an outage of the platform too.
+  const platformStack = replicated ? await scratchStack({ only: ['mongodb'] }) : stack;
+  cleanUps.push(() => platformStack.remove());
+  const fleet = await Fleet.plan(stack, platformStack, logs, (problem) => {
     report.failures.push(problem);
     broken.abort(new Error(problem));
   });
