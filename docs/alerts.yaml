@@ -42,6 +42,11 @@ groups:
         for: 5m
         labels: { severity: page }
         annotations: { summary: '{{ $value }} requests are stuck.' }
+      - alert: OutboundPlatformFailing
+        expr: max by (job) (outbound_platform_failing_since_seconds) > 0
+        for: 2m
+        labels: { severity: page }
+        annotations: { summary: 'The platform does not answer, and orders wait.' }
       - alert: OutboundDeadLetters
         expr: max by (job) (outbound_dead_letters) > 0
         labels: { severity: ticket }

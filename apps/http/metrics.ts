@@ -5,10 +5,12 @@ import { PROCESSORS } from '../../src/contract/topics.js';
 import type { Deployment } from '../../src/deployment.js';
 import { statusReader, type ProcessorStatus, type Status } from '../operations/queries/status.js';
 import type { StepReport } from '../../src/engine/surroundings.js';
+import type { CallWatcher } from '../../src/platform/gate.js';
 import type { Worker } from '../worker/worker.js';
 
 const STATUSES = ['joining', 'running', 'waiting', 'stopped'] as const;
 const STEP_BUCKETS = [0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10];
+const CALL_BUCKETS = [0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30];
 const REUSE_MS = 5_000;
 /** Within Prometheus's default scrape timeout of 10 s. */
 const PATIENCE_MS = 7_000;
@@ -82,6 +84,29 @@ export function addProcessMetrics(registry: Registry, health: Worker['health']):
   };
 }
 
+/** This process's calls to the platform. Returns the function that counts one. */
+export function addPlatformMetrics(registry: Registry): CallWatcher['onCall'] {
+  const registers = [registry];
+  const calls = new Counter({
+    name: 'outbound_platform_calls_total',
+    help: 'Calls to the platform.',
+    labelNames: ['call', 'outcome'],
+    registers,
+  });
+  const duration = new Histogram({
+    name: 'outbound_platform_call_seconds',
+    help: 'From a call to its answer or timeout.',
+    labelNames: ['call'],
+    buckets: CALL_BUCKETS,
+    registers,
+  });
+  for (const call of ['create', 'cancel', 'query', 'probe']) calls.inc({ call, outcome: 'unknown' }, 0);
+  return (call, outcome, milliseconds) => {
+    calls.inc({ call, outcome });
+    duration.observe({ call }, milliseconds / 1000);
+  };
+}
+
 /** A label's value, or null for a gauge without one, and the number. An unknown number is left out, never shown as 0. */
 type Sample = readonly [label: string | null, value: number | null];
 
@@ -119,6 +144,9 @@ const DEPLOYMENT_GAUGES: DeploymentGauge[] = [
   single('outbound_dead_letters', 'Dead letters not yet replayed or dismissed.', (status) => status.deadLetters),
   single('outbound_flagged_callbacks', 'Flagged callbacks not yet resolved.', (status) => status.flags),
   single('outbound_quarantined_copies', 'Copies that a shipment was short of.', (status) => status.quarantined),
+  single('outbound_platform_failing_since_seconds', 'When the platform began to fail, or 0.', ({ platform }) =>
+    platform.failingSince ? Date.parse(platform.failingSince) / 1000 : 0,
+  ),
   single('outbound_audit_findings', 'Findings of the last audit.', ({ audit }) => audit?.findings ?? 0),
   single('outbound_audit_timestamp_seconds', 'When the last audit began, or 0.', ({ audit }) =>
     audit ? Date.parse(audit.at) / 1000 : 0,

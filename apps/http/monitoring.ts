@@ -3,8 +3,9 @@ import { Registry } from 'prom-client';
 import type { Deployment } from '../../src/deployment.js';
 import type { ProcessorHealth } from '../../src/engine/runner.js';
 import type { StepReport } from '../../src/engine/surroundings.js';
+import type { CallWatcher } from '../../src/platform/gate.js';
 import type { Worker } from '../worker/worker.js';
-import { addDeploymentMetrics, addProcessMetrics } from './metrics.js';
+import { addDeploymentMetrics, addPlatformMetrics, addProcessMetrics } from './metrics.js';
 
 export interface Watched {
   deployment: Deployment;
@@ -15,7 +16,7 @@ export interface Watched {
 export function addMonitoring(
   app: FastifyInstance,
   { deployment, health }: Watched,
-): { onStep: (report: StepReport) => void } {
+): { onStep: (report: StepReport) => void; onCall: CallWatcher['onCall'] } {
   function probe(reply: FastifyReply, isGood: (status: ProcessorHealth['status']) => boolean) {
     const processors = health();
     const ok = Object.values(processors).every(({ status }) => isGood(status));
@@ -35,5 +36,5 @@ export function addMonitoring(
     await refresh();
     return reply.type(registry.contentType).send(await registry.metrics());
   });
-  return { onStep };
+  return { onStep, onCall: addPlatformMetrics(registry) };
 }

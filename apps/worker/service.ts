@@ -15,6 +15,7 @@ import { createServer } from '../http/server.js';
 import { hasPlatform, hasWebhooks, loadPlatform } from '../../src/platform/load.js';
 import type { StepReport } from '../../src/engine/surroundings.js';
 import { listen } from './listen.js';
+import { reportPlatformHealth } from './platform-report.js';
 import type { Role } from './roles.js';
 import { logStep } from './step-log.js';
 import { startWorker, type Worker } from './worker.js';
@@ -105,9 +106,18 @@ export async function startService<Simulator extends StandIn>(
     }
 
     const platformSettings = { ...config.platform, url: simulator?.url ?? config.platform.url };
+    const reporter = reportPlatformHealth(deployment.db, logger);
+    stops.push(() => Promise.resolve(reporter.stop()));
     const worker = await startWorker(deployment, {
       processors: PROCESSORS.filter((name) => roles.includes(name)),
       platform: roles.includes('dispatch') ? await loadPlatform(platformSettings) : null,
+      watcher: {
+        ...reporter,
+        onCall(...call) {
+          reporter.onCall(...call);
+          monitoring.onCall(...call);
+        },
+      },
       logger,
       onStep(report) {
         logStep(logger, report);

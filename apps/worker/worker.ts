@@ -9,6 +9,7 @@ import { GroupMembership } from '../../src/kafka/membership.js';
 import { TopicReader } from '../../src/kafka/reader.js';
 import { Writer } from '../../src/kafka/writer.js';
 import { CommitProbe } from '../../src/mongo/probe.js';
+import type { CallWatcher } from '../../src/platform/gate.js';
 import type { Platform } from '../../src/platform/platform.js';
 import { connectRedis, redisPrefix } from '../../src/redis/connect.js';
 import { createProcessors } from './processors.js';
@@ -18,6 +19,7 @@ export interface WorkerOptions {
   processors: ProcessorName[];
   /** Needed by dispatch only. */
   platform: Platform | null;
+  watcher?: CallWatcher;
   logger: Logger;
   onStep: (report: StepReport) => void;
   /** A processor has stopped and needs a person. The others go on. */
@@ -33,12 +35,12 @@ export interface Worker {
 /** Runs processors on the real servers. */
 export async function startWorker(deployment: Deployment, options: WorkerOptions): Promise<Worker> {
   const { config, layout, topics, gateway } = deployment;
-  const { logger, onStep, onHalt } = options;
+  const { logger, watcher, onStep, onHalt } = options;
   const codec = await gateway.registry.codecFor(TOPICS, topics);
   const redis = options.processors.includes('matching') ? await connectRedis(config.redis) : null;
   const shared = { store: new GuardedStore(deployment), clock: systemClock, codec, layout, topics, logger, onStep };
   const candidates = redis ? new RedisCandidates(redis, redisPrefix(config.namespace, layout), logger) : undefined;
-  const processors = createProcessors(deployment, { candidates, platform: options.platform ?? undefined });
+  const processors = createProcessors(deployment, { candidates, platform: options.platform ?? undefined, watcher });
   const neighbours: Surroundings['neighbours'] = new Map();
 
   const running = options.processors.map((name) => {

@@ -3,9 +3,10 @@ import { counted, Progress, say, sayJson, warn } from '../../apps/cli/output.js'
 import { loadConfig, type Config } from '../../src/config/config.js';
 import { ActionNeeded } from '../../src/errors.js';
 import { userStack } from '../stack/stack.js';
+import { installTryton } from '../tryton/install.js';
 import { BOOKS } from './catalogue.js';
 import { describeJourney } from './journey.js';
-import { withSandbox, type Sandbox } from './sandbox.js';
+import { withSandbox, type DemoPlatform, type Sandbox } from './sandbox.js';
 import { receiveStock, SCENES } from './story.js';
 import { sendTraffic } from './traffic.js';
 
@@ -13,8 +14,10 @@ const STORY_PATIENCE_MS = 180_000;
 /** npm passes on the Ctrl-C that the terminal has already sent here. */
 const SAME_SIGNAL_MS = 1_000;
 const INTERRUPTED = 130;
+const PLATFORMS = { simulator: 'a simulated platform', tryton: 'a Tryton server of its own and staff who ship' };
 
 export interface DemoOptions {
+  platform: DemoPlatform;
   serve?: boolean;
   json?: boolean;
   /** After so many requests the namespace is removed and a new one begins, which bounds the storage. */
@@ -23,9 +26,11 @@ export interface DemoOptions {
 
 /** Returns the exit code. With `json`, standard output has one line for each request, and the words go to standard error. */
 export async function runDemo(options: DemoOptions): Promise<number> {
-  const { serve = false, json = false, startOverAfter } = options;
+  const { platform, serve = false, json = false, startOverAfter } = options;
   const tell = async (line = '') => (json ? void (line && warn(line)) : say(line));
   const { config, isLocal } = await findServers(tell);
+  // Before Ctrl-C is caught, since the first time takes a minute.
+  if (platform === 'tryton') await installTryton();
   const interrupted = interruption();
   let http = serve ? config.http : { ...config.http, host: '127.0.0.1', port: 0 };
   let isServing = false;
@@ -56,9 +61,9 @@ export async function runDemo(options: DemoOptions): Promise<number> {
 
   do {
     await tell(
-      isServing ? 'Starting again with no data.' : 'Setting up a namespace for the demo, with a simulated platform.',
+      isServing ? 'Starting again with no data.' : `Setting up a namespace for the demo, with ${PLATFORMS[platform]}.`,
     );
-    await withSandbox({ ...config, http }, async (sandbox) => {
+    await withSandbox({ ...config, http }, platform, async (sandbox) => {
       try {
         await play(sandbox);
         if (serve) await keepServing(sandbox);

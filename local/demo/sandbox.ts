@@ -4,7 +4,7 @@ import { hostname } from 'node:os';
 import { pino } from 'pino';
 import { setUp } from '../../apps/operations/setup/setup.js';
 import { ROLES } from '../../apps/worker/roles.js';
-import { startService } from '../../apps/worker/service.js';
+import { startService, type Service } from '../../apps/worker/service.js';
 import { required } from '../../src/collections.js';
 import { loadConfig, type Config } from '../../src/config/config.js';
 import { groupName, PROCESSORS, topicNames } from '../../src/contract/topics.js';
@@ -18,6 +18,7 @@ import { connectRedis } from '../../src/redis/connect.js';
 import { startSimulator, type Simulator } from '../simulator/simulator.js';
 import { hasCode } from '../stack/errors.js';
 import { supplier } from './catalogue.js';
+import { openTrytonWarehouse, simulatedWarehouse, type Warehouse } from './warehouse.js';
 
 const DEMO_DATABASE = /^(demo-[0-9a-f]{8})_outbound$/;
 
@@ -27,9 +28,13 @@ interface Mark {
   pid: number;
 }
 
+export type DemoPlatform = 'simulator' | 'tryton';
+
 export interface Sandbox {
   deployment: Deployment;
-  simulator: Simulator;
+  warehouse: Warehouse;
+  /** Null when the platform is a real one. */
+  simulator: Simulator | null;
   url: string;
   newCopies: ReturnType<typeof supplier>;
   /** Sends commands as an upstream service writes them. */
@@ -37,7 +42,11 @@ export interface Sandbox {
 }
 
 /** Of the user's settings it takes only how to reach the servers and where to listen. */
-export async function withSandbox<Result>(given: Config, work: (sandbox: Sandbox) => Promise<Result>): Promise<Result> {
+export async function withSandbox<Result>(
+  given: Config,
+  platform: DemoPlatform,
+  work: (sandbox: Sandbox) => Promise<Result>,
+): Promise<Result> {
   const { kafka, registry, mongoUrl, redis, http } = given;
   const own = loadConfig({ OUTBOUND_NAMESPACE: `demo-${randomBytes(4).toString('hex')}`, OUTBOUND_BRIDGE_PORT: '0' });
   const config = { ...own, kafka, registry, mongoUrl, redis, http };
@@ -49,6 +58,7 @@ export async function withSandbox<Result>(given: Config, work: (sandbox: Sandbox
     await setUp(config);
     result = await withService(
       config,
+      platform,
       work,
       pino({ level: given.logLevel === 'debug' ? 'debug' : 'silent' }, process.stderr),
     );
@@ -61,21 +71,34 @@ export async function withSandbox<Result>(given: Config, work: (sandbox: Sandbox
   return result;
 }
 
-async function withService<Result>(config: Config, work: (sandbox: Sandbox) => Promise<Result>, logger: pino.Logger) {
-  const service = await startService(config, { roles: ROLES, simulator: startSimulator, logger });
-  const { deployment } = service;
+async function withService<Result>(
+  config: Config,
+  platform: DemoPlatform,
+  work: (sandbox: Sandbox) => Promise<Result>,
+  logger: pino.Logger,
+) {
+  const tryton = platform === 'tryton' ? await openTrytonWarehouse(logger) : null;
+  let service: Service<Simulator> | undefined;
   try {
+    service = await startService(tryton ? { ...config, platform: loadConfig(tryton.settings).platform } : config, {
+      roles: ROLES,
+      simulator: tryton ? undefined : startSimulator,
+      logger,
+    });
+    const { deployment, simulator, url } = service;
     return await work({
       deployment,
-      simulator: required(service.simulator, 'simulator'),
-      url: service.url,
+      warehouse: tryton ?? simulatedWarehouse(required(simulator, 'simulator')),
+      simulator,
+      url,
       newCopies: supplier(),
       async send(...commands) {
         await deployment.gateway.send('commands', commands.map(parseCommand).map(toCommandRecord));
       },
     });
   } finally {
-    await service.stop();
+    await service?.stop();
+    await tryton?.close();
   }
 }
 

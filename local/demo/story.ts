@@ -15,11 +15,15 @@ export interface Scene {
 }
 
 /** Resolves with how many copies the service took in. */
-export async function receiveStock({ deployment, newCopies }: Sandbox, signal: AbortSignal): Promise<number> {
+export async function receiveStock(
+  { deployment, warehouse, newCopies }: Sandbox,
+  signal: AbortSignal,
+): Promise<number> {
   const deliveries = Object.values(BOOKS).map((book) => [
     ...newCopies(book, GOOD_PER_TITLE),
     ...newCopies(book, DEFECTIVE_PER_TITLE, 'defective'),
   ]);
+  for (const delivery of deliveries) await warehouse.takeIn(delivery);
   let received = 0;
   await applyStock(
     deployment.gateway,
@@ -94,7 +98,7 @@ export const SCENES: Scene[] = [
       const requestId = 'order-1004';
       const recipient = 'Example School, old building';
       // The warehouse does not get round to this order, so that the cancel is in time.
-      sandbox.simulator.setBehaviour({ byRecipient: { [recipient]: { shipAfterMs: null } } });
+      sandbox.warehouse.overlook(recipient);
       await sandbox.send(purchase(requestId, recipient, [BOOKS.middlemarch, 2]));
       await until(sandbox, signal, requestId, 'ordered');
       await sandbox.send({ command: 'cancel', requestId, attempt: 1, reason: 'wrong address' });

@@ -10,6 +10,8 @@ import type { Sandbox } from './sandbox.js';
 import { DEFECTIVE_RETURN, purchase } from './story.js';
 
 const MEAN_GAP_MS = 200;
+/** What Tryton's staff keep up with. */
+const REAL_MEAN_GAP_MS = 5_000;
 const WAVE_MS = 40_000;
 const TROUBLE_EVERY = 1_000;
 const SHORT_SHIPPED = 'Example Museum';
@@ -22,7 +24,10 @@ const oneOf = <Item>(items: Item[]) => required(items[randomInt(items.length)], 
 function errandsOf(sandbox: Sandbox, signal: AbortSignal): { usual: Errand[]; troubles: Errand[] } {
   const { gateway } = sandbox.deployment;
   const pause = (least: number, most: number) => delay(randomInt(least, most), undefined, { signal });
-  const deliver = (copies: StockOperation[]) => gateway.send('stock', copies.map(toStockOperationRecord));
+  async function deliver(copies: StockOperation[]): Promise<void> {
+    await sandbox.warehouse.takeIn(copies);
+    await gateway.send('stock', copies.map(toStockOperationRecord));
+  }
   const command = (name: string, number: number) =>
     sandbox.send({ command: name, requestId: `order-${number}`, attempt: 1 });
   const order = (number: number, wanted: [Book, number][], terms = {}, recipient = `Example Shop ${randomInt(40)}`) =>
@@ -81,7 +86,7 @@ function errandsOf(sandbox: Sandbox, signal: AbortSignal): { usual: Errand[]; tr
 
 /** Sends so many requests, in waves. Rejects when one cannot be sent, or when the signal is aborted. */
 export async function sendTraffic(sandbox: Sandbox, requests: number, interrupted: AbortSignal): Promise<void> {
-  sandbox.simulator.setBehaviour({
+  sandbox.simulator?.setBehaviour({
     shipAfterMs: 3_000,
     answerAfterMs: 150,
     cancelRefused: 0.15,
@@ -99,7 +104,7 @@ export async function sendTraffic(sandbox: Sandbox, requests: number, interrupte
         .finally(() => running.delete(errand));
       running.add(errand);
       const pace = 1 + 0.6 * Math.sin((2 * Math.PI * Date.now()) / WAVE_MS);
-      await delay(MEAN_GAP_MS / pace, undefined, { signal });
+      await delay((sandbox.simulator ? MEAN_GAP_MS : REAL_MEAN_GAP_MS) / pace, undefined, { signal });
     }
   } catch (error) {
     throw ended.signal.aborted ? ended.signal.reason : error;

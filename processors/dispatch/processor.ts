@@ -1,9 +1,9 @@
 import { DocumentStore } from '../../src/engine/document-store.js';
 import type { Delivery, Due, Processor, StoreContext } from '../../src/engine/processor.js';
 import { checkRecordKey } from '../../src/engine/record-key.js';
-import { messageOf } from '../../src/errors.js';
 import { parseCallback } from '../../src/input/callback.js';
-import type { Platform, PlatformAnswer } from '../../src/platform/platform.js';
+import { PlatformGate, type CallWatcher } from '../../src/platform/gate.js';
+import type { Platform } from '../../src/platform/platform.js';
 import { isClosed, orderFor, snsOf, type CallKind, type Package } from './package.js';
 import type { CallPolicy } from './rules/calls.js';
 import { decide, type DispatchMessage } from './rules/decide.js';
@@ -25,9 +25,10 @@ export function dispatchProcessor(
   platform: Platform,
   settings: DispatchSettings,
   findBooks: FindBooks,
+  watcher?: CallWatcher,
 ): Processor<Package | null, DispatchMessage> {
-  // Calls outlive the owner that started them, so they are counted here.
-  const slots: Slots = { taken: 0, onFree: () => {} };
+  // Calls outlive the owner that started them, and so does an outage.
+  let gate: PlatformGate | undefined;
   return {
     name: 'dispatch',
     admission: {
@@ -41,33 +42,31 @@ export function dispatchProcessor(
     weigh: (message) => (message.kind === 'Sealed' ? snsOf(message.parts).length : 10),
     subjectOf,
     decide: (state, message, context) => decide(state, message, context, settings),
-    open: (context) => new Dispatcher(context, platform, settings, slots, findBooks),
+    open(context) {
+      const { clock, logger } = context;
+      gate ??= new PlatformGate(platform, { concurrency: settings.concurrency, clock, logger, watcher });
+      return new Dispatcher(context, gate, findBooks);
+    },
   };
-}
-
-interface Slots {
-  taken: number;
-  onFree: () => void;
 }
 
 /** Calls the platform between steps, never inside one, so that a slow platform holds up nothing else. */
 class Dispatcher extends DocumentStore<Package, DispatchMessage> {
   private calls: { kind: CallKind; parcel: Package }[] = [];
+  private readonly detach: () => void;
 
   constructor(
     private readonly context: StoreContext<DispatchMessage>,
-    private readonly platform: Platform,
-    private readonly settings: DispatchSettings,
-    private readonly slots: Slots,
+    private readonly gate: PlatformGate,
     private readonly findBooks: FindBooks,
   ) {
     const weigh = (parcel: Package) => (isClosed(parcel) ? 0 : 20 + 2 * snsOf(parcel.parts).length);
     super(context.state, { collection: 'packages', subjectOf, cache: { maxWeight: CACHE_WEIGHT, weigh } });
-    slots.onFree = context.wake;
+    this.detach = gate.attach(context.wake);
   }
 
   timerCapacity(): number {
-    return this.settings.concurrency - this.slots.taken;
+    return this.gate.capacity;
   }
 
   override async load(deliveries: Delivery<DispatchMessage | Due>[]): Promise<void> {
@@ -100,20 +99,15 @@ class Dispatcher extends DocumentStore<Package, DispatchMessage> {
     this.calls = [];
   }
 
+  end(): void {
+    this.detach();
+  }
+
   private async call(kind: CallKind, parcel: Package): Promise<void> {
-    const { _id: packageId, partition, calls: call, failures } = parcel;
-    this.slots.taken++;
-    const calling = kind === 'create' ? this.platform.create(orderFor(parcel)) : this.platform[kind](packageId);
-    const answer = await calling.catch((error: unknown): PlatformAnswer => ({
-      outcome: 'unknown',
-      cause: messageOf(error),
-      retryAfterMs: null,
-    }));
-    this.slots.taken--;
-    if (answer.outcome === 'unknown' && failures === 0) {
-      this.context.logger.warn({ packageId, call: kind, cause: answer.cause }, 'A platform call failed; trying again');
-    }
-    this.context.tell({ partition, message: { kind: 'Answered', packageId, call, answer } });
-    this.slots.onFree();
+    const { _id: packageId, partition, calls: call } = parcel;
+    const outcome = await this.gate.call(kind, packageId, (platform) =>
+      kind === 'create' ? platform.create(orderFor(parcel)) : platform[kind](packageId),
+    );
+    this.context.tell({ partition, message: { kind: 'Answered', packageId, call, ...outcome } });
   }
 }

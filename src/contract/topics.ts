@@ -1,5 +1,5 @@
 import { parse } from 'yaml';
-import { readPackageFile } from '../package-files.js';
+import { listPackageFolder, readPackageFile } from '../package-files.js';
 import type * as Avro from './types.js';
 
 /** What each topic of topics.yaml carries. */
@@ -56,8 +56,15 @@ export function isAnswer(topic: Topic): boolean {
   return topic === 'events' || topic === 'stockEvents' || topic === 'deadLetters';
 }
 
-export function schemaOf(topic: Topic): object {
-  return JSON.parse(readPackageFile(`schemas/${DECLARED.topics[topic].schema}`)) as object;
+/** Of this release, or of an earlier one. */
+export function schemaOf(topic: Topic, release?: string): object {
+  const folder = release ? `schemas/released/${release}` : 'schemas';
+  return JSON.parse(readPackageFile(`${folder}/${DECLARED.topics[topic].schema}`)) as object;
+}
+
+/** Oldest first. A released client writes only with its own schemas, which it must find in the registry. */
+export function releasesWriting(topic: Topic): string[] {
+  return Object.values<Topic | null>(INPUT_OF).includes(topic) ? listPackageFolder('schemas/released') : [];
 }
 
 export type TopicNames = Record<Topic, string>;

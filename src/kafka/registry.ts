@@ -47,20 +47,20 @@ export class Registry {
   }
 
   /** Null when this release's schema is not registered for the topic. */
-  async idOf(topic: Topic, names: TopicNames): Promise<number | null> {
+  async idOf(topic: Topic, names: TopicNames, release?: string): Promise<number | null> {
     try {
-      return (this.knownId = await this.client.getRegistryIdBySchema(subjectOf(topic, names), registrable(topic)));
+      return (this.knownId = await this.client.getRegistryIdBySchema(subjectOf(topic, names), registrable(topic, release)));
     } catch (error) {
       if (statusOf(error) === 404 || (error as Error).name === 'ConfluentSchemaRegistryError') return null;
       throw this.unreachable(error);
     }
   }
 
-  async register(topic: Topic, names: TopicNames): Promise<void> {
+  async register(topic: Topic, names: TopicNames, release?: string): Promise<void> {
     const subject = subjectOf(topic, names);
     // The client's register() refuses a subject whose operators chose another compatibility level.
     const post = () =>
-      this.call(`/subjects/${encodeURIComponent(subject)}/versions`, { schema: registrable(topic).schema });
+      this.call(`/subjects/${encodeURIComponent(subject)}/versions`, { schema: registrable(topic, release).schema });
     let response = await post();
     // Apicurio also answers 409 to the loser of two registrations that race.
     for (let tries = 0; response.status === 409 && tries < CONFLICT_RETRIES; tries++) response = await post();
@@ -142,8 +142,8 @@ function subjectOf(topic: Topic, names: TopicNames): string {
   return `${names[topic]}-value`;
 }
 
-function registrable(topic: Topic) {
-  return { type: SchemaType.AVRO, schema: JSON.stringify(schemaOf(topic)) } as const;
+function registrable(topic: Topic, release?: string) {
+  return { type: SchemaType.AVRO, schema: JSON.stringify(schemaOf(topic, release)) } as const;
 }
 
 function describe({ status, body }: Answer): string {

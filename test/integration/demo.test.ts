@@ -31,6 +31,15 @@ describe('outbound demo', () => {
     for (const name of ['requests', 'copies']) expect(await system.db.collection(name).countDocuments()).to.equal(0);
   });
 
+  it('ships through a Tryton server of its own', async function () {
+    // The first use installs Tryton.
+    this.timeout(600_000);
+    const { code, stdout } = await system.cli(['demo', '--platform', 'tryton']);
+    expect(code).to.equal(0);
+    expect(stdout.match(/shipped +tracking number TRK-\d+$/gm)).to.have.length(5);
+    expect(stdout).to.match(/cancel-order[^]*release-copies[^]*cancelled[^]*re-outbound: attempt 2[^]*shipped/);
+  });
+
   function serve(...options) {
     const demo = spawnCli(['demo', '--serve', '--json', ...options], system.env);
     const started = until('the console is open', () => {

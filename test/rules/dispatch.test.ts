@@ -160,8 +160,8 @@ describe('dispatch', () => {
       .callback('last', { sns: ['2', '3'], final: true });
     expect(story.news).to.deep.equal([]);
     expect(story.callback('first', { sns: ['1'] }).told[0].shipments).to.deep.equal([
-      { trackingNumber: 'last', sns: ['2'] },
-      { trackingNumber: 'first', sns: ['1'] },
+      { trackingNumber: 'last', carrier: null, sns: ['2'] },
+      { trackingNumber: 'first', carrier: null, sns: ['1'] },
     ]);
     expect(story.flags).to.deep.equal([]);
   });
@@ -196,7 +196,7 @@ describe('dispatch', () => {
       .callback('1', { orderId: 'other', sns: ['1', '2', '3'] })
       .callback('2', { sns: ['1', 'foreign'] })
       .callback('2', { sns: ['2', '3'] });
-    expect(story.parcel.shipments).to.deep.equal([{ trackingNumber: '2', sns: ['1'] }]);
+    expect(story.parcel.shipments).to.deep.equal([{ trackingNumber: '2', carrier: null, sns: ['1'] }]);
     story.callback('3', { sns: ['2', '3'] }).callback('4', { type: 'cancelled' });
     expect([story.parcel.state, story.news]).to.deep.equal(['shipped', []]);
     story.parcel = null;

@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import { Option, type Command } from 'commander';
 import type { DemoOptions } from '../../../local/demo/demo.js';
 import { jsonOption, wholeNumber } from '../support.js';
 
@@ -21,6 +21,11 @@ export function addLocalCommands(program: Command): void {
     .command('demo')
     .description(
       'take some requests to shipped, in a namespace of its own; starts the local stack unless servers are set',
+    )
+    .addOption(
+      new Option('--platform <name>', 'what ships the orders; Tryton is installed on first use')
+        .choices(['simulator', 'tryton'])
+        .default('simulator'),
     )
     .option('--serve', 'then keep the web console open with traffic flowing, until Ctrl-C')
     .option(

@@ -21,6 +21,18 @@ export function addStatusCommands(program: Command): void {
 
 const figure = (count: number | null, width: number) => (count?.toLocaleString('en') ?? '?').padStart(width);
 
+function describePlatform({ failingSince, cause, calls }: Status['platform']): string[] {
+  return [
+    'Platform                  calls  mean ms',
+    ...(failingSince === null ? [] : [`  failing since ${failingSince}: ${cause}`]),
+    ...calls.map(
+      ({ call, outcome, count, meanMs }) =>
+        `  ${`${call} ${outcome}`.padEnd(19)}${figure(count, 10)}${figure(meanMs, 9)}`,
+    ),
+    ...(calls.length === 0 ? ['  none'] : []),
+  ];
+}
+
 function describeStatus(status: Status): string[] {
   const { kafkaProblem, processors, requests, stuck, audit } = status;
   const states = Object.entries(requests).filter(([, count]) => count > 0);
@@ -36,6 +48,8 @@ function describeStatus(status: Status): string[] {
     '',
     'Requests',
     ...(states.length > 0 ? states.map(([state, count]) => `  ${state.padEnd(19)}${figure(count, 10)}`) : ['  none']),
+    '',
+    ...describePlatform(status.platform),
     '',
     'Needs attention',
     needing('dead letters', status.deadLetters, 'outbound dead-letters list'),

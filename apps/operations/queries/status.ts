@@ -12,6 +12,7 @@ import { membersOf } from '../../../src/kafka/admin.js';
 import { lastReport } from '../audit/report.js';
 import { countDeadLetters } from './dead-letters.js';
 import { cached, shared } from './freshness.js';
+import { readPlatformHealth } from './platform-health.js';
 import { findStuck } from './stuck.js';
 
 const STUCK_SHOWN = 5;
@@ -74,10 +75,16 @@ export function statusReader(deployment: Deployment, { reuseMs = 1_000, kafkaPat
   }
 
   return shared(async () => {
-    const [flow, moving, ended, attention] = await Promise.all([readProcessors(), live(), finished(), waiting()]);
+    const [flow, moving, ended, attention, platform] = await Promise.all([
+      readProcessors(),
+      live(),
+      finished(),
+      waiting(),
+      readPlatformHealth(deployment.db),
+    ]);
     const { config, layout } = deployment;
     const requests = Object.fromEntries([...moving, ...ended]) as Record<RequestState, number>;
-    return { namespace: config.namespace, partitions: layout.partitions, ...flow, requests, ...attention };
+    return { namespace: config.namespace, partitions: layout.partitions, ...flow, requests, platform, ...attention };
   });
 }
 

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Db } from 'mongodb';
 import { range } from '../../../src/collections.js';
 import type { Config } from '../../../src/config/config.js';
-import { DECLARED, PROCESSORS, topicNames, TOPICS, type TopicNames } from '../../../src/contract/topics.js';
+import { DECLARED, PROCESSORS, releasesWriting, topicNames, TOPICS, type TopicNames } from '../../../src/contract/topics.js';
 import { firstCheckpoint } from '../../../src/engine/checkpoint.js';
 import type { Checkpoint, Layout } from '../../../src/engine/ports.js';
 import { ActionNeeded } from '../../../src/errors.js';
@@ -123,7 +123,9 @@ async function applyIndexes(db: Db, report: SetupReport, dryRun: boolean): Promi
 async function applySchemas(registry: Registry, names: TopicNames, report: SetupReport, dryRun = false): Promise<void> {
   for (const topic of TOPICS) {
     if ((await registry.idOf(topic, names)) !== null) continue;
-    if (!dryRun) await registry.register(topic, names);
+    for (const release of dryRun ? [] : [...releasesWriting(topic), undefined]) {
+      if ((await registry.idOf(topic, names, release)) === null) await registry.register(topic, names, release);
+    }
     report.created.push(`schema ${names[topic]}-value`);
   }
 }

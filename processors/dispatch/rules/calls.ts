@@ -19,6 +19,8 @@ export interface Answered {
   call: number;
   answer: PlatformAnswer;
   books?: Books;
+  /** The platform is down as a whole. The worker spaces the calls then, so this order's own wait need not grow. */
+  isOutage?: boolean;
 }
 
 const FIRST_BACKOFF_MS = 250;
@@ -47,7 +49,7 @@ function nextCall({ state, doubtedRefusal, denied, cancelFor }: Package): CallKi
 
 export function onAnswered(
   context: PackageContext,
-  { call, answer, books = new Map() }: Answered,
+  { call, answer, books = new Map(), isOutage }: Answered,
   policy: CallPolicy,
 ): void {
   const { parcel } = context;
@@ -62,6 +64,7 @@ export function onAnswered(
 
   switch (answer.outcome) {
     case 'unknown':
+      if (isOutage) parcel.failures = 0;
       return backOff(context, answer.cause, answer.retryAfterMs);
     case 'not-found':
       if (parcel.state === 'creating' && parcel.doubtedRefusal !== null) return refuse(context, parcel.doubtedRefusal);

@@ -4,10 +4,10 @@ import type { NewOrder, Platform, PlatformAnswer, PlatformSettings } from '../pl
 import { makeDraft } from './draft.js';
 import { readReceipt, receiptsSince, writeReceipt, type Receipt } from './receipts.js';
 import { connectTryton, findOrMake, Rejected, type Rpc } from './rpc.js';
-import { hasLeft, orderOf, press, readShipments, SHIPMENT, type TrytonShipment } from './shipments.js';
+import { hasLeft, orderOf, press, readShipments, type TrytonShipment } from './shipments.js';
 
 const ORDERS_PER_PAGE = 20;
-/** Enough to delete spare drafts and press a button, with a lost race or two. */
+/** Enough to cancel a spare draft and press a button, with a lost race or two. The next call goes on from there. */
 const MOST_ROUNDS = 6;
 const NOT_FOUND: PlatformAnswer = { outcome: 'not-found' };
 
@@ -69,10 +69,10 @@ async function settle(rpc: Rpc, receipt: Accepted, aim: 'wait' | 'cancel'): Prom
   for (let round = 0; round < MOST_ROUNDS; round++) {
     const found = await readShipments(rpc, ['OR', ['id', '=', shipmentId], ['reference', '=', packageId]]);
     const shipment = found.find(({ id }) => id === shipmentId);
-    // A copy that staff make of a shipment has no reference, so these are the drafts of twins that lost.
-    const spare = found.filter((other) => other !== shipment && isNewDraft(other)).map(({ id }) => id);
+    // A copy that staff make of a shipment has no reference, so this is the draft of a twin that lost.
+    const spare = found.find((other) => other !== shipment && isNewDraft(other));
     try {
-      if (spare.length > 0 && round === 0) await rpc(`${SHIPMENT}.delete`, [spare]);
+      if (spare) await press(rpc, 'cancel', spare);
       else if (shipment && (aim === 'cancel' ? isUnpicked : isNewDraft)(shipment)) await press(rpc, aim, shipment);
       else if (shipment && aim === 'cancel' && shipment.state !== 'cancelled') {
         return { outcome: 'refused', reason: hasLeft(shipment) ? 'already-shipped' : 'already-picking' };

@@ -10,21 +10,19 @@ const sns = (prefix, count) => range(count).map((index) => `${prefix}${index}`);
 describe("the client's events", () => {
   const refusedSns = sns('r', 1_200).map((sn) => ({ sn, reason: 'held', holder: 'another' }));
   const lines = [
-    { isbn: 'a', quantity: 9_000, sns: sns('a', 9_000), shortage: null, grades: [] },
+    { isbn: 'a', quantity: 9_000, sns: sns('a', 9_000), grades: [], shortage: null },
     {
       isbn: 'b',
       quantity: 1_300,
-      sns: sns('b', 100),
-      shortage: { reason: 'sn-unavailable', missing: 1_200, refusedSns },
-      grades: [],
+      sns: sns('b', 100), grades: [{ grade: 'new', sns: sns('b', 100) }], shortage: { reason: 'sn-unavailable', missing: 1_200, refusedSns },
     },
   ];
   const tracking = sns('t', 700).map((trackingNumber) => ({ trackingNumber, carrier: 'post' }));
   const packages = [
-    { packageId: 'p', orderId: 'o', trackingNumbers: sns('t', 700), warehouse: 'main', shipments: tracking },
+    { packageId: 'p', orderId: 'o', warehouse: 'main', trackingNumbers: sns('t', 700), shipments: tracking },
   ];
   const parts = [{ ...EMPTY_PART, packageId: 'p', orderId: 'o', warehouse: 'main', tracking, status: 'shipped' }];
-  const request = { ...unknownRequest('r/1.2', 0, 0), state: 'shipped', lines, parts };
+  const request = { ...unknownRequest('r/1.2', 0, 0), state: 'shipped', lines: lines.map(({ grades, ...line }) => ({ ...line, origins: grades })), parts };
   const records = eventsFor(request, { type: 'shipped', state: 'shipped', version: 7, source: null }, 1);
 
   it('joins what the service split, whatever is repeated or overtaken', () => {
