@@ -49,7 +49,10 @@ export class Registry {
   /** Null when this release's schema is not registered for the topic. */
   async idOf(topic: Topic, names: TopicNames, release?: string): Promise<number | null> {
     try {
-      return (this.knownId = await this.client.getRegistryIdBySchema(subjectOf(topic, names), registrable(topic, release)));
+      return (this.knownId = await this.client.getRegistryIdBySchema(
+        subjectOf(topic, names),
+        registrable(topic, release),
+      ));
     } catch (error) {
       if (statusOf(error) === 404 || (error as Error).name === 'ConfluentSchemaRegistryError') return null;
       throw this.unreachable(error);

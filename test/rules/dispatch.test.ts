@@ -197,13 +197,17 @@ describe('dispatch', () => {
       .callback('2', { sns: ['1', 'foreign'] })
       .callback('2', { sns: ['2', '3'] });
     expect(story.parcel.shipments).to.deep.equal([{ trackingNumber: '2', carrier: null, sns: ['1'] }]);
-    story.callback('3', { sns: ['2', '3'] }).callback('4', { type: 'cancelled' });
+    story
+      .callback('3', { sns: ['2', '3'] })
+      .timer()
+      .answer(order('shipped', ['1', '2', '3']))
+      .callback('4', { type: 'cancelled' });
     expect([story.parcel.state, story.news]).to.deep.equal(['shipped', []]);
     story.parcel = null;
     expect(story.callback('5', {}).flags).to.deep.equal([
       'unknown-order',
-      'foreign-sn',
       'callback-id-reused',
+      'foreign-sn',
       'contradicts-order',
       'unknown-order',
     ]);

@@ -3,7 +3,14 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Db } from 'mongodb';
 import { range } from '../../../src/collections.js';
 import type { Config } from '../../../src/config/config.js';
-import { DECLARED, PROCESSORS, releasesWriting, topicNames, TOPICS, type TopicNames } from '../../../src/contract/topics.js';
+import {
+  DECLARED,
+  PROCESSORS,
+  releasesWriting,
+  topicNames,
+  TOPICS,
+  type TopicNames,
+} from '../../../src/contract/topics.js';
 import { firstCheckpoint } from '../../../src/engine/checkpoint.js';
 import type { Checkpoint, Layout } from '../../../src/engine/ports.js';
 import { ActionNeeded } from '../../../src/errors.js';

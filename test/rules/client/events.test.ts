@@ -14,7 +14,9 @@ describe("the client's events", () => {
     {
       isbn: 'b',
       quantity: 1_300,
-      sns: sns('b', 100), grades: [{ grade: 'new', sns: sns('b', 100) }], shortage: { reason: 'sn-unavailable', missing: 1_200, refusedSns },
+      sns: sns('b', 100),
+      grades: [{ grade: 'new', sns: sns('b', 100) }],
+      shortage: { reason: 'sn-unavailable', missing: 1_200, refusedSns },
     },
   ];
   const tracking = sns('t', 700).map((trackingNumber) => ({ trackingNumber, carrier: 'post' }));
@@ -22,7 +24,12 @@ describe("the client's events", () => {
     { packageId: 'p', orderId: 'o', warehouse: 'main', trackingNumbers: sns('t', 700), shipments: tracking },
   ];
   const parts = [{ ...EMPTY_PART, packageId: 'p', orderId: 'o', warehouse: 'main', tracking, status: 'shipped' }];
-  const request = { ...unknownRequest('r/1.2', 0, 0), state: 'shipped', lines: lines.map(({ grades, ...line }) => ({ ...line, origins: grades })), parts };
+  const request = {
+    ...unknownRequest('r/1.2', 0, 0),
+    state: 'shipped',
+    lines: lines.map(({ grades, ...line }) => ({ ...line, origins: grades })),
+    parts,
+  };
   const records = eventsFor(request, { type: 'shipped', state: 'shipped', version: 7, source: null }, 1);
 
   it('joins what the service split, whatever is repeated or overtaken', () => {

@@ -61,8 +61,11 @@ describe('every pair of state and command', () => {
         // A confirm is accepted while it waits for copies, and the state is the answer to an accepted command.
         if (command === 'confirm' && request.confirmed)
           expect(story.events[0].version).to.equal(request.announcement.version);
-        else expect(story.events.map((event) => ({ ...event, inReplyTo: null }))).to.deep.equal(events.map((event) => ({ ...event, inReplyTo: null })));
- expect(story.events[0].inReplyTo ?? story.events[0].commandId).to.equal('c');
+        else
+          expect(story.events.map((event) => ({ ...event, inReplyTo: null }))).to.deep.equal(
+            events.map((event) => ({ ...event, inReplyTo: null })),
+          );
+        expect(story.events[0].inReplyTo ?? story.events[0].commandId).to.equal('c');
         expect(toProcessors(story)).to.deep.equal([]);
       });
     });
