@@ -32,7 +32,7 @@ class Parcel {
 
   when(message) {
     const { state: parcel, out, writes } = decide(this.parcel, message, { now: this.now, partition: 0 }, policy);
-    if (parcel.calls > this.parcel?.calls) this.calls.push(parcel.callInFlight);
+    if (parcel?.calls > this.parcel?.calls) this.calls.push(parcel.callInFlight);
     this.parcel = parcel;
     this.told = out.map((outgoing) => outgoing.value);
     this.flags.push(...writes.map(({ document }) => document.reason));
