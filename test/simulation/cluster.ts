@@ -1,6 +1,7 @@
 import type { Logger } from 'pino';
 import { dispatchProcessor } from '../../processors/dispatch/processor.js';
 import { matchingProcessor } from '../../processors/matching/processor.js';
+import type { Copy } from '../../processors/matching/records.js';
 import { packingProcessor } from '../../processors/packing/index.js';
 import { requestsProcessor } from '../../processors/requests/processor.js';
 import type { Policy } from '../../processors/requests/rules/context.js';
@@ -10,7 +11,7 @@ import type { Transaction } from '../../src/engine/ports.js';
 import type { Processor } from '../../src/engine/processor.js';
 import { Runner } from '../../src/engine/runner.js';
 import type { Envelope } from '../../src/engine/step.js';
-import type { Copy } from '../chaos/workload.js';
+
 import { Host } from './host.js';
 import type { Database } from './ports/database.js';
 import { Group, Member } from './ports/group.js';

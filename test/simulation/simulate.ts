@@ -29,7 +29,7 @@ export function assemble(seed: number, trace: ((line: string) => void) | null = 
   const broker = new Broker(world);
   const upstream = new Upstream(world, broker);
   const witness = new Witness(world, upstream, database, policy);
-  const platform = new SimulatedPlatform(world, witness, upstream.callBack);
+  const platform = new SimulatedPlatform(world, witness, witness.ledger, upstream.callBack);
   const servers: Servers = { database, broker, platform, redis: new RedisData() };
   return { ...servers, world, upstream, witness, cluster: new Cluster(world, servers, policy, witness.onCommit) };
 }
@@ -45,7 +45,7 @@ export async function simulate(seed: number, trace: ((line: string) => void) | n
     cluster.coverAllRoles();
     await world.scheduler.runFor(1_500);
     if (!world.calm) startStorm(world, cluster, run.redis, world.dice.between(WORKLOAD_MS / 3, WORKLOAD_MS));
-    new Workload(world, run.upstream, run.witness.ledger).plan();
+    new Workload(world, run.upstream, run.witness.ledger, run.witness.stories).plan();
     await world.scheduler.runFor(WORKLOAD_MS);
     await finish(run);
   } catch (error) {

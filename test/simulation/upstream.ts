@@ -4,6 +4,13 @@ import type { CallbackRecord } from '../../src/contract/types.js';
 import type { Broker } from './ports/log.js';
 import type { World } from './world.js';
 
+export interface SentLine {
+  isbn: string;
+  quantity: number;
+  sns?: string[];
+  grades?: string[];
+}
+
 export interface SentReserve {
   command: 'reserve';
   requestId: string;
@@ -11,29 +18,40 @@ export interface SentReserve {
   source: string;
   businessType: string;
   address: { recipient: string; line1: string };
-  lines: { isbn: string; quantity: number; sns?: string[] }[];
+  lines: SentLine[];
   fill: 'all' | 'partial' | 'backorder';
   autoConfirm: boolean;
-  warehouse: string;
+  warehouse?: string;
+  warehouses?: string[];
+  split?: boolean;
+  holdUntil?: number;
+  express?: boolean;
   supplier: string | null;
   metadata: Record<string, string>;
 }
 
 export interface SentOrder {
-  command: 'confirm' | 'cancel' | 'reoutbound';
+  command: 'confirm' | 'cancel' | 'reoutbound' | 'amend' | 'pause' | 'resume';
   requestId: string;
   commandId: string | null;
   source: string;
-  attempt: number;
+  attempt: number | null;
   address?: SentReserve['address'];
+  shipping?: { carrier: string };
+  lines?: SentLine[];
+  holdUntil?: number;
+  express?: boolean;
+  ifVersion?: number;
+  everyAttempt?: boolean;
 }
 
 export interface SentOperation {
-  operation: 'receive' | 'restock' | 'restore' | 'mark-defective' | 'write-off';
+  operation: 'receive' | 'restock' | 'restore' | 'mark-defective' | 'write-off' | 'move' | 'regrade';
   operationId: string | null;
   sn: string;
   isbn: string;
   condition?: string;
+  grade?: string;
   warehouse?: string;
   supplier?: string;
   receivedAt?: number;
@@ -48,6 +66,8 @@ export class Upstream {
   readonly badRecords: { topic: InputTopic; partition: number; offset: number }[] = [];
   /** The first reserve of each request. Any other differs from it in its metadata only. */
   readonly reserves = new Map<string, SentReserve>();
+  /** All the commands of each request. */
+  readonly commandsOf = new Map<string, (SentReserve | SentOrder)[]>();
   /** What does not change about a copy. */
   readonly receipts = new Map<string, SentOperation>();
   /** Pairs of requests that want the same last copies, which nobody else wants. */
@@ -62,6 +82,7 @@ export class Upstream {
 
   command(command: SentReserve | SentOrder): void {
     this.commands.push(command);
+    this.commandsOf.set(command.requestId, [...(this.commandsOf.get(command.requestId) ?? []), command]);
     if (command.command === 'reserve' && !this.reserves.has(command.requestId)) {
       this.reserves.set(command.requestId, command);
     }
@@ -106,4 +127,8 @@ export class Upstream {
     world.say(() => `upstream > ${topic}/${partition} ${text}`);
     return { partition, offset: this.broker.append({ topic, partition, key, value: Buffer.from(text) }) };
   }
+}
+
+export function warehousesOf({ warehouse, warehouses }: SentReserve): string[] {
+  return warehouses ?? [warehouse!];
 }

@@ -4,7 +4,8 @@ import { range } from '../../src/collections.js';
 import { partitionOf } from '../../src/contract/partitioner.js';
 import { isbn } from '../support/books.js';
 import type { Ledger } from './oracle/ledger.js';
-import type { SentOperation, SentOrder, SentReserve, Upstream } from './upstream.js';
+import type { Stories } from './oracle/stories.js';
+import type { SentLine, SentOperation, SentOrder, SentReserve, Upstream } from './upstream.js';
 import type { World } from './world.js';
 
 /** Everything is first sent within this time. */
@@ -15,16 +16,20 @@ const DEEP = isbn(4);
 const DUEL_BOOKS = range(40).map((index) => isbn(100 + index));
 const SUPPLIERS = ['north', 'south'];
 const SOURCE = 'shop';
+const WAREHOUSES = ['main', 'annex', 'depot'];
+const GRADES = ['new', 'good', 'worn'];
+
+const isWanted = (book: string) => book === DEEP || SCARCE.includes(book);
 
 export function policyFor({ dice }: World): Policy {
-  const times = { holdMs: dice.pick([1_000, 3_000]), backorderMs: dice.pick([2_000, 6_000]) };
+  const times = { holdMs: dice.pick([1_000, 3_000]), backorderMs: dice.pick([2_000, 6_000]), longestHoldMs: 30_000 };
   const packing = { packingWindowMs: dice.pick([0, 300, 800, 2_000]), packageSize: dice.pick([2, 4, 8, 20]) };
   const businessTypes: Policy['businessTypes'] = new Map([
     ['purchase', { condition: 'good', ...times, ...packing }],
     ['wholesale', { condition: 'good', ...times, ...packing, packageSize: 400 }],
     ['defective-return', { condition: 'defective', ...times, ...packing }],
   ]);
-  return { businessTypes, defaultWarehouse: 'main' };
+  return { businessTypes, defaultWarehouse: 'main', grades: GRADES };
 }
 
 export class Workload {
@@ -36,6 +41,7 @@ export class Workload {
     private readonly world: World,
     private readonly upstream: Upstream,
     private readonly ledger: Ledger,
+    private readonly stories: Stories,
   ) {
     // Two seeds always have a vast pool, one of them calm, so that a short series is sure to split pages.
     const isVast = world.dice.chance(0.01) || world.seed === 100 || world.seed === 101;
@@ -45,7 +51,7 @@ export class Workload {
   plan(): void {
     const { dice } = this.world;
     for (const book of SCARCE) {
-      range(dice.between(2, 9)).forEach(() => this.receive(book));
+      range(dice.between(2, this.world.varied ? 12 : 9)).forEach(() => this.receive(book));
       range(dice.between(0, 3)).forEach(() => this.receive(book, { condition: 'defective' }));
       if (dice.chance(0.5)) this.receive(book, { warehouse: 'annex' });
     }
@@ -57,6 +63,7 @@ export class Workload {
     range(8).forEach(() => this.at(dice.between(500, WORKLOAD_MS), () => this.changeStock()));
     this.at(dice.between(0, 10_000), () => this.sendBadRecord());
     range(2).forEach((index) => this.planDuel(index));
+    this.resumeForgotten();
   }
 
   private at(milliseconds: number, call: () => void): void {
@@ -71,25 +78,39 @@ export class Workload {
     const { dice } = this.world;
     const operationId = dice.chance(0.5) ? this.id('op') : null;
     const origin = { supplier: dice.pick(SUPPLIERS), receivedAt: Date.UTC(2029, 0, dice.between(1, 300)) };
-    const copy = { sn: this.id('sn'), isbn: book, ...origin, ...fields };
+    const copy = { sn: this.id('sn'), isbn: book, ...origin, ...(isWanted(book) && this.placeFor(fields)), ...fields };
     this.upstream.operate({ operation: 'receive', operationId, ...copy }, repeatChance);
+  }
+
+  private placeFor({ condition }: Partial<SentOperation>): Partial<SentOperation> {
+    const { dice, varied } = this.world;
+    if (!varied) return {};
+    const grade = condition === 'defective' ? undefined : dice.pick([undefined, ...GRADES]);
+    return { warehouse: dice.pick(['main', 'main', ...WAREHOUSES]), grade };
   }
 
   private changeStock(): void {
     const { dice } = this.world;
-    const all = [...this.ledger.copies.values()].filter((row) => row.isbn === DEEP || SCARCE.includes(row.isbn));
+    const all = [...this.ledger.copies.values()].filter((row) => isWanted(row.isbn));
     if (all.length === 0) return;
     const status = dice.pick(['available', 'available', 'held', 'shipped', 'quarantined', 'written-off']);
     const fitting = all.filter((row) => row.status === status);
     const row = dice.pick(fitting.length > 0 ? fitting : all);
     const copy = { operationId: this.id('op'), sn: row.sn, isbn: row.isbn };
-    const place = dice.pick([{}, {}, { condition: 'defective' }, { warehouse: 'annex' }]);
+    const place = dice.pick([{}, {}, { condition: 'defective' }, { warehouse: 'annex' }, { grade: 'worn' }]);
     const requestId = (dice.chance(0.8) && row.requestId) || 'another';
     if (dice.chance(0.1)) {
       const other = dice.pick(SCARCE.filter((book) => book !== row.isbn));
       return this.upstream.operate({ ...this.upstream.receipts.get(row.sn)!, ...copy, isbn: other });
     }
-    if (row.status === 'shipped') return this.upstream.operate({ operation: 'restock', ...copy, ...place, requestId });
+    if (row.status === 'shipped') {
+      return this.upstream.operate({ operation: 'restock', ...copy, ...place, ...(dice.chance(0.6) && { requestId }) });
+    }
+    if (this.world.varied && dice.chance(row.status === 'available' ? 0.6 : 0.2)) {
+      const moved = { operation: 'move', warehouse: dice.pick(WAREHOUSES) } as const;
+      const regraded = { operation: 'regrade', grade: dice.pick(GRADES) } as const;
+      return this.upstream.operate({ ...copy, ...dice.pick([moved, regraded]) });
+    }
     if (row.status !== 'available' && dice.chance(0.7)) {
       return this.upstream.operate({ operation: 'restore', ...copy, ...place });
     }
@@ -110,7 +131,7 @@ export class Workload {
       lines: [],
       fill: 'all',
       autoConfirm: dice.chance(0.6),
-      warehouse: 'main',
+      ...(!fields.warehouses && { warehouse: 'main' }),
       supplier: null,
       metadata: {},
       ...fields,
@@ -124,23 +145,85 @@ export class Workload {
       const quantity = dice.between(1, Math.ceil(this.depth * 0.7));
       return { fill, businessType: 'wholesale', lines: [{ isbn: DEEP, quantity }] };
     }
-    const isReturn = dice.chance(0.15);
+    const extras = { ...(dice.chance(0.1) && { express: true }), ...(dice.chance(0.1) && { holdUntil: this.later() }) };
+    const places =
+      this.world.varied && dice.chance(0.6)
+        ? { warehouses: dice.shuffled(WAREHOUSES).slice(0, dice.between(2, 3)), split: dice.chance(0.7) }
+        : { warehouse: dice.chance(0.07) ? 'annex' : 'main' };
+    if (!dice.chance(0.15)) return { fill, lines: this.chooseLines(false), ...places, ...extras };
+    const supplier = dice.pick([null, ...SUPPLIERS]);
+    return { fill, lines: this.chooseLines(true), ...places, businessType: 'defective-return', supplier };
+  }
+
+  private chooseLines(isReturn: boolean): SentLine[] {
+    const { dice, varied } = this.world;
     const books = dice
       .shuffled(isReturn ? SCARCE : [...SCARCE, DEEP, DEEP])
       .slice(0, dice.between(1, isReturn ? 2 : 3));
-    const lines = [...new Set(books)].map((book) => {
+    return [...new Set(books)].flatMap((book) => {
+      const line = { isbn: book, quantity: dice.pick([1, 1, 2, 3]) };
       const known = dice.chance(0.12) ? [...this.upstream.receipts.values()].filter((copy) => copy.isbn === book) : [];
-      return { isbn: book, quantity: dice.pick([1, 1, 2, 3]), ...(known.length > 0 && { sns: [dice.pick(known).sn] }) };
+      if (known.length > 0) return { ...line, sns: [dice.pick(known).sn] };
+      if (!varied || isReturn || dice.chance(0.5)) return line;
+      const grades = dice.shuffled(GRADES).slice(0, dice.between(1, 2));
+      const other = dice.pick([{}, { grades: [dice.pick(GRADES.filter((grade) => grade !== grades[0]))] }]);
+      return [{ ...line, grades }, ...(dice.chance(0.3) ? [{ isbn: book, quantity: 1, ...other }] : [])];
     });
-    if (!isReturn) return { fill, lines, warehouse: dice.chance(0.07) ? 'annex' : 'main' };
-    return { fill, lines, businessType: 'defective-return', supplier: dice.pick([null, ...SUPPLIERS]) };
+  }
+
+  /** A time within the workload or soon after it, and now and then one that is too far. */
+  private later(): number {
+    const { dice, now } = this.world;
+    return now + (dice.chance(0.1) ? 90_000 : dice.between(0, WORKLOAD_MS));
+  }
+
+  private chooseChange({ lines, businessType }: SentReserve): Partial<SentOrder> {
+    const { dice } = this.world;
+    if (dice.chance(0.4)) return { command: dice.pick(['pause', 'pause', 'resume']) };
+    const newLines = () => {
+      const kept = lines
+        .filter(() => dice.chance(0.7))
+        .map((line) => ({ ...line, quantity: Math.max(1, line.quantity + dice.pick([0, 0, 1, -1])) }));
+      const added = kept.length === 0 || dice.chance(0.5) ? this.chooseLines(businessType === 'defective-return') : [];
+      return [...kept, ...added.filter(({ isbn }) => !kept.some((line) => line.isbn === isbn))];
+    };
+    const fields = [
+      () => ({ address: { recipient: dice.pick(['Ann', 'Di', 'Ed']), line1: '1 Example Street' } }),
+      () => ({ lines: newLines() }),
+      () => ({ lines: newLines() }),
+      () => dice.pick([{ shipping: { carrier: 'post' } }, { holdUntil: this.later() }, { express: true }]),
+    ];
+    return Object.assign({ command: 'amend' }, ...range(dice.between(1, 2)).map(() => dice.pick(fields)()));
+  }
+
+  private change(requestId: string, fields: Partial<SentOrder>): void {
+    const { dice } = this.world;
+    const version = this.stories.events.get(requestId)?.length ?? 0;
+    const guard = version > 1 && dice.chance(0.15) ? { ifVersion: version - dice.pick([0, 0, 1]) } : {};
+    const ref = { requestId, commandId: this.id('c'), source: SOURCE, attempt: null };
+    this.upstream.command({ command: 'resume', ...ref, ...guard, ...fields });
+  }
+
+  /** A paused request would never end. */
+  private resumeForgotten(): void {
+    const { scheduler, now } = this.world;
+    for (const [requestId, events] of this.stories.events) {
+      const { paused, at } = events.findLast(({ source }) => source === SOURCE) ?? {};
+      if (paused && now - at! > 3_000) this.change(requestId, { command: 'resume' });
+    }
+    scheduler.after(2_000, () => this.resumeForgotten());
   }
 
   private planRequest(start: number): void {
     const { dice } = this.world;
     const requestId = this.id('r');
     const reserve = this.reserve(requestId, this.chooseTerms());
-    const order = (at: number, command: SentOrder['command'], attempt: number, fields: Partial<SentOrder> = {}) => {
+    const order = (
+      at: number,
+      command: SentOrder['command'],
+      attempt: number | null,
+      fields: Partial<SentOrder> = {},
+    ) => {
       const commandId = dice.chance(0.8) ? this.id('c') : null;
       this.at(at, () => this.upstream.command({ command, requestId, commandId, source: SOURCE, attempt, ...fields }));
     };
@@ -154,9 +237,17 @@ export class Workload {
     }
     if (dice.chance(0.08)) order(start + gap(), 'cancel', 1, { source: 'stranger', commandId: this.id('c') });
     if (dice.chance(0.03)) order(start + gap(), 'confirm', 9);
+    const isFickle = dice.chance(0.4);
+    if (dice.chance(0.08)) {
+      order(start + gap() + gap(), 'cancel', dice.pick([null, 1]), { everyAttempt: true, commandId: this.id('c') });
+    }
     for (let attempt = 1, at = start; attempt <= 3; attempt++) {
+      for (let when = at, changes = isFickle ? dice.between(1, 4) : 0; changes > 0; changes--) {
+        const fields = { ...this.chooseChange(reserve), attempt: dice.pick([null, attempt]) };
+        this.at((when += gap()), () => this.change(requestId, fields));
+      }
       if (!reserve.autoConfirm && dice.chance(0.7)) order((at += gap()), 'confirm', attempt);
-      const cancels = dice.chance(0.5);
+      const cancels = dice.chance(isFickle ? 0.25 : 0.5);
       if (cancels) order((at += gap()), 'cancel', attempt);
       if (!dice.chance(cancels ? 0.75 : 0.2)) break;
       const moved = dice.chance(0.3) ? { address: { recipient: 'Cy', line1: '2 Example Street' } } : {};

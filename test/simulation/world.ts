@@ -13,6 +13,8 @@ const CHECKS = {
   6: 'promise 6, the past cannot undo the present',
   7: 'promise 7, the warehouse has the last word',
   8: 'promise 8, no locks',
+  9: 'promise 9, what has left is not sold again',
+  changes: 'the rules of amend and pause',
   matching: 'the rules of matching',
   packing: 'the rules of packing',
   progress: 'all work ends',
@@ -32,6 +34,10 @@ export class World {
   readonly partitions: number;
   /** No fault at all happens in a calm run, so more can be demanded of it. */
   readonly calm: boolean;
+  /** The pickers take other copies than the orders name. */
+  readonly substitutes: boolean;
+  /** The stock is graded, and spread over three warehouses. */
+  readonly varied: boolean;
   readonly counts: Partial<Record<Fault | Outcome, number>> = {};
   readonly violations: string[] = [];
   readonly downUntil: Record<Server, number> = { store: 0, log: 0, Redis: 0 };
@@ -47,6 +53,8 @@ export class World {
   ) {
     this.dice = new Dice(seed);
     this.calm = seed % 5 === 0;
+    this.substitutes = seed % 3 === 2;
+    this.varied = seed % 2 === 1;
     this.partitions = this.dice.between(2, 4);
     this.slowestHop = this.dice.pick([3, 10, 40]);
   }

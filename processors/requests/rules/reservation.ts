@@ -81,29 +81,33 @@ export function matchAgain({ request }: RequestContext, isbns: string[]): void {
   if (isbns.length > 0) request.toMatch = [...new Set([...request.toMatch, ...isbns])];
 }
 
-/** Waits for matching's other answers first, so that what a line lacks is certain. */
 export function askAgainIfDue(context: RequestContext): void {
   const { request } = context;
-  if (request.toMatch.length === 0 || request.awaitedMatches + request.awaitedSettlements > 0) return;
-  // A part that has lost a copy may yet ship another in its place.
-  const inDoubt = new Set(request.parts.flatMap((part) => part.lost.map(({ isbn }) => isbn)));
-  const isbns = new Set(request.toMatch);
-  if (request.toMatch.some((isbn) => inDoubt.has(isbn))) return;
-  request.toMatch = [];
-  const lines = request.lines.filter(({ isbn }) => isbns.has(isbn));
-  // A backorder also says what it no longer waits for.
-  for (const { isbn } of lines) isbns.delete(isbn);
-  const dropped = Array.from(isbns, (isbn) => emptied({ isbn, quantity: 0, named: [] }));
-  const mayWait =
-    request.terms.fill === 'backorder' && (request.state === 'backordered' || request.state === 'matching');
-  const asked = mayWait ? lines.concat(dropped) : lines.filter((line) => !isFilled(line));
-  if (asked.length === 0) return request.state === 'matching' ? conclude(context) : undefined;
-  if (request.state !== 'matching') {
+  if (request.toMatch.length === 0) return;
+  const asked = linesToAsk(request);
+  // Matching's other answers make certain what a line lacks, and a part that has lost a copy may yet ship another.
+  const isCertain =
+    request.awaitedMatches + request.awaitedSettlements === 0 &&
+    !request.parts.some((part) => part.lost.some(({ isbn }) => request.toMatch.includes(isbn)));
+  if (asked.length > 0 && request.state !== 'matching' && (isCertain || !hasParts(request))) {
     if (request.state !== 'backordered') request.deadline = null;
     request.retries = 0;
     context.enter('matching');
   }
-  ask(context, asked);
+  if (!isCertain) return;
+  request.toMatch = [];
+  if (asked.length > 0) ask(context, asked);
+  else if (request.state === 'matching') conclude(context);
+}
+
+function linesToAsk({ lines: all, toMatch, terms, state }: Request): RequestLine[] {
+  const isbns = new Set(toMatch);
+  const lines = all.filter(({ isbn }) => isbns.has(isbn));
+  const mayWait = terms.fill === 'backorder' && (state === 'backordered' || state === 'matching');
+  if (!mayWait) return lines.filter((line) => !isFilled(line));
+  // A backorder also says what it no longer waits for.
+  for (const { isbn } of lines) isbns.delete(isbn);
+  return lines.concat(Array.from(isbns, (isbn) => emptied({ isbn, quantity: 0, named: [] })));
 }
 
 /** Adds what matching gave. What a line no longer lacks goes back. */

@@ -11,6 +11,8 @@ const MOVES: Record<string, [from: string[], to: string]> = {
   restocked: [['shipped'], 'available'],
   restored: [['quarantined', 'written-off'], 'available'],
   'marked-defective': [['available'], 'available'],
+  moved: [['available'], 'available'],
+  regraded: [['available'], 'available'],
   'written-off': [['available', 'quarantined'], 'written-off'],
 };
 
@@ -18,14 +20,22 @@ export function attemptOf({ requestId, attempt }: { requestId: string | null; at
   return `${requestId}#${attempt}`;
 }
 
-export function poolOf({ isbn, condition, warehouse }: Pick<LogRow, 'isbn' | 'condition' | 'warehouse'>): string {
+export function levelOf({ isbn, condition, warehouse }: Pick<LogRow, 'isbn' | 'condition' | 'warehouse'>): string {
   return `${isbn}/${condition}/${warehouse}`;
+}
+
+export function poolOf(copy: Pick<LogRow, 'isbn' | 'condition' | 'warehouse'> & { grade?: string | null }): string {
+  return `${copy.isbn}/${copy.condition}${copy.grade ? `:${copy.grade}` : ''}/${copy.warehouse}`;
 }
 
 /** Where every copy is, going by log rows alone. */
 export class Ledger {
   /** The last row of each SN. */
   readonly copies = new Map<string, LogRow>();
+
+  private readonly returns = new Map<string, number>();
+  /** By attempt: the copies that it lost in exchanges. */
+  private readonly exchanged = new Map<string, Set<string>>();
 
   constructor(private readonly world: World) {}
 
@@ -43,13 +53,27 @@ export class Ledger {
     }
     world.check(3, row.sequence > (last?.sequence ?? 0), () => `the sequence of ${row.logId} does not rise`);
     this.copies.set(row.sn, row);
+    const isBack = row.movement === 'restocked' || (last?.reason === 'shipped-by-mistake' && row.operationId !== null);
+    if (isBack) this.returns.set(row.sn, this.returnsOf(row.sn) + 1);
+    if (row.movement === 'released' && row.reason === 'substituted') {
+      this.exchanged.set(attemptOf(row), this.exchangedBy(row).add(row.sn));
+    }
   }
 
-  /** Of one pool, or of all. */
-  free(pool?: string): LogRow[] {
+  returnsOf(sn: string): number {
+    return this.returns.get(sn) ?? 0;
+  }
+
+  exchangedBy(attempt: Parameters<typeof attemptOf>[0]): Set<string> {
+    return this.exchanged.get(attemptOf(attempt)) ?? new Set();
+  }
+
+  /** Of one level, or of all. */
+  free(level?: string): LogRow[] {
     const free: LogRow[] = [];
     for (const row of this.copies.values()) {
-      if (row.status === 'available' && (!pool || (pool.startsWith(row.isbn) && poolOf(row) === pool))) free.push(row);
+      if (row.status === 'available' && (!level || (level.startsWith(row.isbn) && levelOf(row) === level)))
+        free.push(row);
     }
     return free;
   }

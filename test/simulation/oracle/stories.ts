@@ -1,12 +1,15 @@
 // Judges the events of each request against the commands that upstream has sent so far.
 import type { Policy } from '../../../processors/requests/rules/context.js';
+import { groupBy, sumOf } from '../../../src/collections.js';
 import type { OutboundEvent } from '../../../src/contract/types.js';
-import type { SentOrder, Upstream } from '../upstream.js';
+import { warehousesOf, type SentLine, type SentOrder, type Upstream } from '../upstream.js';
 import type { World } from '../world.js';
 import { attemptOf, type Ledger } from './ledger.js';
+import { leastMissing } from './matches.js';
 
 export const UNDONE = ['cancelled', 'expired', 'rejected'];
 export const FINAL = [...UNDONE, 'shipped', 'partially-shipped'];
+const REFUSALS = ['command-refused', 'amend-failed', 'pause-failed'];
 
 /** Seven retries of a request that gives way each time, and the hops between them. */
 const LONGEST_MATCHING_MS = 15_000;
@@ -15,32 +18,43 @@ const PLAIN_MATCHING_MS = 3_000;
 
 type Attempt = { requestId: string; attempt: number };
 
+/** What the accepted commands of a request add up to. */
+interface Terms {
+  lines: SentLine[];
+  /** Several when re-outbounds without ids differ. */
+  recipients: string[];
+  paused: boolean;
+}
+
 export class Stories {
   /** Each request's events, without repeats. */
   readonly events = new Map<string, OutboundEvent[]>();
+  private readonly terms = new Map<string, Terms>();
 
   constructor(
     private readonly world: World,
     private readonly upstream: Upstream,
     private readonly policy: Policy,
     private readonly ledger: Ledger,
+    private readonly liveOrderOf: (attempt: Attempt) => string | undefined,
   ) {}
 
-  /** The commands for an attempt from the request's own source. */
+  /** The commands from the request's own source that may be for an attempt. */
   sent(command: SentOrder['command'], { requestId, attempt }: Attempt): SentOrder[] {
     const source = this.upstream.reserves.get(requestId)?.source;
-    return (this.upstream.commands as SentOrder[]).filter(
-      (sent) =>
-        sent.requestId === requestId && sent.command === command && sent.attempt === attempt && sent.source === source,
+    const isFor = (sent: SentOrder) =>
+      sent.everyAttempt ? (sent.attempt ?? 0) <= attempt : (sent.attempt ?? attempt) === attempt;
+    return (this.upstream.commandsOf.get(requestId) as SentOrder[]).filter(
+      (sent) => sent.command === command && isFor(sent) && sent.source === source,
     );
   }
 
-  recipientsOf({ requestId, attempt }: Attempt): string[] {
-    if (attempt <= 1) return [this.upstream.reserves.get(requestId)!.address.recipient.toLowerCase()];
-    const before = { requestId, attempt: attempt - 1 };
-    return this.sent('reoutbound', before).flatMap(
-      ({ address }) => address?.recipient.toLowerCase() ?? this.recipientsOf(before),
-    );
+  termsOf(requestId: string): Terms {
+    if (!this.terms.has(requestId)) {
+      const { lines, address } = this.upstream.reserves.get(requestId)!;
+      this.terms.set(requestId, { lines, recipients: [address.recipient.toLowerCase()], paused: false });
+    }
+    return this.terms.get(requestId)!;
   }
 
   onEvent(event: OutboundEvent): void {
@@ -54,64 +68,151 @@ export class Stories {
       return world.check(5, answerOf(first) === answerOf(event), () => `${eventId} was repeated with other content`);
     }
     world.check(3, event.version === story.length + 1, () => `${eventId} follows version ${story.length}`);
-    if (commandId !== null) {
-      const answers = story.filter((other) => other.commandId === commandId && other.type !== 'command-deferred');
-      const changed = answers.some((other) => [other.type, type].includes('command-refused') || other.type === type);
-      world.check(5, !changed, () => `command ${commandId} of ${requestId} got a second answer, ${type}`);
-    }
+    if (commandId !== null) this.onAnswer(event, story);
     world.count(reason === null ? type : `${type}: ${reason}`);
-    if (type === event.state)
-      this.onState(
-        event,
-        story.filter((other) => other.type === other.state),
-      );
+    const states = story.filter((other) => other.type === other.state);
+    if (type === event.state) this.onState(event, states);
     story.push(event);
+  }
+
+  private onAnswer(event: OutboundEvent, story: OutboundEvent[]): void {
+    const { world } = this;
+    const { requestId, type, commandId, version } = event;
+    const sentAs = (id: string | null) =>
+      this.upstream.commandsOf.get(requestId)?.find((sent) => id !== null && sent.commandId === id) as SentOrder;
+    const sent = sentAs(commandId);
+    const earlier = story.filter((other) => other.commandId === commandId);
+    const isChange = ['amend', 'pause', 'resume'].includes(sent?.command);
+    const changed = earlier.some(
+      (other) =>
+        other.type !== 'command-deferred' &&
+        (isChange || REFUSALS.includes(other.type) || REFUSALS.includes(type) || other.type === type),
+    );
+    world.check(5, !changed, () => `command ${commandId} of ${requestId} got a second answer, ${type}`);
+    if (earlier.length === 0 && sent?.ifVersion && type !== 'command-refused') {
+      world.check('changes', version === sent.ifVersion + 1, () => `${commandId} of ${requestId} was stale`);
+    }
+    if (type === 'matching' && sent?.command === 'reoutbound' && earlier[0]) {
+      const endsAll = (other: OutboundEvent) =>
+        sentAs(other.commandId)?.everyAttempt && story.find((it) => it.commandId === other.commandId) === other;
+      const cancel = story.slice(earlier[0].version).find((it) => endsAll(it) && !REFUSALS.includes(it.type));
+      world.check(6, !cancel, () => `${commandId} of ${requestId} outlived ${cancel!.commandId}`);
+    }
+    if (isChange && type === event.state) this.onChanged(event, sent, story);
+  }
+
+  private onChanged(event: OutboundEvent, { command, address, lines }: SentOrder, story: OutboundEvent[]): void {
+    const { world } = this;
+    const terms = this.termsOf(event.requestId);
+    const recipient = address?.recipient.toLowerCase();
+    world.count(`${command} accepted`);
+    if (command === 'pause' || (recipient && !terms.recipients.includes(recipient))) {
+      const order = this.liveOrderOf(event);
+      world.check('changes', !order, () => `the ${command} of ${attemptOf(event)} was accepted with ${order} open`);
+    }
+    if (command !== 'amend') return void (terms.paused = command === 'pause');
+
+    const before = story.findLast((other) => other.attempt === event.attempt && other.lines.length > 0);
+    for (const [isbn, wanted] of groupBy(lines ?? terms.lines, (line) => line.isbn)) {
+      const snsIn = (it?: OutboundEvent) => it?.lines.find((line) => line.isbn === isbn)?.sns ?? [];
+      if (wanted.some((line) => line.sns) || this.ledger.exchangedBy(event).size > 0) continue;
+      const had = snsIn(before).map((sn) => this.ledger.copies.get(sn)!);
+      // A backorder may have been given others since, which do as well.
+      const kept = snsIn(event).filter((sn) => before?.state === 'backordered' || snsIn(before).includes(sn));
+      const keepable = sumOf(wanted, ({ quantity }) => quantity) - leastMissing(wanted, had);
+      world.check('changes', kept.length >= keepable, () => `${attemptOf(event)} lost copies of ${isbn} that it kept`);
+    }
+    if (recipient) terms.recipients = [recipient];
+    if (lines) terms.lines = lines;
   }
 
   private onState(event: OutboundEvent, states: OutboundEvent[]): void {
     const { world } = this;
     const { requestId, attempt, state, reason } = event;
     const reserve = this.upstream.reserves.get(requestId)!;
+    const terms = this.termsOf(requestId);
     const last = states.at(-1);
     const became = (why: string) => () => `${attemptOf(event)} became ${state} ${why}`;
 
-    if (state === 'matching') {
+    if (state === 'matching' && last?.attempt !== attempt) {
       const follows = last ? UNDONE.includes(last.state) && attempt === last.attempt + 1 : attempt === 1;
       world.check(5, follows, became(`after ${last?.state}`));
-      const asked = attempt === 1 || this.sent('reoutbound', { requestId, attempt: attempt - 1 }).length > 0;
-      return world.check(6, asked, became('with no reoutbound for it'));
+      if (attempt === 1) return;
+      const asked = this.sent('reoutbound', { requestId, attempt: attempt - 1 });
+      terms.recipients = asked.flatMap(({ address }) => address?.recipient.toLowerCase() ?? terms.recipients);
+      return world.check(6, asked.length > 0, became('with no reoutbound for it'));
     }
     if (!last) return world.check(3, false, became('out of nowhere'));
     world.check(6, last.attempt === attempt && !FINAL.includes(last.state), became(`after ${last.state}`));
+    if (state === 'matching') world.check(5, !this.isPlain(event), became('again'));
     if (reason === 'requested') world.check(6, this.sent('cancel', event).length > 0, became('with no cancel for it'));
     if (state === 'pending-merge' && !reserve.autoConfirm) {
       world.check(6, this.sent('confirm', event).length > 0, became('with no confirm for it'));
     }
     if (state === 'expired') {
       const { holdMs, backorderMs } = this.policy.businessTypes.get(reserve.businessType)!;
-      world.check(6, event.at >= last.at + (last.state === 'reserved' ? holdMs : backorderMs), became('too early'));
+      const since = states.find((other) => other.attempt === attempt && other.state === last.state)!.at;
+      const asked = [reserve, ...this.sent('amend', event)].flatMap(({ holdUntil }) => holdUntil ?? []);
+      const earliest = last.state === 'reserved' ? Math.min(since + holdMs, ...asked) : since + backorderMs;
+      world.check(6, event.at >= earliest && !terms.paused, became('too early'));
     }
+    if (state === 'cancelling' || FINAL.includes(state)) terms.paused = false;
+    const goesOn = terms.paused && !['matching', 'backordered', 'reserved'].includes(state);
+    world.check('changes', terms.paused === Boolean(event.paused) && !goesOn, became('against its pauses'));
     if (world.calm && last.state === 'matching') {
       const limit = reserve.fill === 'all' ? LONGEST_MATCHING_MS : PLAIN_MATCHING_MS;
       world.check(8, event.at - last.at <= limit, became(`only after ${event.at - last.at} ms`));
     }
+    if (event.exchanges.some(({ by }) => by === null)) world.count('copy lost to another order');
+    else if (state === 'reserved' || state === 'shipped') this.onFilled(event);
     if (state === 'reserved') this.onReserved(event);
     if (FINAL.includes(state)) world.check(3, this.heldBy(event).length === 0, became('and still holds copies'));
   }
 
+  /** Nothing can have changed its copies. */
+  private isPlain(attempt: Attempt): boolean {
+    return this.ledger.exchangedBy(attempt).size === 0 && !this.sent('amend', attempt).some(({ lines }) => lines);
+  }
+
   private onReserved(event: OutboundEvent): void {
-    const { world } = this;
-    const { fill, lines } = this.upstream.reserves.get(event.requestId)!;
-    const told = event.lines.flatMap((line) => line.sns).sort();
-    const held = this.heldBy(event).sort();
-    world.check(1, told.join() === held.join(), () => `${attemptOf(event)} was told [${told}] and holds [${held}]`);
-    for (const { isbn, quantity, sns: named = [] } of lines) {
-      const { sns, shortage } = event.lines.find((line) => line.isbn === isbn)!;
+    const told = event.lines.flatMap((line) => line.sns);
+    const held = this.heldBy(event);
+    const isHeld = told.every((sn) => held.includes(sn) || this.ledger.exchangedBy(event).has(sn));
+    // What it gives back is still held when it says so.
+    const isAll = told.length === held.length || !this.isPlain(event);
+    this.world.check(1, isHeld && isAll, () => `${attemptOf(event)} was told [${told}] and holds [${held}]`);
+  }
+
+  private onFilled(event: OutboundEvent): void {
+    const { world, ledger } = this;
+    const reserve = this.upstream.reserves.get(event.requestId)!;
+    const wanted = groupBy(this.termsOf(event.requestId).lines, (line) => line.isbn);
+    const hasExchanged = ledger.exchangedBy(event).size > 0;
+    world.check('matching', event.lines.length === wanted.size, () => `${attemptOf(event)} has other books`);
+    for (const [isbn, lines] of wanted) {
+      const { sns = [], shortage, grades = [] } = event.lines.find((line) => line.isbn === isbn) ?? {};
+      const quantity = sumOf(lines, (line) => line.quantity);
+      const got = () => `${attemptOf(event)} got [${sns}] for ${JSON.stringify(lines)}`;
+      // What the warehouse shipped in place of a copy may be any of its book.
+      const isAsAsked = event.state === 'reserved' || !hasExchanged;
+      const named = isAsAsked ? lines.flatMap((line) => line.sns ?? []) : [];
       const whole = sns.length === quantity && named.every((sn) => sns.includes(sn));
-      const fits = whole || (fill === 'partial' && sns.length + (shortage?.missing ?? NaN) === quantity);
-      world.check('matching', fits, () => `${attemptOf(event)} got [${sns}] for ${quantity} of ${isbn}`);
+      const isShort = sns.length + (shortage?.missing ?? NaN) === quantity || (hasExchanged && sns.length < quantity);
+      world.check('matching', whole || (reserve.fill === 'partial' && isShort), got);
       if (!whole) world.count('partial fill');
+      const gradeOf = (sn: string) => grades.find((it) => it.sns.includes(sn))?.grade ?? null;
+      const copies = sns.map((sn) => ({ ...ledger.copies.get(sn)!, grade: gradeOf(sn) }));
+      world.check('matching', !isAsAsked || leastMissing(lines, copies) === quantity - sns.length, got);
     }
+    if (event.state !== 'reserved' || hasExchanged) return;
+    const copies = event.lines.flatMap((line) => line.sns.map((sn) => ledger.copies.get(sn)!));
+    const graded = event.lines.flatMap(({ grades }) => grades.flatMap(({ grade, sns }) => sns.map((sn) => sn + grade)));
+    const isTrue = copies.every(({ sn, grade }) => !grade || graded.includes(sn + grade));
+    world.check(3, isTrue, () => `${attemptOf(event)} was told other grades than its copies have`);
+    const warehouses = new Set(copies.map((copy) => copy.warehouse));
+    if (warehouses.size > 1) world.count('request from several warehouses');
+    const isAllowed = warehouses.size <= (reserve.split === false ? 1 : warehousesOf(reserve).length);
+    world.check('matching', isAllowed, () => `${attemptOf(event)} is split over [${[...warehouses]}]`);
   }
 
   private heldBy({ requestId, attempt }: Attempt): string[] {

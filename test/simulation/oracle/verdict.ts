@@ -9,7 +9,7 @@ import type { StoredDeadLetter } from '../../../src/engine/step.js';
 import { codec, type Servers } from '../cluster.js';
 import type { Upstream } from '../upstream.js';
 import type { World } from '../world.js';
-import { attemptOf, Ledger, poolOf } from './ledger.js';
+import { attemptOf, Ledger, levelOf, poolOf } from './ledger.js';
 import { UNDONE } from './stories.js';
 import type { Witness } from './witness.js';
 
@@ -27,6 +27,7 @@ export function judgeAtRest(evidence: Evidence): void {
   checkPublishing(evidence);
   checkStock(evidence, rows);
   checkShipments(evidence, rows);
+  checkDepartures(evidence, rows);
   checkCommands(evidence);
   checkOperations(evidence, rows);
   checkCallbacksAndBadRecords(evidence);
@@ -72,12 +73,12 @@ function checkStock(evidence: Evidence, rows: LogRow[]): void {
     world.check(3, isOver, () => `${_id} outlives its attempt`);
   }
 
-  const levels = new Map(published(evidence, 'levels').map((level) => [poolOf(level), level]));
+  const levels = new Map(published(evidence, 'levels').map((level) => [levelOf(level), level]));
   const pages = database.collection<Page>('pages');
   let pagesInUse = 0;
   for (const id of new Set([...rows.map(poolOf), ...database.collection('pools').keys()])) {
     const pool = database.collection<Pool>('pools').get(id);
-    const free = replayed.free(id).map((row) => row.sn);
+    const free = replayed.free().flatMap((row) => (poolOf(row) === id ? row.sn : []));
     const paged = pool?.pages.flatMap(({ number }) => pages.get(`${id}/${number}`)?.listings ?? []) ?? [];
     const snOf = (listing: string) => listing.slice(9).split('\n')[0]!;
     const listed = [...(pool?.head ?? []).map(snOf).filter((sn) => !database.holdOf.has(sn)), ...paged.map(snOf)];
@@ -86,9 +87,11 @@ function checkStock(evidence: Evidence, rows: LogRow[]): void {
       listed.sort().join() === free.sort().join(),
       () => `${id} lists [${listed}], and [${free}] are free`,
     );
-    const level = levels.get(id);
-    const isRight = (level?.available ?? 0) === free.length && !level?.backordered && !pool?.backorders.length;
-    world.check(3, isRight, () => `${id} has ${free.length} free, and its last level is ${JSON.stringify(level)}`);
+    const levelId = id.replace(/:\w+/, '');
+    const level = levels.get(levelId);
+    const available = replayed.free(levelId).length;
+    const isRight = (level?.available ?? 0) === available && !level?.backordered && !pool?.backorders.length;
+    world.check(3, isRight, () => `${levelId} has ${available} free, and its last level is ${JSON.stringify(level)}`);
     pagesInUse += pool?.pages.length ?? 0;
   }
   world.check(3, pages.size === pagesInUse, () => 'a page belongs to no pool');
@@ -109,7 +112,7 @@ function checkShipments({ world, database, platform, witness }: Evidence, rows: 
     .filter(({ movement }) => movement === 'shipped' || movement === 'quarantined')
     .map((row) => `${row.sn} ${row.movement} ${attemptOf(row)} ${row.packageId}`);
   const agree = happened.sort().join() === logged.sort().join();
-  world.check(7, agree, () => `the platform says [${happened}], and the log [${logged}]`);
+  world.check(7, agree || world.substitutes, () => `the platform says [${happened}], and the log [${logged}]`);
 
   const shipped = groupBy(
     rows.filter((row) => row.movement === 'shipped'),
@@ -126,22 +129,54 @@ function checkShipments({ world, database, platform, witness }: Evidence, rows: 
   }
 }
 
+/** Whichever copies the pickers took: each is recorded or flagged, and none is on sale unless it came back. */
+function checkDepartures({ world, database, platform, witness: { ledger } }: Evidence, rows: LogRow[]): void {
+  const flags = database.all<Flag>('flags').filter(({ reason }) => reason === 'foreign-sn');
+  const byPackage = groupBy(rows, (row) => row.packageId);
+  const departures = new Map<string, number>();
+  for (const { packageId, items, shipments } of platform.model.orders()) {
+    const left = shipments.flatMap(({ sns }) => sns);
+    const logged = (movement: string) => byPackage.get(packageId)?.filter((row) => row.movement === movement) ?? [];
+    const shipped = logged('shipped').map((row) => row.sn);
+    const flagged = flags.flatMap((flag) => (flag.packageId === packageId ? flag.sns : []));
+    const agree =
+      shipped.every((sn) => left.includes(sn)) && left.every((sn) => shipped.includes(sn) || flagged.includes(sn));
+    world.check(9, agree, () => `[${left}] left in ${packageId}, and the log says [${shipped}]`);
+    const isExplained = logged('quarantined').length <= items.length - shipped.length;
+    world.check(9, isExplained, () => `a copy of ${packageId} is in quarantine for no reason`);
+    // Only a copy that is not where the records have it can fail to fit.
+    const wasMoved = (sn: string) =>
+      rows.some((row) => row.sn === sn && row.operationId && row.movement !== 'received');
+    const unfit = left.filter((sn) => !shipped.includes(sn) && !wasMoved(sn));
+    world.check(9, !world.calm || unfit.length === 0, () => `[${unfit}] of ${packageId} were not exchanged`);
+    for (const sn of left) departures.set(sn, (departures.get(sn) ?? 0) + 1);
+  }
+  for (const [sn, count] of departures) {
+    const isOnSale = ledger.copies.get(sn)?.status === 'available';
+    world.check(9, !isOnSale || ledger.returnsOf(sn) >= count, () => `${sn} has left and is on sale`);
+  }
+}
+
 function checkCommands({ world, database, upstream, witness: { stories } }: Evidence): void {
   for (const { requestId, command, commandId, source, ...rest } of upstream.commands) {
     const request = database.collection<Request>('requests').get(requestId);
     const events = stories.events.get(requestId) ?? [];
     const answered = (type: string) => events.some((event) => event.type === type && event.commandId === commandId);
     const it = (what: string) => () => `${command} ${commandId} of ${requestId} ${what}`;
-    const remembered = request?.answers.some((answer) => answer.commandId === commandId);
-    world.check(4, remembered && request?.state !== 'unknown', it('left no trace'));
+    const answer = request?.answers.find((answer) => answer.commandId === commandId);
+    // Its reserve was refused.
+    if (request?.state === 'unknown' && events.some(({ reason }) => reason === 'hold-too-long')) continue;
+    world.check(4, answer && request?.state !== 'unknown', it('left no trace'));
     if (!request) continue;
+    if (command !== 'cancel') world.check(4, answer?.outcome !== 'deferred', it('waits for ever'));
     if (source !== upstream.reserves.get(requestId)!.source) {
       world.check(5, answered('command-refused'), it('came from another source and was not refused'));
     } else if ('metadata' in rest) {
       const isTheOne = Object.keys(rest.metadata).length === request.terms.metadata.length;
       world.check(5, isTheOne || answered('command-refused'), it('has other content and was not refused'));
     } else if (command === 'reoutbound' && rest.attempt === request.attempt) {
-      world.check(4, !UNDONE.includes(request.state), it('never started an attempt'));
+      const wasDropped = stories.sent('cancel', { requestId, attempt: request.attempt }).some((it) => it.everyAttempt);
+      world.check(4, !UNDONE.includes(request.state) || wasDropped, it('never started an attempt'));
     } else if (command === 'cancel' && rest.attempt === request.attempt && !UNDONE.includes(request.state)) {
       world.check(
         4,
@@ -200,6 +235,6 @@ function checkDuels({ world, upstream, witness }: Evidence): void {
     const events = rivals.flatMap((id) => witness.stories.events.get(id) ?? []);
     const isWon = events.some((event) => event.type === 'reserved');
     world.check(8, isWon, () => `${rivals.join(' and ')} both lost the last copies`);
-    if (isWon && rivals.every((id) => witness.contended.has(id))) world.count('duel won after contention');
+    if (isWon && rivals.every((id) => witness.matches.contended.has(id))) world.count('duel won after contention');
   }
 }

@@ -1,8 +1,11 @@
 import type { Behaviour } from '../../../local/simulator/behaviour.js';
 import { createMemoryPlatform, type MemoryPlatform } from '../../../local/simulator/memory-platform.js';
+import type { ShelfCopy } from '../../../local/simulator/picker.js';
 import type { CallbackRecord } from '../../../src/contract/types.js';
 import type { NewOrder, Platform, PlatformAnswer } from '../../../src/platform/platform.js';
+import { isbn } from '../../support/books.js';
 import type { Host } from '../host.js';
+import type { Ledger } from '../oracle/ledger.js';
 import { CALL_FAULTS, CANCEL_FAULTS, ORDER_FAULTS } from '../tally.js';
 import type { World } from '../world.js';
 
@@ -22,14 +25,25 @@ export class SimulatedPlatform {
   constructor(
     private readonly world: World,
     private readonly watcher: PlatformWatcher,
+    ledger: Ledger,
     private readonly callBack: (callback: CallbackRecord) => void,
   ) {
     this.model = createMemoryPlatform({
       now: () => world.now,
       random: world.dice.next,
       timeoutMs: PLATFORM_TIMEOUT_MS,
+      ...(world.substitutes && { shelf: (isbns) => this.shelf(ledger, isbns) }),
       sleep: (milliseconds) => new Promise((resolve) => world.scheduler.after(milliseconds, resolve)),
     });
+  }
+
+  /** In a run with faults, a few copies stand among another book's. */
+  private shelf(ledger: Ledger, isbns: string[]): ShelfCopy[] {
+    const isMisplaced = (sn: string) => !this.world.calm && this.world.seed % 4 === 0 && sn.endsWith('7');
+    return [...ledger.copies.values()]
+      .filter(({ status }) => status !== 'written-off')
+      .map((row) => ({ ...row, isbn: isMisplaced(row.sn) ? isbn(1) : row.isbn, returns: ledger.returnsOf(row.sn) }))
+      .filter((copy) => isbns.includes(copy.isbn));
   }
 
   connect(host: Host): Platform {
@@ -62,7 +76,8 @@ export class SimulatedPlatform {
       Object.fromEntries(faults.flatMap((fault) => (fault ? [[fault, fault === 'outage' || 1]] : [])));
     if (!orders.has(packageId)) {
       const pace = { shipAfterMs: world.dice.pick([50, 1_000, 4_000]), lateMs: world.dice.pick([300, 2_500]) };
-      orders.set(packageId, { ...pace, ...certain(ORDER_FAULTS.filter(strikes(0.1))) });
+      const substitute = world.substitutes ? world.dice.pick([0, 0.3, 1]) : 0;
+      orders.set(packageId, { ...pace, substitute, ...certain(ORDER_FAULTS.filter(strikes(0.1))) });
     }
     const ofCancel = kind === 'cancel' ? CANCEL_FAULTS.find(strikes(0.25)) : undefined;
     return { ...orders.get(packageId), ...certain([ofCancel, CALL_FAULTS.find(strikes(0.05))]) };
