@@ -1,7 +1,7 @@
 // A request in words.
 import type { RequestView } from '../../processors/requests/index.js';
 import { sumOf } from '../../src/collections.js';
-import type { EventLine } from '../../src/contract/types.js';
+import type { EventLine, Exchange } from '../../src/contract/types.js';
 import { counted } from './output.js';
 
 const SNS_SHOWN = 8;
@@ -59,8 +59,8 @@ export function describeRequest(view: RequestView): string[] {
     ...section('Missing from the shipment', view.missingSns),
     ...section(
       'Timeline',
-      view.timeline.map(({ at, attempt, type, command, reason, detail }) =>
-        joined(at, `#${attempt}`, type, command, reason, detail),
+      view.timeline.map(({ at, attempt, type, command, reason, detail, exchanges }) =>
+        joined(at, `#${attempt}`, type, command, reason, detail, abridged(exchanges.map(describeExchange))),
       ),
     ),
     ...section(
@@ -83,6 +83,10 @@ function describeLine({ isbn, quantity, sns, shortage }: EventLine): string {
     shortage && `${shortage.missing} ${shortage.reason}`,
     abridged(refused ?? []),
   );
+}
+
+function describeExchange({ sn, by }: Exchange): string {
+  return by ? `${by} in place of ${sn}` : `${sn} is gone`;
 }
 
 function abridged(items: string[]): string {

@@ -1,7 +1,7 @@
 // What waits for a person, each with the action that resolves it.
 /* global confirm */
 import { get, post } from './api.js';
-import { badge, byId, h, link, number, show, text, time, toast } from './dom.js';
+import { badge, byId, h, link, links, number, show, text, time, toast } from './dom.js';
 
 /** The actions under way. Their buttons stay disabled when the list is drawn again. */
 const pending = new Set();
@@ -63,8 +63,8 @@ const KINDS = {
   },
   flags: {
     title: 'Flagged callbacks',
-    row: ({ id, at, packageId, reason, detail }) =>
-      row(h('b', reason), [link(packageId), text(detail)], at, button('Resolve', 'flags/resolve', id)),
+    row: ({ id, at, packageId, reason, detail, sns }) =>
+      row(h('b', reason), [link(packageId), links(sns), text(detail)], at, button('Resolve', 'flags/resolve', id)),
   },
   stuck: {
     title: 'Stuck requests',

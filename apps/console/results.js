@@ -34,7 +34,7 @@ function requestCard(request) {
 }
 
 function copyCard({ sn, isbn, status, condition, warehouse, supplier, holder, life }) {
-  const movementStep = ({ at, movement, requestId, attempt, packageId, reason }) =>
+  const movementStep = ({ at, movement, requestId, attempt, packageId, reason, exchangedWith }) =>
     step(
       at,
       toneOf(movement),
@@ -43,6 +43,7 @@ function copyCard({ sn, isbn, status, condition, warehouse, supplier, holder, li
       attempt > 1 && `attempt ${attempt}`,
       link(packageId),
       text(reason),
+      exchangedWith && ['exchanged with ', link(exchangedWith)],
     );
   return card(
     'Copy',

@@ -12,8 +12,10 @@ export const step = (at, tone, title, ...notes) =>
     time(at),
   );
 
-function eventStep({ at, type, command, reason, detail }) {
-  return step(at, toneOf(type), type, command, text(reason), text(detail));
+const exchangeNote = ({ sn, by }) => (by ? [link(by), ' in place of ', link(sn)] : [link(sn), ' is gone']);
+
+function eventStep({ at, type, command, reason, detail, exchanges }) {
+  return step(at, toneOf(type), type, command, text(reason), text(detail), ...exchanges.map(exchangeNote));
 }
 
 function compensationStep({ at, action, copies, packageId, cause, outcome }) {

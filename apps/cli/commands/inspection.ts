@@ -87,6 +87,7 @@ function describeTrace({ sn, isbn, status, holder, warehouse, condition, supplie
         event.carrier,
         event.trackingNumber,
         event.reason,
+        event.exchangedWith && `exchanged with ${event.exchangedWith}`,
       ).trimEnd(),
     ),
   ];

@@ -51,7 +51,10 @@ async function readAttention(deployment: Deployment) {
   ]);
   return {
     deadLetters,
-    flags: { ...flags, items: flags.items.map(({ callback, sns, ...flag }) => flag) },
+    flags: {
+      ...flags,
+      items: flags.items.map(({ callback, sns, ...flag }) => ({ ...flag, sns: sns.slice(0, ITEMS_SHOWN) })),
+    },
     quarantine: { count: quarantine.count, items: quarantine.oldest },
     stuck: { count: stuck.count, items: stuck.oldest },
     audit,
