@@ -2,7 +2,7 @@
 import { allot } from '../../../src/allot.js';
 import { groupBy, required, sumOf } from '../../../src/collections.js';
 import type { Copies, EventLine } from '../../../src/contract/types.js';
-import { wasUndone, type Request, type RequestLine, type Terms } from '../request.js';
+import { wasUndone, type Part, type Request, type RequestLine, type Terms } from '../request.js';
 
 export interface PlacedCopy {
   isbn: string;
@@ -83,17 +83,33 @@ export function hasUnpacked({ lines, parts }: Request): boolean {
 }
 
 export function unpackedCopies({ lines, parts, terms }: Request): PlacedCopy[] {
-  const packed = new Set(parts.flatMap((part) => snsIn(part.copies)));
-  return copiesOf(lines, terms).filter(({ sn }) => !packed.has(sn));
+  const isPacked = onceEach(parts.flatMap((part) => snsIn(part.copies)));
+  return copiesOf(lines, terms).filter(({ sn }) => !isPacked(sn));
+}
+
+/** Says yes once for each SN given. A line lists an SN twice if it came back after it was released or found missing. */
+function onceEach(sns: string[]): (sn: string) => boolean {
+  const rest = groupBy(sns, (sn) => sn);
+  return (sn) => rest.get(sn)?.pop() !== undefined;
+}
+
+/** The copies of a part that are held for it or have left for it. */
+export function keptIn({ status, copies, missing }: Part): string[] {
+  if (status === 'released') return [];
+  const isMissing = onceEach(missing);
+  return snsIn(copies).filter((sn) => !isMissing(sn));
 }
 
 /** The lines as users see them: one for each book, with the copies that are held for the request or have left for it. */
 export function visibleLines({ state, lines, parts }: Request): EventLine[] {
-  const gone = new Set(parts.flatMap((part) => (part.status === 'released' ? snsIn(part.copies) : part.missing)));
-  const undone = wasUndone(state);
-  const keep = (sns: string[]) => (undone ? [] : gone.size > 0 ? sns.filter((sn) => !gone.has(sn)) : sns);
+  const gone = parts.flatMap((part) => (part.status === 'released' ? snsIn(part.copies) : part.missing));
+  const keeper = () => {
+    const isGone = onceEach(gone);
+    return (sns: string[]) => (wasUndone(state) ? [] : gone.length > 0 ? sns.filter((sn) => !isGone(sn)) : sns);
+  };
+  const [keep, keepGraded] = [keeper(), keeper()];
   const visible = lines.map(({ isbn, quantity, sns, origins, shortage }): EventLine => {
-    const grades = origins?.flatMap(({ grade, sns }) => (grade === null ? [] : { grade, sns: keep(sns) })) ?? [];
+    const grades = origins?.flatMap(({ grade, sns }) => (grade === null ? [] : { grade, sns: keepGraded(sns) })) ?? [];
     return { isbn, quantity, sns: keep(sns), shortage, grades };
   });
   if (!lines.some((line) => line.grades ?? line.origins)) return visible;

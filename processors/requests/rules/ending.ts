@@ -45,13 +45,15 @@ export function releaseUnpacked(context: RequestContext, reason: string): void {
   const unsure = awaitedMatches > 0 || (terms.fill === 'backorder' && rounds > 0);
   const groups = context.byPartition(unsure ? lines : lines.filter((line) => line.sns.length > 0));
   if (groups.length === 0) return;
-  const packed = new Set(parts.flatMap((part) => snsIn(part.copies)));
+  // To matching, an SN that has left stands for the copy that took its place.
+  const left = new Set(parts.flatMap((part) => part.left));
+  const packed = new Set(parts.filter(isTravelling).flatMap((part) => snsIn(part.copies).filter((sn) => !left.has(sn))));
   for (const { key, items } of groups) {
     const atMost = sumOf(items, (line) => line.quantity);
     const except = packed.size > 0 ? snsIn(items).filter((sn) => packed.has(sn)) : [];
     context.settle(key, { kind: 'Release', ...context.attemptRef, sns: null, except, atMost, reason });
   }
-  const copies = sumOf(lines, (line) => line.sns.length) - packed.size;
+  const copies = snsIn(lines).length - sumOf(parts, (part) => snsIn(part.copies).length);
   context.compensate({ action: 'release-copies', cause: reason, part: null, packageId: null, copies });
 }
 

@@ -2,7 +2,7 @@
 import { sumOf } from '../../../src/collections.js';
 import type { Request, RequestState } from '../request.js';
 import type { NoticeFields } from './context.js';
-import { snsIn } from './copies.js';
+import { keptIn } from './copies.js';
 
 /** Null while matching has yet to record the last shipment. */
 export function stateOfParts(request: Request): { state: RequestState; fields: NoticeFields } | null {
@@ -26,5 +26,5 @@ export function hasMissing({ parts }: Request): boolean {
 }
 
 export function copiesLeft({ parts }: Request): number {
-  return sumOf(parts, (part) => (part.status === 'shipped' ? snsIn(part.copies).length - part.missing.length : 0));
+  return sumOf(parts, (part) => (part.status === 'shipped' ? keptIn(part).length : 0));
 }

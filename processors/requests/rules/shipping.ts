@@ -3,7 +3,7 @@ import { required } from '../../../src/collections.js';
 import type { Exchange, Exchanged, Settled } from '../../../src/contract/types.js';
 import { hasLeft, isTravelling, lackOf, type Part, type RequestLine } from '../request.js';
 import type { RequestContext } from './context.js';
-import { copiesByIsbn, copiesOf, snsIn, takesGrade, withCopies, type PlacedCopy } from './copies.js';
+import { copiesByIsbn, copiesOf, keptIn, snsIn, takesGrade, withCopies, type PlacedCopy } from './copies.js';
 import { SUBSTITUTED } from './events.js';
 import { partAt, recall, updatePart } from './fulfilment.js';
 import { matchAgain } from './reservation.js';
@@ -93,7 +93,7 @@ export function onExchanged(context: RequestContext, { swaps }: Exchanged): void
   const { terms, change } = request;
   const lines = request.lines.concat(change?.added ?? []);
   const lineOf = new Map(lines.flatMap((line) => line.sns.map((sn) => [sn, line])));
-  const partOf = new Map(request.parts.flatMap((part, index) => snsIn(part.copies).map((sn) => [sn, index])));
+  const partOf = new Map(request.parts.flatMap((part, index) => keptIn(part).map((sn) => [sn, index])));
   const edits = new Map<RequestLine, Edits>();
   const partEdits = new Map<number, Edits>();
   const exchanges: Exchange[] = [];
@@ -110,7 +110,7 @@ export function onExchanged(context: RequestContext, { swaps }: Exchanged): void
     const lacking = refilled < 0 ? [] : request.lines.filter(hasRoom);
     const line = lineOf.get(sn) ?? lacking.find((line) => takesGrade(line, by?.grade ?? null)) ?? lacking[0];
     // A copy that is being released takes its replacement with it.
-    if (!line || (part ? part.status === 'released' : request.ending)) continue;
+    if (!line || (!part && request.ending)) continue;
 
     const isFinal = left || part?.status === 'shipped' || (by !== null && part?.left.includes(by.sn));
     const suits =
@@ -159,12 +159,10 @@ function editsOf<Key>(all: Map<Key, Edits>, key: Key): Edits {
 }
 
 function applied<Copy extends { sn: string }>(edits: Edits, copies: Copy[]): (Copy | PlacedCopy)[] {
-  const present = new Set(copies.map(({ sn }) => sn));
-  const refills = [...edits].flatMap(([sn, by]) => (present.has(sn) ? [] : (by ?? [])));
-  return [
-    ...copies.flatMap<Copy | PlacedCopy>((copy) => (edits.has(copy.sn) ? (edits.get(copy.sn) ?? []) : copy)),
-    ...refills,
-  ];
+  const rest = new Map(edits);
+  const edited = copies.flatMap<Copy | PlacedCopy>((copy) => (rest.delete(copy.sn) ? (edits.get(copy.sn) ?? []) : copy));
+  // These take the places of copies that were lost earlier.
+  return edited.concat([...rest.values()].flatMap((by) => by ?? []));
 }
 
 function flagGrade(

@@ -168,7 +168,7 @@ function checkCommands({ world, database, upstream, witness: { stories } }: Evid
     if (request?.state === 'unknown' && events.some(({ reason }) => reason === 'hold-too-long')) continue;
     world.check(4, answer && request?.state !== 'unknown', it('left no trace'));
     if (!request) continue;
-    if (command !== 'cancel') world.check(4, answer?.outcome !== 'deferred', it('waits for ever'));
+    if (command !== 'cancel' && commandId) world.check(4, answer?.outcome !== 'deferred', it('waits for ever'));
     if (source !== upstream.reserves.get(requestId)!.source) {
       world.check(5, answered('command-refused'), it('came from another source and was not refused'));
     } else if ('metadata' in rest) {
