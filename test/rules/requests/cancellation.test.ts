@@ -2,7 +2,6 @@ import { expect } from 'chai';
 import { INTENT_LIMIT } from '../../../processors/requests/rules/commands.js';
 import { BOOK, OTHER_BOOK, given, Story } from './given.js';
 
-const kinds = (story) => story.out.filter(({ to }) => to !== 'events').map(({ value }) => value.kind);
 const saga = (story) =>
   story.request.compensations.map(({ action, cause, outcome }) => `${action} ${cause} ${outcome}`);
 
@@ -16,21 +15,21 @@ function inTwoPackages() {
 describe('cancelling', () => {
   it('while matching releases in every partition, also those that have not answered', () => {
     const story = given.matching().command('cancel');
-    expect(kinds(story)).to.deep.equal(['Release', 'Release']);
+    expect(story.kinds).to.deep.equal(['Release', 'Release']);
     expect(story.matching().types).to.deep.equal(['cancelled']);
   });
 
   it('in an open package releases only once packing has taken the part out', () => {
     const story = given['pending-merge']().command('cancel');
-    expect(kinds(story)).to.deep.equal(['Withdraw']);
-    expect(kinds(story.part('Withdrawn'))).to.deep.equal(['Release', 'Release']);
+    expect(story.kinds).to.deep.equal(['Withdraw']);
+    expect(story.part('Withdrawn').kinds).to.deep.equal(['Release', 'Release']);
     expect(story.matching().state).to.equal('cancelled');
     expect(saga(story)).to.deep.equal(['withdraw-from-package requested done', 'release-copies requested done']);
   });
 
   it('follows a package that was sealed first to dispatch', () => {
     const story = given['pending-merge']().command('cancel').part('Packed');
-    expect(kinds(story)).to.deep.equal(['CancelOrder']);
+    expect(story.kinds).to.deep.equal(['CancelOrder']);
     expect(story.part('Ordered').out).to.deep.equal([]);
     expect(story.part('OrderCancelled').matching().state).to.equal('cancelled');
     expect(saga(story)[0]).to.equal('withdraw-from-package requested overtaken');
@@ -44,7 +43,7 @@ describe('cancelling', () => {
       detail: 'picking-started',
       commandId: 'first cancel',
     });
-    expect(kinds(story)).to.deep.equal([]);
+    expect(story.kinds).to.deep.equal([]);
     expect(story.ship().matching().types).to.deep.equal(['shipped']);
   });
 
@@ -83,7 +82,7 @@ describe('cancelling', () => {
   it("for another request's sake repacks this one with the same SNs", () => {
     const story = given.ordered().part('OrderCancelled');
     expect(story.events[0]).to.include({ type: 'pending-merge', reason: 'package-cancelled' });
-    expect(kinds(story)).to.deep.equal(['Pack']);
+    expect(story.kinds).to.deep.equal(['Pack']);
     expect(story.sent('packing')[0].content).to.deep.include({
       round: 2,
       copies: [
@@ -106,7 +105,7 @@ describe('cancelling', () => {
   ]) {
     it(`by the platform (${reason}) undoes the other packages too`, () => {
       const story = inTwoPackages().part('OrderCancelled', { cause }, 0);
-      expect(kinds(story)).to.deep.equal(['Release', 'CancelOrder']);
+      expect(story.kinds).to.deep.equal(['Release', 'CancelOrder']);
       expect(story.part('OrderCancelled', {}, 1).matching().events[0]).to.include({ type: 'cancelled', reason });
     });
   }
@@ -126,7 +125,7 @@ describe('commands out of order', () => {
     const story = new Story().command('cancel');
     expect(story.request.dueAt).to.equal(null);
     story.reserve({ autoConfirm: true });
-    expect([story.state, kinds(story)]).to.deep.equal(['cancelled', []]);
+    expect([story.state, story.kinds]).to.deep.equal(['cancelled', []]);
   });
 
   it("another team's early cancel does not touch the request", () => {

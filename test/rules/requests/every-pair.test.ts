@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { REQUEST_STATES } from '../../../processors/requests/request.js';
-import { given } from './given.js';
+import { given, MOVED } from './given.js';
 
 const WAITS = 'command-deferred';
 /** The command is answered by the present state's event, published again. */
@@ -8,49 +8,56 @@ const DONE = 'done';
 const refused = (reason) => `command-refused ${reason}`;
 const [ENDED, SHIPPED, REUSED] = ['attempt-ended', 'already-shipped', 'request-id-reused'].map(refused);
 const TOO_LATE = 'cancel-failed already-shipped';
+const CANCELLING = 'cancelling requested';
+/** It waits, and has asked for its part back. */
+const RECALLS = 'recalls';
 
 // prettier-ignore
 const FIRST_EVENT = {
-  //                   reserve with other content, confirm, cancel, reoutbound
-  unknown:             ['matching', WAITS,           WAITS,                  WAITS],
-  matching:            [REUSED,     WAITS,           'cancelling requested', WAITS],
-  backordered:         [REUSED,     WAITS,           'cancelling requested', WAITS],
-  reserved:            [REUSED,     'pending-merge', 'cancelling requested', WAITS],
-  'pending-merge':     [REUSED,     DONE,            'cancelling requested', WAITS],
-  packed:              [REUSED,     DONE,            'cancelling requested', WAITS],
-  ordered:             [REUSED,     DONE,            'cancelling requested', WAITS],
-  cancelling:          [REUSED,     DONE,            DONE,                   WAITS],
-  shipped:             [REUSED,     DONE,            TOO_LATE,               SHIPPED],
-  'partially-shipped': [REUSED,     DONE,            TOO_LATE,               SHIPPED],
-  cancelled:           [REUSED,     ENDED,           DONE,                   'matching'],
-  expired:             [REUSED,     ENDED,           ENDED,                  'matching'],
-  rejected:            [REUSED,     ENDED,           ENDED,                  'matching'],
+  //                   reserve with other content, confirm, cancel, reoutbound, amend, pause, resume
+  unknown:             ['matching', WAITS,           WAITS,      WAITS,      WAITS,         WAITS,         WAITS],
+  matching:            [REUSED,     WAITS,           CANCELLING, WAITS,      WAITS,         WAITS,         WAITS],
+  backordered:         [REUSED,     WAITS,           CANCELLING, WAITS,      'backordered', 'backordered', DONE],
+  reserved:            [REUSED,     'pending-merge', CANCELLING, WAITS,      'reserved',    'reserved',    DONE],
+  'pending-merge':     [REUSED,     DONE,            CANCELLING, WAITS,      RECALLS,       RECALLS,       DONE],
+  packed:              [REUSED,     DONE,            CANCELLING, WAITS,      RECALLS,       RECALLS,       DONE],
+  ordered:             [REUSED,     DONE,            CANCELLING, WAITS,      RECALLS,       RECALLS,       DONE],
+  cancelling:          [REUSED,     DONE,            DONE,       WAITS,      WAITS,         WAITS,         WAITS],
+  shipped:             [REUSED,     DONE,            TOO_LATE,   SHIPPED,    SHIPPED,       SHIPPED,       SHIPPED],
+  'partially-shipped': [REUSED,     DONE,            TOO_LATE,   SHIPPED,    SHIPPED,       SHIPPED,       SHIPPED],
+  cancelled:           [REUSED,     ENDED,           DONE,       'matching', ENDED,         ENDED,         ENDED],
+  expired:             [REUSED,     ENDED,           ENDED,      'matching', ENDED,         ENDED,         ENDED],
+  rejected:            [REUSED,     ENDED,           ENDED,      'matching', ENDED,         ENDED,         ENDED],
+  paused:              [REUSED,     WAITS,           CANCELLING, WAITS,      'reserved',    DONE,          'reserved'],
+  amending:            [REUSED,     DONE,            WAITS,      WAITS,      WAITS,         WAITS,         WAITS],
 };
 
-const COMMANDS = ['reserve', 'confirm', 'cancel', 'reoutbound'];
-const send = (story, command, attempt = 1) =>
+const COMMANDS = ['reserve', 'confirm', 'cancel', 'reoutbound', 'amend', 'pause', 'resume'];
+const send = (story, command, attempt = 1, fields = {}) =>
   command === 'reserve'
     ? story.reserve({ metadata: { other: 'content' }, commandId: 'c' })
-    : story.command(command, attempt, { commandId: 'c' });
+    : story.command(command, attempt, { commandId: 'c', ...(command === 'amend' && { address: MOVED }), ...fields });
 const toProcessors = (story) => story.out.filter(({ to }) => to !== 'events');
 
 describe('every pair of state and command', () => {
-  for (const state of REQUEST_STATES) {
+  for (const state of [...REQUEST_STATES, 'paused', 'amending']) {
     COMMANDS.forEach((command, column) => {
       const expected = FIRST_EVENT[state][column];
 
       it(`${state} + ${command}: ${expected}`, () => {
         const story = given[state]();
-        expect(story.state).to.equal(state);
+        const before = story.state;
+        expect(before).to.equal({ paused: 'reserved', amending: 'ordered' }[state] ?? state);
         const announced = story.request?.announcement;
         const [event, ...more] = send(story, command).events;
         expect(more).to.deep.equal([]);
 
-        if (expected === DONE) expect(event).to.include({ type: state, version: announced.version });
-        else expect([event.type, event.reason].filter(Boolean).join(' ')).to.equal(expected);
-        const moves = REQUEST_STATES.includes(expected.split(' ')[0]);
-        expect(story.state).to.equal(moves ? event.type : state);
-        expect(toProcessors(story).length > 0).to.equal(moves);
+        const told = expected === RECALLS ? WAITS : expected;
+        if (told === DONE) expect(event).to.include({ type: before, version: announced.version, inReplyTo: 'c' });
+        else expect([event.type, event.reason].filter(Boolean).join(' ')).to.equal(told);
+        const moves = REQUEST_STATES.includes(told.split(' ')[0]) && told !== before;
+        expect(story.state).to.equal(moves ? event.type : before);
+        expect(toProcessors(story).length > 0).to.equal(moves || expected === RECALLS);
       });
 
       it(`${state} + ${command} twice: the same answer, and nothing more happens`, () => {
@@ -82,7 +89,7 @@ describe('every pair of state and command', () => {
       });
 
       it(`${state} + ${command} from another source: refused, and told nothing of the request`, () => {
-        const story = given[state]().command(command, 1, { source: 'other team' });
+        const story = send(given[state](), command, 1, { source: 'other team' });
         expect(story.state).to.equal(state);
         expect(story.out).to.have.length(1);
         expect(story.events[0]).to.deep.include({

@@ -7,6 +7,8 @@ import { newIsbn, reserve } from '../../support/books.js';
 export const [BOOK, OTHER_BOOK] = [newIsbn(0), newIsbn(1)];
 export const RESERVE = reserve('r', { [BOOK]: 2, [OTHER_BOOK]: 1 });
 
+export const MOVED = { ...RESERVE.address, line1: '2 Other Street' };
+
 const policy = {
   defaultWarehouse: 'main',
   grades: DEFAULT_GRADES,
@@ -61,6 +63,15 @@ export class Story {
 
   command(command, attempt = 1, fields = {}) {
     return this.when(parseCommand({ command, requestId: 'r', attempt, ...fields }));
+  }
+
+  /** An amend, a pause or a resume, under a new id. */
+  change(command, fields = {}) {
+    return this.command(command, null, { commandId: `${command} ${this.request.version}`, ...fields });
+  }
+
+  get kinds() {
+    return this.out.filter(({ to }) => to !== 'events').map(({ value }) => value.kind);
   }
 
   /** Answers what matching was asked, or its first so many messages. `short` gives a reason by ISBN. */
@@ -120,7 +131,7 @@ function matched({ isbn, quantity, grades }, reason, from = 0) {
 
 const SHORT = { short: { [OTHER_BOOK]: 'out-of-stock' } };
 
-/** A request in each state, at attempt 1. */
+/** A request in each state, at attempt 1, and in two conditions that have no state of their own. */
 export const given = {
   unknown: () => new Story(),
   matching: () => new Story().reserve().matching({ count: 1 }),
@@ -139,4 +150,6 @@ export const given = {
   cancelled: () => given.reserved().command('cancel', 1, { commandId: 'first cancel' }).matching(),
   expired: () => given.reserved().timer().matching(),
   rejected: () => new Story().reserve().matching(SHORT).matching(),
+  paused: () => given.reserved().change('pause'),
+  amending: () => given.ordered().change('amend', { address: MOVED }),
 };

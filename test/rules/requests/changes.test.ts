@@ -1,0 +1,149 @@
+import { expect } from 'chai';
+import { PURCHASE } from '../../../src/business-types.js';
+import { newIsbn } from '../../support/books.js';
+import { BOOK, given, MOVED, OTHER_BOOK, Story } from './given.js';
+
+const THIRD_BOOK = newIsbn(2);
+const ALL = [`${BOOK}-1`, `${BOOK}-2`, `${OTHER_BOOK}-1`];
+const linesOf = (quantities) => Object.entries(quantities).map(([isbn, quantity]) => ({ isbn, quantity }));
+const snsOf = (lines) => lines.flatMap(({ sns }) => sns);
+const answers = (story) => story.events.map(({ type, reason }) => [type, reason].filter(Boolean).join(' '));
+
+describe('amending', () => {
+  it('orders the same copies again for a new address, once the platform has cancelled', () => {
+    const story = given.amending();
+    expect(story.kinds).to.deep.equal(['CancelOrder']);
+    expect(story.request.address.line1).to.not.equal(MOVED.line1);
+    const [pack] = story.part('OrderCancelled').sent('packing');
+    expect(story.kinds).to.deep.equal(['Pack']);
+    expect([pack.address.line1, snsOf(pack.content.copies)]).to.deep.equal([MOVED.line1, ALL]);
+    expect(story.events[0]).to.include({ command: 'amend', attempt: 1 });
+    expect(snsOf(story.events[0].lines)).to.deep.equal(ALL);
+  });
+
+  it('withdraws a part under the key that it was packed with', () => {
+    const story = given['pending-merge']();
+    const [first] = story.sent('packing');
+    expect(story.change('amend', { address: MOVED }).sent('packing')[0].destinationKey).to.equal(first.destinationKey);
+    const [second] = story.part('Withdrawn').sent('packing');
+    expect(second.destinationKey).to.not.equal(first.destinationKey);
+    expect(story.command('cancel').sent('packing')[0].destinationKey).to.equal(second.destinationKey);
+  });
+
+  it('keeps, adds and drops copies, and releases none before the added ones are certain', () => {
+    const story = given.reserved().change('amend', { lines: linesOf({ [BOOK]: 1, [THIRD_BOOK]: 1 }) });
+    expect(story.kinds).to.deep.equal(['Match']);
+    story.matching({ count: 1 });
+    expect(snsOf(story.events[0].lines)).to.deep.equal([`${BOOK}-1`, `${THIRD_BOOK}-1`]);
+    expect(snsOf(story.sent('matching'))).to.have.members([`${BOOK}-2`, `${OTHER_BOOK}-1`]);
+  });
+
+  it('changes nothing, the address included, when an added book is short', () => {
+    const story = given.ordered();
+    const { lines, address, parts } = story.request;
+    story.change('amend', { address: MOVED, lines: linesOf({ [BOOK]: 3, [THIRD_BOOK]: 1 }) });
+    story.matching({ short: { [THIRD_BOOK]: 'out-of-stock' } });
+    expect(answers(story)).to.deep.equal(['amend-failed out-of-stock']);
+    expect(story.request).to.deep.include({ lines, address, parts, state: 'ordered' });
+    expect(story.sent('dispatch')).to.deep.equal([]);
+  });
+
+  it('never says reserved while a backorder waits for what was added', () => {
+    const short = { short: { [THIRD_BOOK]: 'out-of-stock' } };
+    const story = new Story().reserve({ fill: 'backorder' }).matching();
+    story.change('amend', { lines: linesOf({ [BOOK]: 2, [THIRD_BOOK]: 1 }) });
+    const states = [1, 2, 3].flatMap(() => story.matching(short).types);
+    expect(states).to.deep.equal(['matching', 'backordered']);
+  });
+
+  it('moves the end of the hold, within the limit of the business type', () => {
+    const story = given.reserved();
+    expect(story.change('amend', { holdUntil: 5_000 }).request.dueAt).to.equal(5_000);
+    story.change('amend', { holdUntil: story.now + PURCHASE.longestHoldMs + 1 });
+    expect([answers(story), story.request.dueAt]).to.deep.equal([['command-refused hold-too-long'], 5_000]);
+  });
+
+  it('seals the package of an express request, without taking it out', () => {
+    expect(given['pending-merge']().change('amend', { express: true }).kinds).to.deep.equal(['Hasten']);
+    const story = new Story().reserve({ express: true, autoConfirm: true }).matching();
+    expect(story.sent('packing')[0].windowMs).to.equal(0);
+  });
+
+  it('refuses a stale view, and does not let a repeat undo a later amend', () => {
+    const story = given.reserved();
+    const { version, address } = story.request;
+    const first = { commandId: 'first', address: MOVED, ifVersion: version };
+    story.change('amend', first).change('amend', { address, ifVersion: version });
+    expect(answers(story)).to.deep.equal(['command-refused stale-version']);
+    story.change('amend', { address }).change('amend', first);
+    expect(story.request.address).to.deep.equal(address);
+  });
+});
+
+describe('an amend or a pause that comes too late', () => {
+  for (const [command, fields] of [
+    ['amend', { address: MOVED }],
+    ['pause', {}],
+  ]) {
+    it(`${command}: fails when the platform refuses, and the order goes on`, () => {
+      const story = given.ordered();
+      const { address } = story.request;
+      story.change(command, fields).part('CancelRefused', { detail: 'picking-started' });
+      expect(answers(story)).to.deep.equal([`${command}-failed cancel-refused`]);
+      expect(story.request).to.deep.include({ state: 'ordered', address, paused: null });
+      expect(story.ship().matching().state).to.equal('shipped');
+    });
+
+    it(`${command}: fails when the platform ships first`, () => {
+      const story = given.ordered().change(command, fields).ship();
+      expect(answers(story)).to.deep.equal([`${command}-failed already-shipped`]);
+      expect(story.matching().state).to.equal('shipped');
+    });
+  }
+});
+
+describe('pausing', () => {
+  it('withdraws the order, keeps the copies, and orders them again on resume', () => {
+    const story = given.ordered().change('pause', { reason: 'payment' }).part('OrderCancelled');
+    expect(story.kinds).to.deep.equal([]);
+    expect(story.events[0]).to.deep.include({ state: 'reserved', paused: { since: story.now, reason: 'payment' } });
+    expect(story.request.dueAt).to.equal(null);
+    expect(snsOf(story.change('resume').sent('packing')[0].content.copies)).to.deep.equal(ALL);
+  });
+
+  it('stops the clock of the hold', () => {
+    const story = given.reserved();
+    const { dueAt } = story.request;
+    story.change('pause').now += 10 * PURCHASE.holdMs;
+    expect(story.change('resume').request.dueAt).to.equal(dueAt + 10 * PURCHASE.holdMs);
+  });
+
+  it('remembers a confirm', () => {
+    expect(given.paused().command('confirm').change('resume').state).to.equal('pending-merge');
+  });
+
+  it('ends paused after pause, resume, pause, even if they wait and the resume comes again', () => {
+    const resume = { commandId: 'resume' };
+    const story = given.matching().change('pause').change('resume', resume).change('pause');
+    expect(story.matching().change('resume', resume).request.paused).to.not.equal(null);
+  });
+});
+
+describe('a cancel of every attempt', () => {
+  it('ends a re-outbound that waits, which a plain cancel would start', () => {
+    const end = (everyAttempt) =>
+      given
+        .ordered()
+        .command('reoutbound', 1, { address: MOVED })
+        .command('cancel', 1, { everyAttempt })
+        .part('OrderCancelled')
+        .matching().request;
+    expect(end(true)).to.deep.include({ state: 'cancelled', attempt: 1, intents: [] });
+    expect(end(false)).to.include({ state: 'matching', attempt: 2 });
+  });
+
+  it('ends the present attempt when it names an earlier one', () => {
+    const story = given.cancelled().command('reoutbound').matching().command('cancel', 1, { everyAttempt: true });
+    expect(story.matching().request).to.include({ state: 'cancelled', attempt: 2 });
+  });
+});

@@ -1,0 +1,57 @@
+import { expect } from 'chai';
+import { BOOK, given, OTHER_BOOK, Story } from './given.js';
+
+const [FIRST, SECOND, OTHER] = [`${BOOK}-1`, `${BOOK}-2`, `${OTHER_BOOK}-1`];
+const told = (story) => story.events.at(-1).lines.flatMap(({ sns }) => sns);
+
+/** Matching's news that a copy of the request has left: in its own order if `left`, or else in another. */
+function exchanged(story, sn, by, { left = false, grade = null } = {}) {
+  const swap = { isbn: BOOK, sn, by: by && { sn: by, warehouse: 'main', grade, supplier: null }, left };
+  return story.when({ kind: 'Exchanged', requestId: 'r', attempt: 1, swaps: [swap] });
+}
+
+const graded = (fields = {}) =>
+  new Story().reserve({ lines: [{ isbn: BOOK, quantity: 1, grades: ['new'] }], ...fields }).matching();
+
+describe('a request whose copy was exchanged', () => {
+  it('is shipped with the copy that left', () => {
+    const story = exchanged(given.ordered().ship(['X', SECOND, OTHER]), FIRST, 'X', { left: true });
+    expect(story.events[0].exchanges).to.deep.equal([{ isbn: BOOK, sn: FIRST, by: 'X' }]);
+    expect([story.matching().state, told(story)]).to.deep.equal(['shipped', ['X', SECOND, OTHER]]);
+  });
+
+  it('keeps the copy that stayed, and announces its state again', () => {
+    const story = exchanged(given.reserved(), FIRST, 'X');
+    expect([story.types, told(story), story.kinds]).to.deep.equal([['reserved'], ['X', SECOND, OTHER], []]);
+  });
+
+  it('cancels an order that names the copy, and orders again', () => {
+    const story = exchanged(given.ordered(), FIRST, 'X');
+    expect(story.kinds).to.deep.equal(['CancelOrder']);
+    expect(story.part('OrderCancelled').sent('packing')[0].content.copies[0].sns).to.deep.equal(['X', SECOND]);
+  });
+
+  it('gives back a copy of a grade that it did not ask for, and is matched again', () => {
+    const story = exchanged(graded(), FIRST, 'X', { grade: 'good' });
+    expect([story.state, story.sent('matching')[0].sns]).to.deep.equal(['matching', ['X']]);
+    expect(story.matching().sent('matching')[0].lines).to.deep.equal([
+      { isbn: BOOK, quantity: 1, grades: ['new'], sns: [] },
+    ]);
+  });
+
+  it('has its order flagged when another grade has left for it', () => {
+    const story = graded({ autoConfirm: true }).part('Packed').part('Ordered').ship(['X']);
+    exchanged(story, FIRST, 'X', { left: true, grade: 'good' });
+    expect(story.sent('dispatch')[0]).to.deep.include({ reason: 'other-grade', sns: ['X'] });
+  });
+
+  it('shows a copy that one package missed and another shipped', () => {
+    const lines = [{ isbn: BOOK, quantity: 3 }];
+    const story = new Story().reserve({ lines, businessType: 'small', autoConfirm: true }).matching();
+    for (const part of [0, 1]) story.part('Packed', {}, part).part('Ordered', {}, part);
+    story.ship([FIRST]).matching().ship([SECOND], 1);
+    exchanged(story, `${BOOK}-3`, SECOND, { left: true });
+    story.when({ kind: 'Settled', requestId: 'r', attempt: 1, released: 0, part: 1, missing: [] });
+    expect([story.state, told(story)]).to.deep.equal(['partially-shipped', [FIRST, SECOND]]);
+  });
+});
