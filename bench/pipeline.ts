@@ -94,7 +94,10 @@ export class Pipeline implements Contestant {
 
   async sendStock(copies: Iterable<Copy>): Promise<void> {
     for await (const batch of loadBatches(copies)) {
-      await this.deployment.gateway.send('stock', batch.map(parseStockOperation).map(toStockOperationRecord));
+      await this.deployment.gateway.send(
+        'stock',
+        batch.map((copy) => toStockOperationRecord(parseStockOperation(copy))),
+      );
     }
   }
 

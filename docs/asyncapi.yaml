@@ -34,7 +34,7 @@ channels:
 
   stock:
     address: stock.received
-    description: Copies that are received, restocked, marked defective, written off or restored.
+    description: Copies that are received, restocked, moved, regraded, corrected, marked defective, written off or restored.
     bindings:
       kafka: { partitions: 4, topicConfiguration: { retention.ms: 1209600000 } }
     messages:
@@ -99,7 +99,7 @@ channels:
 
   levels:
     address: stock.levels
-    description: The free copies of each pool. Keep the highest `version` of each key.
+    description: The free copies of each book, condition and warehouse, in all and by grade. Keep the highest `version` of each key.
     bindings:
       kafka: { partitions: 4, topicConfiguration: { cleanup.policy: [compact] } }
     messages:

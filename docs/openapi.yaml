@@ -68,6 +68,30 @@ paths:
         content: { application/json: { schema: { $ref: '#/components/schemas/Reoutbound' } } }
       responses: *commandResponses
 
+  /v1/stock:
+    get:
+      operationId: getStockLevels
+      summary: What is available, held and backordered
+      parameters:
+        - name: isbn
+          in: query
+          required: true
+          description: Repeat it for each book.
+          schema: { type: array, minItems: 1, maxItems: 200, items: { type: string } }
+      responses:
+        '200':
+          description: A level for each warehouse, condition and grade. A book that was never stocked has none.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [levels]
+                properties: { levels: { type: array, items: { $ref: '#/components/schemas/Level' } } }
+        '400': { $ref: '#/components/responses/Invalid' }
+        '401': { $ref: '#/components/responses/Unauthorized' }
+        '403': { $ref: '#/components/responses/Forbidden' }
+        '503': { $ref: '#/components/responses/Unavailable' }
+
   /v1/stock-operations:
     post:
       operationId: applyStockOperations
@@ -297,20 +321,28 @@ components:
 
     StockOperation:
       type: object
-      required: [sn, isbn]
+      required: [sn]
       additionalProperties: false
       properties:
-        operation: { type: string, enum: [receive, restock, mark-defective, write-off, restore], default: receive }
+        operation:
+          type: string
+          enum: [receive, restock, mark-defective, write-off, restore, move, regrade, correct]
+          default: receive
         operationId:
           $ref: '#/components/schemas/OptionalId'
           description: Identifies the operation among those on this SN. Optional for receive only.
         sn: { type: string, minLength: 1, maxLength: 64 }
-        isbn: { type: string }
+        isbn: { type: [string, 'null'], description: Required for receive. Otherwise it is looked up by the SN. }
         condition: { type: [string, 'null'], enum: [good, defective, null] }
-        warehouse: { $ref: '#/components/schemas/OptionalId' }
+        grade: { $ref: '#/components/schemas/OptionalId', description: Required for regrade. }
+        warehouse: { $ref: '#/components/schemas/OptionalId', description: Required for move. }
         receivedAt: { type: [string, integer, 'null'], description: ISO 8601 or milliseconds since 1970. }
         supplier: { $ref: '#/components/schemas/OptionalId' }
-        requestId: { $ref: '#/components/schemas/OptionalId', description: 'For restock: the request that shipped it.' }
+        requestId:
+          {
+            $ref: '#/components/schemas/OptionalId',
+            description: 'For restock: refuse it unless this request shipped the copy.',
+          }
         reason: { $ref: '#/components/schemas/OptionalText' }
 
     AcceptedCommand:
@@ -330,6 +362,18 @@ components:
             type: object
             required: [sn, operationId]
             properties: { sn: { type: string }, operationId: { type: string } }
+
+    Level:
+      type: object
+      required: [isbn, warehouse, condition, grade, available, held, backordered]
+      properties:
+        isbn: { type: string }
+        warehouse: { type: string }
+        condition: { type: string, enum: [good, defective] }
+        grade: { type: [string, 'null'], description: Null for ungraded and defective copies. }
+        available: { type: integer }
+        held: { type: integer, description: 'Reserved, and not yet shipped.' }
+        backordered: { type: integer, description: A line counts under its first warehouse and its first grade. }
 
     StockEvent:
       type: object
@@ -470,6 +514,7 @@ components:
           properties: { requestId: { type: string }, attempt: { type: integer } }
         warehouse: { type: string }
         condition: { type: string, enum: [good, defective] }
+        grade: { type: [string, 'null'] }
         supplier: { type: [string, 'null'] }
         receivedAt: { $ref: '#/components/schemas/Time' }
         life:
@@ -484,6 +529,7 @@ components:
               status: { type: string }
               warehouse: { type: string }
               condition: { type: string }
+              grade: { type: [string, 'null'] }
               requestId: { type: [string, 'null'] }
               attempt: { type: [integer, 'null'] }
               packageId: { type: [string, 'null'] }

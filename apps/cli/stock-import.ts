@@ -1,5 +1,4 @@
 import { randomBytes } from 'node:crypto';
-import { loadConfig } from '../../src/config/config.js';
 import type { StockEvent, StockOperation } from '../../src/contract/types.js';
 import { ActionNeeded } from '../../src/errors.js';
 import { writeDryRun } from '../../src/files/dry-run.js';
@@ -8,7 +7,7 @@ import { openStockFile, type StockFile } from '../../src/files/stock-file.js';
 import { limitGarbage } from '../../src/heap.js';
 import { counted, say, sayJson, warn } from './output.js';
 import { RowReport } from './row-report.js';
-import { NO_WORKER_HINT, patiently, withDeployment } from './support.js';
+import { fileSettings, NO_WORKER_HINT, patiently, withDeployment } from './support.js';
 
 export interface ImportOptions extends StockFileOptions {
   dryRun?: boolean;
@@ -22,10 +21,7 @@ const LISTED_ROWS = 10_000;
 
 export async function importStock(path: string, options: ImportOptions): Promise<void> {
   limitGarbage(20);
-  // A dry run needs no server, so their settings must not stop it.
-  const { OUTBOUND_CONFIG, OUTBOUND_GRADES } = process.env;
-  const { grades } = loadConfig({ OUTBOUND_CONFIG, OUTBOUND_GRADES });
-  const reading = { ...options, grades, onNotice: warn };
+  const reading = { ...options, ...fileSettings(), onNotice: warn };
 
   if (options.dryRun && options.json) {
     const { errors } = await writeDryRun(path, reading, process.stdout);

@@ -32,6 +32,13 @@ export function wholeNumber(most: number): (text: string) => number {
   };
 }
 
+/** The settings that decide how a file is read. A dry run needs no server, so theirs must not stop it. */
+export function fileSettings() {
+  const { OUTBOUND_CONFIG, OUTBOUND_GRADES, OUTBOUND_SHOP_EANS } = process.env;
+  const { grades, shopEans } = loadConfig({ OUTBOUND_CONFIG, OUTBOUND_GRADES, OUTBOUND_SHOP_EANS });
+  return { grades, shopEans };
+}
+
 /** The drivers load only when a command needs the servers, which keeps --help and --dry-run quick. */
 export async function withDeployment<Result>(work: (deployment: Deployment) => Promise<Result>): Promise<Result> {
   const config = loadConfig();

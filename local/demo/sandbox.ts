@@ -93,7 +93,10 @@ async function withService<Result>(
       url,
       newCopies: supplier(),
       async send(...commands) {
-        await deployment.gateway.send('commands', commands.map(parseCommand).map(toCommandRecord));
+        await deployment.gateway.send(
+          'commands',
+          commands.map((command) => toCommandRecord(parseCommand(command))),
+        );
       },
     });
   } finally {

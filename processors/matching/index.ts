@@ -1,5 +1,6 @@
 // Matching receives, reserves, releases and ships copies, and writes the log.
 export { NO_CANDIDATES } from './candidates.js';
+export { findLevels, findPools } from './levels.js';
 export { matchingProcessor } from './processor.js';
 export * from './queries.js';
 export type { Copy, CopyStatus, Hold, Movement, Pool, PoolKey, Sweep } from './records.js';
@@ -8,3 +9,4 @@ export { logRowOf } from './rules/context.js';
 export type { Holding } from './rules/stock.js';
 export { stockReader } from './stock-reader.js';
 export { matchingStorage, sweepLevelsNow } from './storage.js';
+export * from './whereabouts.js';

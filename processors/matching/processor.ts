@@ -2,20 +2,23 @@ import { sumOf } from '../../src/collections.js';
 import type { Processor } from '../../src/engine/processor.js';
 import { checkRecordKey } from '../../src/engine/record-key.js';
 import { unlessBad } from '../../src/input/bad-input.js';
-import { parseIsbn } from '../../src/input/isbn.js';
+import { parseIsbn, type IsbnSettings } from '../../src/input/isbn.js';
 import { parseStockOperation } from '../../src/input/stock-operation.js';
 import type { Sources } from './loader.js';
 import { decide, type MatchingMessage } from './rules/decide.js';
 import type { Stock } from './rules/stock.js';
 import { StockStore, type MatchingSettings } from './stock-store.js';
 
-export function matchingProcessor(sources: Sources, settings: MatchingSettings): Processor<Stock, MatchingMessage> {
+export function matchingProcessor(
+  sources: Sources,
+  settings: MatchingSettings & IsbnSettings,
+): Processor<Stock, MatchingMessage> {
   return {
     name: 'matching',
     admission: {
       admit(value, recordKey) {
-        const message = parseStockOperation(value);
-        checkRecordKey(recordKey, 'isbn', (key) => unlessBad(() => parseIsbn(key)) === message.isbn);
+        const message = parseStockOperation(value, settings);
+        checkRecordKey(recordKey, 'isbn', (key) => unlessBad(() => parseIsbn(key, settings)) === message.isbn);
         return { key: message.isbn, message };
       },
     },

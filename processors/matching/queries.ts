@@ -1,13 +1,11 @@
 // What people and procedures ask about stock. Every query uses an index.
 import type { ClientSession, Db } from 'mongodb';
-import { chunked, sumOf } from '../../src/collections.js';
+import { chunked } from '../../src/collections.js';
 import { IDS_PER_QUERY } from '../../src/mongo/store.js';
 import { iso } from '../../src/time.js';
-import { backorderedIn, snOf, type Copy, type Hold, type Movement, type Pool } from './records.js';
+import type { Copy, Hold, Movement } from './records.js';
 import type { Holding } from './rules/stock.js';
 import { HAS_SN, QUARANTINED, stockReader } from './stock-reader.js';
-
-const NEXT_SNS_SHOWN = 8;
 
 /** The known ones of these copies, by SN. */
 export async function findCopies(db: Db, sns: string[]): Promise<Map<string, Copy>> {
@@ -35,26 +33,6 @@ export async function findCopyHistory(db: Db, sn: string, session: ClientSession
   const held = hold?.copies[0];
   const movements = await db.collection<Movement>('movements').find({ sn }, { session }).toArray();
   return { copy, holding: held ? { ...held, requestId: hold.requestId, attempt: hold.attempt } : null, movements };
-}
-
-export async function findPools(db: Db, isbn: string) {
-  // "0" is the character after "/".
-  const pools = await db
-    .collection<Pool>('pools')
-    .find({ _id: { $gt: `${isbn}/`, $lt: `${isbn}0` } })
-    .toArray();
-  const held = await stockReader(db).findHolders(pools.flatMap(({ head }) => head.map(snOf)));
-  return pools.map(({ warehouse, condition, grade = null, head, pages, backorders }) => {
-    const free = head.map(snOf).filter((sn) => !held.has(sn));
-    return {
-      warehouse,
-      condition,
-      grade,
-      available: free.length + sumOf(pages, ({ count }) => count),
-      backordered: backorderedIn({ warehouse, backorders }),
-      nextSns: free.slice(0, NEXT_SNS_SHOWN),
-    };
-  });
 }
 
 export interface QuarantinedCopy {

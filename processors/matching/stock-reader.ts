@@ -1,5 +1,5 @@
 // What matching reads in a step, besides documents by their ids. Each query uses an index, which a test checks.
-import type { Db } from 'mongodb';
+import type { ClientSession, Db } from 'mongodb';
 import { chunked, required } from '../../src/collections.js';
 import { IDS_PER_QUERY, ONE_ROUND_TRIP } from '../../src/mongo/store.js';
 import type { Hold, Pool } from './records.js';
@@ -22,15 +22,16 @@ export interface StockReader {
 const SNS_PER_ANSWER = 10_000;
 
 export const HAS_SN = { $type: 'string' } as const;
+export const HELD = { 'copies.status': 'held' };
 export const QUARANTINED = { 'copies.status': 'quarantined' };
 
 const holdsOf = (sns: string[]) => ({ 'copies.sn': { $in: sns, ...HAS_SN } });
 
-export function stockReader(db: Db): StockReader {
+export function stockReader(db: Db, session?: ClientSession): StockReader {
   return {
     async findHolds(sns) {
       const find = (chunk: string[]) =>
-        db.collection<Hold>('holds').find(holdsOf(chunk), { batchSize: ONE_ROUND_TRIP });
+        db.collection<Hold>('holds').find(holdsOf(chunk), { batchSize: ONE_ROUND_TRIP, session });
       return (await Promise.all(chunked(sns, IDS_PER_QUERY).map((chunk) => find(chunk).toArray()))).flat();
     },
 
@@ -42,13 +43,16 @@ export function stockReader(db: Db): StockReader {
       const queries = chunked(sns, SNS_PER_ANSWER).map(async (chunk) => {
         const groups = db
           .collection('holds')
-          .aggregate<{ _id: string; sns: string[]; holdIds: string[] }>([
-            { $match: holdsOf(chunk) },
-            { $project: { fill: 1, sn: '$copies.sn' } },
-            { $unwind: '$sn' },
-            { $match: { sn: { $in: chunk } } },
-            { $group: { _id: '$fill', sns: { $push: '$sn' }, holdIds: { $push: '$_id' } } },
-          ]);
+          .aggregate<{ _id: string; sns: string[]; holdIds: string[] }>(
+            [
+              { $match: holdsOf(chunk) },
+              { $project: { fill: 1, sn: '$copies.sn' } },
+              { $unwind: '$sn' },
+              { $match: { sn: { $in: chunk } } },
+              { $group: { _id: '$fill', sns: { $push: '$sn' }, holdIds: { $push: '$_id' } } },
+            ],
+            { session },
+          );
         for (const { _id: fill, sns, holdIds } of await groups.toArray()) {
           sns.forEach((sn, index) => {
             const holdId = required(holdIds[index], 'hold id');
@@ -63,7 +67,7 @@ export function stockReader(db: Db): StockReader {
     },
 
     async listPools(partition, after, limit) {
-      const options = { projection: { _id: 1 }, sort: { _id: 1 }, limit, hint: 'byPartition' } as const;
+      const options = { projection: { _id: 1 }, sort: { _id: 1 }, limit, hint: 'byPartition', session } as const;
       const pools = db.collection<Pool>('pools').find({ partition, _id: { $gt: after } }, options);
       return (await pools.toArray()).map((pool) => pool._id);
     },

@@ -5,7 +5,7 @@ import { inBatches, range } from '../../src/collections.js';
 import { partitionOf } from '../../src/contract/partitioner.js';
 import { DOCUMENTS_PER_WRITE, TIMERS, type Storage } from '../../src/mongo/storage.js';
 import { attemptOfHold, holdIdOf, type Hold, type Pool, type Sweep } from './records.js';
-import { HAS_SN, QUARANTINED } from './stock-reader.js';
+import { HAS_SN, HELD, QUARANTINED } from './stock-reader.js';
 
 const ATTEMPTS_PER_TRANSACTION = 100;
 
@@ -16,6 +16,7 @@ export const matchingStorage: Storage = {
       // This is promise one. It is partial because two holds without copies would collide.
       { name: 'oneHolder', key: { 'copies.sn': 1 }, unique: true, partialFilterExpression: { 'copies.sn': HAS_SN } },
       { name: 'quarantine', key: { requestId: 1 }, partialFilterExpression: QUARANTINED },
+      { name: 'live', key: { startedAt: 1 }, partialFilterExpression: HELD },
     ],
     pools: [{ name: 'byPartition', key: { partition: 1, _id: 1 } }],
     pages: [],

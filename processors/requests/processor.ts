@@ -3,6 +3,7 @@ import { DocumentStore } from '../../src/engine/document-store.js';
 import type { Admission, Processor } from '../../src/engine/processor.js';
 import { checkRecordKey } from '../../src/engine/record-key.js';
 import { identifyCommand, parseCommand } from '../../src/input/command.js';
+import type { IsbnSettings } from '../../src/input/isbn.js';
 import { upgrade } from './format-1.js';
 import { isAtRest, type Request } from './request.js';
 import type { Policy } from './rules/context.js';
@@ -11,9 +12,9 @@ import { decide, type RequestMessage } from './rules/decide.js';
 /** In lines and copies: some tens of megabytes. */
 const CACHE_WEIGHT = 200_000;
 
-const admission: Admission<RequestMessage> = {
+const admissionFor = (settings: IsbnSettings): Admission<RequestMessage> => ({
   admit(value, recordKey) {
-    const message = parseCommand(value);
+    const message = parseCommand(value, settings);
     checkRecordKey(recordKey, 'requestId', (key) => key === message.requestId);
     return { key: message.requestId, message };
   },
@@ -22,7 +23,7 @@ const admission: Admission<RequestMessage> = {
     const detail = error.message;
     return sender && { key: sender.requestId, message: { kind: 'InvalidCommand', ...sender, digest, detail } };
   },
-};
+});
 
 function weigh(message: RequestMessage): number {
   switch (message.kind) {
@@ -45,12 +46,12 @@ function cacheWeight(request: Request): number {
   return isAtRest(request) ? 0 : 20 + request.timeline.length + sumOf(request.lines, (line) => 1 + line.sns.length);
 }
 
-export function requestsProcessor(policy: Policy): Processor<Request | null, RequestMessage> {
+export function requestsProcessor(policy: Policy & IsbnSettings): Processor<Request | null, RequestMessage> {
   const subjectOf = (message: RequestMessage) => message.requestId;
   const cache = { maxWeight: CACHE_WEIGHT, weigh: cacheWeight };
   return {
     name: 'requests',
-    admission,
+    admission: admissionFor(policy),
     timers: 'requests',
     weigh,
     subjectOf,

@@ -1,14 +1,17 @@
 import { z } from 'zod';
-import { loadConfig, type BrokerSettings } from '../config/config.js';
+import { loadConfig, type Config } from '../config/config.js';
 import { settingWarnings } from '../config/environment.js';
 import { SETTINGS } from '../config/settings.js';
+import type { StockOperation } from '../contract/types.js';
 import { messageOf } from '../errors.js';
 import { COMMAND_NAMES, parseCommand, type CommandName } from '../input/command.js';
 import { anyFields, id, read, record } from '../input/fields.js';
+import { parseBooks } from '../input/stock-query.js';
 import { Gateway } from '../kafka/gateway.js';
 import { Calls } from './calls.js';
 import { sendCommand } from './commands.js';
 import { OutboundError } from './error.js';
+import { fetchLevels } from './levels.js';
 import { historyOf, statusFrom } from './reading.js';
 import { answersTo, readOperations } from './stock.js';
 import { openSubscription } from './subscription.js';
@@ -17,25 +20,32 @@ import { Watcher } from './watcher.js';
 
 const USUAL_TIMEOUT_MS = 30_000;
 const only = (names: string[]) => record(Object.fromEntries(names.map((name) => [name, z.unknown().optional()])));
-const OPTIONS = only(['source', 'namespace', 'brokers', 'registryUrl', 'settings', 'timeoutMs']);
+const OPTIONS = only(['source', 'namespace', 'brokers', 'registryUrl', 'apiUrl', 'apiToken', 'settings', 'timeoutMs']);
 const SETTING_NAMES = only(['CONFIG', ...Object.keys(SETTINGS.shape)].map((name) => `OUTBOUND_${name}`));
 
-/** Resolves once Kafka has answered and has the service's topics. The client needs Kafka and the registry only. */
+/** Resolves once Kafka has answered and has the service's topics. All but `levels` need only Kafka and the registry. */
 export async function connect(options: ConnectOptions = {}): Promise<Client> {
   for (const warning of settingWarnings()) process.emitWarning(warning, 'OutboundWarning');
-  const gateway = new Gateway(settingsFrom(options));
+  const config = settingsFrom(options);
+  const gateway = new Gateway(config);
   const calls = new Calls(options.timeoutMs ?? USUAL_TIMEOUT_MS);
   const watcher = new Watcher(gateway);
 
   const sender = (command: string) => (input: object) =>
     calls.run(async (signal) => {
       const fields = read(anyFields, input, 'the command');
-      const parsed = parseCommand({ ...fields, command, source: fields.source ?? options.source });
+      const parsed = parseCommand({ ...fields, command, source: fields.source ?? options.source }, config);
       return sendCommand({ gateway, watcher, calls }, parsed, signal);
     });
 
   const client: Client = {
-    receive: (copies, { timeoutMs } = {}) => calls.run((signal) => receive(gateway, copies, signal), timeoutMs),
+    receive: (copies, { timeoutMs } = {}) =>
+      calls.run((signal) => receive(gateway, readOperations(copies, config), signal), timeoutMs),
+    levels: (isbns, { timeoutMs } = {}) =>
+      calls.run(
+        (signal) => fetchLevels({ url: config.apiUrl, token: options.apiToken }, parseBooks(isbns, config), signal),
+        timeoutMs,
+      ),
     ...(Object.fromEntries(COMMAND_NAMES.map((name) => [name, sender(name)])) as Pick<Client, CommandName>),
     lookUp: (requestId, { timeoutMs } = {}) =>
       calls.run(
@@ -59,9 +69,9 @@ export async function connect(options: ConnectOptions = {}): Promise<Client> {
   return client;
 }
 
-function settingsFrom(options: ConnectOptions): BrokerSettings {
+function settingsFrom(options: ConnectOptions): Config {
   try {
-    const { namespace, brokers, registryUrl, settings = {} } = options;
+    const { namespace, brokers, registryUrl, apiUrl, settings = {} } = options;
     // A misspelt option would quietly leave the client on another deployment.
     read(OPTIONS, options, 'options');
     read(SETTING_NAMES, settings, 'settings');
@@ -69,6 +79,7 @@ function settingsFrom(options: ConnectOptions): BrokerSettings {
       OUTBOUND_NAMESPACE: namespace,
       OUTBOUND_KAFKA_BROKERS: brokers?.toString(),
       OUTBOUND_REGISTRY_URL: registryUrl,
+      OUTBOUND_API_URL: apiUrl,
     }).filter(([, value]) => value !== undefined);
     return loadConfig({ ...process.env, ...settings, ...Object.fromEntries(given) });
   } catch (error) {
@@ -76,8 +87,8 @@ function settingsFrom(options: ConnectOptions): BrokerSettings {
   }
 }
 
-async function receive(gateway: Gateway, copies: unknown, signal: AbortSignal) {
-  const answers = await answersTo(gateway, readOperations(copies), signal);
+async function receive(gateway: Gateway, operations: StockOperation[], signal: AbortSignal) {
+  const answers = await answersTo(gateway, operations, signal);
   const refusals = answers.filter(({ outcome }) => outcome === 'refused');
   const [first] = refusals;
   if (!first) return answers;

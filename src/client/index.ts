@@ -11,6 +11,7 @@ export type {
   SubscribeOptions,
   Subscription,
 } from './types.js';
+export type { Level } from '../contract/level.js';
 export type { StockEvent } from '../contract/types.js';
 export type {
   NewOrder,

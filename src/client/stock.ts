@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { chunked, required } from '../collections.js';
 import type { StockEvent, StockOperation } from '../contract/types.js';
 import { BadInput } from '../input/bad-input.js';
+import type { IsbnSettings } from '../input/isbn.js';
 import { parseStockOperation } from '../input/stock-operation.js';
 import { applyStock, keyOf } from '../kafka/apply-stock.js';
 import type { Gateway } from '../kafka/gateway.js';
@@ -10,12 +11,12 @@ import type { Gateway } from '../kafka/gateway.js';
 const OPERATIONS_PER_SEND = 1_000;
 
 /** Checks one operation or a list. Each gets an id if it has none, since its answer is recognised by that. */
-export function readOperations(input: unknown): StockOperation[] {
+export function readOperations(input: unknown, settings: IsbnSettings): StockOperation[] {
   const batchId = randomUUID();
   const keys = new Set<string>();
   return (Array.isArray(input) ? input : [input]).map((value, index) => {
     try {
-      const operation = parseStockOperation(value);
+      const operation = parseStockOperation(value, settings);
       operation.operationId ??= `${batchId}/${index}`;
       if (keys.has(keyOf(operation))) throw new BadInput('invalid-field', 'operationId is used twice for this sn');
       keys.add(keyOf(operation));

@@ -1,5 +1,6 @@
 // The client's public types. They must not lead to the types of any driver.
 /// <reference types="node" preserve="true" />
+import type { Level } from '../contract/level.js';
 import type { EventLine, EventPackage, OutboundEvent as EventRecord, StockEvent } from '../contract/types.js';
 import type { CommandName, InputOf } from '../input/command.js';
 import type { StockOperationInput } from '../input/stock-operation.js';
@@ -12,6 +13,9 @@ export interface ConnectOptions {
   /** Each as host:port. */
   brokers?: readonly string[];
   registryUrl?: string;
+  /** Where the HTTP API is, and a token that may read. Only `levels` needs them. */
+  apiUrl?: string;
+  apiToken?: string;
   /** More OUTBOUND_* settings, such as Kafka's credentials. They win over the environment. */
   settings?: Readonly<Record<string, string | undefined>>;
   /** For each call and each outcome that has no timeout of its own. 30 seconds by default. */
@@ -75,6 +79,8 @@ type Senders = { [Name in CommandName]: (command: InputOf<Name>) => Promise<Sent
 export interface Client extends Senders {
   /** Receives copies, or applies other stock operations. Resolves with the answers in order, unless one is a refusal. */
   receive(copies: StockOperationInput | readonly StockOperationInput[], options?: WaitOptions): Promise<StockEvent[]>;
+  /** What is available, held and backordered of up to 200 books, as `GET /v1/stock` gives it. */
+  levels(isbns: string | readonly string[], options?: WaitOptions): Promise<Level[]>;
 
   /** Reads the request's whole partition of outbound.events. Null when that has no event of it. */
   lookUp(requestId: string, options?: WaitOptions): Promise<RequestStatus | null>;

@@ -76,6 +76,7 @@ function configFrom(settings: Settings) {
       writeTokens: settings.API_TOKEN,
       readTokens: settings.API_READ_TOKEN,
     },
+    apiUrl: settings.API_URL ?? null,
     bridge: { host: settings.BRIDGE_HOST, port: settings.BRIDGE_PORT ?? null, secrets: settings.WEBHOOK_SECRET },
     platform: {
       adapter: settings.PLATFORM,
@@ -88,6 +89,7 @@ function configFrom(settings: Settings) {
     businessTypes: settings.BUSINESS_TYPES,
     defaultWarehouse: settings.DEFAULT_WAREHOUSE,
     grades: settings.GRADES,
+    shopEans: settings.SHOP_EANS,
     purgeAfterMs: settings.PURGE_AFTER,
     levelSweepMs: settings.LEVEL_SWEEP,
   };

@@ -114,6 +114,7 @@ export const SETTINGS = z.object({
   HTTP_PORT: count(0, 65_535).optional(),
   API_TOKEN: list.pipe(z.array(token)).default([]),
   API_READ_TOKEN: list.pipe(z.array(token)).default([]),
+  API_URL: httpUrl.optional(),
   BRIDGE_HOST: z.string().default('127.0.0.1'),
   BRIDGE_PORT: count(0, 65_535).optional(),
   WEBHOOK_SECRET: list.default([]),
@@ -135,6 +136,7 @@ export const SETTINGS = z.object({
     )
     .refine((grades) => new Set(grades).size === grades.length, 'must not have a name twice')
     .default(DEFAULT_GRADES),
+  SHOP_EANS: flag.default(false),
   PURGE_AFTER: duration().default(6 * 60_000),
   LEVEL_SWEEP: duration().default(10 * 60_000),
 });

@@ -8,6 +8,8 @@ export const LIMITS = {
   copiesPerPackage: 5_000,
   warehousesPerRequest: 16,
   grades: 16,
+  /** In one question about stock levels. */
+  booksPerQuery: 200,
   attempts: 1_000,
   snBytes: 64,
   /** Ids, and the names of sources, warehouses, suppliers and business types. */

@@ -52,9 +52,9 @@ export function readCopy(cells: Cell[], reading: Reading) {
 }
 
 /** The best column that is filled counts. A lesser one may hold another kind of code, but not another book. */
-function readIsbn(cells: Cell[], { isbns, titles, scan }: Reading): string {
+function readIsbn(cells: Cell[], { isbns, titles, scan, shopEans }: Reading): string {
   const first = isbns.find((at) => textOf(cells[at], 'isbn') !== null) ?? -1;
-  const isbn = scan && first < 0 ? '' : parseIsbn(textOf(cells[first], 'isbn'));
+  const isbn = scan && first < 0 ? '' : parseIsbn(textOf(cells[first], 'isbn'), { shopEans });
   const other = isbns.find((at) => at !== first && (isbnIn(plainText(cells[at])) ?? isbn) !== isbn);
   if (other === undefined) return isbn;
   const both = [first, other].map((at) => `${excerpt(plainText(cells[at]))} in column ${at + 1}`).join(' and ');

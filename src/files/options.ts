@@ -1,4 +1,5 @@
 import type { Zone } from 'luxon';
+import type { IsbnSettings } from '../input/isbn.js';
 import type { DateOrder } from './dates.js';
 import type { Field } from './names.js';
 
@@ -9,7 +10,7 @@ export interface TextOptions {
   onNotice?: (notice: string) => void;
 }
 
-export interface StockFileOptions extends TextOptions {
+export interface StockFileOptions extends TextOptions, IsbnSettings {
   /** The header, or the number from 1, of a field's column. An empty one says that no column is that field. */
   column?: { field: Field; title: string }[];
   /** What a text means in the column of a field or a header. The meaning `skip` leaves the row out. */

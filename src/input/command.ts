@@ -2,9 +2,10 @@
 import { z } from 'zod';
 import { LIMITS } from '../contract/limits.js';
 import type { MessageFor } from '../contract/topics.js';
-import type { Amend, CommandRecord, Pause, Resume } from '../contract/types.js';
+import type { Amend, CommandRecord, Line, Pause, Resume } from '../contract/types.js';
 import { invalid, missing } from './bad-input.js';
 import { absentFields, count, id, name, optional, optionalText, preferences, readerOfKinds, time } from './fields.js';
+import { refuseShopEan, type IsbnSettings } from './isbn.js';
 import { address, lines, metadata, shipping } from './request-fields.js';
 
 const COMMON = {
@@ -158,9 +159,10 @@ const ABSENT = absentFields(shapes);
 const readCommand = readerOfKinds('the command', 'command', shapes);
 
 /** Checks a command and gives its canonical form, which is equal for all spellings of the same content. */
-export function parseCommand(value: unknown): Command {
+export function parseCommand(value: unknown, settings: IsbnSettings = {}): Command {
   const { kind, fields } = readCommand(value);
   (COMMANDS[kind as CommandName] as Declaration).check?.(fields);
+  for (const { isbn } of (fields.lines ?? []) as Line[]) refuseShopEan(isbn, settings);
   return { kind: kind.charAt(0).toUpperCase() + kind.slice(1), ...fields } as Command;
 }
 

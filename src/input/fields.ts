@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { required } from '../collections.js';
 import { LIMITS } from '../contract/limits.js';
 import { BadInput, excerpt, invalid, overLimit, type BadInputReason } from './bad-input.js';
-import { parseIsbn } from './isbn.js';
+import { parseIsbnOrShopEan } from './isbn.js';
 import { readTime } from './time.js';
 
 const PLAIN_ID = /^[!-~]+$/;
@@ -159,10 +159,11 @@ export const requiredText = text.refine((value) => value.trim() !== '', {
   params: { reason: 'missing-field' },
 });
 
+/** A schema knows no settings, so its reader must follow it with `refuseShopEan`. */
 export const isbn = z.transform(
   checked((value: string) => {
     try {
-      return parseIsbn(value);
+      return parseIsbnOrShopEan(value);
     } catch (error) {
       throw error instanceof BadInput ? new BadInput(error.reason, error.message.replace(/^isbn /, '')) : error;
     }

@@ -1,7 +1,10 @@
 import { BadInput, excerpt } from './bad-input.js';
 
 const MAX_LENGTH = 200;
+const NOT_A_BOOK = 'is not a book: an ISBN-13 starts with 978 or 979';
 const CLEAN = /^97(?:8\d|9[1-9])\d{9}$/;
+/** GS1 leaves the prefixes 20 to 29 to shops, for use within their own walls. */
+const SHOP_EAN = /^2\d{12}$/;
 const TEXT_GUARD = /^="(.*)"$|^'(.*)$/;
 const LABEL = /^(?:URN:)?(?:ISBN|EAN)(?:[- ]?1[03](?=[:\s]))?[:\s]*/;
 /** A Chinese classification such as `/I·12`, or a binding such as `(pbk.)`. */
@@ -17,8 +20,26 @@ const NUMBER = /^(?!.*\d{9}[\dX][.,]?\s+\d+[.,]\d\d$|.*-[\dX]\s+\d+[.,]\d\d$)[\d
 /** What a catalogue may put before the number. */
 const OPENING = /^[\s[({<"'【]*(?:[$|]A\s*)?(?:ISBN(?:[- ]?1[03](?=[:\s]))?[:\s]*)?$/;
 
+export interface IsbnSettings {
+  /** Whether a shop's own EAN-13 may stand for a book that has no ISBN. */
+  shopEans?: boolean;
+}
+
 /** The ISBN-13 of a book, from any way in which people type, scan, catalogue or export an ISBN. */
-export function parseIsbn(text: unknown): string {
+export function parseIsbn(text: unknown, settings: IsbnSettings = {}): string {
+  const isbn = parseIsbnOrShopEan(text);
+  refuseShopEan(isbn, settings);
+  return isbn;
+}
+
+/** Takes what `parseIsbnOrShopEan` gave. */
+export function refuseShopEan(isbn: string, { shopEans }: IsbnSettings): void {
+  if (shopEans || !isbn.startsWith('2')) return;
+  const cause = `${NOT_A_BOOK}, and a shop's own number needs OUTBOUND_SHOP_EANS=true`;
+  throw new BadInput('invalid-isbn', `isbn ${excerpt(isbn)} ${cause}`);
+}
+
+export function parseIsbnOrShopEan(text: unknown): string {
   if (typeof text === 'string') {
     return CLEAN.test(text) && hasCheckDigit13(text) ? text : fromEntry(text);
   }
@@ -28,9 +49,9 @@ export function parseIsbn(text: unknown): string {
 }
 
 /** Null for text that is no ISBN. */
-export function isbnIn(text: string): string | null {
+export function isbnIn(text: string, settings?: IsbnSettings): string | null {
   try {
-    return /\d/.test(text) ? parseIsbn(text) : null;
+    return /\d/.test(text) ? parseIsbn(text, settings) : null;
   } catch {
     return null;
   }
@@ -86,7 +107,7 @@ function fromNumber(text: string, refuse: Refuse): string {
   const isbn = ean?.[1] ?? ean?.[2];
   if (isbn === undefined) throw refuse(`has ${digits.length} digits: an ISBN has 10 or 13`);
   if (isbn.startsWith('9790')) throw refuse('is printed music (979-0), not a book');
-  if (!CLEAN.test(isbn)) throw refuse('is not a book: an ISBN-13 starts with 978 or 979');
+  if (!CLEAN.test(isbn) && !SHOP_EAN.test(isbn)) throw refuse(NOT_A_BOOK);
   if (!hasCheckDigit13(isbn)) throw refuse('has a wrong check digit');
   return isbn;
 }

@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import type { StockOperation, StockOperationRecord } from '../contract/types.js';
 import { absentFields, id, isbn, name, optional, optionalText, readerOfKinds, sn, time } from './fields.js';
+import { refuseShopEan, type IsbnSettings } from './isbn.js';
 
 const COMMON = { operationId: id, sn, isbn, reason: optionalText };
 const PLACE = { condition: optional(z.enum(['good', 'defective'])), warehouse: optional(name), grade: optional(name) };
@@ -32,8 +33,9 @@ const readOperation = readerOfKinds('the stock operation', 'operation', OPERATIO
 const ABSENT = absentFields(OPERATIONS);
 
 /** Checks a stock operation. What it leaves out stays null, since the defaults depend on the copy and the settings. */
-export function parseStockOperation(value: unknown): StockOperation {
+export function parseStockOperation(value: unknown, settings: IsbnSettings = {}): StockOperation {
   const { kind: operation, fields } = readOperation(value);
+  refuseShopEan(fields.isbn as string, settings);
   return { kind: 'StockOperation', operation, ...ABSENT, ...fields } as StockOperation;
 }
 

@@ -137,6 +137,27 @@ describe('the HTTP API', () => {
     expect(body.events.map(({ outcome }) => outcome)).to.eql(['refused', 'unchanged', 'applied']);
   });
 
+  it('changes a copy by its SN alone, and gives the levels of up to 200 books', async () => {
+    const [{ sn, isbn }] = copiesOf(await stocked(2), 1);
+    const regrade = { operation: 'regrade', operationId: 'r1', sn, grade: 'like-new' };
+    expect((await post('/v1/stock-operations?wait=30s', regrade)).body.events[0].outcome).to.equal('applied');
+    expect((await post('/v1/stock-operations', [{ ...regrade, sn: 'nobody' }])).body.detail).to.include('"nobody"');
+
+    const books = (count) => Array(count).fill(`isbn=${isbn}`).join('&');
+    const level = { isbn, warehouse: 'main', condition: 'good', available: 1, held: 0, backordered: 0 };
+    const { body } = await get(`/v1/stock?${books(199)}&isbn=${newIsbn()}`, { authorization: `Bearer ${READER}` });
+    expect(body.levels).to.eql(['like-new', null].map((grade) => ({ ...level, grade })));
+    const bad = await Promise.all(
+      [books(201), '', 'isbn=12', `isbm=${isbn}`].map((query) => get(`/v1/stock?${query}`)),
+    );
+    expect(bad.map(({ body }) => body.reason)).to.eql([
+      'limit-exceeded',
+      'missing-field',
+      'invalid-isbn',
+      'unknown-field',
+    ]);
+  });
+
   it('refuses a bad call with a problem, and sends nothing', async () => {
     const { gateway } = system;
     const ends = () =>

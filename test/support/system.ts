@@ -102,7 +102,9 @@ export async function openSystem(settings = {}) {
 
     /** Applies stock operations, receives by default, and returns their events. */
     async stock(operations) {
-      const parsed = operations.map((operation) => parseStockOperation({ operationId: randomUUID(), ...operation }));
+      const parsed = operations.map((operation) =>
+        parseStockOperation({ operationId: randomUUID(), ...operation }, config),
+      );
       const events = [];
       await applyStock(
         gateway,
@@ -115,7 +117,10 @@ export async function openSystem(settings = {}) {
 
     /** Sends commands and waits until they are handled. */
     async send(...commands) {
-      const appended = await gateway.send('commands', commands.map(parseCommand).map(toCommandRecord));
+      const appended = await gateway.send(
+        'commands',
+        commands.map((command) => toCommandRecord(parseCommand(command, config))),
+      );
       await untilHandled(db, appended, AbortSignal.timeout(PATIENCE_MS));
     },
 

@@ -15,7 +15,7 @@ import { counted, say, sayJson, warn } from '../output.js';
 import { RowReport } from '../row-report.js';
 import { describeRequest } from '../request-text.js';
 import { submit, type SubmitOptions } from '../submit.js';
-import { jsonOption, timeoutOption, wholeNumber, withDeployment } from '../support.js';
+import { fileSettings, jsonOption, timeoutOption, wholeNumber, withDeployment } from '../support.js';
 
 interface ChangeOptions extends SubmitOptions {
   attempt?: number;
@@ -58,7 +58,7 @@ async function submitFile(file: string, options: SubmitOptions & { skipInvalid?:
   const commands: RequestCommand[] = [];
   const report = new RowReport('line');
   let invalid = 0;
-  for await (const entry of readCommandFile(file, { ...options, onNotice: warn })) {
+  for await (const entry of readCommandFile(file, { ...options, ...fileSettings(), onNotice: warn })) {
     if ('command' in entry) {
       commands.push(entry.command);
       continue;
@@ -104,7 +104,7 @@ function addChange(program: Command, command: CommandName): void {
         );
         // An operator acts for whichever service owns the request.
         const fields = { command, requestId, source: options.source ?? request?.source, ...Object.fromEntries(given) };
-        const commands = [parseCommand({ ...fields, attempt, commandId })];
+        const commands = [parseCommand({ ...fields, attempt, commandId }, deployment.config)];
         // A cancel that names no attempt means all of them, also those that a waiting reoutbound will start.
         const waiting = command === 'cancel' && !options.attempt ? (request?.waitingCommands ?? []) : [];
         for (const later of new Set(waiting.filter((it) => it.command === 'reoutbound').map((it) => it.attempt + 1))) {

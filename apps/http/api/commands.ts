@@ -5,11 +5,12 @@ import type { Deployment } from '../../../src/deployment.js';
 import { invalid } from '../../../src/input/bad-input.js';
 import { COMMAND_NAMES, parseCommand, toCommandRecord, type Command } from '../../../src/input/command.js';
 import { anyFields, read } from '../../../src/input/fields.js';
+import type { IsbnSettings } from '../../../src/input/isbn.js';
 import { untilAtRest, untilHandled } from '../../operations/queries/awaiting.js';
 import { Problem } from '../problem.js';
 import { readWait, sendOr503, type Waiter } from './waiting.js';
 
-export function addCommandRoutes(app: FastifyInstance, { db, gateway }: Deployment, waitFor: Waiter): void {
+export function addCommandRoutes(app: FastifyInstance, { config, db, gateway }: Deployment, waitFor: Waiter): void {
   async function submit(call: FastifyRequest, reply: FastifyReply, command: Command) {
     const { requestId, commandId } = command;
     const wait = readWait(call);
@@ -36,19 +37,21 @@ export function addCommandRoutes(app: FastifyInstance, { db, gateway }: Deployme
     return isWaiting ? accepted() : viewOf(request);
   }
 
-  app.post('/v1/requests', (call, reply) => submit(call, reply, readCommand(call.body, { command: 'reserve' })));
+  app.post('/v1/requests', (call, reply) =>
+    submit(call, reply, readCommand(call.body, { command: 'reserve' }, config)),
+  );
   for (const command of COMMAND_NAMES.filter((name) => name !== 'reserve')) {
     app.post<{ Params: { requestId: string } }>(`/v1/requests/:requestId/${command}`, (call, reply) =>
-      submit(call, reply, readCommand(call.body, { command, requestId: call.params.requestId })),
+      submit(call, reply, readCommand(call.body, { command, requestId: call.params.requestId }, config)),
     );
   }
 }
 
 /** The body may repeat what the path says, so that a record meant for Kafka can be posted as it is. */
-function readCommand(body: unknown, fromPath: Record<string, string>): Command {
+function readCommand(body: unknown, fromPath: Record<string, string>, settings: IsbnSettings): Command {
   const fields = read(anyFields, body, 'the body');
   for (const [field, value] of Object.entries(fromPath)) {
     if ((fields[field] ?? value) !== value) throw invalid(field, 'differs from what the path says');
   }
-  return parseCommand({ ...fields, ...fromPath });
+  return parseCommand({ ...fields, ...fromPath }, settings);
 }

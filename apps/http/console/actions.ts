@@ -60,7 +60,7 @@ export function addConsoleActions(app: FastifyInstance, deployment: Deployment):
 }
 
 async function settle(
-  { db, gateway }: Deployment,
+  { config, db, gateway }: Deployment,
   operation: 'restore' | 'write-off',
   sn: string,
   signal: AbortSignal,
@@ -71,7 +71,7 @@ async function settle(
     throw new ActionNeeded(`${sn} is ${copy?.status ?? 'unknown'}, not in quarantine.`);
   const fields = { operation, operationId: randomUUID(), sn, isbn: copy.isbn, reason: 'from the console' };
   const answers: StockEvent[] = [];
-  await applyStock(gateway, [[parseStockOperation(fields)]], (event) => answers.push(event), signal);
+  await applyStock(gateway, [[parseStockOperation(fields, config)]], (event) => answers.push(event), signal);
   const refusal = answers.find(({ outcome }) => outcome === 'refused');
   if (refusal) throw new ActionNeeded(`${sn} was refused (${refusal.reason}): ${refusal.detail}`);
 }

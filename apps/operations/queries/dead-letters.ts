@@ -71,7 +71,7 @@ export function noSuchDeadLetter(id: string): ActionNeeded {
 
 const KEY_OF: Record<InputTopic, (value: unknown) => string | null> = {
   commands: (value) => identifyCommand(value)?.requestId ?? null,
-  stock: (value) => parseStockOperation(value).isbn,
+  stock: (value) => parseStockOperation(value, { shopEans: true }).isbn,
   callbacks: (value) => parseCallback(value).packageId,
 };
 

@@ -5,7 +5,7 @@ import { findPools } from '../../../processors/matching/index.js';
 import { findRequest } from '../../../processors/requests/index.js';
 import { groupBy } from '../../../src/collections.js';
 import { unlessBad } from '../../../src/input/bad-input.js';
-import { parseIsbn } from '../../../src/input/isbn.js';
+import { parseIsbnOrShopEan } from '../../../src/input/isbn.js';
 import { traceCopy } from './trace.js';
 
 /** A text can name several things at once, such as request 1001 and copy 1001. No result has an address. */
@@ -32,6 +32,6 @@ function summarise({ parts, shipments, ...facts }: PackageView) {
 }
 
 async function findBook(db: Db, text: string) {
-  const isbn = unlessBad(() => parseIsbn(text));
+  const isbn = unlessBad(() => parseIsbnOrShopEan(text));
   return isbn === null ? null : { isbn, pools: await findPools(db, isbn) };
 }

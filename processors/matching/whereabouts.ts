@@ -1,0 +1,66 @@
+// Where copies are now, for an export, a count or a return.
+import type { Db, Filter } from 'mongodb';
+import { chunked, inBatches } from '../../src/collections.js';
+import { IDS_PER_QUERY } from '../../src/mongo/store.js';
+import type { Copy, CopyStatus, HeldCopy, Hold, Movement } from './records.js';
+import { HAS_SN } from './stock-reader.js';
+
+/** `leftAt` is when it was shipped or quarantined. */
+export type PlacedCopy = Copy & { status: CopyStatus; holder: string | null; leftAt: number | null };
+
+const COPIES_PER_BATCH = 5_000;
+
+async function withStatus(db: Db, copies: Copy[]): Promise<PlacedCopy[]> {
+  const $in = copies.map(({ _id }) => _id);
+  const found = db
+    .collection('holds')
+    .aggregate<{ requestId: string; copies: HeldCopy }>([
+      { $match: { 'copies.sn': { $in, ...HAS_SN } } },
+      { $project: { requestId: 1, copies: 1 } },
+      { $unwind: '$copies' },
+      { $match: { 'copies.sn': { $in } } },
+    ]);
+  const holdings = new Map((await found.toArray()).map((holding) => [holding.copies.sn, holding]));
+  return copies.map((copy) => {
+    const holding = holdings.get(copy._id);
+    const status = copy.writtenOff ? 'written-off' : (holding?.copies.status ?? 'available');
+    return { ...copy, status, holder: holding?.requestId ?? null, leftAt: holding?.copies.leftAt ?? null };
+  });
+}
+
+async function* placed(db: Db, filter: Filter<Copy>): AsyncGenerator<PlacedCopy[]> {
+  const copies = db.collection<Copy>('copies').find(filter, { sort: { _id: 1 }, batchSize: COPIES_PER_BATCH });
+  for await (const batch of inBatches(copies, COPIES_PER_BATCH)) yield await withStatus(db, batch);
+}
+
+/** The copies that are free or held, in the order of their SNs. It reads every copy, and is no snapshot. */
+export async function* copiesOnHand(db: Db, warehouse?: string): AsyncGenerator<PlacedCopy[]> {
+  for await (const batch of placed(db, warehouse === undefined ? {} : { warehouse }))
+    yield batch.filter(({ status }) => status === 'available' || status === 'held');
+}
+
+/** The known ones of these copies, by SN. */
+export async function findPlacedCopies(db: Db, sns: string[]): Promise<Map<string, PlacedCopy>> {
+  const copies = new Map<string, PlacedCopy>();
+  for (const $in of chunked(sns, IDS_PER_QUERY)) {
+    for await (const batch of placed(db, { _id: { $in } })) for (const copy of batch) copies.set(copy._id, copy);
+  }
+  return copies;
+}
+
+/** Those of these copies that came in, left or were changed at or after a time. Being reserved does not count. */
+export async function changedSince(db: Db, copies: PlacedCopy[], time: number): Promise<Set<string>> {
+  const changed = copies.filter(({ receipt, leftAt }) => (leftAt ?? receipt.at) >= time).map(({ _id }) => _id);
+  const sns = new Set(changed);
+  for (const some of chunked(copies, IDS_PER_QUERY)) {
+    const filter = { sn: { $in: some.map(({ _id }) => _id) }, at: { $gte: time } };
+    for (const sn of await db.collection<Movement>('movements').distinct('sn', filter)) sns.add(sn);
+  }
+  return sns;
+}
+
+/** What a request holds, has shipped or has left in quarantine, less what has come back since. */
+export async function findCopiesOf(db: Db, requestId: string): Promise<HeldCopy[]> {
+  const holds = db.collection<Hold>('holds').find({ _id: { $gt: `${requestId}/`, $lt: `${requestId}0` }, requestId });
+  return (await holds.toArray()).flatMap(({ copies }) => copies);
+}
