@@ -13,6 +13,55 @@ security:
 
 paths:
   /v1/requests:
+    get:
+      operationId: listRequests
+      summary: A page of requests, newest first
+      description: A request must fit every filter that is given. They are ordered by `startedAt`.
+      parameters:
+        - name: state
+          in: query
+          description: Without it, all but `unknown`.
+          explode: false
+          schema: { type: array, items: { $ref: '#/components/schemas/State' } }
+        - { name: paused, in: query, schema: { type: boolean } }
+        - { name: source, in: query, schema: { type: string } }
+        - { name: businessType, in: query, schema: { type: string } }
+        - { name: warehouse, in: query, description: Any that it may draw on., schema: { type: string } }
+        - name: since
+          in: query
+          description: The earliest `startedAt`, as ISO 8601 or as a duration such as 2h for so long ago.
+          schema: { type: string }
+        - { name: until, in: query, description: 'Like `since`, and exclusive.', schema: { type: string } }
+        - { name: trackingNumber, in: query, schema: { type: string } }
+        - { name: orderId, in: query, description: The platform's id of any of its orders., schema: { type: string } }
+        - name: metadata
+          in: query
+          description: Written `metadata.KEY=VALUE`, for the key that OUTBOUND_SEARCH_KEY names.
+          schema:
+            type: object
+            propertyNames: { pattern: '^metadata\.' }
+            additionalProperties: { type: string }
+            examples: [{ metadata.customerId: '1042' }]
+        - { name: limit, in: query, schema: { type: integer, minimum: 1, maximum: 1000, default: 50 } }
+        - name: cursor
+          in: query
+          description: From the page before. Give the same filters again.
+          schema: { type: string }
+      responses:
+        '200':
+          description: The page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [requests, cursor]
+                properties:
+                  requests: { type: array, items: { $ref: '#/components/schemas/RequestSummary' } }
+                  cursor: { type: [string, 'null'], description: Null on the last page. }
+        '400': { $ref: '#/components/responses/Invalid' }
+        '401': { $ref: '#/components/responses/Unauthorized' }
+        '403': { $ref: '#/components/responses/Forbidden' }
+        '503': { $ref: '#/components/responses/Unavailable' }
     post:
       operationId: reserve
       summary: Reserve copies for a new request
@@ -409,6 +458,11 @@ components:
                 type: object
                 properties: { sn: { type: string }, reason: { type: string }, holder: { type: [string, 'null'] } }
 
+    RequestSummary:
+      type: object
+      description: A Request without `lines`, `missingSns`, `waitingCommands`, `timeline` and `compensations`.
+      required: [requestId, state, attempt, quantity, startedAt, source, metadata, packages]
+
     Request:
       type: object
       required: [requestId, state, attempt, lines, atRest, version, packages, timeline, compensations]
@@ -421,6 +475,8 @@ components:
         detail: { type: [string, 'null'] }
         atRest: { type: boolean, description: 'Nothing more happens without a command, new stock or an expiry.' }
         version: { type: integer, description: Of its last event. }
+        quantity: { type: integer, description: How many copies it asks for. }
+        startedAt: { $ref: '#/components/schemas/Time', description: When its present attempt began. }
         since: { $ref: '#/components/schemas/Time' }
         expiresAt: { type: [string, 'null'], format: date-time }
         source: { type: [string, 'null'] }

@@ -7,9 +7,13 @@ export function plain(text: string): string {
   });
 }
 
-/** One line of standard output. Await it in a loop, so that a slow reader does not fill memory. */
-export async function say(line = ''): Promise<void> {
-  if (!process.stdout.write(`${plain(line)}\n`)) await once(process.stdout, 'drain');
+/** To standard output. Await it in a loop, so that a slow reader does not fill memory. */
+export async function write(text: string): Promise<void> {
+  if (!process.stdout.write(text)) await once(process.stdout, 'drain');
+}
+
+export function say(line = ''): Promise<void> {
+  return write(`${plain(line)}\n`);
 }
 
 export function sayJson(value: unknown): Promise<void> {

@@ -7,7 +7,10 @@ export { dispatchProcessor } from './processor.js';
 export * from './queries.js';
 export type { Adopt, DispatchMessage } from './rules/decide.js';
 
+const BY_ORDER = { name: 'byOrder', key: { orderId: 1 } };
+const BY_TRACKING = { name: 'byTracking', key: { 'shipments.trackingNumber': 1 }, sparse: true };
+
 export const dispatchStorage: Storage = {
-  collections: { packages: [TIMERS, BY_STATE], flags: [UNRESOLVED] },
+  collections: { packages: [TIMERS, BY_STATE, BY_ORDER, BY_TRACKING], flags: [UNRESOLVED] },
   repartition: repartitionById('packages'),
 };

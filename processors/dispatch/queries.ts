@@ -29,6 +29,22 @@ export async function findPackage(db: Db, packageId: string) {
   };
 }
 
+/** The requests that were in the packages with this order id, or with this tracking number, or with both. */
+export async function findRequestsIn(
+  db: Db,
+  { orderId, trackingNumber }: { orderId?: string; trackingNumber?: string },
+) {
+  const filter = {
+    ...(orderId !== undefined && { orderId }),
+    ...(trackingNumber !== undefined && { 'shipments.trackingNumber': trackingNumber }),
+  };
+  const hint = orderId === undefined ? 'byTracking' : 'byOrder';
+  const found = await packages(db)
+    .find(filter, { hint, projection: { 'parts.requestId': 1 } })
+    .toArray();
+  return [...new Set(found.flatMap(({ parts }) => parts.map(({ requestId }) => requestId)))];
+}
+
 /** Where these packages stand, by id. Without ids, all that are not closed. */
 export async function findStandings(db: Db, ids?: string[]) {
   const open: Package['state'][] = ['sealed', 'creating', 'ordered'];

@@ -1,19 +1,25 @@
 // Requests sends lines to matching, splits the copies into parts that fit a package, and runs the cancellation saga.
 import { BY_STATE, repartitionById, TIMERS, type Storage } from '../../src/mongo/storage.js';
 import { storePackingKeys } from './format-1.js';
+import { listIndexes } from './listing.js';
+import { tallyFormat1 } from './tallies.js';
 
+export { canSearchMetadata, pageOfRequests } from './listing.js';
 export { requestsProcessor } from './processor.js';
-export { countRequests, findMatching, findRequest, lastChange, latestRequests } from './queries.js';
+export { findMatching, findRequest, lastChange, latestRequests } from './queries.js';
 export { loadRequests, raiseVersions, stillMoving } from './queries.js';
 export { hasShipped, isAtRest, NO_ADDRESS, wasUndone, type Part, type Request, type RequestState } from './request.js';
+export { hasEnded, REQUEST_STATES } from './request.js';
 export { copiesByIsbn } from './rules/copies.js';
 export type { RequestMessage } from './rules/decide.js';
 export { RESTORED, type LostOrder, type Told } from './rules/restoring.js';
 export { findStuckRequests } from './stuck.js';
-export { outcomeOf, viewOf, type RequestView } from './view.js';
+export { countRequests } from './tallies.js';
+export { outcomeOf, viewOf, type RequestSummary, type RequestView } from './view.js';
 
 export const requestsStorage: Storage = {
-  collections: { requests: [TIMERS, BY_STATE] },
-  migrations: [storePackingKeys],
+  collections: { requests: [TIMERS, BY_STATE], requestTallies: [] },
+  indexesFor: ({ searchKey }) => ({ requests: listIndexes(searchKey) }),
+  migrations: [storePackingKeys, tallyFormat1],
   repartition: repartitionById('requests'),
 };

@@ -8,6 +8,7 @@ import { upgrade } from './format-1.js';
 import { isAtRest, type Request } from './request.js';
 import type { Policy } from './rules/context.js';
 import { decide, type RequestMessage } from './rules/decide.js';
+import { tallied } from './tallies.js';
 
 /** In lines and copies: some tens of megabytes. */
 const CACHE_WEIGHT = 200_000;
@@ -56,6 +57,7 @@ export function requestsProcessor(policy: Policy & IsbnSettings): Processor<Requ
     weigh,
     subjectOf,
     decide: (state, message, context) => decide(state, message, context, policy),
-    open: ({ state }) => new DocumentStore(state, { collection: 'requests', subjectOf, upgrade, cache }),
+    open: ({ state }) =>
+      tallied(new DocumentStore(state, { collection: 'requests', subjectOf, upgrade, cache }), state),
   };
 }

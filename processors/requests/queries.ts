@@ -5,7 +5,7 @@ import { partitionOf } from '../../src/contract/partitioner.js';
 import { DOCUMENTS_PER_WRITE } from '../../src/mongo/storage.js';
 import { iso } from '../../src/time.js';
 import { upgrade } from './format-1.js';
-import { isAtRest, REQUEST_STATES, REST_FIELDS, unknownRequest, type Request, type RequestState } from './request.js';
+import { isAtRest, REQUEST_STATES, REST_FIELDS, unknownRequest, type Request } from './request.js';
 import type { Told } from './rules/restoring.js';
 import { viewOf, type RequestView } from './view.js';
 
@@ -45,12 +45,6 @@ export async function stillMoving(db: Db, ids: string[]): Promise<string[]> {
   const moving = new Set(ids);
   for await (const request of byIds(db, ids, [...REST_FIELDS])) if (isAtRest(request)) moving.delete(request._id);
   return [...moving];
-}
-
-export function countRequests(db: Db, isWanted: (state: RequestState) => boolean) {
-  const count = async (state: RequestState) =>
-    [state, await requests(db).countDocuments({ state }, { hint: 'byState' })] as const;
-  return Promise.all(REQUEST_STATES.filter(isWanted).map(count));
 }
 
 /** The requests that changed their state last. */

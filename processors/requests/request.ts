@@ -49,6 +49,8 @@ export interface Terms extends BusinessType {
   /** The first of those that it may draw on. */
   warehouse: string;
   warehouses: string[];
+  /** When they are several, all of them with line breaks between: an index can sort by text, and not by a list. */
+  among?: string;
   split: boolean;
   supplier: string | null;
   metadata: MetadataEntry[];
@@ -297,6 +299,10 @@ export function hasShipped(state: RequestState): boolean {
 /** The attempt is over and holds nothing, so another may follow. */
 export function wasUndone(state: RequestState): boolean {
   return state === 'cancelled' || state === 'expired' || state === 'rejected';
+}
+
+export function hasEnded(state: RequestState): boolean {
+  return hasShipped(state) || wasUndone(state);
 }
 
 export const REST_FIELDS = ['state', 'ending', 'change', 'awaitedSettlements'] as const;

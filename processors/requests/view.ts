@@ -1,3 +1,4 @@
+import { sumOf } from '../../src/collections.js';
 import type { Paused } from '../../src/contract/types.js';
 import type { Command } from '../../src/input/command.js';
 import { iso, isoOrNull } from '../../src/time.js';
@@ -9,20 +10,22 @@ import { attemptMeant } from './rules/judgement.js';
 import { deadlineOf } from './rules/reservation.js';
 
 export type RequestView = ReturnType<typeof viewOf>;
+export type RequestSummary = ReturnType<typeof summaryOf>;
 
-/** A request as `outbound show` and the HTTP API give it. It is public: fields may be added, never changed. */
-export function viewOf(request: Request) {
-  const { _id: requestId, state, attempt, version, terms, announcement, parts } = request;
+/** A request as a list gives it. It is public, as the view is. */
+export function summaryOf(request: Request) {
+  const { _id: requestId, state, attempt, version, terms, announcement } = request;
   const known = state !== 'unknown';
   return {
     requestId,
     state,
     attempt,
-    lines: visibleLines(request),
+    quantity: sumOf(request.lines, (line) => line.quantity),
     reason: announcement?.reason ?? null,
     detail: announcement?.detail ?? null,
     atRest: isAtRest(request),
     version,
+    startedAt: iso(request.startedAt),
     since: iso(request.since),
     expiresAt: state === 'reserved' || state === 'backordered' ? isoOrNull(deadlineOf(request)) : null,
     source: terms.source,
@@ -35,6 +38,15 @@ export function viewOf(request: Request) {
     metadata: Object.fromEntries(terms.metadata.map(({ key, value }) => [key, value])),
     shipping: request.shipping && { carrier: request.shipping.carrier, service: request.shipping.service },
     packages: packagesOf(request),
+  };
+}
+
+/** A request as `outbound show` and the HTTP API give it. It is public: fields may be added, never changed. */
+export function viewOf(request: Request) {
+  const { attempt, parts } = request;
+  return {
+    ...summaryOf(request),
+    lines: visibleLines(request),
     missingSns: parts.flatMap((part) => part.missing),
     waitingCommands: [...(request.change ? [request.change] : []), ...request.intents].map(({ command }) => ({
       command: command.kind.toLowerCase(),

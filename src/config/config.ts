@@ -90,6 +90,7 @@ function configFrom(settings: Settings) {
     defaultWarehouse: settings.DEFAULT_WAREHOUSE,
     grades: settings.GRADES,
     shopEans: settings.SHOP_EANS,
+    searchKey: settings.SEARCH_KEY ?? null,
     purgeAfterMs: settings.PURGE_AFTER,
     levelSweepMs: settings.LEVEL_SWEEP,
   };

@@ -137,6 +137,10 @@ export const SETTINGS = z.object({
     .refine((grades) => new Set(grades).size === grades.length, 'must not have a name twice')
     .default(DEFAULT_GRADES),
   SHOP_EANS: flag.default(false),
+  SEARCH_KEY: z
+    .string()
+    .regex(/^[^\p{Cc}=]{1,128}$/u, 'must be a metadata key without "="')
+    .optional(),
   PURGE_AFTER: duration().default(6 * 60_000),
   LEVEL_SWEEP: duration().default(10 * 60_000),
 });

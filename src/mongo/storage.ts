@@ -1,6 +1,7 @@
 // What a processor says about its collections, so that procedures need not know them.
 import type { Db, IndexDescription } from 'mongodb';
 import { inBatches } from '../collections.js';
+import type { Config } from '../config/config.js';
 import { partitionOf } from '../contract/partitioner.js';
 import type { Timed } from '../engine/ports.js';
 
@@ -18,6 +19,8 @@ export interface Migration {
 export interface Storage {
   /** Each with its indexes besides `_id`. */
   collections: Record<string, IndexDescription[]>;
+  /** More indexes, which depend on the settings. */
+  indexesFor?(config: Config): Record<string, IndexDescription[]>;
   migrations?: Migration[];
   /** Shares the state out over another number of partitions. It can be run again. */
   repartition(db: Db, partitions: number): Promise<void>;

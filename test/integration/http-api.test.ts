@@ -95,6 +95,7 @@ describe('the HTTP API', () => {
       expect(shipped.state).to.equal('shipped');
 
       expect((await get(path)).body).to.eql(shipped);
+      expect(shipped).to.deep.include((await get('/v1/requests?limit=1')).body.requests[0]);
       expect((await get(`/v1/copies/${encodeURIComponent(sn)}`)).body).to.include({ sn, isbn, status: 'shipped' });
       const [{ packageId, trackingNumbers }] = shipped.packages;
       const { body: parcel } = await get(`/v1/packages/${packageId}`);

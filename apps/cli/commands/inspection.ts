@@ -1,8 +1,7 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import type { AuditReport } from '../../operations/audit/report.js';
-import { parseDuration } from '../../../src/config/settings.js';
 import { ActionNeeded } from '../../../src/errors.js';
-import { fromIso } from '../../../src/input/time.js';
+import { parseMoment } from '../../../src/input/parameters.js';
 import type { CopyTrace } from '../../operations/queries/trace.js';
 import type { PrintLogOptions } from '../print-log.js';
 import { counted, say, sayJson } from '../output.js';
@@ -61,14 +60,13 @@ export function addInspectionCommands(program: Command): void {
 }
 
 function timeOrDuration(text: string): number {
-  const ago = parseDuration(text);
-  const time = ago === null ? fromIso(text) : Date.now() - ago;
+  const time = parseMoment(text);
   if (Number.isNaN(time)) {
     throw new InvalidArgumentError(
       'Give a time such as 2024-03-31 or 2024-03-31T09:30+08:00, or a duration such as 2h.',
     );
   }
-  return Math.max(0, time);
+  return time;
 }
 
 function describeTrace({ sn, isbn, status, holder, warehouse, condition, supplier, life }: CopyTrace): string[] {

@@ -1,7 +1,7 @@
 // The state of a whole deployment, read from its servers, so that it is the same whichever process asks.
 import { countFlags } from '../../../processors/dispatch/index.js';
 import { findQuarantined } from '../../../processors/matching/index.js';
-import { countRequests, hasShipped, wasUndone, type RequestState } from '../../../processors/requests/index.js';
+import { countRequests } from '../../../processors/requests/index.js';
 import { sumOf } from '../../../src/collections.js';
 import { groupName, INPUT_OF, PROCESSORS, type ProcessorName, type Topic } from '../../../src/contract/topics.js';
 import { TimedOut, within } from '../../../src/deadline.js';
@@ -16,7 +16,6 @@ import { readPlatformHealth } from './platform-health.js';
 import { findStuck } from './stuck.js';
 
 const STUCK_SHOWN = 5;
-const isFinished = (state: RequestState) => hasShipped(state) || wasUndone(state);
 
 export interface ProcessorStatus {
   name: ProcessorName;
@@ -36,8 +35,7 @@ export type Status = Awaited<ReturnType<ReturnType<typeof statusReader>>>;
 export function statusReader(deployment: Deployment, { reuseMs = 1_000, kafkaPatienceMs = 4_000 } = {}) {
   const ends = shared(() => readEnds(deployment));
   const workers = shared(() => countWorkers(deployment));
-  const live = cached(reuseMs, () => countRequests(deployment.db, (state) => !isFinished(state)));
-  const finished = cached(reuseMs, () => countRequests(deployment.db, isFinished));
+  const counts = cached(reuseMs, () => countRequests(deployment.db));
   const waiting = cached(reuseMs, () => readWaiting(deployment));
 
   async function askKafka() {
@@ -75,15 +73,13 @@ export function statusReader(deployment: Deployment, { reuseMs = 1_000, kafkaPat
   }
 
   return shared(async () => {
-    const [flow, moving, ended, attention, platform] = await Promise.all([
+    const [flow, requests, attention, platform] = await Promise.all([
       readProcessors(),
-      live(),
-      finished(),
+      counts(),
       waiting(),
       readPlatformHealth(deployment.db),
     ]);
     const { config, layout } = deployment;
-    const requests = Object.fromEntries([...moving, ...ended]) as Record<RequestState, number>;
     return { namespace: config.namespace, partitions: layout.partitions, ...flow, requests, platform, ...attention };
   });
 }

@@ -58,7 +58,7 @@ export async function setUp(
       token: randomBytes(4).toString('hex'),
     };
     const apply = async () => {
-      await applyIndexes(db, report, dryRun);
+      await applyIndexes(db, config, report, dryRun);
       if (dryRun) return listMissing(config, layout, report);
       const replication = (layout.replication = await applyBroker(config, layout, report));
       await layoutCollection(db).updateOne({ _id: 'layout' }, { $set: { replication } });
@@ -99,9 +99,10 @@ async function checkServer(db: Db): Promise<void> {
     throw new ActionNeeded('MongoDB must run as a replica set, for transactions.');
 }
 
-async function applyIndexes(db: Db, report: SetupReport, dryRun: boolean): Promise<void> {
+async function applyIndexes(db: Db, config: Config, report: SetupReport, dryRun: boolean): Promise<void> {
   const existing = new Set((await db.listCollections({}, { nameOnly: true }).toArray()).map(({ name }) => name));
   const declared = [ENGINE_COLLECTIONS, ...PROCESSORS.map((name) => STORAGE[name].collections)];
+  const configured = PROCESSORS.map((name) => STORAGE[name].indexesFor?.(config) ?? {});
   const collections = declared
     .flatMap((some) => Object.entries(some))
     .map(async ([name, indexes]) => {
@@ -110,7 +111,7 @@ async function applyIndexes(db: Db, report: SetupReport, dryRun: boolean): Promi
         report.created.push(`collection ${name}`);
       }
       const found = existing.has(name) ? await db.collection(name).indexes() : [];
-      for (const index of indexes) {
+      for (const index of [...indexes, ...configured.flatMap((some) => some[name] ?? [])]) {
         const actual = found.find((other) => other.name === index.name);
         if (!actual) {
           if (!dryRun) await db.collection(name).createIndexes([index]);

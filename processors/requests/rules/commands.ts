@@ -128,7 +128,13 @@ function accept(context: RequestContext, command: Command, digest: string, { ver
 export function adoptTerms({ request, policy }: RequestContext, reserve: Reserve, digest: string): void {
   const { source, businessType, fill, autoConfirm, supplier, metadata } = reserve;
   const warehouse = reserve.warehouses?.[0] ?? reserve.warehouse ?? policy.defaultWarehouse;
-  const places = { warehouse, warehouses: reserve.warehouses ?? [warehouse], split: reserve.split };
+  const warehouses = reserve.warehouses ?? [warehouse];
+  const places = {
+    warehouse,
+    warehouses,
+    ...(warehouses.length > 1 && { among: warehouses.join('\n') }),
+    split: reserve.split,
+  };
   const type = required(policy.businessTypes.get(businessType), 'business type');
   request.terms = { ...type, digest, source, businessType, fill, autoConfirm, ...places, supplier, metadata };
   request.address = reserve.address;
