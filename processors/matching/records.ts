@@ -155,6 +155,8 @@ export interface Movement extends Stored {
   condition: Condition;
   grade?: string | null;
   exchangedWith?: string | null;
+  /** The package that the copy left in by mistake. */
+  packageId?: string;
   operationId: string | null;
   reason: string | null;
   /** The hold that this movement took the copy out of. */

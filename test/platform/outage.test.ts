@@ -39,7 +39,7 @@ function startDispatch(behaviour) {
   const logger = pino({}, { write: (line) => logged.push(JSON.parse(line).msg) });
   const watched = { failing: null };
   const watcher = { onCall() {}, onFailing: (failing) => (watched.failing = failing) };
-  const processor = dispatchProcessor(platform, SETTINGS, watcher);
+  const processor = dispatchProcessor(platform, SETTINGS, async () => new Map(), watcher);
   const inbox = [];
   const packages = new Map();
   const state = { find: async (_, ids) => ids.flatMap((id) => packages.get(id) ?? []) };

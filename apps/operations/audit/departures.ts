@@ -23,18 +23,25 @@ export async function checkDepartures(
     if (details.has(suspicion.subject + suspicion.detail)) findings.add(suspicion);
 }
 
-async function examine(snapshot: Snapshot, orders: PlatformOrder[]): Promise<Suspicion[]> {
-  const all = orders.flatMap(({ packageId, shipments }) =>
-    shipments.flatMap(({ sns }) => sns.map((sn) => ({ sn, packageId }))),
-  );
-  if (all.length === 0) return [];
-  const $in = all.map(({ sn }) => sn);
-  const found = await snapshot.aggregate<Stay>('holds', [
+/** Of those copies that are in a hold. */
+export function findStays(snapshot: Snapshot, $in: string[]): Promise<Stay[]> {
+  return snapshot.aggregate<Stay>('holds', [
     { $match: { 'copies.sn': { $in, ...HAS_SN } } },
     { $unwind: '$copies' },
     { $project: { _id: 0, requestId: 1, sn: '$copies.sn', status: '$copies.status', packageId: '$copies.packageId' } },
     { $match: { sn: { $in } } },
   ]);
+}
+
+async function examine(snapshot: Snapshot, orders: PlatformOrder[]): Promise<Suspicion[]> {
+  const all = orders.flatMap(({ packageId, shipments }) =>
+    shipments.flatMap(({ sns }) => sns.map((sn) => ({ sn, packageId }))),
+  );
+  if (all.length === 0) return [];
+  const found = await findStays(
+    snapshot,
+    all.map(({ sn }) => sn),
+  );
   const stays = new Map(found.map((stay) => [stay.sn, stay]));
   const others = all.filter(({ sn, packageId }) => stays.get(sn)?.packageId !== packageId);
   if (others.length === 0) return [];
@@ -52,33 +59,26 @@ async function examine(snapshot: Snapshot, orders: PlatformOrder[]): Promise<Sus
   );
   return others.flatMap(({ sn: subject, packageId }): Suspicion[] => {
     const [parcel, stay] = [packages.get(packageId), stays.get(subject)];
-    if (copies.get(subject)?.writtenOff !== false || stay?.status === 'quarantined') return [];
+    const copy = copies.get(subject);
+    if (!copy || stay?.status === 'quarantined') return [];
     // An order may be ahead of its open package, and an open package ahead of its requests' copies.
     if (parcel?.state === 'creating' || parcel?.state === 'ordered') {
       const isOwn = stay?.status === 'held' && parcel.parts.some(({ requestId }) => requestId === stay.requestId);
       if (isOwn || !parcel.shipments.some(({ sns }) => sns.includes(subject))) return [];
     }
-    // It has come back since, or an operator has seen to it.
-    const isSettled = ({ endedHold, operationId, movement, reason, at }: Movement) =>
-      endedHold?.packageId === packageId ||
-      (at >= (parcel?.since ?? 0) &&
-        (reason === 'shipped-by-mistake' || (operationId !== null && ['restocked', 'written-off'].includes(movement))));
-    if (movements.get(subject)?.some(isSettled)) return [];
-    if (stay?.status === 'shipped') {
+    const moved = movements.get(subject)?.sort((one, other) => one.sequence - other.sequence) ?? [];
+    // It was booked as leaving in this package, or an operator has seen to it since.
+    const isSettled = ({ endedHold, operationId, movement, at, ...rest }: Movement) =>
+      [endedHold?.packageId, rest.packageId].includes(packageId) ||
+      (at >= (parcel?.since ?? 0) && operationId !== null && ['restocked', 'written-off'].includes(movement));
+    if (moved.some(isSettled)) return [];
+    const leftIn = copy.writtenOff ? moved.at(-1)?.packageId : stay?.packageId;
+    if (leftIn)
       return [
-        {
-          kind: 'left-twice',
-          subject,
-          detail: `It left in ${stay.packageId} and in ${packageId}, with no restock between.`,
-        },
+        { kind: 'left-twice', subject, detail: `It left in ${leftIn} and in ${packageId}, with no restock between.` },
       ];
-    }
-    return [
-      {
-        kind: 'left-on-sale',
-        subject,
-        detail: `It left in ${packageId}, and is ${stay ? `held for ${stay.requestId}` : 'on sale'}.`,
-      },
-    ];
+    if (copy.writtenOff) return [];
+    const detail = `It left in ${packageId}, and is ${stay ? `held for ${stay.requestId}` : 'on sale'}.`;
+    return [{ kind: 'left-on-sale', subject, detail }];
   });
 }

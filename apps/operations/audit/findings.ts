@@ -18,7 +18,7 @@ export const ACTIONS = {
   'timer-missing': `It will never move by itself. ${RESTORE}`,
   'orphan-order': 'Cancel the order on the platform. If it has shipped, write its copies off.',
   'left-twice':
-    'Ask the warehouse which copies really left. Restocking this one and writing it off records that it is settled.',
+    'Ask the warehouse which copies really left. To record that it is settled, restock or restore this one, then write it off.',
   'left-on-sale': 'Write the copy off. If a request holds it, cancel that first.',
   'order-missing': 'Ask the platform where the order went. Its copies stay held until then.',
   'order-differs': 'The warehouse has the last word: check with it, and write off or restock the copies to match.',

@@ -4,6 +4,7 @@ import type { Hold, Movement } from '../../../processors/matching/index.js';
 import type { Part, Request } from '../../../processors/requests/index.js';
 import { groupBy, range } from '../../../src/collections.js';
 import type { Snapshot } from './context.js';
+import { findStays } from './departures.js';
 import { difference, timeOf, without, type FindingKind, type Suspicion } from './findings.js';
 import type { Examine } from './sweep.js';
 
@@ -65,7 +66,10 @@ function withCopiesInParts(request: Request): Request {
   return { ...request, parts };
 }
 
-/** The SNs that a package names, its request no longer has, and an exchange has taken from a hold. */
+/**
+ * The SNs that a package names, its request no longer has, and an exchange has taken from a hold.
+ * A recovery never gives a request a copy that left in another package, so having left counts too.
+ */
 async function exchangedCopies(
   snapshot: Snapshot,
   requests: Request[],
@@ -78,8 +82,10 @@ async function exchangedCopies(
     }),
   );
   if (lacking.length === 0) return new Set();
-  const $match = { sn: { $in: lacking }, movement: 'released', reason: 'substituted' };
-  return new Set((await snapshot.aggregate<Movement>('movements', [{ $match }])).map(({ sn }) => sn));
+  const $or = [{ reason: { $in: ['substituted', 'shipped-by-mistake'] } }, { 'endedHold.status': 'shipped' }];
+  const moved = await snapshot.aggregate<Movement>('movements', [{ $match: { sn: { $in: lacking }, $or } }]);
+  const left = (await findStays(snapshot, lacking)).filter(({ status }) => status === 'shipped');
+  return new Set([...moved, ...left].map(({ sn }) => sn));
 }
 
 const snsOf = ({ copies }: Pick<Part, 'copies'>) => copies.flatMap(({ sns }) => sns);

@@ -57,11 +57,11 @@ export function lifeOf(
 
   add(receipt.at, 'received', 'available', null).operationId = receipt.operationId;
   for (const moved of movements.toSorted((one, other) => one.sequence - other.sequence)) {
-    const { at, movement, endedHold, operationId, reason, exchangedWith = null } = moved;
+    const { at, movement, endedHold, operationId, reason, exchangedWith = null, packageId = null } = moved;
     if (endedHold) addStay(endedHold);
     ({ warehouse, condition, grade = null } = moved);
     const status = movement === 'written-off' ? movement : 'available';
-    Object.assign(add(at, movement, status, endedHold), { operationId, reason, exchangedWith });
+    Object.assign(add(at, movement, status, endedHold), { operationId, reason, exchangedWith, packageId });
   }
   if (holding) addStay(holding);
   return life;

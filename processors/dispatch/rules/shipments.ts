@@ -64,7 +64,7 @@ export function addShipments(context: PackageContext, shipments: Shipment[], boo
   if (unknown.length > 0)
     context.flag(
       'foreign-sn',
-      'The platform shipped SNs that no copy has: ask the warehouse which copies really left.',
+      'The platform shipped SNs that no copy has: ask the warehouse which copies really left, and write those off.',
       null,
       unknown,
     );

@@ -73,7 +73,7 @@ export class StockContext {
     const { _id: sn, warehouse, condition, grade = null } = copy;
     const status = copy.writtenOff ? 'written-off' : 'available';
     const row = this.log(movement, status, copy, ended?.hold ?? null, particulars);
-    const { logId, sequence, at, operationId, reason, exchangedWith } = row;
+    const { logId, sequence, at, operationId, reason, exchangedWith, packageId } = row;
     const endedHold = ended && withoutCopy(ended);
     this.stock.saveMovement({
       _id: logId,
@@ -88,6 +88,7 @@ export class StockContext {
       endedHold,
       ...(grade && { grade }),
       ...(exchangedWith && { exchangedWith }),
+      ...(packageId && { packageId }),
     });
   }
 

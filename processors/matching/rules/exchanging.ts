@@ -103,7 +103,7 @@ function writeOff(context: StockContext, copy: Copy, packageId: string, news: Ne
   const { stock } = context;
   const status = stock.statusOf(copy);
   const what = `The platform shipped a copy (${copy.isbn}, ${copy.condition}, ${copy.warehouse}) that the order had no place for.`;
-  if (status !== 'available' && status !== 'held') {
+  if (status === 'shipped' || status === 'written-off') {
     return context.flag(
       packageId,
       copy._id,
@@ -113,6 +113,10 @@ function writeOff(context: StockContext, copy: Copy, packageId: string, news: Ne
   const loser = takeOffSale(context, copy, null);
   if (loser) news.add(loser.hold, copy, null, false);
   stock.saveCopy(Object.assign(copy, { writtenOff: true }));
-  context.logMoved('written-off', copy, null, { reason: 'shipped-by-mistake' });
-  context.flag(packageId, copy._id, `${what} It is written off: ask the buyer for it, and restore it when it is back.`);
+  context.logMoved('written-off', copy, null, { packageId, reason: 'shipped-by-mistake' });
+  context.flag(
+    packageId,
+    copy._id,
+    `${what} It is written off: ask the recipient for it, and run \`outbound stock restore\` when it is back.`,
+  );
 }

@@ -1,7 +1,9 @@
 import { expect } from 'chai';
 import { range } from '../../../src/collections.js';
+import { traceCopy } from '../../../apps/operations/queries/trace.js';
 import { recover } from '../../../apps/operations/recovery/recover.js';
 import { repartition } from '../../../apps/operations/procedures/repartition.js';
+import { openWithScriptedPlatform } from '../../platform/scripted.js';
 import { ADDRESS, copiesOf, newIsbn, reserve } from '../../support/books.js';
 import { until } from '../../support/until.js';
 import { backUp, expectSound, failingAt, failureOf, KEEP_OPEN, openWithPlatform, quietly, snsOf } from './support.js';
@@ -207,5 +209,77 @@ describe('outbound recover', () => {
     await expectSound(system);
     expect(await standing(['buyer'])).to.deep.equal([{ id: 'buyer', state: 'shipped', attempt: 1, sns: [oldest.sn] }]);
     expect(await system.platform.orders()).to.have.length(1);
+  });
+});
+
+describe('outbound recover, when the platform has shipped other copies than we named', () => {
+  let system: Awaited<ReturnType<typeof openWithScriptedPlatform>>;
+  before(async () => (system = await openWithScriptedPlatform()));
+  after(() => system?.close());
+
+  async function order(requestId, { isbn }) {
+    await system.send(reserve(requestId, { [isbn]: 1 }, AUTO));
+    await system.untilState(requestId, 'ordered');
+  }
+  async function ship(requestId, { sn }, state = 'shipped') {
+    system.platform.ship(requestId, [sn]);
+    await system.untilState(requestId, state);
+  }
+  async function standing() {
+    await system.caughtUp();
+    const ids = await system.db.collection('requests').distinct('_id');
+    const requests = (await Promise.all(ids.map(system.show))).map((it) => [it.requestId, [it.state, ...snsOf(it)]]);
+    const sns = await system.db.collection('copies').distinct('_id');
+    const copies = await Promise.all(sns.map(async (sn) => [sn, (await traceCopy(system.db, sn)).status]));
+    return Object.fromEntries([...requests, ...copies]);
+  }
+
+  it('makes each exchange again, and sells no copy that has left', async () => {
+    const [known, lost, held, swapped, reordered, meant, wrong, late, unheard] = range(9).map(() =>
+      copiesOf(newIsbn(), 2),
+    );
+    const first = await system.run();
+    await system.stock([known, lost, held, swapped, reordered, meant, wrong, late.slice(0, 1), unheard].flat());
+    await order('known', known[0]);
+    await order('taker', held[0]);
+    await system.send(reserve('holder', { [held[0].isbn]: 1 }));
+    await system.atRest('holder');
+    await first.stop();
+    const restore = await backUp(system);
+
+    const second = await system.run();
+    await system.stock(late.slice(1));
+    const lostOrders = { lost, one: swapped, other: swapped, slow: reordered, quick: reordered, meant, late, unheard };
+    for (const [requestId, [copy]] of Object.entries(lostOrders)) await order(requestId, copy);
+    system.platform.pick('other');
+    await Promise.all([
+      ship('known', known[1]).then(() => order('after-known', known[0])),
+      ship('lost', lost[1])
+        .then(() => order('after-lost', lost[0]))
+        .then(() => ship('after-lost', lost[0])),
+      ship('taker', held[1]),
+      ship('one', swapped[1]).then(() => ship('other', swapped[0])),
+      ship('quick', reordered[0]),
+      ship('meant', wrong[0], 'cancelled'),
+      ship('late', late[1]),
+    ]);
+    await until('it is ordered again', () => system.platform.orderOf('slow').items[0].sn === reordered[1].sn);
+    await system.untilState('slow', 'ordered');
+    const before = await standing();
+    await second.stop();
+    system.platform.ship('unheard', [unheard[1].sn]);
+    const orders = structuredClone([...system.platform.orders]);
+
+    await restore();
+    expect(await recover(system.config, quietly)).to.deep.include({ correctedSns: [], displacedRequests: [] });
+    await system.run();
+    expect(await standing()).to.eql({
+      ...before,
+      unheard: ['shipped', unheard[1].sn],
+      [unheard[0].sn]: 'available',
+      [unheard[1].sn]: 'shipped',
+    });
+    await expectSound(system);
+    expect([...system.platform.orders]).to.eql(orders);
   });
 });
