@@ -13,6 +13,7 @@ export function summarise({
   state,
   attempt,
   reason,
+  paused,
   lines,
   packages,
   waitingCommands,
@@ -22,6 +23,7 @@ export function summarise({
   return joined(
     requestId,
     reason ? `${state} (${reason})` : state,
+    paused && 'paused',
     attempt > 0 && `attempt ${attempt}`,
     asked > 0 && `${held} of ${counted(asked, 'copy', 'copies')}`,
     abridged(packages.flatMap((parcel) => parcel.trackingNumbers)),
@@ -39,11 +41,16 @@ export function describeRequest(view: RequestView): string[] {
           joined(
             view.businessType,
             `fill ${view.fill}`,
-            `warehouse ${view.warehouse}`,
+            `${view.warehouses.length > 1 ? 'warehouses' : 'warehouse'} ${view.warehouses.join(', ')}`,
+            !view.split && 'not to be split',
+            view.express && 'express',
+            view.shipping && joined(view.shipping.carrier, view.shipping.service),
             view.source && `source ${view.source}`,
+            `version ${view.version}`,
           ),
         ]
       : []),
+    ...(view.paused ? [joined(`paused since ${view.paused.since}`, view.paused.reason)] : []),
     ...(view.expiresAt ? [`expires at ${view.expiresAt}`] : []),
     ...section('Lines', view.lines.map(describeLine)),
     ...section(
@@ -52,6 +59,7 @@ export function describeRequest(view: RequestView): string[] {
         joined(
           parcel.packageId,
           parcel.orderId,
+          view.warehouses.length > 1 && `from ${parcel.warehouse}`,
           ...parcel.shipments.flatMap(({ carrier, trackingNumber }) => [carrier, trackingNumber]),
         ),
       ),
@@ -72,14 +80,15 @@ export function describeRequest(view: RequestView): string[] {
   ];
 }
 
-function describeLine({ isbn, quantity, sns, shortage }: EventLine): string {
+function describeLine({ isbn, quantity, sns, grades, shortage }: EventLine): string {
+  const gradeOf = new Map(grades.flatMap(({ grade, sns }) => sns.map((sn) => [sn, grade])));
   const refused = shortage?.refusedSns.map(
     ({ sn, reason, holder }) => `${sn} ${reason}${holder ? ` for ${holder}` : ''}`,
   );
   return joined(
     isbn,
     `${sns.length} of ${quantity}`,
-    abridged(sns),
+    abridged(sns.map((sn) => (gradeOf.has(sn) ? `${sn} (${gradeOf.get(sn)})` : sn))),
     shortage && `${shortage.missing} ${shortage.reason}`,
     abridged(refused ?? []),
   );

@@ -1,5 +1,6 @@
 import { loadRequests, outcomeOf, viewOf } from '../../processors/requests/index.js';
 import { chunked, groupBy, required } from '../../src/collections.js';
+import type { Goal } from '../../src/contract/goals.js';
 import type { Deployment } from '../../src/deployment.js';
 import { toCommandRecord, type Command } from '../../src/input/command.js';
 import type { Appended } from '../../src/kafka/writer.js';
@@ -8,8 +9,9 @@ import { summarise } from './request-text.js';
 import { NO_WORKER_HINT, patiently } from './support.js';
 
 export interface SubmitOptions {
-  /** Wait until the requests are at rest. */
+  /** Wait for the outcomes of the commands. */
   wait?: boolean;
+  until?: Goal;
   /** Without `wait`, still wait for the answers to the commands. */
   untilHandled?: boolean;
   timeout?: number;
@@ -21,7 +23,7 @@ const REQUESTS_PER_READ = 200;
 
 /** Sends commands and prints what became of their requests. Sets exit code 1 when any was refused. */
 export async function submit({ gateway, db }: Deployment, commands: Command[], options: SubmitOptions): Promise<void> {
-  const { untilAtRest, untilHandled } = await import('../operations/queries/awaiting.js');
+  const { untilHandled, untilOver } = await import('../operations/queries/awaiting.js');
 
   const byRequest = groupBy(commands, (command) => command.requestId);
   const requestIds = [...byRequest.keys()];
@@ -36,10 +38,11 @@ export async function submit({ gateway, db }: Deployment, commands: Command[], o
     }
     if (!waits) return;
     progress.update(`waiting for ${counted(commands.length, 'command')} to be handled`, NO_WORKER_HINT);
-    const onProgress = (count: number) => progress.update(`${count} of ${requestIds.length} at rest`, NO_WORKER_HINT);
+    const onProgress = (count: number) =>
+      progress.update(`${count} of ${requestIds.length} ${options.until ?? 'at rest'}`, NO_WORKER_HINT);
     await untilHandled(db, appended, signal);
     if (!options.wait) return;
-    await untilAtRest(db, requestIds, { signal, onProgress }).catch((error: unknown) => {
+    await untilOver(db, byRequest, options.until ?? null, { signal, onProgress }).catch((error: unknown) => {
       if (!signal?.aborted) throw error;
       warn('Stopped waiting. Some of these requests are still under way.');
       process.exitCode = 1;

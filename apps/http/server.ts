@@ -4,6 +4,7 @@ import type { Logger } from 'pino';
 import type { Config } from '../../src/config/config.js';
 import { parseJson } from '../../src/input/json.js';
 import { fastifyOptions } from './fastify-options.js';
+import { limitCalls } from './flood.js';
 import { addGuard } from './guard.js';
 import { answerError, answerErrorsAsProblems } from './problem.js';
 
@@ -17,6 +18,7 @@ export function createServer(http: Config['http'], logger: Logger): FastifyInsta
   });
   answerErrorsAsProblems(app);
   addGuard(app, http);
+  limitCalls(app, http.maxCalls);
   // The same parser as for Kafka's records, whose errors never quote the body.
   app.removeAllContentTypeParsers();
   app.addContentTypeParser('application/json', { parseAs: 'buffer' }, (_request: unknown, body: Buffer) =>

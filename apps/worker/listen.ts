@@ -5,6 +5,9 @@ import { ActionNeeded, messageOf } from '../../src/errors.js';
 /** For the calls under way at a stop. Whoever is cut off sends again, which is safe. */
 const GRACE_MS = 2_000;
 
+/** Connections that wait to be accepted. Beyond Node's 511, a rush of callers is dropped or reset. The system caps it. */
+const backlog = 65_535;
+
 export interface Endpoint {
   host: string;
   /** Null takes the usual port, or any free one when another worker on this machine has that. */
@@ -23,9 +26,9 @@ export async function listen(
     done();
   });
   try {
-    await app.listen({ host, port: port ?? usualPort }).catch((error: NodeJS.ErrnoException) => {
+    await app.listen({ host, port: port ?? usualPort, backlog }).catch((error: NodeJS.ErrnoException) => {
       if (port !== null || error.code !== 'EADDRINUSE') throw error;
-      return app.listen({ host, port: 0 });
+      return app.listen({ host, port: 0, backlog });
     });
   } catch (error) {
     throw new ActionNeeded(`${messageOf(error)}. Change ${setting}_HOST or ${setting}_PORT.`);

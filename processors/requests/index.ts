@@ -2,23 +2,25 @@
 import { BY_STATE, repartitionById, TIMERS, type Storage } from '../../src/mongo/storage.js';
 import { storePackingKeys } from './format-1.js';
 import { listIndexes } from './listing.js';
+import { BY_PAUSE } from './stuck.js';
 import { tallyFormat1 } from './tallies.js';
 
 export { canSearchMetadata, pageOfRequests } from './listing.js';
+export { outcomeOf } from './outcome.js';
 export { requestsProcessor } from './processor.js';
 export { findMatching, findRequest, lastChange, latestRequests } from './queries.js';
-export { loadRequests, raiseVersions, stillMoving } from './queries.js';
+export { loadRequests, raiseVersions, stillAwaited, stillMoving } from './queries.js';
 export { hasShipped, isAtRest, NO_ADDRESS, wasUndone, type Part, type Request, type RequestState } from './request.js';
-export { hasEnded, REQUEST_STATES } from './request.js';
+export { hasEnded, isRestingState, REQUEST_STATES } from './request.js';
 export { copiesByIsbn } from './rules/copies.js';
 export type { RequestMessage } from './rules/decide.js';
 export { RESTORED, type LostOrder, type Told } from './rules/restoring.js';
-export { findStuckRequests } from './stuck.js';
+export { findLongPauses, findStuckRequests } from './stuck.js';
 export { countRequests } from './tallies.js';
-export { outcomeOf, viewOf, type RequestSummary, type RequestView } from './view.js';
+export { viewOf, type RequestSummary, type RequestView } from './view.js';
 
 export const requestsStorage: Storage = {
-  collections: { requests: [TIMERS, BY_STATE], requestTallies: [] },
+  collections: { requests: [TIMERS, BY_STATE, BY_PAUSE], requestTallies: [] },
   indexesFor: ({ searchKey }) => ({ requests: listIndexes(searchKey) }),
   migrations: [storePackingKeys, tallyFormat1],
   repartition: repartitionById('requests'),

@@ -1,10 +1,13 @@
 // What people and procedures ask about requests.
 import type { Db } from 'mongodb';
 import { chunked } from '../../src/collections.js';
+import type { Goal } from '../../src/contract/goals.js';
 import { partitionOf } from '../../src/contract/partitioner.js';
+import type { Command } from '../../src/input/command.js';
 import { DOCUMENTS_PER_WRITE } from '../../src/mongo/storage.js';
 import { iso } from '../../src/time.js';
 import { upgrade } from './format-1.js';
+import { OUTCOME_FIELDS, outcomeOf } from './outcome.js';
 import { isAtRest, REQUEST_STATES, REST_FIELDS, unknownRequest, type Request } from './request.js';
 import type { Told } from './rules/restoring.js';
 import { viewOf, type RequestView } from './view.js';
@@ -45,6 +48,17 @@ export async function stillMoving(db: Db, ids: string[]): Promise<string[]> {
   const moving = new Set(ids);
   for await (const request of byIds(db, ids, [...REST_FIELDS])) if (isAtRest(request)) moving.delete(request._id);
   return [...moving];
+}
+
+/** Those of the requests that have a handled command whose wait is not over. */
+export async function stillAwaited(db: Db, ids: string[], commands: Map<string, Command[]>, until: Goal | null) {
+  const hasCancel = ids.some((id) => commands.get(id)?.some(({ kind }) => kind === 'Cancel'));
+  const awaited = new Set(ids);
+  for await (const request of byIds(db, ids, [...OUTCOME_FIELDS, ...(hasCancel ? ['timeline' as const] : [])])) {
+    if (commands.get(request._id)?.every((command) => outcomeOf(request, command, until).isOver))
+      awaited.delete(request._id);
+  }
+  return [...awaited];
 }
 
 /** The requests that changed their state last. */

@@ -314,10 +314,13 @@ export function isAtRest({
   change,
   awaitedSettlements,
 }: Pick<Request, (typeof REST_FIELDS)[number]>): boolean {
-  if (ending || change || awaitedSettlements > 0) return false;
-  return (
-    state === 'unknown' || state === 'reserved' || state === 'backordered' || hasShipped(state) || wasUndone(state)
-  );
+  return !ending && !change && awaitedSettlements === 0 && isRestingState(state);
+}
+
+const MOVING_STATES = new Set(['matching', 'pending-merge', 'packed', 'ordered', 'cancelling']);
+
+export function isRestingState(state: string): boolean {
+  return !MOVING_STATES.has(state);
 }
 
 export function isTravelling(part: Part): boolean {

@@ -1,6 +1,6 @@
 // Requests that should have moved on by now. Every query here names its index.
-import type { Document } from 'mongodb';
-import { range, sumOf } from '../../src/collections.js';
+import type { Document, IndexDescription } from 'mongodb';
+import { range, required, sumOf } from '../../src/collections.js';
 import type { Deployment } from '../../src/deployment.js';
 import { HAS_TIMER } from '../../src/mongo/storage.js';
 import { iso } from '../../src/time.js';
@@ -77,4 +77,24 @@ function explainStuck({ _id, state, since, parts }: Request): StuckRequest {
   const packageId = parts.find(({ status }) => status === 'packed' || status === 'ordered')?.packageId ?? null;
   const cause = WAITS_FOR[state] ?? 'its deadline has passed, and it has not expired';
   return { requestId: _id, state, since: iso(since), cause, packageId };
+}
+
+const IS_PAUSED = { $type: 'number' } as const;
+export const BY_PAUSE = {
+  name: 'byPause',
+  key: { 'paused.since': 1 } as const,
+  partialFilterExpression: { 'paused.since': IS_PAUSED },
+} satisfies IndexDescription;
+
+/** A pause never expires, so one that is forgotten keeps its copies from sale for good. */
+export async function findLongPauses({ db, config }: Source, limit: number) {
+  const filter = { 'paused.since': { ...IS_PAUSED, $lt: Date.now() - config.longPauseMs } };
+  const hint = BY_PAUSE.name;
+  const found = requests(db).find(filter, { hint, limit, projection: { state: 1, paused: 1 }, sort: BY_PAUSE.key });
+  const [count, first] = await Promise.all([requests(db).countDocuments(filter, { hint }), found.toArray()]);
+  const oldest = first.map(({ _id, state, paused }) => {
+    const { since, reason } = required(paused, 'pause');
+    return { requestId: _id, state, since: iso(since), reason };
+  });
+  return { count, oldest };
 }

@@ -1,9 +1,7 @@
 import { sumOf } from '../../src/collections.js';
 import type { Paused } from '../../src/contract/types.js';
-import type { Command } from '../../src/input/command.js';
 import { iso, isoOrNull } from '../../src/time.js';
-import { isAtRest, type Notice, type Request } from './request.js';
-import { digestOfCommand, findAnswer } from './rules/answers.js';
+import { isAtRest, type Request } from './request.js';
 import { visibleLines } from './rules/copies.js';
 import { packagesOf } from './rules/events.js';
 import { attemptMeant } from './rules/judgement.js';
@@ -33,6 +31,7 @@ export function summaryOf(request: Request) {
     fill: known ? terms.fill : null,
     warehouse: known ? (request.route?.[0] ?? terms.warehouse) : null,
     warehouses: terms.warehouses,
+    split: terms.split,
     express: request.express,
     paused: pausedView(request.paused),
     metadata: Object.fromEntries(terms.metadata.map(({ key, value }) => [key, value])),
@@ -68,15 +67,3 @@ export function viewOf(request: Request) {
 }
 
 const pausedView = (paused?: Paused | null) => (paused ? { since: iso(paused.since), reason: paused.reason } : null);
-
-/** What became of a command. `refusal` is the event that refused it, or that said its cancel failed. */
-export function outcomeOf(request: Request, command: Command): { refusal: Notice | null; isWaiting: boolean } {
-  const answer = findAnswer(request, { ...command, digest: digestOfCommand(command) });
-  const isItsFailure = ({ type, commandId, attempt }: Notice) =>
-    command.kind === 'Cancel' &&
-    type === 'cancel-failed' &&
-    commandId === command.commandId &&
-    (command.everyAttempt || attempt === command.attempt);
-  const refusal = answer?.outcome === 'refused' ? answer.notice : (request.timeline.findLast(isItsFailure) ?? null);
-  return { refusal, isWaiting: answer?.outcome === 'deferred' };
-}

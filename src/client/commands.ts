@@ -1,57 +1,45 @@
 // Sends a command and follows it to its outcome.
-import { randomUUID } from 'node:crypto';
-import { z } from 'zod';
-import { digestOf } from '../digest.js';
-import { COMMANDS, nameOf, toCommandRecord, type Command } from '../input/command.js';
-import { read } from '../input/fields.js';
+import { required } from '../collections.js';
+import type { Goal } from '../contract/goals.js';
+import { attemptOf, goalOf, readGoal, toCommandRecord, type Command } from '../input/command.js';
 import type { Gateway } from '../kafka/gateway.js';
 import type { Calls } from './calls.js';
 import { OutboundError } from './error.js';
-import { Evidence, GOALS } from './outcome.js';
+import { Evidence } from './outcome.js';
 import { historyOf } from './reading.js';
-import type { Goal, OutboundEvent, SentCommand } from './types.js';
+import type { OutboundEvent, SentCommand } from './types.js';
 import type { Watch, Watcher } from './watcher.js';
 
 export async function sendCommand(
   { gateway, watcher, calls }: { gateway: Gateway; watcher: Watcher; calls: Calls },
-  given: Command,
+  command: Command,
   signal: AbortSignal,
-): Promise<SentCommand> {
-  const commandId = given.commandId ?? idFor(given);
-  const command = { ...given, commandId };
-  const watch = await watcher.watch(new Evidence(command));
+): Promise<SentCommand<number | null>> {
+  const { requestId } = command;
+  const watch = await watcher.watch(requestId, new Evidence(command));
   signal.throwIfAborted();
   await gateway.send('commands', [toCommandRecord(command)]);
   return {
-    requestId: command.requestId,
-    commandId,
-    attempt: watch.evidence.attempt,
-    outcome: (until = COMMANDS[nameOf(command)].goal, { timeoutMs } = {}) =>
-      calls.run(async (signal) => outcomeOf(gateway, watch, read(z.enum(GOALS), until, 'the goal'), signal), timeoutMs),
+    requestId,
+    commandId: required(command.commandId, 'command id'),
+    attempt: attemptOf(command),
+    outcome: (until = 'applied', { timeoutMs } = {}) =>
+      calls.run(async (signal) => {
+        const goal = goalOf(command, readGoal(until, 'the goal'));
+        return withCopies(gateway, await outcomeOf(watch, goal, signal), goal, signal);
+      }, timeoutMs),
   };
 }
 
-/** Under a new id, a re-outbound that is sent again after a timeout would be refused as stale. */
-function idFor(command: Command): string {
-  return command.kind === 'Reoutbound' ? `reoutbound-${digestOf([command.attempt, command.address])}` : randomUUID();
-}
-
-async function outcomeOf(gateway: Gateway, watch: Watch, goal: Goal, signal: AbortSignal): Promise<OutboundEvent> {
-  const { evidence, bell } = watch;
-  signal.addEventListener('abort', bell.ring);
-  for (let askedAt = 0; ;) {
+async function outcomeOf(watch: Watch<Evidence>, goal: Goal, signal: AbortSignal): Promise<OutboundEvent> {
+  signal.addEventListener('abort', watch.bell.ring);
+  for (;;) {
     signal.throwIfAborted();
-    const verdict = evidence.verdict(goal);
+    const verdict = watch.listener.verdict(goal);
     if (verdict instanceof OutboundError) throw verdict;
-    if (verdict && verdict !== 'unproven') return withCopies(gateway, verdict, goal, signal);
+    if (verdict) return verdict;
     if (watch.failure) throw watch.failure;
-    if (verdict === 'unproven' && askedAt < evidence.size) {
-      // A repeat is harmless, and is answered with the command's refusal or with the state a second time.
-      askedAt = evidence.size;
-      await gateway.send('commands', [toCommandRecord(evidence.command)]);
-    } else {
-      await bell.wait();
-    }
+    await watch.bell.wait();
   }
 }
 
@@ -59,5 +47,6 @@ async function outcomeOf(gateway: Gateway, watch: Watch, goal: Goal, signal: Abo
 async function withCopies(gateway: Gateway, event: OutboundEvent, goal: Goal, signal: AbortSignal) {
   if ((goal !== 'reserved' && goal !== 'backordered') || event.lines.length > 0) return event;
   const history = await historyOf(gateway, event.requestId, signal);
-  return history.findLast(({ type, attempt }) => type === 'reserved' && attempt === event.attempt) ?? event;
+  const isEarlier = ({ attempt, version }: OutboundEvent) => attempt === event.attempt && version < event.version;
+  return history.findLast((other) => other.lines.length > 0 && isEarlier(other)) ?? event;
 }

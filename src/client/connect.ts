@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
 import { loadConfig, type Config } from '../config/config.js';
 import { settingWarnings } from '../config/environment.js';
@@ -34,8 +35,8 @@ export async function connect(options: ConnectOptions = {}): Promise<Client> {
   const sender = (command: string) => (input: object) =>
     calls.run(async (signal) => {
       const fields = read(anyFields, input, 'the command');
-      const parsed = parseCommand({ ...fields, command, source: fields.source ?? options.source }, config);
-      return sendCommand({ gateway, watcher, calls }, parsed, signal);
+      const [source, commandId] = [fields.source ?? options.source, fields.commandId ?? randomUUID()];
+      return sendCommand({ gateway, watcher, calls }, parseCommand({ ...fields, command, source, commandId }, config), signal);
     });
 
   const client: Client = {

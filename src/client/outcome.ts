@@ -1,78 +1,61 @@
 // What the events of a request mean for one command. No I/O.
-import type { Command } from '../input/command.js';
+import { progressTo, type Goal } from '../contract/goals.js';
+import { attemptOf, goalOf, nameOf, type Command } from '../input/command.js';
 import { OutboundError } from './error.js';
 import { isAboutState, rankOf } from './events.js';
-import type { Goal, OutboundEvent } from './types.js';
+import type { OutboundEvent } from './types.js';
 
-const FORWARD = ['backordered', 'reserved', 'pending-merge', 'packed', 'ordered', 'shipped', 'partially-shipped'];
-const LAST_STATES = new Set(['shipped', 'partially-shipped', 'cancelled', 'expired', 'rejected']);
+const REFUSALS = new Set(['command-refused', 'cancel-failed', 'amend-failed', 'pause-failed']);
 
-export const GOALS: readonly Goal[] = [
-  'backordered',
-  'reserved',
-  'pending-merge',
-  'packed',
-  'ordered',
-  'shipped',
-  'cancelled',
-];
-
-/** `unproven`: the events would settle it, but they may be those of another command with the same request id. */
-export type Verdict = OutboundEvent | OutboundError | 'unproven' | null;
-
-/** The events that came after a command was sent, repeats included. */
+/** The events that came after a command was sent. Some may be old ones that are delivered again. */
 export class Evidence {
-  readonly attempt: number;
   private readonly events = new Map<number, OutboundEvent>();
-  private sawStateTwice = false;
+  /** The earliest state event that names the command, which only an accepted one gets. */
+  private acceptance: OutboundEvent | null = null;
 
-  constructor(readonly command: Command) {
-    this.attempt = command.kind === 'Reserve' ? 1 : (command.attempt ?? 1) + Number(command.kind === 'Reoutbound');
-  }
-
-  get size(): number {
-    return this.events.size;
-  }
+  constructor(private readonly command: Command) {}
 
   add(event: OutboundEvent): void {
-    if (event.source !== this.command.source) return;
+    const { source, commandId } = this.command;
+    if (event.source !== source) return;
     const rank = rankOf(event);
-    if (this.events.has(rank)) this.sawStateTwice ||= isAboutState(event);
-    else this.events.set(rank, event);
+    if (!this.events.has(rank)) this.events.set(rank, event);
+    const isAcceptance = isAboutState(event) && (event.inReplyTo === commandId || this.isNamedBy(event));
+    if (isAcceptance && !(this.acceptance && rankOf(this.acceptance) <= rank)) this.acceptance = event;
   }
 
-  verdict(goal: Goal): Verdict {
-    const { kind, commandId } = this.command;
+  /** Null while the events do not settle it. */
+  verdict(until: Goal): OutboundEvent | OutboundError | null {
+    const { command, acceptance } = this;
     const events = [...this.events.values()].sort((one, other) => rankOf(one) - rankOf(other));
-    const refusal = events.find((event) => this.refuses(event));
+    const refusal = events.find((event) => REFUSALS.has(event.type) && this.isNamedBy(event));
     if (refusal) return failure(refusal);
 
-    // A cancel that failed before this one was taken up says nothing about this one.
-    const ownAt = events.findIndex((event) => event.commandId === commandId);
-    const settling = events.slice(Math.max(0, ownAt)).map((event) => this.meaningOf(event, goal));
-    const verdict = settling.find((meaning) => meaning !== null) ?? null;
-    // A reserve or a re-outbound has content, which may differ from that of the attempt under way. It is known to be
-    // accepted when an event names it, or when the service answers it as a repeat, by publishing the state again.
-    const isProven = kind === 'Confirm' || kind === 'Cancel' || ownAt >= 0 || this.sawStateTwice;
-    return verdict && !isProven ? 'unproven' : verdict;
-  }
+    // These ask for nothing but a state of one attempt, so it does not matter whose command brought that about.
+    const needsNoProof = command.kind === 'Confirm' || (command.kind === 'Cancel' && !command.everyAttempt);
+    const attempt = attemptOf(command) ?? acceptance?.attempt;
+    if (attempt === undefined || !(acceptance ?? needsNoProof)) return null;
+    const goal = goalOf(command, until);
+    if (goal === 'applied') return acceptance;
 
-  private refuses({ type, command, commandId }: OutboundEvent): boolean {
-    const isOwn = commandId === this.command.commandId && command === this.command.kind.toLowerCase();
-    return isOwn && (type === 'command-refused' || type === 'cancel-failed');
-  }
-
-  private meaningOf(event: OutboundEvent, goal: Goal): OutboundEvent | OutboundError | null {
-    const { type, state, attempt, requestId } = event;
-    // A cancel that joined a running one shares its fate.
-    if (goal === 'cancelled' && type === 'cancel-failed' && attempt === this.attempt) return failure(event);
-    if (!isAboutState(event) || attempt < this.attempt) return null;
-    if (attempt > this.attempt) {
-      return new OutboundError('stale-attempt', `${JSON.stringify(requestId)} is at attempt ${attempt}.`, { event });
+    for (const event of events) {
+      if (!isAboutState(event) || event.attempt < attempt || (acceptance && rankOf(event) < rankOf(acceptance)))
+        continue;
+      const progress = progressTo(goal, event.state);
+      // The repeat of an old cancel finds the request at work on a later attempt.
+      const isOutlived = command.kind === 'Cancel' && acceptance && !progress && event.state !== 'cancelling';
+      if (event.attempt > attempt || isOutlived) {
+        const message = `${JSON.stringify(event.requestId)} is at attempt ${event.attempt}.`;
+        return new OutboundError('stale-attempt', message, { event });
+      }
+      if (progress === 'reached') return event;
+      if (progress === 'missed') return failure(event, event.state.endsWith('shipped') ? 'already-shipped' : undefined);
     }
-    if (goal === 'cancelled' ? state === goal : FORWARD.indexOf(state) >= FORWARD.indexOf(goal)) return event;
-    if (!LAST_STATES.has(state)) return null;
-    return failure(event, FORWARD.includes(state) ? 'already-shipped' : undefined);
+    return null;
+  }
+
+  private isNamedBy({ command, commandId }: OutboundEvent): boolean {
+    return commandId === this.command.commandId && (command === null || command === nameOf(this.command));
   }
 }
 

@@ -48,7 +48,7 @@ export async function historyOf(gateway: Gateway, requestId: string, signal: Abo
 export function statusFrom(events: OutboundEvent[]): RequestStatus | null {
   const last = events.at(-1);
   if (!last) return null;
-  const { requestId, state, attempt } = last;
+  const { requestId, state, attempt, version } = last;
   const steps = events.filter((event) => isAboutState(event) && event.attempt === attempt);
   const hasLetGo = state === 'cancelled' || state === 'expired';
   const lines = steps.findLast((event) => event.lines.length > 0)?.lines ?? [];
@@ -56,8 +56,10 @@ export function statusFrom(events: OutboundEvent[]): RequestStatus | null {
     requestId,
     state,
     attempt,
+    version,
     reason: steps.at(-1)?.reason ?? null,
-    lines: hasLetGo ? lines.map((line) => ({ ...line, sns: [] })) : lines,
+    paused: steps.at(-1)?.paused ?? null,
+    lines: hasLetGo ? lines.map((line) => ({ ...line, sns: [], grades: [] })) : lines,
     packages: steps.at(-1)?.packages ?? [],
     events,
   };

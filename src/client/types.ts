@@ -1,7 +1,8 @@
 // The client's public types. They must not lead to the types of any driver.
 /// <reference types="node" preserve="true" />
+import type { Goal } from '../contract/goals.js';
 import type { Level } from '../contract/level.js';
-import type { EventLine, EventPackage, OutboundEvent as EventRecord, StockEvent } from '../contract/types.js';
+import type { EventLine, EventPackage, OutboundEvent as EventRecord, Paused, StockEvent } from '../contract/types.js';
 import type { CommandName, InputOf } from '../input/command.js';
 import type { StockOperationInput } from '../input/stock-operation.js';
 
@@ -29,17 +30,28 @@ export interface WaitOptions {
 /** An event of outbound.events, with all its parts joined. */
 export type OutboundEvent = Omit<EventRecord, 'part' | 'parts'>;
 
-export type Goal =
-  'backordered' | 'reserved' | 'pending-merge' | 'packed' | 'ordered' | 'shipped' | 'cancelled' | 'applied';
+/** What a method of the client takes. A `commandId` that is left out is a new one. */
+export type CommandInput<Name extends CommandName> = Omit<InputOf<Name>, 'commandId'> & { commandId?: string | null };
+export type ReserveInput = CommandInput<'reserve'>;
+export type ConfirmInput = CommandInput<'confirm'>;
+export type CancelInput = CommandInput<'cancel'>;
+export type ReoutboundInput = CommandInput<'reoutbound'>;
+export type AmendInput = CommandInput<'amend'>;
+export type PauseInput = CommandInput<'pause'>;
+export type ResumeInput = CommandInput<'resume'>;
+export type AddressInput = ReserveInput['address'];
+export type LineInput = ReserveInput['lines'][number];
+export type ShippingInput = NonNullable<ReserveInput['shipping']>;
 
 /** A command that Kafka has stored. */
-export interface SentCommand {
+export interface SentCommand<Attempt extends number | null = number> {
   readonly requestId: string;
   readonly commandId: string;
-  /** The attempt that it starts or is about. */
-  readonly attempt: number;
+  /** The attempt that it starts or is about. Null when that is whichever the request is at. */
+  readonly attempt: Attempt;
   /**
    * Resolves with the event by which the attempt reached the goal or passed it. A partial shipment reaches `shipped`.
+   * The default, `applied`, is the command's own effect.
    * Rejects with an OutboundError when the command is refused, the attempt ends otherwise or the time is up.
    * It can be called at any time, and again.
    */
@@ -52,7 +64,10 @@ export interface RequestStatus {
   /** `unknown` while only early or refused commands have named it. */
   state: string;
   attempt: number;
+  /** Of its last event, for `ifVersion`. */
+  version: number;
   reason: string | null;
+  paused: Paused | null;
   lines: EventLine[];
   packages: EventPackage[];
   /** Oldest first, refusals included. */
@@ -73,8 +88,17 @@ export interface Subscription extends AsyncIterable<OutboundEvent> {
   close(): Promise<void>;
 }
 
-/** A method for each command. Its outcome is by default the state that the command asks for. */
-type Senders = { [Name in CommandName]: (command: InputOf<Name>) => Promise<SentCommand> };
+interface Sender<Input> {
+  (command: Input & { attempt: number; everyAttempt?: false | null }): Promise<SentCommand>;
+  (command: Input): Promise<SentCommand<number | null>>;
+}
+
+/** A method for each command. */
+type Senders = {
+  [Name in CommandName]: Name extends 'reserve' | 'confirm' | 'reoutbound'
+    ? (command: CommandInput<Name>) => Promise<SentCommand>
+    : Sender<CommandInput<Name>>;
+};
 
 export interface Client extends Senders {
   /** Receives copies, or applies other stock operations. Resolves with the answers in order, unless one is a refusal. */

@@ -73,6 +73,7 @@ function configFrom(settings: Settings) {
     http: {
       host: settings.HTTP_HOST,
       port: settings.HTTP_PORT ?? null,
+      maxCalls: settings.HTTP_MAX_CALLS,
       writeTokens: settings.API_TOKEN,
       readTokens: settings.API_READ_TOKEN,
     },
@@ -91,6 +92,7 @@ function configFrom(settings: Settings) {
     grades: settings.GRADES,
     shopEans: settings.SHOP_EANS,
     searchKey: settings.SEARCH_KEY ?? null,
+    longPauseMs: settings.LONG_PAUSE,
     purgeAfterMs: settings.PURGE_AFTER,
     levelSweepMs: settings.LEVEL_SWEEP,
   };

@@ -112,6 +112,7 @@ export const SETTINGS = z.object({
 
   HTTP_HOST: z.string().default('127.0.0.1'),
   HTTP_PORT: count(0, 65_535).optional(),
+  HTTP_MAX_CALLS: count(1, 1_000_000).default(10_000),
   API_TOKEN: list.pipe(z.array(token)).default([]),
   API_READ_TOKEN: list.pipe(z.array(token)).default([]),
   API_URL: httpUrl.optional(),
@@ -141,6 +142,7 @@ export const SETTINGS = z.object({
     .string()
     .regex(/^[^\p{Cc}=]{1,128}$/u, 'must be a metadata key without "="')
     .optional(),
+  LONG_PAUSE: duration().default(86_400_000),
   PURGE_AFTER: duration().default(6 * 60_000),
   LEVEL_SWEEP: duration().default(10 * 60_000),
 });

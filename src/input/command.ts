@@ -1,10 +1,22 @@
 // Every command, with its fields and their checks. Kafka, the client, HTTP and the command line are driven by this table.
 import { z } from 'zod';
+import { GOALS, type Goal } from '../contract/goals.js';
 import { LIMITS } from '../contract/limits.js';
 import type { MessageFor } from '../contract/topics.js';
 import type { Amend, CommandRecord, Line, Pause, Resume } from '../contract/types.js';
 import { invalid, missing } from './bad-input.js';
-import { absentFields, count, id, name, optional, optionalText, preferences, readerOfKinds, time } from './fields.js';
+import {
+  absentFields,
+  count,
+  id,
+  name,
+  optional,
+  optionalText,
+  preferences,
+  read,
+  readerOfKinds,
+  time,
+} from './fields.js';
 import { refuseShopEan, type IsbnSettings } from './isbn.js';
 import { address, lines, metadata, shipping } from './request-fields.js';
 
@@ -27,15 +39,17 @@ const CHANGE = {
 };
 const IF_VERSION = { ifVersion: ['number', 'refuse it unless the request has this version'] } as const;
 
+export type Flag = readonly [value: 'text' | 'json' | 'number' | 'time' | 'switch', help: string];
+
 interface Declaration {
   summary: string;
-  /** What the client's `outcome` waits for, unless it is told otherwise. */
-  goal: string;
+  /** The state that it asks for, or `applied` if it asks for none. */
+  goal: Goal;
   fields: z.ZodRawShape;
   /** For what no single field shows. Throws BadInput. */
   check?: (fields: Record<string, unknown>) => void;
   /** The fields that the command line has a flag for, each with the kind of its value and its help. */
-  flags: Record<string, readonly [value: 'text' | 'json' | 'number' | 'time' | 'switch', help: string]>;
+  flags: Record<string, Flag>;
 }
 
 export const COMMANDS = {
@@ -122,7 +136,7 @@ export const COMMANDS = {
       address: ['json', 'a new destination, such as {"recipient":"…","line1":"…"}'],
       shipping: ['json', 'such as {"carrier":"…","service":"…","note":"…"}'],
       lines: ['json', 'the whole new list, such as [{"isbn":"…","quantity":1}]'],
-      holdUntil: ['time', 'until when the copies wait for a confirm'],
+      holdUntil: ['time', 'until when the copies wait for a confirm: a date, or 2h from now'],
       express: ['switch', 'seal its package without waiting for the packing window'],
       ...IF_VERSION,
     },
@@ -148,6 +162,21 @@ export const nameOf = ({ kind }: Pick<Command, 'kind'>) => kind.toLowerCase() as
 /** These change a live attempt, one after another. */
 export function isChange(command: { kind: string }): command is Amend | Pause | Resume {
   return command.kind === 'Amend' || command.kind === 'Pause' || command.kind === 'Resume';
+}
+
+/** The attempt that it starts or is about. Null when that is whichever the request is at. */
+export function attemptOf(command: Command): number | null {
+  if (command.kind === 'Reserve') return 1;
+  if (command.kind === 'Reoutbound') return command.attempt + 1;
+  return command.kind === 'Cancel' && command.everyAttempt ? null : command.attempt;
+}
+
+const goal = z.enum(GOALS);
+export const readGoal = (value: unknown, field: string): Goal => read(goal, value, field);
+
+/** A command that asks for a state is applied when it has reached that. */
+export function goalOf(command: Command, until: Goal): Goal {
+  return until === 'applied' ? COMMANDS[nameOf(command)].goal : until;
 }
 
 export function isCommand(message: { kind: string }): message is Command {

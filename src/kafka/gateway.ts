@@ -1,4 +1,5 @@
 import type { Logger } from 'pino';
+import { batched } from '../batching.js';
 import { required } from '../collections.js';
 import type { BrokerSettings } from '../config/config.js';
 import type { Codec } from '../contract/codec.js';
@@ -18,7 +19,7 @@ import { isRefusal } from './failure.js';
 import { offsetsOf } from './offsets.js';
 import { Registry } from './registry.js';
 import { Tail, type TailOptions } from './tail.js';
-import { Writer, type Appended } from './writer.js';
+import { Writer, type Appended, type WrittenRecord } from './writer.js';
 
 const INPUTS = ['commands', 'stock', 'callbacks'] as const;
 
@@ -28,6 +29,8 @@ export class Gateway {
   readonly names: TopicNames;
   readonly registry: Registry;
   private readonly writer: Writer;
+  /** Concurrent sends share their requests to Kafka. */
+  private readonly append = batched((sends: WrittenRecord[][]) => this.writer.send(sends.flat()));
   private inputCodec: Promise<Codec> | null = null;
 
   constructor(settings: BrokerSettings, logger?: Logger) {
@@ -58,7 +61,9 @@ export class Gateway {
       topic: name,
       partition: partitionOf(String(record.key), length),
     }));
-    return this.writer.send(partitioned).catch(explaining(name));
+    const own = new Set(partitioned.map(({ partition }) => partition));
+    const appended = await this.append(partitioned).catch(explaining(name));
+    return appended.filter((batch) => batch.topic === name && own.has(batch.partition));
   }
 
   /** By partition. `topic` is a name as Kafka knows it. */

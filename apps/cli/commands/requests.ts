@@ -9,15 +9,16 @@ import {
   parseCommand,
   type Command as RequestCommand,
   type CommandName,
+  type Flag,
 } from '../../../src/input/command.js';
-import { parseJson } from '../../../src/input/json.js';
+import { optionsFor, untilOption } from '../command-flags.js';
 import { counted, say, sayJson, warn } from '../output.js';
 import { RowReport } from '../row-report.js';
 import { describeRequest } from '../request-text.js';
 import { submit, type SubmitOptions } from '../submit.js';
 import { fileSettings, jsonOption, timeoutOption, wholeNumber, withDeployment } from '../support.js';
 
-interface ChangeOptions extends SubmitOptions {
+interface CommandOptions extends SubmitOptions {
   attempt?: number;
   commandId?: string;
   source?: string;
@@ -30,6 +31,7 @@ export function addRequestCommands(program: Command): void {
     .description('send the commands of a JSON Lines file')
     .argument('<file>', 'or - for standard input')
     .option('--wait', 'until every command is handled and its request is at rest')
+    .addOption(untilOption())
     .option('--skip-invalid', 'send the valid lines of a file that has bad ones')
     .option('--encoding <name>', 'for a file that is not UTF-8, UTF-16 or GBK')
     .addOption(timeoutOption())
@@ -50,7 +52,7 @@ export function addRequestCommands(program: Command): void {
       }),
     );
 
-  for (const name of COMMAND_NAMES) if (name !== 'reserve') addChange(program, name);
+  for (const name of COMMAND_NAMES) if (name !== 'reserve') addCommand(program, name);
 }
 
 async function submitFile(file: string, options: SubmitOptions & { skipInvalid?: boolean; encoding?: string }) {
@@ -76,41 +78,38 @@ async function submitFile(file: string, options: SubmitOptions & { skipInvalid?:
   await withDeployment((deployment) => submit(deployment, commands, options));
 }
 
-function addChange(program: Command, command: CommandName): void {
-  const flags = Object.entries<readonly [string, string]>(COMMANDS[command].flags);
-  const change = program.command(command).description(COMMANDS[command].summary).argument('<request>');
-  for (const [field, [value, help]] of flags)
-    change.option(`--${field.replace(/[A-Z]/g, '-$&').toLowerCase()} <${value}>`, help);
-  change
-    .option('--attempt <number>', 'the attempt that is meant (default: the present one)', wholeNumber(LIMITS.attempts))
+/** One command of the table, for one request. */
+function addCommand(program: Command, command: CommandName): void {
+  const { summary, fields, flags } = COMMANDS[command];
+  const one = program.command(command).description(summary).argument('<request>');
+  for (const option of Object.entries<Flag>(flags).flatMap(optionsFor)) one.addOption(option);
+  if ('attempt' in fields)
+    one.option(
+      '--attempt <number>',
+      'the attempt that is meant (default: the present one)',
+      wholeNumber(LIMITS.attempts),
+    );
+  one
     .option('--source <name>', "the service that the request belongs to (default: the request's)")
     .option('--command-id <id>', 'makes running this again a repeat (default: a new one)')
-    .option('--wait', 'until the request is at rest, not only until the command is handled')
+    .option('--wait', 'until it is refused, a change is applied or the request is at rest')
+    .addOption(untilOption())
     .addOption(timeoutOption())
     .addOption(jsonOption())
-    .action((requestId: string, options: ChangeOptions) =>
+    .action((requestId: string, options: CommandOptions) =>
       withDeployment(async (deployment) => {
         const request = await findRequest(deployment.db, requestId);
-        const attempt = options.attempt ?? request?.attempt;
-        if (!attempt)
+        if (!options.attempt && !request?.attempt)
           throw noSuchRequest(requestId, ' To send the command ahead of its reserve, give --attempt and its --source.');
-        const { commandId = randomUUID() } = options;
-        const given = flags.map(
-          ([field, [value]]) =>
-            [
-              field,
-              value === 'json' && typeof options[field] === 'string' ? parseJson(options[field]) : options[field],
-            ] as const,
-        );
         // An operator acts for whichever service owns the request.
-        const fields = { command, requestId, source: options.source ?? request?.source, ...Object.fromEntries(given) };
-        const commands = [parseCommand({ ...fields, attempt, commandId }, deployment.config)];
-        // A cancel that names no attempt means all of them, also those that a waiting reoutbound will start.
-        const waiting = command === 'cancel' && !options.attempt ? (request?.waitingCommands ?? []) : [];
-        for (const later of new Set(waiting.filter((it) => it.command === 'reoutbound').map((it) => it.attempt + 1))) {
-          commands.push(parseCommand({ ...fields, attempt: later, commandId: `${commandId}/${later}` }));
-        }
-        await submit(deployment, commands, { ...options, untilHandled: true });
+        const { commandId = randomUUID(), source = request?.source } = options;
+        const given = Object.fromEntries(Object.keys(flags).map((field) => [field, options[field]]));
+        if ('everyAttempt' in flags) given.everyAttempt ??= !options.attempt;
+        const needsAttempt =
+          given.everyAttempt === false || ('attempt' in fields && !fields.attempt.safeParse(null).success);
+        const attempt = options.attempt ?? (needsAttempt ? request?.attempt : undefined);
+        const parsed = parseCommand({ command, requestId, commandId, source, ...(attempt && { attempt }), ...given }, deployment.config);
+        await submit(deployment, [parsed], { ...options, untilHandled: true });
       }),
     );
 }

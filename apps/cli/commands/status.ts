@@ -34,7 +34,7 @@ function describePlatform({ failingSince, cause, calls }: Status['platform']): s
 }
 
 function describeStatus(status: Status): string[] {
-  const { kafkaProblem, processors, requests, stuck, audit } = status;
+  const { kafkaProblem, processors, requests, stuck, longPaused, audit } = status;
   const states = Object.entries(requests).filter(([, count]) => count > 0);
   const needing = (what: string, count: number, remedy: string) =>
     `  ${what.padEnd(19)}${figure(count, 10)}${count > 0 ? `  ${remedy}` : ''}`;
@@ -58,6 +58,10 @@ function describeStatus(status: Status): string[] {
     audit
       ? needing('audit findings', audit.findings, `as of ${audit.at}; outbound audit`)
       : `  ${'audit findings'.padEnd(19)}${figure(null, 10)}  outbound audit has not run yet`,
+    needing('paused for long', longPaused.count, 'outbound resume|cancel REQUEST'),
+    ...longPaused.oldest.map(
+      ({ requestId, since, reason }) => `    ${requestId}  paused since ${since}${reason ? `: ${reason}` : ''}`,
+    ),
     needing('stuck requests', stuck.count, 'outbound show REQUEST'),
     ...stuck.oldest.map(({ requestId, state, since, cause }) => `    ${requestId}  ${state} since ${since}: ${cause}`),
   ];

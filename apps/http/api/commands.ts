@@ -1,40 +1,38 @@
+import { randomUUID } from 'node:crypto';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
-import { loadRequests, outcomeOf, viewOf } from '../../../processors/requests/index.js';
-import { required } from '../../../src/collections.js';
+import { viewOf } from '../../../processors/requests/index.js';
 import type { Deployment } from '../../../src/deployment.js';
 import { invalid } from '../../../src/input/bad-input.js';
 import { COMMAND_NAMES, parseCommand, toCommandRecord, type Command } from '../../../src/input/command.js';
 import { anyFields, read } from '../../../src/input/fields.js';
 import type { IsbnSettings } from '../../../src/input/isbn.js';
-import { untilAtRest, untilHandled } from '../../operations/queries/awaiting.js';
 import { Problem } from '../problem.js';
-import { readWait, sendOr503, type Waiter } from './waiting.js';
+import { Outcomes } from './outcomes.js';
+import { readWaitAndGoal, sendOr503, type Waiter } from './waiting.js';
 
-export function addCommandRoutes(app: FastifyInstance, { config, db, gateway }: Deployment, waitFor: Waiter): void {
+/** A route for each command of the table. */
+export function addCommandRoutes(app: FastifyInstance, deployment: Deployment, waitFor: Waiter): void {
+  const { config, gateway } = deployment;
+  const outcomes = new Outcomes(deployment);
+  app.addHook('onClose', () => outcomes.close());
+
   async function submit(call: FastifyRequest, reply: FastifyReply, command: Command) {
     const { requestId, commandId } = command;
-    const wait = readWait(call);
-    const appended = await sendOr503(call, gateway.send('commands', [toCommandRecord(command)]));
-    const accepted = () =>
-      reply
-        .code(202)
-        .header('location', `/v1/requests/${encodeURIComponent(requestId)}`)
-        .send({ requestId, commandId });
-    if (wait === 0) return accepted();
-
-    const load = async () => required((await loadRequests(db, [requestId])).get(requestId), 'handled request');
-    const request = await waitFor(reply, wait, async (signal) => {
-      await untilHandled(db, appended, signal);
-      // A refusal need not wait for the request, which may be another sender's.
-      const handled = await load();
-      if (outcomeOf(handled, command).refusal) return handled;
-      await untilAtRest(db, [requestId], { signal });
-      return load();
-    });
-    if (!request) return accepted();
-    const { refusal, isWaiting } = outcomeOf(request, command);
-    if (refusal) throw new Problem(409, refusal.reason ?? refusal.type, refusal.detail ?? 'The command was refused.');
-    return isWaiting ? accepted() : viewOf(request);
+    const { wait, until } = readWaitAndGoal(call);
+    const following = wait > 0 ? await sendOr503(call, outcomes.follow(command, until)) : null;
+    try {
+      await sendOr503(call, gateway.send('commands', [toCommandRecord(command)]));
+      const outcome = following && (await waitFor(reply, wait, (signal) => outcomes.end(following, signal)));
+      if (outcome?.refusal) {
+        const { type, reason, detail } = outcome.refusal;
+        throw new Problem(409, reason ?? type, detail ?? 'The command was refused.');
+      }
+      if (outcome && !outcome.isWaiting) return viewOf(outcome.request);
+      reply.code(202).header('location', `/v1/requests/${encodeURIComponent(requestId)}`);
+      return { requestId, commandId };
+    } finally {
+      if (following) outcomes.forget(following);
+    }
   }
 
   app.post('/v1/requests', (call, reply) =>
@@ -53,5 +51,7 @@ function readCommand(body: unknown, fromPath: Record<string, string>, settings: 
   for (const [field, value] of Object.entries(fromPath)) {
     if ((fields[field] ?? value) !== value) throw invalid(field, 'differs from what the path says');
   }
-  return parseCommand({ ...fields, ...fromPath }, settings);
+  // A cancel that names no attempt needs an id, and does no harm when it comes again under another.
+  const needsId = fields.everyAttempt === true && (fields.attempt ?? fields.commandId ?? null) === null;
+  return parseCommand({ ...fields, ...fromPath, ...(needsId && { commandId: randomUUID() }) }, settings);
 }

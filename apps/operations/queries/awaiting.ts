@@ -1,9 +1,11 @@
 // Waits, from outside the workers, until commands have had their effect.
 import { setTimeout as delay } from 'node:timers/promises';
 import { MongoNetworkError, MongoServerSelectionError, type Db } from 'mongodb';
-import { stillMoving } from '../../../processors/requests/index.js';
+import { stillAwaited, stillMoving } from '../../../processors/requests/index.js';
+import type { Goal } from '../../../src/contract/goals.js';
 import { senderName } from '../../../src/engine/checkpoint.js';
 import type { Checkpoint, Stored } from '../../../src/engine/ports.js';
+import type { Command } from '../../../src/input/command.js';
 import type { Appended } from '../../../src/kafka/writer.js';
 
 const FIRST_POLL_MS = 10;
@@ -31,19 +33,34 @@ export async function untilHandled(db: Db, appended: Appended[], signal?: AbortS
   }, signal);
 }
 
+interface WaitOptions {
+  signal?: AbortSignal;
+  onProgress?: (finished: number) => void;
+}
+
 /** Until all the requests are at rest, and their events and log rows are in Kafka. */
-export async function untilAtRest(
+export function untilAtRest(db: Db, requestIds: string[], options: WaitOptions = {}): Promise<void> {
+  return untilNone(db, requestIds, (ids) => stillMoving(db, ids), options);
+}
+
+/** The same for the outcomes of handled commands, which are given by request. */
+export function untilOver(db: Db, commands: Map<string, Command[]>, until: Goal | null, options: WaitOptions) {
+  return untilNone(db, [...commands.keys()], (ids) => stillAwaited(db, ids, commands, until), options);
+}
+
+async function untilNone(
   db: Db,
   requestIds: string[],
-  { signal, onProgress }: { signal?: AbortSignal; onProgress?: (atRest: number) => void } = {},
+  unfinishedOf: (requestIds: string[]) => Promise<string[]>,
+  { signal, onProgress }: WaitOptions,
 ): Promise<void> {
-  let moving = requestIds;
+  let unfinished = requestIds;
   await poll(async () => {
-    moving = await stillMoving(db, moving);
+    unfinished = await unfinishedOf(unfinished);
     // One of them can set another in motion, by releasing what its backorder waits for.
-    if (moving.length === 0) moving = await stillMoving(db, requestIds);
-    onProgress?.(requestIds.length - moving.length);
-    return moving.length === 0;
+    if (unfinished.length === 0) unfinished = await unfinishedOf(requestIds);
+    onProgress?.(requestIds.length - unfinished.length);
+    return unfinished.length === 0;
   }, signal);
 
   const outbox = db.collection<Stored>('outbox');

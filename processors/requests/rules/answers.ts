@@ -69,6 +69,17 @@ export function findAnswer(
   );
 }
 
+/** The event that said that this cancel, which was accepted, has failed. */
+export function failureOf({ timeline }: Pick<Request, 'timeline'>, command: Command | InvalidCommand): Notice | null {
+  if (command.kind !== 'Cancel') return null;
+  const isItsFailure = ({ type, commandId, attempt, source }: Notice) =>
+    type === 'cancel-failed' &&
+    commandId === command.commandId &&
+    source === command.source &&
+    (command.everyAttempt || attempt === command.attempt);
+  return timeline.findLast(isItsFailure) ?? null;
+}
+
 export function about(command: Command | InvalidCommand): NoticeFields {
   const name = command.kind === 'InvalidCommand' ? command.command : command.kind.toLowerCase();
   return { command: name, commandId: command.commandId, source: command.source };

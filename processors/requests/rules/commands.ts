@@ -3,7 +3,7 @@ import { required } from '../../../src/collections.js';
 import type { Cancel, InvalidCommand, Reserve } from '../../../src/contract/types.js';
 import { isChange, type Command } from '../../../src/input/command.js';
 import { requestLines, type Answer, type Intent, type Notice, type Request } from '../request.js';
-import { about, digestOfCommand, findAnswer, remember } from './answers.js';
+import { about, digestOfCommand, failureOf, findAnswer, remember } from './answers.js';
 import { beginChange, resume } from './changes.js';
 import { appended, type RequestContext } from './context.js';
 import { shippingOf } from './destination.js';
@@ -20,7 +20,7 @@ export function onCommand(context: RequestContext, command: Command | InvalidCom
   const earlier = findAnswer(request, { commandId: command.commandId, source: command.source, digest });
   // Without a command id, sending a refused command again is the only way to retry it.
   if (earlier && (earlier.outcome !== 'refused' || command.commandId !== null)) {
-    return repeat(context, earlier.notice, command);
+    return repeat(context, earlier.notice ?? failureOf(request, command), command);
   }
   const judgement = judgeNew(context, command, digest);
   if (judgement.verdict === 'refuse') {

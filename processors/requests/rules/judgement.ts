@@ -56,6 +56,12 @@ export function judge(request: Request, command: Command, digest: string, policy
   }
   const meant = attemptMeant(command, attempt);
   if (meant < attempt) {
+    // A sender that timed out sends its re-outbound again, perhaps under a new id.
+    const beganThisAttempt =
+      command.kind === 'Reoutbound' &&
+      meant === attempt - 1 &&
+      request.answers.some((answer) => answer.digest === digest && answer.outcome === 'accepted');
+    if (beganThisAttempt) return { verdict: 'done' };
     return refusal('stale-attempt', `The command is for attempt ${meant}; the request is at ${attempt}.`);
   }
   if (hasShipped(state)) {
