@@ -21,7 +21,7 @@ servers:
 channels:
   commands:
     address: outbound.commands
-    description: Reserve, confirm, cancel and reoutbound.
+    description: Reserve, confirm, cancel, reoutbound, amend, pause and resume. The last three need a `commandId`.
     bindings:
       kafka: { partitions: 4, topicConfiguration: { retention.ms: 1209600000 } }
     messages:
@@ -60,7 +60,9 @@ channels:
 
   events:
     address: outbound.events
-    description: Each step of each request. Drop repeats by `eventId`, and join the parts of a large event.
+    description: |
+      Each step of each request. Drop repeats by `eventId`, and join the parts of a large event. An event that is
+      published again for an accepted command keeps its `eventId`, and names that command in `inReplyTo`.
     bindings:
       kafka: { partitions: 4, topicConfiguration: { retention.ms: 1209600000 } }
     messages:

@@ -65,13 +65,13 @@ paths:
     post:
       operationId: reserve
       summary: Reserve copies for a new request
-      parameters: [$ref: '#/components/parameters/wait']
+      parameters: [$ref: '#/components/parameters/wait', $ref: '#/components/parameters/until']
       requestBody:
         required: true
         content: { application/json: { schema: { $ref: '#/components/schemas/Reserve' } } }
       responses: &commandResponses
         '200':
-          description: With `wait`, the request at rest. Its state may be `rejected`, for want of stock.
+          description: The request, when the wait is over. Check its state, which may be `rejected` for want of stock.
           content: { application/json: { schema: { $ref: '#/components/schemas/Request' } } }
         '202':
           description: Kafka has the command. With `wait`, the time ran out, or the command waits for its attempt.
@@ -92,6 +92,7 @@ paths:
       parameters: &changeParameters
         - $ref: '#/components/parameters/requestId'
         - $ref: '#/components/parameters/wait'
+        - $ref: '#/components/parameters/until'
       requestBody:
         required: true
         content: { application/json: { schema: { $ref: '#/components/schemas/Confirm' } } }
@@ -100,7 +101,7 @@ paths:
   /v1/requests/{requestId}/cancel:
     post:
       operationId: cancel
-      summary: Undo an attempt
+      summary: Undo an attempt, or the present one and all that waits
       parameters: *changeParameters
       requestBody:
         required: true
@@ -115,6 +116,36 @@ paths:
       requestBody:
         required: true
         content: { application/json: { schema: { $ref: '#/components/schemas/Reoutbound' } } }
+      responses: *commandResponses
+
+  /v1/requests/{requestId}/amend:
+    post:
+      operationId: amend
+      summary: Change a live request, which keeps its copies
+      parameters: *changeParameters
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: '#/components/schemas/Amend' } } }
+      responses: *commandResponses
+
+  /v1/requests/{requestId}/pause:
+    post:
+      operationId: pause
+      summary: Keep a request and its copies where they are, and withdraw its orders
+      parameters: *changeParameters
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: '#/components/schemas/Pause' } } }
+      responses: *commandResponses
+
+  /v1/requests/{requestId}/resume:
+    post:
+      operationId: resume
+      summary: Let a paused request go on
+      parameters: *changeParameters
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: '#/components/schemas/Resume' } } }
       responses: *commandResponses
 
   /v1/stock:
@@ -245,6 +276,14 @@ components:
       in: query
       description: How long to wait for the outcome, up to 60s. A bare number is seconds.
       schema: { type: string, pattern: '^\d+(ms|s|m)?$', examples: [10s] }
+    until:
+      name: until
+      in: query
+      description: |
+        Ends the wait when the attempt has reached or passed this, or has ended short of it. `applied` is the command's
+        own effect. `wait` is then 30s by default. Without `until`, a wait ends when the request is at rest, or when an
+        amend, a pause or a resume is applied.
+      schema: { enum: [backordered, reserved, pending-merge, packed, ordered, shipped, cancelled, applied] }
 
   responses:
     Invalid:
@@ -256,11 +295,14 @@ components:
       content: *problem
     NotFound:
       { description: Nothing has this id. A command that was just sent may not be handled yet., content: *problem }
-    Refused: { description: 'With `wait`, the command was refused or the cancel failed.', content: *problem }
+    Refused:
+      { description: 'With `wait`, the command was refused, or the cancel, amend or pause failed.', content: *problem }
     TooLarge: { description: 'The body exceeds 1,000,000 bytes.', content: *problem }
     NotJson: { description: The content type is not application/json., content: *problem }
     Unavailable:
-      description: Kafka, the registry or MongoDB is away. What was sent may still be stored, and repeating it is safe.
+      description: |
+        `unavailable`: Kafka, the registry or MongoDB is away, and what was sent may still be stored.
+        `overloaded`: too many calls are in flight, and nothing was sent. Repeating the call is safe.
       headers: { Retry-After: { description: Seconds., schema: { type: integer } } }
       content: *problem
 
@@ -306,11 +348,28 @@ components:
         recipient: { type: string, maxLength: 512 }
         line1: { type: string, maxLength: 512 }
         line2: { $ref: '#/components/schemas/OptionalText' }
+        district: { $ref: '#/components/schemas/OptionalText' }
         city: { $ref: '#/components/schemas/OptionalText' }
         region: { $ref: '#/components/schemas/OptionalText' }
         postalCode: { $ref: '#/components/schemas/OptionalText' }
         country: { $ref: '#/components/schemas/OptionalText' }
         phone: { $ref: '#/components/schemas/OptionalText' }
+
+    Shipping:
+      type: [object, 'null']
+      description: Passed on to the platform. Requests share a package only when theirs is the same.
+      additionalProperties: false
+      properties:
+        carrier: { $ref: '#/components/schemas/OptionalId' }
+        service: { $ref: '#/components/schemas/OptionalId' }
+        note: { $ref: '#/components/schemas/OptionalText' }
+
+    Paused:
+      type: [object, 'null']
+      required: [since, reason]
+      properties:
+        since: { $ref: '#/components/schemas/Time' }
+        reason: { type: [string, 'null'] }
 
     Reserve:
       type: object
@@ -325,7 +384,8 @@ components:
           description: The originating service. All commands of a request must give the same one.
         businessType: { type: string, examples: [purchase, defective-return] }
         address: { $ref: '#/components/schemas/Address' }
-        lines:
+        shipping: { $ref: '#/components/schemas/Shipping' }
+        lines: &askedLines
           type: array
           minItems: 1
           maxItems: 5000
@@ -337,9 +397,26 @@ components:
               isbn: { type: string, description: 'ISBN-13 or ISBN-10, in any usual spelling.' }
               quantity: { type: [integer, 'null'], minimum: 1, maximum: 50000, description: Required without `sns`. }
               sns: { type: [array, 'null'], items: { type: string }, description: Copies that must be among them. }
+              grades:
+                type: [array, 'null']
+                items: { type: string }
+                description: The only ones that will do, in order of preference.
         fill: { type: [string, 'null'], enum: [all, partial, backorder, null], default: all }
         autoConfirm: { type: [boolean, 'null'], default: false }
         warehouse: { $ref: '#/components/schemas/OptionalId' }
+        warehouses:
+          type: [array, 'null']
+          minItems: 1
+          maxItems: 16
+          items: { $ref: '#/components/schemas/Id' }
+          description: In order of preference, in place of `warehouse`.
+        split: { type: [boolean, 'null'], default: true, description: False keeps it to one of its warehouses. }
+        holdUntil: &holdUntil
+          type: [string, integer, 'null']
+          description: Until when the copies wait for a confirm. ISO 8601, or milliseconds since 1970.
+        express: &express
+          type: [boolean, 'null']
+          description: Seals its package without waiting for the packing window.
         supplier: { $ref: '#/components/schemas/OptionalId', description: 'For a return: take only its copies.' }
         metadata:
           type: [object, 'null']
@@ -356,10 +433,46 @@ components:
         source: *source
 
     Cancel:
+      type: object
+      anyOf:
+        - required: [attempt]
+        - { required: [everyAttempt], properties: { everyAttempt: { const: true } } }
+      properties:
+        attempt: &optionalAttempt { type: [integer, 'null'], minimum: 1, maximum: 1000 }
+        everyAttempt:
+          type: [boolean, 'null']
+          description: Ends the present attempt, whichever that is, and all commands that wait.
+        reason: { $ref: '#/components/schemas/OptionalText' }
+        commandId: *commandId
+        source: *source
+
+    Resume:
+      type: object
+      description: Without `attempt`, it is for the present one.
+      required: [commandId]
+      properties:
+        commandId: { $ref: '#/components/schemas/Id', description: 'New for each change, and the same in a repeat.' }
+        source: *source
+        attempt: *optionalAttempt
+        ifVersion: { type: [integer, 'null'], minimum: 1, description: Refuses it unless the request has this version. }
+
+    Pause:
       allOf:
-        - $ref: '#/components/schemas/Confirm'
+        - $ref: '#/components/schemas/Resume'
         - type: object
           properties: { reason: { $ref: '#/components/schemas/OptionalText' } }
+
+    Amend:
+      description: It needs one of its own fields, and applies all or none. `lines` is the whole new list.
+      allOf:
+        - $ref: '#/components/schemas/Resume'
+        - type: object
+          properties:
+            address: { oneOf: [$ref: '#/components/schemas/Address', type: 'null'] }
+            shipping: { $ref: '#/components/schemas/Shipping', description: An empty one takes the present one away. }
+            lines: { oneOf: [*askedLines, type: 'null'] }
+            holdUntil: *holdUntil
+            express: *express
 
     Reoutbound:
       description: '`attempt` is the one that is replaced.'
@@ -446,6 +559,12 @@ components:
         isbn: { type: string }
         quantity: { type: integer, description: How many were asked for. }
         sns: { $ref: '#/components/schemas/Sns', description: The copies that are held or have left. }
+        grades:
+          type: array
+          description: Those of the copies that have a grade.
+          items:
+            type: object
+            properties: { grade: { type: string }, sns: { $ref: '#/components/schemas/Sns' } }
         shortage:
           type: [object, 'null']
           required: [reason, missing, refusedSns]
@@ -482,7 +601,14 @@ components:
         source: { type: [string, 'null'] }
         businessType: { type: [string, 'null'] }
         fill: { type: [string, 'null'] }
-        warehouse: { type: [string, 'null'] }
+        warehouse: { type: [string, 'null'], description: The one that it draws on first. }
+        warehouses: { type: array, items: { type: string } }
+        split: { type: boolean }
+        express: { type: boolean }
+        paused: { $ref: '#/components/schemas/Paused' }
+        shipping:
+          type: [object, 'null']
+          properties: { carrier: { type: [string, 'null'] }, service: { type: [string, 'null'] } }
         metadata: { type: object, additionalProperties: { type: string } }
         packages:
           type: array
@@ -491,7 +617,13 @@ components:
             properties:
               packageId: { type: string }
               orderId: { type: [string, 'null'] }
+              warehouse: { type: [string, 'null'] }
               trackingNumbers: { type: array, items: { type: string } }
+              shipments:
+                type: array
+                items:
+                  type: object
+                  properties: { trackingNumber: { type: string }, carrier: { type: [string, 'null'] } }
         missingSns: { $ref: '#/components/schemas/Sns', description: Left out of a short shipment. }
         waitingCommands:
           type: array
@@ -513,6 +645,13 @@ components:
               commandId: { type: [string, 'null'] }
               reason: { type: [string, 'null'] }
               detail: { type: [string, 'null'] }
+              paused: { $ref: '#/components/schemas/Paused' }
+              exchanges:
+                type: array
+                description: Copies that gave way to others, because the warehouse did not ship what was named.
+                items:
+                  type: object
+                  properties: { isbn: { type: string }, sn: { type: string }, by: { type: [string, 'null'] } }
         compensations:
           type: array
           items:

@@ -31,7 +31,9 @@ export interface WaitOptions {
 export type OutboundEvent = Omit<EventRecord, 'part' | 'parts'>;
 
 /** What a method of the client takes. A `commandId` that is left out is a new one. */
-export type CommandInput<Name extends CommandName> = Omit<InputOf<Name>, 'commandId'> & { commandId?: string | null };
+export type CommandInput<Name extends CommandName> = Omit<InputOf<Name>, 'commandId'> & {
+  commandId?: string | null;
+} & (Name extends 'cancel' ? { attempt: number } | { everyAttempt: true } : unknown);
 export type ReserveInput = CommandInput<'reserve'>;
 export type ConfirmInput = CommandInput<'confirm'>;
 export type CancelInput = CommandInput<'cancel'>;

@@ -99,16 +99,17 @@ describe('the command line, with two workers', () => {
     expect((await system.cli(['stock', 'restock', sn, '--request', id])).stdout).to.equal(`${sn}  applied\n`);
   });
 
-  it('cancels ahead of a reserve, and also the attempt that a waiting reoutbound would start', async () => {
+  it('cancels ahead of a reserve, and also a reoutbound that waits', async () => {
     const book = newIsbn();
     await system.stock(copiesOf(book, 2));
     await system.cli(['cancel', 'ahead', '--attempt', '1', '--source', 'shop']);
     await system.send(reserve('ahead', { [book]: 1 }, { source: 'shop' }), reserve('twice', { [book]: 1 }));
     expect((await system.atRest('ahead', 'twice')).map((view) => view.state)).to.deep.equal(['cancelled', 'reserved']);
     await system.send({ command: 'reoutbound', requestId: 'twice', attempt: 1 });
-    expect((await system.cli(['cancel', 'twice', '--wait', '--json'])).json()[0]).to.include({
+    expect((await system.cli(['cancel', 'twice', '--wait', '--json'])).json()[0]).to.deep.include({
       state: 'cancelled',
-      attempt: 2,
+      attempt: 1,
+      waitingCommands: [],
     });
   });
 

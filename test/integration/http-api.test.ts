@@ -5,7 +5,10 @@ import { expect } from 'chai';
 import { pino } from 'pino';
 import { parse } from 'yaml';
 import { REQUEST_STATES } from '../../processors/requests/request.js';
+import { sumOf } from '../../src/collections.js';
 import { loadConfig } from '../../src/config/config.js';
+import { GOALS } from '../../src/contract/goals.js';
+import { COMMANDS } from '../../src/input/command.js';
 import { schemaOf } from '../../src/contract/topics.js';
 import { addApi } from '../../apps/http/api/routes.js';
 import { createServer } from '../../apps/http/server.js';
@@ -74,11 +77,20 @@ describe('the HTTP API', () => {
     addApi(app, system.deployment);
     expect(routes.filter((route) => !route.startsWith('head'))).to.have.members(operations);
 
-    const { State, Reserve, StockOperation } = document.components.schemas;
+    const { schemas } = document.components;
+    const { State, StockOperation } = schemas;
     const fieldsOf = (topic) => schemaOf(topic).fields.map(({ name }) => name);
     expect(State.enum).to.eql(REQUEST_STATES);
     expect(StockOperation.properties).to.have.all.keys(fieldsOf('stock'));
-    expect([...Object.keys(Reserve.properties), 'command', 'attempt', 'reason']).to.have.members(fieldsOf('commands'));
+    const propertiesOf = ({ $ref, allOf = [], properties = {} }) =>
+      $ref
+        ? propertiesOf(schemas[$ref.split('/').at(-1)])
+        : [...Object.keys(properties), ...allOf.flatMap(propertiesOf)];
+    for (const [name, { fields }] of Object.entries(COMMANDS)) {
+      const described = new Set(['requestId', ...propertiesOf(schemas[name[0].toUpperCase() + name.slice(1)])]);
+      expect([...described], name).to.have.members(Object.keys(fields));
+    }
+    expect(document.components.parameters.until.schema.enum).to.eql(GOALS);
   });
 
   for (const id of ['plain', 'a/b//c', '订单 №1 📚', '50%?x=1#&+', '书'.repeat(42)]) {
@@ -91,6 +103,11 @@ describe('the HTTP API', () => {
       expect((await post(`${path}/cancel?wait=30`, { attempt: 1, source })).body.state).to.equal('cancelled');
       const again = await post(`${path}/reoutbound?wait=30s`, { attempt: 1, source, address: ADDRESS });
       expect(again.body).to.include({ state: 'reserved', attempt: 2 });
+      const change = async (name, fields = {}) =>
+        (await post(`${path}/${name}?wait=30s`, { commandId: name, source, ...fields })).body;
+      expect((await change('pause', { reason: id })).paused.reason).to.equal(id);
+      expect((await change('amend', { shipping: { carrier: id } })).shipping.carrier).to.equal(id);
+      expect((await change('resume')).paused).to.equal(null);
       const { body: shipped } = await post(`${path}/confirm?wait=30s`, { attempt: 2, source });
       expect(shipped.state).to.equal('shipped');
 
@@ -175,6 +192,9 @@ describe('the HTTP API', () => {
       ['400 invalid-field', '/v1/requests', { ...good, command: 'cancel' }],
       ['400 invalid-isbn', '/v1/requests', reserve('bad', { 123: 1 })],
       ['400 invalid-field', '/v1/requests?wait=2h', good],
+      ['400 invalid-field', '/v1/requests?until=delivered', good],
+      ['400 missing-field', '/v1/requests/bad/pause', {}],
+      ['400 missing-field', '/v1/requests/bad/amend', { commandId: 'nothing' }],
       ['400 unknown-field', '/v1/requests?wiat=1s', good],
       ['400 missing-field', '/v1/requests/bad/cancel', {}],
       ['400 invalid-field', '/v1/requests/bad/cancel', { attempt: 1, requestId: 'another' }],
@@ -206,10 +226,11 @@ describe('the HTTP API', () => {
       const isbn = newIsbn();
       const answers = await Promise.all([
         post('/v1/requests', reserve('unsent', { [isbn]: 1 }), { url }),
+        post('/v1/requests?wait=30s', reserve('unsent', { [isbn]: 1 }), { url }),
         post('/v1/stock-operations', { sn: 'unsent', isbn }, { url }),
         post('/v1/stock-operations?wait=30s', { sn: 'unsent', isbn }, { url }),
       ]);
-      expect(answers.map(problemOf)).to.eql(Array(3).fill('503 unavailable'));
+      expect(answers.map(problemOf)).to.eql(Array(4).fill('503 unavailable'));
       expect(answers[0].headers.get('retry-after')).to.equal('5');
       expect((await get('/v1/requests/unsent', { url })).status).to.equal(404);
     } finally {
@@ -249,6 +270,30 @@ describe('the HTTP API', () => {
     await stop();
     const { status, headers } = await waiting;
     expect([status, headers.get('connection')]).to.eql([202, 'close']);
+  });
+
+  it('refuses calls beyond its limit without sending them, and takes more when a caller hangs up', async () => {
+    const { url, stop } = await startApi({ OUTBOUND_HTTP_MAX_CALLS: '2' });
+    const { gateway } = system;
+    const sent = async () => sumOf(await gateway.offsets(gateway.names.commands, 'end'), ([, end]) => end);
+    const [before, hangUp] = [await sent(), new AbortController()];
+    const body = (id) => reserve(id, { [newIsbn()]: 1 });
+    const headers = { authorization: `Bearer ${WRITER}`, 'content-type': 'application/json' };
+    try {
+      for (const id of ['first', 'second']) {
+        const options = { method: 'POST', headers, body: JSON.stringify(body(id)), signal: hangUp.signal };
+        fetch(`${url}/v1/requests?wait=60s`, options).catch(() => {});
+      }
+      await until('both wait', async () => (await sent()) === before + 2);
+      const refused = await post('/v1/requests', body('third'), { url });
+      expect([problemOf(refused), refused.headers.get('retry-after')]).to.eql(['503 overloaded', '5']);
+      expect((await fetch(`${url}/healthz`)).status).to.equal(200);
+      hangUp.abort();
+      await until('there is room', async () => (await get('/v1/requests/third', { url })).status === 404);
+      expect(await sent()).to.equal(before + 2);
+    } finally {
+      await stop();
+    }
   });
 
   it('has had a 200 from every operation of the document', () => {

@@ -19,11 +19,15 @@ const INSTALL_MS = 600_000;
 const OUTBOUND = ['npx', '--no', '--', 'outbound'];
 
 const CONSUMER = `
-import { connect, OutboundError, type OutboundEvent } from 'book-outbound';
+import { connect, OutboundError, type AmendInput, type OutboundEvent } from 'book-outbound';
 const client = await connect({ source: 'shop' });
 const sent = await client.cancel({ requestId: 'r1', attempt: 1 });
 export const event: OutboundEvent = await sent.outcome('cancelled', { timeoutMs: 1 });
 export const reasonOf = (error: unknown) => error instanceof OutboundError && error.reason;
+export const attempt: number = sent.attempt;
+const amend: AmendInput = { requestId: 'r1', holdUntil: new Date(), lines: [{ isbn: '9780141439518', grades: ['new'] }] };
+await (await client.amend(amend)).outcome('applied');
+await client.cancel({ requestId: 'r1', everyAttempt: true });
 // @ts-expect-error a cancel names its attempt
 await client.cancel({ requestId: 'r1' });
 // @ts-expect-error there is no such goal

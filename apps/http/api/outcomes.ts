@@ -65,7 +65,8 @@ export class Outcomes {
         if (!request) continue;
         const { isHandled, isOver, isWaiting, refusal } = outcomeOf(request, command, until);
         // A stored refusal may be that of an earlier try without a command id. Ours is published, or published again.
-        if (isHandled && isOver && (!refusal || cues.versions.has(refusal.version))) return { request, isWaiting, refusal };
+        if (isHandled && isOver && (!refusal || cues.versions.has(refusal.version)))
+          return { request, isWaiting, refusal };
         // No event says that matching has taken back the copies that a live request let go.
         if (request.awaitedSettlements === 0 || request.ending) continue;
       } catch (error) {

@@ -199,9 +199,16 @@ describe('the past cannot undo the present', () => {
 
   for (const command of ['confirm', 'cancel', 'reoutbound']) {
     it(`a late ${command} is refused`, () => {
-      const story = atSecondAttempt().command(command, 1, { commandId: 'late' });
+      const other = command === 'reoutbound' && { address: { recipient: 'R', line1: 'Elsewhere' } };
+      const story = atSecondAttempt().command(command, 1, { commandId: 'late', ...other });
       expect(story.out).to.have.length(1);
       expect(story.events[0]).to.include({ reason: 'stale-attempt', state: 'packed', attempt: 2 });
     });
   }
+
+  it('the reoutbound that began the attempt is answered with the state, also under a new id', () => {
+    const story = atSecondAttempt().command('reoutbound', 1, { commandId: 'late' });
+    expect(story.out).to.have.length(1);
+    expect(story.events[0]).to.include({ type: 'packed', attempt: 2, inReplyTo: 'late' });
+  });
 });
