@@ -36,7 +36,11 @@ export async function connect(options: ConnectOptions = {}): Promise<Client> {
     calls.run(async (signal) => {
       const fields = read(anyFields, input, 'the command');
       const [source, commandId] = [fields.source ?? options.source, fields.commandId ?? randomUUID()];
-      return sendCommand({ gateway, watcher, calls }, parseCommand({ ...fields, command, source, commandId }, config), signal);
+      return sendCommand(
+        { gateway, watcher, calls },
+        parseCommand({ ...fields, command, source, commandId }, config),
+        signal,
+      );
     });
 
   const client: Client = {

@@ -108,7 +108,10 @@ function addCommand(program: Command, command: CommandName): void {
         const needsAttempt =
           given.everyAttempt === false || ('attempt' in fields && !fields.attempt.safeParse(null).success);
         const attempt = options.attempt ?? (needsAttempt ? request?.attempt : undefined);
-        const parsed = parseCommand({ command, requestId, commandId, source, ...(attempt && { attempt }), ...given }, deployment.config);
+        const parsed = parseCommand(
+          { command, requestId, commandId, source, ...(attempt && { attempt }), ...given },
+          deployment.config,
+        );
         await submit(deployment, [parsed], { ...options, untilHandled: true });
       }),
     );
