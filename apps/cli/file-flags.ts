@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { Info, type Zone } from 'luxon';
 import { DATE_ORDERS } from '../../src/files/dates.js';
-import { FIELDS, fold } from '../../src/files/names.js';
+import { fieldNamed, FIELDS } from '../../src/files/names.js';
 import type { StockFileOptions } from '../../src/files/options.js';
 
 /** The flags that say how to read a stock file. They give its `StockFileOptions`. */
@@ -21,7 +21,7 @@ export function withFileFlags(command: Command): Command {
 
 function addColumn(given: string, earlier: StockFileOptions['column'] = []): StockFileOptions['column'] {
   const [, name = '', title = ''] = /^(.*?)=(.*)$/s.exec(given) ?? [];
-  const field = FIELDS.find((it) => fold(it) === fold(name));
+  const field = fieldNamed(name);
   if (!field) throw new InvalidArgumentError(`It must be FIELD=HEADER, for one of ${FIELDS.join(', ')}.`);
   return [...earlier, { field, title: title.trim() }];
 }
@@ -29,7 +29,7 @@ function addColumn(given: string, earlier: StockFileOptions['column'] = []): Sto
 function addValue(given: string, earlier: StockFileOptions['value'] = []): StockFileOptions['value'] {
   const [, column, text = '', meaning = ''] = /^(.+?):(.*)=(.*)$/s.exec(given) ?? [];
   if (!column) throw new InvalidArgumentError('It must be COLUMN:TEXT=MEANING, as in status:Sold=skip.');
-  return [...earlier, { column: column.trim(), text: text.trim(), meaning: meaning.trim() }];
+  return [...earlier, { column: column.trim(), text: text.trim(), meaning: meaning.trim().replace(/^skip$/i, 'skip') }];
 }
 
 function zoneOf(name: string): Zone {

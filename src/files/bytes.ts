@@ -14,11 +14,8 @@ const unreadable = (path: string, cause: string) =>
 
 async function isPipe(path: string): Promise<boolean> {
   if (path === '-') return true;
-  const stats = await access(path, constants.R_OK)
-    .then(() => stat(path))
-    .catch(({ code = 'an unknown error' }: NodeJS.ErrnoException) => {
-      throw unreadable(path, CAUSES[code] ?? code);
-    });
+  const refuse = ({ code = 'an unknown error' }) => Promise.reject(unreadable(path, CAUSES[code] ?? code));
+  const stats = await access(path, constants.R_OK).then(() => stat(path), refuse);
   if (stats.isDirectory()) throw unreadable(path, 'it is a folder');
   return !stats.isFile();
 }

@@ -1,6 +1,6 @@
 import { excerpt } from '../input/bad-input.js';
 import { BadFile, flag } from './bad-file.js';
-import { type Field, FIELDS, fold, foldName, LOOKS_LIKE, meaningOf } from './names.js';
+import { type Field, fieldNamed, FIELDS, fold, foldName, LOOKS_LIKE, meaningOf } from './names.js';
 import type { StockFileOptions as Options } from './options.js';
 
 export type Columns = ReturnType<typeof readColumns>;
@@ -47,12 +47,15 @@ export function readColumns(titles: string[], row: number, options: Options) {
     const flags = claims.map((at) => columnFlag(field, at, titles)).join(' or ');
     throw new BadFile(`columns ${all} could both be ${field}: give ${flags}`, row);
   }
+  const isbns = claimsTo('isbn', titles, options);
   const values = (options.value ?? []).map(({ column, text, meaning }) => {
-    const field = FIELDS.find((it) => fold(it) === fold(column));
-    return { at: (field && indexOf[field]) ?? find(column, '--value'), text: text.toLowerCase(), meaning };
+    const field = fieldNamed(column);
+    const at = (field && indexOf[field]) ?? find(column, '--value');
+    if (meaning === 'skip' || [...Object.values(indexOf), ...isbns].includes(at)) return { at, text, meaning };
+    throw new BadFile(`--value names a column that is not read: add ${columnFlag('FIELD', at, titles)}`, row);
   });
   const width = Math.max(titles.findLastIndex(Boolean), ...Object.values(indexOf)) + 1;
-  return { titles, width, indexOf, isbns: claimsTo('isbn', titles, options), values };
+  return { titles, width, indexOf, isbns, values };
 }
 
 /** Names the columns that are not read. One may be a misspelt `condition`. */

@@ -1,11 +1,10 @@
 import { LIMITS } from '../contract/limits.js';
 import { BadInput, overLimit } from '../input/bad-input.js';
 import { parseCommand, type Command } from '../input/command.js';
-import type { IsbnSettings } from '../input/isbn.js';
 import { parseJson } from '../input/json.js';
 import { BadFile } from './bad-file.js';
 import { openFileOrPipe } from './bytes.js';
-import type { TextOptions } from './options.js';
+import type { FileOptions } from './options.js';
 import { openText, splitLines } from './text.js';
 
 export type CommandLine = { line: number; command: Command } | { line: number; message: string };
@@ -14,10 +13,7 @@ export type CommandLine = { line: number; command: Command } | { line: number; m
 const JSON_DOCUMENT = /^\[|^\{$/;
 
 /** The commands of a JSON Lines file, or of standard input for `-`. A fault of the whole file throws before any. */
-export async function* readCommandFile(
-  path: string,
-  options: TextOptions & IsbnSettings = {},
-): AsyncGenerator<CommandLine> {
+export async function* readCommandFile(path: string, options: FileOptions = {}): AsyncGenerator<CommandLine> {
   let line = 0;
   let first = true;
   const text = await openText(await openFileOrPipe(path), options);
@@ -31,17 +27,13 @@ export async function* readCommandFile(
         throw new BadFile(`the file is not JSON Lines: put each command on one line, as jq -c '${filter}' does`, line);
       }
       first = false;
-      yield readLine(line, raw, options);
+      try {
+        if (Buffer.byteLength(raw) > LIMITS.recordBytes) throw overLimit('the line', LIMITS.recordBytes, 'bytes');
+        yield { line, command: parseCommand(parseJson(raw), options) };
+      } catch (error) {
+        if (!(error instanceof BadInput)) throw error;
+        yield { line, message: error.message };
+      }
     }
-  }
-}
-
-function readLine(line: number, text: string, settings: IsbnSettings): CommandLine {
-  try {
-    if (Buffer.byteLength(text) > LIMITS.recordBytes) throw overLimit('the line', LIMITS.recordBytes, 'bytes');
-    return { line, command: parseCommand(parseJson(text), settings) };
-  } catch (error) {
-    if (error instanceof BadInput) return { line, message: error.message };
-    throw error;
   }
 }

@@ -12,7 +12,7 @@ const STATES = byWord({
   good: 'good new ok 良品 正品 完好 全新 合格',
   defective: 'defective defect damaged 残次 残次品 残品 次品 不良品 破损 不合格',
   available:
-    'available active instock onhand onshelf shelved forsale listed received 在库 在售 在架 在馆 可售 可用 正常',
+    'available active instock onhand onshelf iteminplace shelved forsale listed received 在库 在售 在架 在馆 可售 可用 正常',
 });
 
 /** A word that lies between two grades has the lower. */

@@ -15,7 +15,7 @@ export type Reading = Columns & StockFileOptions & { hasGrades: boolean };
 
 const NAME = optional(name);
 const ROUNDED = /^\d(?:[.,]\d+)?e\+\d+$/i;
-const ONE = /^0*1(?:[.,](?!000\b)0+)? ?(?:pcs?|ea|copy|units?|册|本)?$/i;
+const ONE = /^0*1(?:[.,](?!000\b)0+)?(?:e\+0+)? ?(?:pcs?|ea|copy|copies|units?|册|本)?$/i;
 
 /** What one row says of its copy. Null is what it does not say. */
 export function readCopy(cells: Cell[], reading: Reading) {
@@ -41,18 +41,19 @@ export function readCopy(cells: Cell[], reading: Reading) {
     throw invalid('quantity', `must be 1, not ${excerpt(quantity)}: ${fix}`);
   }
   const isbn = readIsbn(cells, reading);
-  if (/barcode|条形?码/i.test(titles[indexOf.sn ?? 0] ?? '') && sn === isbn) {
+  if (/barcode|条形?码/i.test(titles[indexOf.sn ?? 0] ?? '') && isbnIn(sn, reading) === isbn) {
     throw invalid('sn', `${excerpt(sn)} is the barcode of the book, not of one copy: give --column sn=HEADER`);
   }
   const { condition, grade } = readCondition(reachedText, reading);
   const warehouse = read(NAME, reachedText('warehouse'), 'warehouse');
   const receivedAt = readReceived(cells[indexOf.receivedAt ?? cells.length], reading);
-  const supplier = read(NAME, text('supplier'), 'supplier');
-  return { sn, isbn, condition, grade, warehouse, receivedAt, supplier };
+  return { sn, isbn, condition, grade, warehouse, receivedAt, supplier: read(NAME, text('supplier'), 'supplier') };
 }
 
 /** The best column that is filled counts. A lesser one may hold another kind of code, but not another book. */
-function readIsbn(cells: Cell[], { isbns, titles, scan, shopEans }: Reading): string {
+function readIsbn(cells: Cell[], { isbns: all, titles, scan, shopEans }: Reading): string {
+  // One short code in eleven would pass for an ISBN-10 that lost its zeros.
+  const isbns = all.filter((at, rank) => !rank || /isbn/i.test(titles[at] ?? '') || plainText(cells[at]).length >= 10);
   const first = isbns.find((at) => textOf(cells[at], 'isbn') !== null) ?? -1;
   const isbn = scan && first < 0 ? '' : parseIsbn(textOf(cells[first], 'isbn'), { shopEans });
   const other = isbns.find((at) => at !== first && (isbnIn(plainText(cells[at])) ?? isbn) !== isbn);

@@ -88,10 +88,8 @@ async function* skip(pieces: AsyncIterable<string>, length: number): AsyncGenera
 
 /** Two stray quotes make one cell of all the rows between them, which would then be lost without a word. */
 const holdsRows = (cell: string, delimiter: string) =>
-  LINE_END.test(cell) &&
-  cell
-    .split(LINE_END)
-    .some((it) => it.includes(delimiter) && it.split(delimiter).some((part) => isbnIn(part, { shopEans: true })));
+  LINE_END.test(cell) && cell.split(LINE_END).some((it) => it.includes(delimiter) && it.split(delimiter).some(isBook));
+const isBook = (text: string) => isbnIn(text, { shopEans: true });
 
 const openQuote = (row: number) =>
   new BadFile(`row ${row} opens a quote that does not close at the end of its cell: remove it, or close it`, row);

@@ -39,12 +39,9 @@ export function inZone(time: number, text: string, zone: Zone): number {
 }
 
 function fromNumber(text: string): number | null {
-  if (/^\d{5}(?:[.,]\d+)?$/.test(text)) {
-    const days = Number(text.replace(',', '.')) - SERIAL_OF_1970;
-    return Math.round((days * DAY_MS) / 1000) * 1000;
-  }
-  if (/^1\d{9}$/.test(text)) return Number(text) * 1000;
-  if (/^\d{13}$/.test(text)) return Number(text);
+  const days = Number(text.replace(',', '.')) - SERIAL_OF_1970;
+  if (/^\d{5}(?:[.,]\d+)?$/.test(text)) return Math.round((days * DAY_MS) / 1000) * 1000;
+  if (/^(?:1\d{9}|\d{13})$/.test(text)) return Number(text.padEnd(13, '0'));
   const [, year, month, day, hour = '00', minute = '00', second = '00'] =
     /^(\d{4})(\d\d)(\d\d)(?:t?(\d\d)(\d\d)(\d\d)z?)?$/.exec(text) ?? [];
   return year === undefined ? null : fromIso(`${year}-${month}-${day}T${hour}:${minute}:${second}`);
@@ -69,10 +66,7 @@ function isoClock([, chineseHalf, hour = '', minute, second = '00', half, offset
 
 /** Every way to read the date, whether or not the calendar has that day. */
 function readingsOf(date: string, order: DateOrder | null): YearMonthDay[] {
-  const parts = date
-    .replace(/(?<=\d)(?:st|nd|rd|th)\b/, '')
-    .split(/[-/., 年月日]+/)
-    .filter(Boolean);
+  const parts = date.replace(/(?<=\d)(?:st|nd|rd|th)\b/, '').match(/[^-/., 年月日]+/g) ?? [];
   if (parts.length !== 3) return [];
   const named = parts.findIndex((part) => monthNumber(part) > 0);
   const [a = '', b = '', c = ''] = parts.map((part, index) => (index === named ? String(monthNumber(part)) : part));

@@ -12,21 +12,17 @@ export async function writeDryRun(path: string, options: StockFileOptions, out: 
   const file = openStockFile(path, options);
   const counts = { copies: 0, errors: 0, skipped: 0 };
   /** A reading for each list, because every row of a large file can be in any of them. */
-  async function* list(opening: string, kind: keyof typeof counts): AsyncGenerator<string> {
-    let comma = '';
-    for await (const batch of kind === 'copies' || counts[kind] > 0 ? rowsOf(file) : []) {
-      const items = batch.filter((row) => kindOf(row) === kind).map(present);
-      if (kind === 'copies') for (const row of batch) counts[kindOf(row)]++;
-      yield opening + (items.length > 0 ? comma + JSON.stringify(items).slice(1, -1) : '');
-      opening = '';
-      if (items.length > 0) comma = ',';
-    }
-    yield `${opening}]`;
-  }
   async function* json(): AsyncGenerator<string> {
-    yield* list('{"copies":[', 'copies');
-    yield* list(',"errors":[', 'errors');
-    if (counts.skipped > 0) yield* list(',"skipped":[', 'skipped');
+    for (const kind of ['copies', 'errors', 'skipped'] as const) {
+      const opening = `${kind === 'copies' ? '{' : ','}"${kind}":[`;
+      let listed = 0;
+      const item = (row: StockRow) => (listed++ > 0 ? ',' : opening) + JSON.stringify(present(row));
+      for await (const batch of kind === 'copies' || counts[kind] > 0 ? rowsOf(file) : []) {
+        if (kind === 'copies') for (const row of batch) counts[kindOf(row)]++;
+        yield batch.map((row) => (kindOf(row) === kind ? item(row) : '')).join('');
+      }
+      yield listed > 0 ? ']' : kind === 'skipped' ? '' : `${opening}]`;
+    }
     yield '}\n';
   }
   await pipeline(json, out, { end: false });

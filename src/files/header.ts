@@ -31,8 +31,10 @@ export function headerAt(above: string[], own: string[], below: string[], option
   const isName = (at: number) => below[at] && (!own[at] || meaningOf(below[at]) || meaningOf(own[at] + below[at]));
   const isNoCopy = keyColumns(own, options).every((at) => !below[at] || isName(at));
   if (isNoCopy && below.some((_, at) => isName(at)) && isHeader(both.titles, options)) return both;
-  // The row above may be a mere title, so it only names columns that have no name, or spans some that have.
-  const upper = own.map((title, at) => (!title || above[at + 1] === '' ? (above[at] ?? '') : ''));
+  // The row above may be a title in its first cell, or a label and its value. Headings fill it, or span columns.
+  const isFull = own.every((_, at) => /^[^\d:：]+$/.test(above[at] ?? ''));
+  const isHeading = (at: number) => isFull || (above.slice(1).some(Boolean) && !(own[at] && above[at + 1]));
+  const upper = own.map((_, at) => (isHeading(at) ? (above[at] ?? '') : ''));
   return { titles: stack(upper, own, false), rows: [own] };
 }
 
@@ -41,13 +43,15 @@ const stack = (upper: string[], lower: string[], upperIsHeader: boolean) =>
   Array.from({ length: Math.max(upper.length, lower.length) }, (_, at) => {
     const [top = '', bottom = ''] = [upper[at], lower[at]];
     const stands = upperIsHeader && !(lower[at + 1] && !upper[at + 1]);
-    if (upperIsHeader && top && /^(?:date|日期)$/i.test(bottom) && !meaningOf(top)) return `${top} ${bottom}`;
+    const isOtherDate = upperIsHeader ? top && !meaningOf(top) : /\bpub|出版/i.test(top);
+    if (isOtherDate && /^(?:date|日期)$/i.test(bottom)) return `${top} ${bottom}`;
     return [`${top} ${bottom}`.trim(), bottom, stands ? top : ''].find(meaningOf) ?? (bottom || top);
   });
 
 /** A scanner's bare list has no header. Any other file that has none is refused. */
 export function noHeader({ scan, column }: Options): Header {
   if (scan && !column?.length) return { titles: ['sn'], rows: [] };
+  const [sn, isbn] = ['sn', 'isbn'].map((key) => column?.find(({ field }) => field === key)?.title || key);
   const fix = 'add one, or name yours with --column sn=HEADER and --column isbn=HEADER';
-  throw new BadFile(`no header with the columns sn and isbn is in the first ${HEADER_ROWS} rows: ${fix}`);
+  throw new BadFile(`no header with the columns ${sn} and ${isbn} is in the first ${HEADER_ROWS} rows: ${fix}`);
 }

@@ -5,11 +5,11 @@ const NAMES = {
     'sn serialnumber serialno serialnum serialnr serial sn码 sn号 序列号 唯一码',
     'serialnumbers serialnos serials lotserial lotserialnumber lotserialno seriallotnumber seriallotno',
     'barcode barcodeno barcodenumber itemsbarcode 952p 条码 条码号 条形码 馆藏条码',
-    'accessionnumber accessionno inventorynumber 财产号 登录号',
+    'accessionnumber accessionno inventorynumber assettag 财产号 登录号',
   ],
   isbn: [
-    'isbn isbn13 isbn10 isbnnumber isbnno isbncode isbn号 isbn码 书号 国际标准书号 ean ean13',
-    '13digitisbn 10digitisbn isbns isbnissn isbnupc isbnean eanisbn biblioitemsisbn 020a gtin 标准书号',
+    'isbn isbn13 isbn10 isbnnumber isbnno isbncode isbn号 isbn码 书号 国际标准书号 ean ean13 eanisbn13 upcisbn10',
+    '13digitisbn 10digitisbn isbns isbnissn isbnupc isbnean eanisbn biblioitemsisbn 020a gtin isn 标准书号',
   ].flatMap((names) => names.split(' ')),
   condition: ['condition cond conditioncode conditiongrade physicalcondition quality 品相 品质 成色 质量状态'],
   grade: ['grade grading 品级 品相等级'],
@@ -37,21 +37,23 @@ export const FIELDS = Object.keys(NAMES) as Field[];
 
 /** Folded names that may mean a field, though not for certain. */
 export const LOOKS_LIKE = {
-  warehouse: /w[a-z]?re?house|whse|location|branch|depot|^(?:site|store)|仓|库房|馆藏地/,
+  warehouse: /w[a-z]?re?house|whse|location|branch|depot|facility|^(?:site|store|wh$|loc$)|仓|库房|库位|馆藏地/,
   grade: /grad(?:e|ing)|等级/,
-  condition: /(?<!se)cond|quality|damage|defect|^state$|品相|成色|破损/,
-  receivedAt: /^(?:date)?(?:added|entry|entered|purchased?|arriv..)(?:date|on|at)?$|(?:购入|进货|到货)(?:日期|时间)/,
+  condition: /(?<!se)cond|quality|damage|defect|^state$|品相|成色|新旧|破损/,
+  status: /status|availability|^sold$|^(?:lost|withdrawn|onloan)$|状态/,
+  receivedAt:
+    /^(?:date)?(?:added|entry|entered|purchased?|arriv..|receiving)(?:date|on|at)?$|^datein$|(?:购入|进货|到货)(?:日期|时间)/,
 };
 
 /** "Book Condition" is the condition, but "Book Date" is not when the copy was received. */
 const SUBJECT = /^(?:book|copy|item(?!sbarcode)|product|unit(?!s$)|图书|书籍|商品)(?!date$|日期$)/;
 const PUNCTUATION = /[^\p{L}\p{N}]/gu;
+/** A remark in brackets, as in "Received (UTC)", is no part of a name, unless it is "Date (published)". */
+const REMARK = /(?<!^)[(（](?!pub|出版)[^()（）]*[)）]$/i;
 
 /** Without case, width, spacing and punctuation. */
 export const fold = (text: string) => text.normalize('NFKC').replace(PUNCTUATION, '').toLowerCase();
-
-/** A remark in brackets, as in "Received (UTC)", is no part of the name. */
-export const foldName = (title: string) => fold(title.replace(/(?<!^)[(（][^()（）]*[)）]$/, '')).replace(SUBJECT, '');
+export const foldName = (title: string) => fold(title.replace(REMARK, '')).replace(SUBJECT, '');
 
 const MEANINGS = new Map<string, { field: Field; rank: number }>();
 for (const field of FIELDS) {
@@ -59,3 +61,4 @@ for (const field of FIELDS) {
 }
 
 export const meaningOf = (title: string) => MEANINGS.get(foldName(title));
+export const fieldNamed = (name: string) => FIELDS.find((field) => fold(field) === fold(name));

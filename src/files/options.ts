@@ -3,14 +3,14 @@ import type { IsbnSettings } from '../input/isbn.js';
 import type { DateOrder } from './dates.js';
 import type { Field } from './names.js';
 
-export interface TextOptions {
+export interface FileOptions extends IsbnSettings {
   /** Any name that iconv-lite knows. Needed only for what is not UTF-8, UTF-16 or GBK. A byte order mark overrules it. */
   encoding?: string | null;
   /** Told what the user should know of how the file is read. */
   onNotice?: (notice: string) => void;
 }
 
-export interface StockFileOptions extends TextOptions, IsbnSettings {
+export interface StockFileOptions extends FileOptions {
   /** The header, or the number from 1, of a field's column. An empty one says that no column is that field. */
   column?: { field: Field; title: string }[];
   /** What a text means in the column of a field or a header. The meaning `skip` leaves the row out. */

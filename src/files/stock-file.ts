@@ -27,8 +27,8 @@ export type StockFile = { columns: Field[]; rows: () => AsyncGenerator<StockRow[
 
 const BATCH_ROWS = 1_000;
 const MAX_WORDS = 10_000;
-const SCHOOL_YEAR = /^(?:grades? )?(?:pre-?k|k|\d\d?(?:st|nd|rd|th)?)(?: ?[-–] ?\d\d?)?$/i;
-const TOTAL = /(?:\b(?:sub)?totals?(?: copies| books| items| qty)?|[合总小共] *计|汇总)[\s:：]*(?:[\d.,]+ ?\p{L}*)?$/iu;
+const TOTAL =
+  /(?:\b(?:sub)?totals?(?: (?:copies|books|items|qty|quantity|records|rows|for .+))?|^sum|^count|[合总小共] *计|汇总|总数|^共)[\s:：(]*(?:[\d.,]+ ?\p{L}*\)?)?$/iu;
 const COUNT = /^(?:[\d.,]{1,7} ?\p{L}*|-?|\d{14,})$/u;
 
 /** Opens a CSV, TSV or xlsx file. Throws BadInput when it cannot be read as a whole. */
@@ -67,9 +67,9 @@ async function survey(table: Table, options: StockFileOptions): Promise<Reading>
     if (word && words.add(word).size > MAX_WORDS) break;
   }
   const grades = [...words].filter((word) => gradeOf(word, options.grades));
-  // A textbook's grade is a year at school.
-  const isYears = words.size > 0 && grades.length === 0 && [...words].every((word) => SCHOOL_YEAR.test(word));
-  if (isYears && at === columns.indexOf.grade && !options.column?.some(({ field }) => field === 'grade')) {
+  // A "Grade" without a word that we know is something else, such as a textbook's year at school.
+  const isOther = words.size > 0 && grades.length === 0 && ![...words].some(stateOf);
+  if (isOther && at === columns.indexOf.grade && !options.column?.some(({ field }) => field === 'grade')) {
     return survey(table, { ...options, column: [...(options.column ?? []), { field: 'grade', title: '' }] });
   }
   for (const notice of noticesOfIgnored(columns)) options.onNotice?.(notice);
@@ -82,7 +82,7 @@ async function survey(table: Table, options: StockFileOptions): Promise<Reading>
 }
 
 const matches = (cell: Cell | undefined, text: string) =>
-  typeof cell === 'string' && plainText(cell).toLowerCase() === text;
+  typeof cell === 'string' && plainText(cell).toLowerCase() === text.toLowerCase();
 
 const translate = (cells: Cell[], { values }: Columns) =>
   cells.map((cell, at) => values.find((it) => it.at === at && matches(cell, it.text))?.meaning ?? cell);

@@ -4,7 +4,7 @@ import { LIMITS } from '../contract/limits.js';
 import { excerpt } from '../input/bad-input.js';
 import { BadFile } from './bad-file.js';
 import { type Bytes, firstChunk } from './bytes.js';
-import type { TextOptions } from './options.js';
+import type { FileOptions } from './options.js';
 
 /** The text of a file in pieces, from its start at each call. */
 export type Text = () => AsyncGenerator<string>;
@@ -16,9 +16,11 @@ const BYTE_ORDER_MARKS = { efbbbf: 'utf-8', fffe0000: 'utf-32le', fffe: 'utf-16l
 const GBK_WORD = /[a-zA-Z]?(?:[\x81-\xfe].)+[a-zA-Z]?/g;
 /** The punctuation and the 3,755 first-level characters of GB 2312. */
 const COMMON_CHINESE = /[\xa1-\xa3\xb0-\xd7][\xa1-\xfe]/;
+/** A broken byte, or a phonetic sign, a lone accent or an archaic letter, which stock files hardly have. */
+const ODD_IN_UTF_8 = /[\u0328-\u036f\u0591-\u05c7\u01b1-\u02ff\u03cf-\u03ff\u0460-\u048f\uFFFD]/;
 
 /** Checks all of the file against its encoding. */
-export async function openText(bytes: Bytes, { encoding = null, onNotice }: TextOptions): Promise<Text> {
+export async function openText(bytes: Bytes, { encoding = null, onNotice }: FileOptions): Promise<Text> {
   if (encoding !== null && !iconv.encodingExists(encoding)) {
     throw new BadFile(`--encoding ${excerpt(encoding)} is not a known encoding`);
   }
@@ -67,11 +69,11 @@ async function readsAsChinese(bytes: Bytes): Promise<boolean> {
   for await (const lines of splitLines(decode(bytes, 'latin1'))) {
     for (const word of lines.join('\n').match(GBK_WORD) ?? []) {
       const score = word.match(/[\x81-\xfe]./g)?.reduce((sum, it) => sum + (COMMON_CHINESE.test(it) ? 1 : -2), 0) ?? 0;
-      const asUtf8 = String(Buffer.from(word, 'latin1')).match(/\P{ASCII}/gu) ?? [];
-      const broken = asUtf8.filter((char) => char === '\uFFFD').length;
-      // What is mostly UTF-8 speaks against GBK. A whole word may be so by chance, as 小说 is, but then has odd letters.
-      if (broken * 2 < asUtf8.length && (broken > 0 || /[a-z]/i.test(word))) balance -= 2;
-      else balance += broken > 0 || /[\u0180-\u02ff\u0460-\u048f]/.test(asUtf8.join('')) ? score : Math.min(score, 0);
+      const asUtf8: string[] = String(Buffer.from(word, 'latin1')).match(/\P{ASCII}/gu) ?? [];
+      const odd = asUtf8.filter((char) => ODD_IN_UTF_8.test(char)).length;
+      // What is mostly UTF-8 speaks against GBK. Chinese may be so by chance, as 小说 is, but then has odd letters.
+      if (asUtf8.includes('\uFFFD') ? odd * 2 < asUtf8.length : /[a-z]/i.test(word)) balance -= 2;
+      else balance += odd > 0 ? score : Math.min(score, 0);
     }
   }
   return balance >= 0 && (await firstBrokenRow(bytes, 'gb18030')) === null;

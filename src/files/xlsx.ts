@@ -12,8 +12,10 @@ import { LOST_TEXT, mend } from './xlsx-mend.js';
 const MAX_BYTES = 5_000_000;
 /** A spreadsheet keeps 15 digits of a number. */
 const FIRST_ROUNDED = 1e15;
-/** A number that is shown as an amount, with grouping, decimals, an exponent or a currency. */
-const AMOUNT = /^(?=.*\D)\p{Sc}?\s*[1-9][\d,]*(?:\.\d+)?(?:E\+\d+)?\s*\p{Sc}?$/u;
+/** In a number format: its text, spacers and brackets other than a currency's, and all after the first section. */
+const LITERALS = /"[^"]*"|[\\_*].|\[(?!\$\p{Sc})[^\]]*\]|;.*/gu;
+/** A format that does not pad, and has grouping, decimals, a scale, an exponent or a currency. */
+const AMOUNT = /^(?![^#.]*00[^%]*$).*(?:[.,%/]|e[+-]|# #|\p{Sc})/iu;
 
 /** The table of the sheet that is named, or of the only visible one that has a header. */
 export async function openWorkbook(path: string, options: StockFileOptions): Promise<Table> {
@@ -40,9 +42,8 @@ async function loadSheets(path: string): Promise<Sheet[]> {
   if ((await stat(path)).size > MAX_BYTES) {
     throw new BadFile(`the workbook has more than ${MAX_BYTES} bytes: save its sheet as CSV, which has no limit`);
   }
-  const content = await readFile(path);
   try {
-    return (await readXlsx(mend(content), { readStyles: true })).sheets;
+    return (await readXlsx(mend(await readFile(path)), { readStyles: true })).sheets;
   } catch (error) {
     const cause = excerpt(error instanceof Error ? error.message : String(error), 80);
     throw new BadFile(`the file is a damaged workbook or another kind of archive (${cause}): save it as xlsx or CSV`);
@@ -67,11 +68,10 @@ function cellAt(sheet: Sheet, row: number, column: number): Cell {
   if (value instanceof Date || value === '') return value;
   if (typeof value === 'number' && value >= FIRST_ROUNDED) return value.toExponential();
   const pattern = details?.style?.numFmt ?? 'General';
-  const isText = typeof value === 'string';
-  if (pattern === 'General' || !(isText ? pattern.includes('@') : Number.isInteger(value))) return String(value);
+  const isCode = Number.isInteger(value) && pattern !== 'General' && !AMOUNT.test(pattern.replace(LITERALS, ''));
+  if (!(typeof value === 'string' ? pattern.includes('@') : isCode)) return String(value);
   try {
-    const shown = format(pattern, value, { nbsp: false }).trim();
-    return shown === '' || (!isText && AMOUNT.test(shown)) ? String(value) : shown;
+    return format(pattern, value, { nbsp: false }).trim() || String(value);
   } catch {
     return /00|"/.test(pattern) ? { fault: `has the unknown format ${excerpt(pattern)}: make it text` } : String(value);
   }

@@ -13,6 +13,10 @@ describe('the layout of a stock file', () => {
     'north Total,2,,',
     ',,合计,2',
     'Subtotal: 2 copies',
+    'Total (2 rows),,,2',
+    'Total for north,,,2',
+    ',Sum,,2',
+    '共2册',
   ]) {
     it(`skips the row ${total}`, async () =>
       expect((await stockRows(save(`title,sn,isbn,qty\n${total}`)))[0]).to.eql({ row: 2, skipped: 'it is a total' }));
@@ -29,6 +33,7 @@ describe('the layout of a stock file', () => {
     'sn,isbn,Stock,\n,,warehouse,condition',
     'Copy,,warehouse,condition\nsn,isbn,,',
     'sn,Book,Warehouse,\n,isbn,Code,condition',
+    'Copy,Book,Warehouse,Condition\nsn,isbn,Code,Code',
     'Serial,ISBN,Warehouse,Condition\nNumber,,,Code',
     '序列号,书号,仓库,品相\nsn,isbn,Place,State',
   ]) {
@@ -43,10 +48,24 @@ describe('the layout of a stock file', () => {
     expect([bad, good.supplier]).to.eql(['sn is required', null]);
   });
 
-  it('does not take a date under another heading for the day of receipt', async () => {
-    const [copy] = await copies(save(`sn,isbn,Publication,\n,,Date,Place\na,${BOOK},2003-05-01,York`));
-    expect(copy.receivedAt).to.equal(null);
-  });
+  for (const top of [
+    'Warehouse,,,\nName',
+    'Warehouse,,,\n',
+    'Warehouse,north,,\nName',
+    'Warehouse,north,Day,25\nName',
+  ]) {
+    it(`takes no name from the title in ${JSON.stringify(top)}`, async () =>
+      expect((await copies(save(`${top},sn,isbn,note\nEmma,a,${BOOK},`)))[0]).to.include({ sn: 'a', warehouse: null }));
+  }
+
+  for (const header of [
+    'sn,isbn,Publication,\n,,Date,Place',
+    ',,Publication,\nsn,isbn,Date,Place',
+    'sn,isbn,Date (published),Place',
+  ]) {
+    it(`finds no day of receipt in ${JSON.stringify(header)}`, async () =>
+      expect((await copies(save(`${header}\na,${BOOK},2003-05-01,York`)))[0].receivedAt).to.equal(null));
+  }
 
   for (const [first, second, expected = [first, second]] of [
     ['"Cut off', 'Plain'],
@@ -71,7 +90,7 @@ describe('the encoding of a stock file', () => {
   const text = (...suppliers) => `sn,isbn,supplier\n${suppliers.map((it, at) => `${at},${BOOK},${it}\n`).join('')}`;
 
   it('is never GBK for UTF-8 with a stray byte', async () => {
-    const word = fc.constantFrom('Dépôt', 'Été', 'Müller', 'книга', 'Мысль', 'βιβλίο', '中华书局', 'é', '£5');
+    const word = fc.constantFrom('Dépôt', 'Été', 'Müller', 'книга', 'Мысль', 'βιβλίο', '中华书局', 'é', '£5', 'Hương');
     const input = fc.tuple(
       fc.array(word, { minLength: 1, maxLength: 9 }),
       fc.integer({ min: 128, max: 255 }),
@@ -94,6 +113,11 @@ describe('the encoding of a stock file', () => {
     expect((await copies(path))[0].supplier).to.equal('小说');
     expect(await notices(path)).to.eql(['Reading the file as GBK. If that is wrong, give --encoding.']);
   });
+
+  for (const name of ['合肥仓库', '平台仓库', '未知仓库']) {
+    it(`is GBK for ${name}, most of whose bytes are valid UTF-8`, async () =>
+      expect((await copies(save(iconv.encode(text(name, name), 'gbk'))))[0].supplier).to.equal(name));
+  }
 
   it('is named unless it is UTF-8', async () => {
     expect(await notices(save(iconv.encode(`\uFEFF${text('é')}`, 'utf-16le')))).to.eql([

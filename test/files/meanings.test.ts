@@ -16,21 +16,25 @@ describe('what a stock file means', () => {
     'Barcode,ISBN/ISSN',
     'items.barcode,biblioitems.isbn',
     'Lot/Serial Number,GTIN',
+    'Asset Tag,ean_isbn13',
+    'BARCODE,ISN',
     '条码号,标准书号',
   ]) {
     it(`knows the header ${header}`, async () =>
       expect((await copies(save(`${header}\n0031,${BOOK}`)))[0]).to.include({ sn: '0031', isbn: BOOK }));
   }
 
-  it("does not take the book's barcode for an SN", async () =>
-    expect((await copies(save(`Barcode,ISBN\n${BOOK},0306406152`)))[0]).to.include('--column sn='));
+  for (const barcode of [BOOK, `${BOOK}51995`, '0306406152']) {
+    it(`does not take the book's barcode ${barcode} for an SN`, async () =>
+      expect((await copies(save(`Barcode,ISBN\n${barcode},0306406152`)))[0]).to.include('--column sn='));
+  }
 
   it('takes columns and values from the user', async () => {
     const path = save(`Label,Code,Location,Cond,Lent,Date\na,${BOOK},Leeds,Torn,no,1979\nb,,,,YES,\nc,${BOOK},,,,`);
     expect(await rejection(copies(path))).to.include('--column sn=HEADER');
     const options = flags(
       ...['sn=label', 'isbn=2', 'warehouse=Location', 'receivedAt='].flatMap((it) => ['--column', it]),
-      ...['condition:torn=defective', 'Lent:Yes=skip', 'warehouse:=main'].flatMap((it) => ['--value', it]),
+      ...['condition:torn=defective', 'Lent:Yes=Skip', 'warehouse:=main'].flatMap((it) => ['--value', it]),
     );
     const [first, second, third] = await copies(path, options);
     expect(first).to.include({ sn: 'a', isbn: BOOK, warehouse: 'Leeds', condition: 'defective', receivedAt: null });
@@ -41,6 +45,8 @@ describe('what a stock file means', () => {
     const path = file('note', 'x');
     expect(await rejection(copies(path, flags('--column', 'grade=Nope')))).to.include('"Nope"');
     expect(await rejection(copies(path, flags('--value', 'status:Sold=skip')))).to.include('no such column');
+    expect(await rejection(copies(path, flags('--value', 'note:x=defective')))).to.include('--column FIELD=note');
+    expect(await rejection(copies(path, flags('--column', 'sn=Lable')))).to.include('columns Lable and isbn');
     for (const given of ['--column=colour=x', '--value=Sold', '--timezone=CST', '--timezone=Mars/Base']) {
       expect(() => flags(given)).to.throw('It must be');
     }
@@ -56,10 +62,12 @@ describe('what a stock file means', () => {
   });
 
   it('warns of each ignored column that may matter', async () => {
-    expect(await notices(file('Home Branch,Damage,Our Grade,Title'))).to.eql([
+    expect(await notices(file('Home Branch,Damage,Our Grade,WH,Availability,Title'))).to.eql([
       "Ignoring column Home Branch, which may be the warehouse: --column 'warehouse=Home Branch' reads it.",
       'Ignoring column Damage, which may be the condition: --column condition=Damage reads it.',
       "Ignoring column Our Grade, which may be the grade: --column 'grade=Our Grade' reads it.",
+      'Ignoring column WH, which may be the warehouse: --column warehouse=WH reads it.',
+      'Ignoring column Availability, which may be the status: --column status=Availability reads it.',
       'Ignoring column Title: --column FIELD=HEADER reads one.',
     ]);
   });
@@ -86,9 +94,14 @@ describe('what a stock file means', () => {
     expect(all[3]).to.include('different books').and.include('--column isbn=ISBN13');
   });
 
+  it("takes no shop's short code for an ISBN that lost its zeros", async () => {
+    const all = await copies(save(`sn,isbn,书号\na,${BOOK},1000012\nb,,1000012\nc,,0306406152`));
+    expect(all.map((copy) => copy.isbn ?? copy)).to.eql([BOOK, 'isbn is required', BOOK]);
+  });
+
   it('reads one with any decimals but three', async () => {
-    const [five, unit, three] = await copies(file('qty', '1.00000', '１ pc', '1.000'));
-    expect([five.sn, unit.sn]).to.eql(['s0', 's1']);
+    const [three, ...ones] = await copies(file('qty', '1.000', '1.00000', '１ pc', '1E+00'));
+    expect(ones.map((copy) => copy.sn)).to.eql(['s1', 's2', 's3']);
     expect(three).to.include('ambiguous').and.include('--value quantity:1.000=1');
   });
 
@@ -130,11 +143,12 @@ describe('what a stock file means', () => {
       expect(other).to.include('nor A+, A');
     });
 
-    it('are not the school years of textbooks', async () => {
-      const path = file('Grade', '3', 'K-2', '');
+    it('are not in a column without a known word, such as one of school years', async () => {
+      const path = file('Grade', '3', 'Year 7', '');
       expect(await states(path)).to.eql(['good null', 'good null', 'good null']);
       expect((await notices(path))[0]).to.include('--column grade=Grade');
       expect((await states(path, flags('--column', 'grade=Grade')))[0]).to.include('--value grade:3=');
+      expect((await states(file('Grade', 'Fine', 'Year 7')))[1]).to.include('--value');
     });
 
     it('must agree', async () =>
