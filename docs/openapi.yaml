@@ -694,7 +694,10 @@ components:
           type: array
           items:
             type: object
-            properties: { trackingNumber: { type: [string, 'null'] }, sns: { $ref: '#/components/schemas/Sns' } }
+            properties:
+              trackingNumber: { type: [string, 'null'] }
+              carrier: { type: [string, 'null'] }
+              sns: { $ref: '#/components/schemas/Sns' }
         lastFailure: { type: [string, 'null'], description: Why the last call to the platform settled nothing. }
 
     Copy:
@@ -729,5 +732,7 @@ components:
               attempt: { type: [integer, 'null'] }
               packageId: { type: [string, 'null'] }
               trackingNumber: { type: [string, 'null'] }
+              carrier: { type: [string, 'null'] }
+              exchangedWith: { type: [string, 'null'] }
               operationId: { type: [string, 'null'] }
               reason: { type: [string, 'null'] }
