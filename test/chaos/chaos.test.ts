@@ -15,7 +15,9 @@ describe('chaos', () => {
     expect(report.faults.map((fault) => fault.kind)).to.have.members(FAULT_KINDS);
     expect(report.faults.find((fault) => fault.kind === 'kill-redis').reservedWhileDown).to.be.above(0);
     expect(report.totals.requests).to.equal(1_000);
-    expect(report.totals.ends).to.include.keys('shipped', 'cancelled', 'rejected', 'expired');
+    expect(report.totals.ends).to.include.keys('shipped', 'cancelled', 'rejected', 'expired', 'paused');
+    expect(report.totals.changes).to.include.keys('amend', 'pause', 'resume');
+    expect(report.totals.substituted).to.be.above(0);
     expect(report.totals.laterAttempts).to.be.above(0);
     expect(report.totals.orders).to.have.keys('shipped', 'cancelled');
     expect(report.audit.clean).to.equal(true);

@@ -19,6 +19,8 @@ const OUTBOUND = fileURLToPath(new URL('../../bin/outbound.js', import.meta.url)
 const SIMULATOR = fileURLToPath(new URL('../../dist/local/simulator/main.js', import.meta.url));
 /** Ends a child when its standard input closes, as it does however this process ends. */
 const TETHER = 'data:text/javascript,process.stdin.on("end", () => process.exit(1)).resume().unref()';
+/** The platform's orders, and the copies that it may pick in place of each other. */
+export const PLATFORM_DATABASE = 'platform';
 const MOST_WORKERS = 4;
 const PATIENCE_MS = 120_000;
 
@@ -33,6 +35,7 @@ const MISBEHAVIOUR: Behaviour = {
   hangWithLateEffect: 0.003,
   hangWithoutEffect: 0.003,
   cancelOnItsOwn: 0.005,
+  substitute: 0.33,
   shipInParts: 0.05,
   cancelRefused: 0.05,
   cancelPending: 0.1,
@@ -176,7 +179,13 @@ export class Fleet {
 
   startPlatform(): Promise<void> {
     const urls = this.bridgePorts.map((port) => `http://127.0.0.1:${port}/callbacks`);
-    const args = [`--port=${this.platformPort}`, `--behaviour=${JSON.stringify(MISBEHAVIOUR)}`, '--callback-url'];
+    const args = [
+      `--port=${this.platformPort}`,
+      `--database=${PLATFORM_DATABASE}`,
+      `--shelf=${PLATFORM_DATABASE}`,
+      `--behaviour=${JSON.stringify(MISBEHAVIOUR)}`,
+      '--callback-url',
+    ];
     const env = {
       SIMULATOR_SECRET: this.settings.OUTBOUND_WEBHOOK_SECRET,
       SIMULATOR_MONGO_URL: this.platformMongoUrl,

@@ -8,6 +8,7 @@ function soundRun() {
     requestId,
     businessType: 'purchase',
     autoConfirm: true,
+    address: { recipient: 'Ann' },
     lines: [{ isbn: 'book', quantity: 1 }],
   });
   const event = (requestId, version, attempt, state, sn?, packageId?) => ({
@@ -18,6 +19,7 @@ function soundRun() {
     state,
     lines: sn ? [{ isbn: 'book', sns: [sn], shortage: null }] : [],
     packages: packageId ? [{ packageId }] : [],
+    exchanges: [],
   });
   const row = (sn, sequence, movement, status, requestId = null, attempt = null) => {
     return { logId: `${sn}/${sequence}`, sn, sequence, movement, status, requestId, attempt };
@@ -25,6 +27,7 @@ function soundRun() {
   const order = (packageId, status, sn, requestId, attempt) => ({
     packageId,
     status,
+    recipient: 'Ann',
     items: [{ sn, isbn: 'book', requestId, attempt }],
     shipments: status === 'shipped' ? [{ sns: [sn] }] : [],
   });
@@ -64,17 +67,65 @@ function soundRun() {
   };
 }
 
+/** Copy 3 leaves in place of the copy 1 that `kept` had, which is on sale again. */
+function substitute(run) {
+  const [received, reserved, shipped] = run.log;
+  run.copies.push({ sn: '3' });
+  run.orders[0].shipments = [{ sns: ['3'] }];
+  run.events[1].lines[0].sns = ['3'];
+  run.events[1].exchanges = [{ sn: '1', by: '3' }];
+  run.log.push(...[received, reserved, shipped].map((row) => ({ ...row, sn: '3' })));
+  Object.assign(shipped, { movement: 'released', status: 'available' });
+  return run;
+}
+
+/** `kept` is sent these changes before it ships, and each is answered with an event of this type. */
+function change(run, type, ...commands) {
+  const last = run.events[1];
+  for (const command of commands) {
+    const commandId = `change-${last.version}`;
+    run.commands.push({ ...command, requestId: 'kept', commandId });
+    run.events.push({ ...run.events[0], version: last.version++, type, commandId });
+  }
+  return run;
+}
+
+/** `kept` ends paused, with its copy and no order. */
+function park(run) {
+  Object.assign(run.events[1], { type: 'reserved', state: 'reserved', paused: { since: 0 }, packages: [] });
+  run.orders[0] = { ...run.orders[0], status: 'cancelled', shipments: [] };
+  run.log.splice(2, 1);
+  return run;
+}
+
+const [PAUSE, RESUME] = [{ command: 'pause' }, { command: 'resume' }];
+const TO_BOB = { command: 'amend', address: { recipient: 'Bob' } };
+const CANCEL_ALL = { command: 'cancel', requestId: 'kept', everyAttempt: true };
 const endAs = (event, state, reason = null) => Object.assign(event, { type: state, state, reason });
 const cancelOf = (requestId, attempt) => ({ command: 'cancel', requestId, attempt });
 
 const DOCTORINGS = [
-  ['sold-twice', /left for kept and kept/, (run) => run.orders.push(run.orders[0])],
+  ['sold-twice', /1 left in a and a/, (run) => run.orders.push(run.orders[0])],
   ['sold-twice', /reserved for again\/2 while again\/1/, (run) => run.log.splice(5, 1)],
+  ['sold-twice', /2 went to kept and again/, (run) => (run.events[1].lines[0].sns = ['2'])],
+  ['still-on-sale', /3 has left, and is available/, (run) => substitute(run).log.splice(-2)],
+  ['records-disagree', /1 is quarantined/, (run) => (substitute(run).log[2].status = 'quarantined')],
+  ['wrong-copies', /told that 1 left for it/, (run) => (substitute(run).events[1].lines[0].sns = ['1'])],
+  ['wrong-copies', /kept lost 1, and was not told/, (run) => (substitute(run).events[1].exchanges = [])],
+  ['wrong-copies', /asked for good and got 1/, (run) => (run.commands[0].lines[0].grades = ['good'])],
+  ['wrong-copies', /asked for 0 of book/, (run) => change(run, 'reserved', { command: 'amend', lines: [] })],
+  ['wrong-address', /went to Ann, not to Bob/, (run) => change(run, 'reserved', TO_BOB)],
+  ['lost', /change-2 of kept got no answer/, (run) => change(run, 'command-deferred', PAUSE)],
+  ['wrong-end', /it was paused/, (run) => change(run, 'reserved', PAUSE, RESUME, PAUSE)],
+  ['stuck', /kept is reserved/, (run) => change(park(run), 'reserved', PAUSE, RESUME)],
+  ['wrong-end', /it was cancelled/, (run) => change(park(run), 'reserved', PAUSE).commands.push(CANCEL_ALL)],
+  ['wrong-end', /kept is shipped.*cancel got no answer/, (run) => run.commands.push(CANCEL_ALL)],
+  ['false-shortage', /an amend of kept/, (run) => (change(run, 'amend-failed', TO_BOB).events[6].reason = 'contended')],
   ['lost', /new was acknowledged/, (run) => run.commands.push({ ...run.commands[0], requestId: 'new' })],
   ['lost', /lacks some of its events/, (run) => run.events.splice(3, 1)],
   ['lost', /3 was acknowledged/, (run) => run.copies.push({ sn: '3' })],
   ['stuck', /again is reserved/, (run) => run.events.pop()],
-  ['stuck', /2 is held/, (run) => run.log.pop()],
+  ['stuck', /1 is held/, (run) => (run.orders.shift(), run.log.splice(2, 1))],
   ['stuck', /order of b is open/, (run) => (run.orders[1].status = 'open')],
   ['wrong-end', /re-outbound never started/, (run) => run.events.splice(4)],
   ['wrong-end', /nobody asked/, (run) => run.commands.pop()],
@@ -83,7 +134,7 @@ const DOCTORINGS = [
   ['wrong-end', /never confirmed/, (run) => (run.commands[0].autoConfirm = false)],
   ['wrong-end', /no part was cancelled/, (run) => endAs(run.events[1], 'partially-shipped')],
   ['wrong-end', /time had not run out/, (run) => endAs(run.events[1], 'expired', 'hold-expired')],
-  ['wrong-copies', /told that \[2 of book\] left/, (run) => (run.events[1].lines[0].sns = ['2'])],
+  ['wrong-copies', /told that \[\] left, and \[book\] did/, (run) => (run.events[1].lines = [])],
   ['wrong-copies', /asked for 2 of book and got 1/, (run) => (run.commands[0].lines[0].quantity = 2)],
   ['false-shortage', /short of book/, (run) => (run.events[0].lines[0].shortage = { missing: 1 })],
   ['false-shortage', /no scarce book/, (run) => endAs(run.events[1], 'rejected')],
@@ -102,6 +153,13 @@ describe('the judge of a chaos run', () => {
     run.events.push(...run.events.slice(0, 4));
     run.log.push(...run.log.slice(0, 6));
     expect(judge(run)).to.eql([]);
+  });
+
+  it('accepts an exchange, changes that were undone or refused, and a request that stays paused', () => {
+    expect(judge(substitute(soundRun()))).to.eql([]);
+    expect(judge(change(soundRun(), 'reserved', PAUSE, RESUME))).to.eql([]);
+    expect(judge(change(soundRun(), 'command-refused', PAUSE, TO_BOB))).to.eql([]);
+    expect(judge(change(park(soundRun()), 'reserved', PAUSE, RESUME, PAUSE))).to.eql([]);
   });
 
   for (const [check, detail, doctor] of DOCTORINGS) {

@@ -1,8 +1,9 @@
 // Judges a finished run by what anyone outside can see. It shares no logic with the service.
 import { groupBy } from '../../src/collections.js';
 import type { DeadLetter, LogRow, OutboundEvent } from '../../src/contract/types.js';
-import type { CommandInput, ReserveInput } from '../../src/input/command.js';
+import type { CommandInput } from '../../src/input/command.js';
 import type { PlatformOrder } from '../../src/platform/platform.js';
+import { wishOf, type Wish } from './wish.js';
 import type { Copy } from './workload.js';
 
 export interface Observations {
@@ -15,16 +16,18 @@ export interface Observations {
   events: OutboundEvent[];
   log: LogRow[];
   deadLetters: DeadLetter[];
-  orders: PlatformOrder[];
+  orders: (PlatformOrder & { recipient: string })[];
 }
 
 export interface Violation {
   check:
     | 'sold-twice'
+    | 'still-on-sale'
     | 'lost'
     | 'stuck'
     | 'wrong-end'
     | 'wrong-copies'
+    | 'wrong-address'
     | 'false-shortage'
     | 'orphan-order'
     | 'records-disagree'
@@ -38,7 +41,7 @@ const SHIPPED = ['shipped', 'partially-shipped'];
 const FINAL = [...SHIPPED, 'cancelled', 'expired', 'rejected'];
 
 export function judge(seen: Observations): Violation[] {
-  const findings = [...judgeRequests(seen), ...judgeOrders(seen), ...judgeCopies(seen)];
+  const findings = [...judgeRequests(seen), ...judgeOrders(seen), ...judgeDepartures(seen), ...judgeCopies(seen)];
   for (const { topic, reason } of seen.deadLetters) findings.push(['dead-letter', `${reason} on ${topic}`]);
   return findings.map(([check, detail]) => ({ check, detail }));
 }
@@ -53,34 +56,39 @@ export function lastStates(events: OutboundEvent[]): Map<string, OutboundEvent> 
   return last;
 }
 
-function* judgeRequests({ commands, events, orders, scarceBooks }: Observations): Findings {
+function* judgeRequests({ commands, events, orders, copies, scarceBooks }: Observations): Findings {
   const eventsOf = groupBy(events, (event) => event.requestId);
   const ends = lastStates(events);
-  const cancelled = orders.filter((order) => order.status === 'cancelled').flatMap((order) => order.items);
-  const dropped = new Set(cancelled.map(({ requestId, attempt }) => `${requestId}/${attempt}`));
-  const shipped = groupBy(shippedItems(orders), (item) => item.requestId);
+  const items = orders.flatMap(({ items, status, recipient }) => items.map((item) => ({ ...item, status, recipient })));
+  const itemsOf = groupBy(items, (item) => item.requestId);
+  const gradeOf = new Map(copies.map(({ sn, grade }) => [sn, grade]));
 
   for (const [id, sent] of groupBy(commands, (command) => command.requestId)) {
-    const [end, told = []] = [ends.get(id), eventsOf.get(id)];
+    const [end, told = [], ordered = []] = [ends.get(id), eventsOf.get(id), itemsOf.get(id)];
     if (!end) {
       yield ['lost', `${id} was acknowledged and has no state`];
       continue;
     }
     yield* judgeHistory(id, told);
-    if (!FINAL.includes(end.state)) {
+    const wish = wishOf(sent, told);
+    for (const commandId of wish.unanswered) yield ['lost', `${commandId} of ${id} got no answer`];
+    if (!FINAL.includes(end.state) && !(isParked(end) && wish.paused)) {
       yield ['stuck', `${id} is ${end.state}`];
       continue;
     }
-    const reserve = sent.find((command) => 'lines' in command)!;
-    const objection = objectionTo(end, reserve, sent, told, dropped.has(`${id}/${end.attempt}`));
+    const dropped = ordered.some(({ status, attempt }) => status === 'cancelled' && attempt === end.attempt);
+    const objection = objectionTo(end, wish, sent, told, dropped);
     if (objection) yield ['wrong-end', `${id} is ${end.state} at attempt ${end.attempt}, but ${objection}`];
-    yield* judgeSupply(end, reserve, told, scarceBooks);
+    yield* judgeShortages(end, wish, told, scarceBooks);
+    if (end.state === 'shipped') yield* judgeContent(end, wish, told, scarceBooks, gradeOf);
 
-    const announced = SHIPPED.includes(end.state) ? end.lines.flatMap(copiesOfLine) : [];
-    const left = shipped.get(id) ?? [];
-    if (listed(announced) !== listed(left)) {
-      yield ['wrong-copies', `${id} was told that [${listed(announced)}] left, and [${listed(left)}] did`];
+    const left = ordered.filter(({ status }) => status === 'shipped');
+    const announced = copiesToldOf(end);
+    if (booksOf(announced) !== booksOf(left)) {
+      yield ['wrong-copies', `${id} was told that [${booksOf(announced)}] left, and [${booksOf(left)}] did`];
     }
+    const astray = left.find(({ recipient }) => recipient !== wish.recipient);
+    if (astray) yield ['wrong-address', `${id} went to ${astray.recipient}, not to ${wish.recipient}`];
   }
 }
 
@@ -96,33 +104,37 @@ function* judgeHistory(id: string, told: OutboundEvent[]): Findings {
 /** Why its commands do not allow this end of a request, if they do not. */
 function objectionTo(
   { state, attempt, reason }: OutboundEvent,
-  reserve: ReserveInput,
+  { autoConfirm, businessType, paused }: Wish,
   sent: CommandInput[],
   told: OutboundEvent[],
   hadOrderCancelled: boolean,
 ): string | false {
+  const cancelledAll = sent.some((command) => 'everyAttempt' in command);
   const asked = (name: string, of = attempt) =>
+    (name === 'cancel' && cancelledAll) ||
     sent.some((command) => command.command === name && 'attempt' in command && command.attempt === of);
-  const confirmed = reserve.autoConfirm || asked('confirm');
+  const confirmed = autoConfirm || asked('confirm');
   if (attempt > 1 && !asked('reoutbound', attempt - 1)) return 'nobody asked for that attempt';
+  if (!FINAL.includes(state)) return asked('cancel') && 'it was cancelled';
+  if (paused && !(state === 'cancelled' && asked('cancel'))) return 'it was paused';
   if (SHIPPED.includes(state)) {
     if (!confirmed) return 'it was never confirmed';
     if (state === 'partially-shipped' && !hadOrderCancelled && !asked('cancel')) return 'no part was cancelled';
     const failed = told.some((event) => event.type === 'cancel-failed' && event.attempt === attempt);
     return asked('cancel') && !failed && 'its cancel got no answer';
   }
-  if (asked('reoutbound')) return 'its re-outbound never started';
+  if (asked('reoutbound') && !cancelledAll) return 'its re-outbound never started';
   if (state === 'cancelled') {
     return !asked('cancel') && !(reason === 'platform-cancelled' && hadOrderCancelled) && 'nobody cancelled it';
   }
   if (state !== 'expired') return false;
-  if (reserve.businessType !== 'impatient') return 'its time had not run out';
+  if (businessType !== 'impatient') return 'its time had not run out';
   // A separate confirm may come too late.
-  return reason === 'hold-expired' && reserve.autoConfirm === true && 'it was confirmed';
+  return reason === 'hold-expired' && autoConfirm === true && 'it was confirmed';
 }
 
-function* judgeSupply(end: OutboundEvent, reserve: ReserveInput, told: OutboundEvent[], scarce: string[]): Findings {
-  const { requestId, lines, fill } = reserve;
+function* judgeShortages(end: OutboundEvent, { lines }: Wish, told: OutboundEvent[], scarce: string[]): Findings {
+  const { requestId } = end;
   // A probe's copy is on its way at the same time, so a backorder may have to wait for any book.
   const outcomes = told.filter(({ type }) => type === 'reserved' || type === 'rejected');
   for (const { isbn, shortage } of outcomes.flatMap((event) => event.lines)) {
@@ -132,12 +144,38 @@ function* judgeSupply(end: OutboundEvent, reserve: ReserveInput, told: OutboundE
   if (gaveUp && !lines.some(({ isbn }) => scarce.includes(isbn))) {
     yield ['false-shortage', `${requestId} is ${end.state}, and asked for no scarce book`];
   }
-  if (end.state !== 'shipped') return;
-  for (const { isbn, quantity } of lines) {
-    const count = end.lines.find((line) => line.isbn === isbn)?.sns.length ?? 0;
-    if (count > quantity || (count < quantity && !(fill === 'partial' && scarce.includes(isbn)))) {
-      yield ['wrong-copies', `${requestId} asked for ${quantity} of ${isbn} and got ${count}`];
+  // No amend adds a scarce book.
+  if (told.some(({ type, reason }) => type === 'amend-failed' && (reason === 'out-of-stock' || reason === 'contended')))
+    yield ['false-shortage', `an amend of ${requestId} failed for want of copies`];
+}
+
+function* judgeContent(
+  end: OutboundEvent,
+  { lines, fill }: Wish,
+  told: OutboundEvent[],
+  scarce: string[],
+  gradeOf: Map<string, string | undefined>,
+): Findings {
+  const { requestId } = end;
+  const got = copiesToldOf(end);
+  for (const isbn of new Set([...lines, ...got].map(({ isbn }) => isbn))) {
+    const { quantity = 0, grades } = lines.find((line) => line.isbn === isbn) ?? {};
+    const sns = got.filter((copy) => copy.isbn === isbn).map(({ sn }) => sn);
+    if (sns.length > quantity || (sns.length < quantity && !(fill === 'partial' && scarce.includes(isbn)))) {
+      yield ['wrong-copies', `${requestId} asked for ${quantity} of ${isbn} and got ${sns.length}`];
     }
+    const other = grades && sns.find((sn) => !grades.includes(gradeOf.get(sn)));
+    if (other) yield ['wrong-copies', `${requestId} asked for ${grades.join(' or ')} and got ${other}`];
+  }
+
+  // A copy is kept from `reserved` on, unless an amend drops its book or an event tells of its exchange.
+  const ofAttempt = told.filter(({ attempt }) => attempt === end.attempt);
+  const reserved = ofAttempt.find(({ type }) => type === 'reserved');
+  if (!reserved || ofAttempt.some(({ type, version }) => type === 'matching' && version > reserved.version)) return;
+  const explained = new Set([...got, ...ofAttempt.flatMap(({ exchanges }) => exchanges)].map(({ sn }) => sn));
+  for (const { sn, isbn } of reserved.lines.flatMap(copiesOfLine)) {
+    if (!explained.has(sn) && lines.some((line) => line.isbn === isbn))
+      yield ['wrong-copies', `${requestId} lost ${sn}, and was not told`];
   }
 }
 
@@ -154,12 +192,27 @@ function* judgeOrders({ orders, events }: Observations): Findings {
   }
 }
 
-function* judgeCopies({ copies, log, orders }: Observations): Findings {
-  const rowsOf = groupBy(log, (row) => row.sn);
-  const sales = groupBy(shippedItems(orders), (item) => item.sn);
-  for (const [sn, items] of sales) {
-    if (items.length > 1) yield ['sold-twice', `${sn} left for ${items.map((item) => item.requestId).join(' and ')}`];
+/** The platform's shipments say what has left, whichever copies its orders named. */
+function* judgeDepartures({ orders, events }: Observations): Findings {
+  const departures = departuresOf(orders);
+  for (const [sn, ways] of departures) {
+    if (ways.length > 1) yield ['sold-twice', `${sn} left in ${ways.map(({ packageId }) => packageId).join(' and ')}`];
   }
+  for (const [sn, buyers] of salesOf(events)) {
+    if (buyers.length > 1) yield ['sold-twice', `${sn} went to ${buyers.map((it) => it.requestId).join(' and ')}`];
+    const { requestId, isbn } = buyers[0]!;
+    const items = departures.get(sn)?.[0]?.items.filter((item) => item.isbn === isbn) ?? [];
+    // Where another copy of the book left, the service chooses which of its buyers gets which.
+    const isAsNamed = items.every((item) => departures.get(item.sn)?.[0] === departures.get(sn)?.[0]);
+    if (!items.some((item) => item.requestId === requestId && (item.sn === sn || !isAsNamed))) {
+      yield ['wrong-copies', `${requestId} was told that ${sn} left for it, and it did not`];
+    }
+  }
+}
+
+function* judgeCopies({ copies, log, orders, events }: Observations): Findings {
+  const rowsOf = groupBy(log, (row) => row.sn);
+  const [departures, sales, ends] = [departuresOf(orders), salesOf(events), lastStates(events)];
   for (const { sn } of copies) {
     const rows = [...new Map(rowsOf.get(sn)?.map((row) => [row.logId, row])).values()];
     rows.sort((one, other) => one.sequence - other.sequence);
@@ -168,10 +221,12 @@ function* judgeCopies({ copies, log, orders }: Observations): Findings {
       continue;
     }
     yield* judgeLife(sn, rows);
-    const [last, sale] = [rows.at(-1)!, sales.get(sn)?.[0]];
-    if (last.status === 'held') yield ['stuck', `${sn} is held by ${last.requestId}`];
-    else if ((last.status === 'shipped' ? last.requestId : undefined) !== sale?.requestId) {
-      yield ['records-disagree', `${sn} is ${last.status} in the log, and left for ${sale?.requestId ?? 'nobody'}`];
+    const { status, requestId } = rows.at(-1)!;
+    const buyer = departures.has(sn) ? sales.get(sn)?.[0]?.requestId : undefined;
+    if (departures.has(sn) && status !== 'shipped') yield ['still-on-sale', `${sn} has left, and is ${status}`];
+    else if (status === 'held' && !isParked(ends.get(requestId!))) yield ['stuck', `${sn} is held by ${requestId}`];
+    else if (status === 'quarantined' || (status === 'shipped' && requestId !== buyer)) {
+      yield ['records-disagree', `${sn} is ${status} in the log, and left for ${buyer ?? 'nobody'}`];
     }
   }
 }
@@ -191,16 +246,37 @@ function* judgeLife(sn: string, [, ...rows]: LogRow[]): Findings {
   }
 }
 
-function shippedItems(orders: PlatformOrder[]) {
-  return orders.flatMap(({ items, shipments }) =>
-    items.filter(({ sn }) => shipments.some((shipment) => shipment.sns.includes(sn))),
+/** At rest with its copies, because it is paused. */
+function isParked(end: OutboundEvent | undefined): boolean {
+  return Boolean(end?.paused) && ['reserved', 'backordered'].includes(end!.state);
+}
+
+/** By SN, the orders that it left in. */
+export function departuresOf(orders: PlatformOrder[]): Map<string, PlatformOrder[]> {
+  const departures = new Map<string, PlatformOrder[]>();
+  for (const order of orders) {
+    for (const sn of order.shipments.flatMap(({ sns }) => sns))
+      departures.set(sn, [...(departures.get(sn) ?? []), order]);
+  }
+  return departures;
+}
+
+/** By SN, the requests that were told that it left for them. */
+function salesOf(events: OutboundEvent[]) {
+  const sales = [...lastStates(events)].flatMap(([requestId, end]) =>
+    copiesToldOf(end).map((copy) => ({ ...copy, requestId })),
   );
+  return groupBy(sales, ({ sn }) => sn);
+}
+
+function copiesToldOf({ state, lines }: OutboundEvent): Copy[] {
+  return SHIPPED.includes(state) ? lines.flatMap(copiesOfLine) : [];
 }
 
 function copiesOfLine({ isbn, sns }: { isbn: string; sns: string[] }): Copy[] {
   return sns.map((sn) => ({ sn, isbn }));
 }
 
-function listed(copies: Copy[]): string {
-  return String(copies.map(({ sn, isbn }) => `${sn} of ${isbn}`).sort());
+function booksOf(copies: Copy[]): string {
+  return String(copies.map(({ isbn }) => isbn).sort());
 }

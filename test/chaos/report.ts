@@ -1,7 +1,8 @@
 import { groupBy, sumOf } from '../../src/collections.js';
+import type { PlatformOrder } from '../../src/platform/platform.js';
 import { FAILOVERS } from './failovers.js';
 import { ALL_KINDS, type FaultKind, type Outcome } from './faults.js';
-import { lastStates, type Observations, type Violation } from './judge.js';
+import { departuresOf, lastStates, type Observations, type Violation } from './judge.js';
 
 const TAKEOVER_TARGET_MS = 12_000;
 const FAILOVER_TARGET_MS = 30_000;
@@ -22,15 +23,20 @@ export function totalsOf({ commands, copies, events, orders }: Observations, vio
   const requestIds = [...new Set(commands.map((command) => command.requestId))];
   const probes = requestIds.filter((id) => id.startsWith('probe-')).length;
   const ends = [...lastStates(events).values()].filter((end) => !end.requestId.startsWith('probe-'));
+  const distinct = [...new Map(events.map((event) => [event.eventId, event])).values()];
+  const applied = distinct.filter(({ type, state, command }) => type === state && command !== null);
+  const isNamed = (sn: string, [order]: PlatformOrder[]) => order!.items.some((item) => item.sn === sn);
   return {
     requests: requestIds.length - probes,
     probes,
     commands: countBy(commands, ({ command }) => command ?? 'reserve'),
-    ends: countBy(ends, (end) => end.state),
+    ends: countBy(ends, (end) => (end.paused ? 'paused' : end.state)),
+    changes: countBy(applied, ({ command }) => command),
+    substituted: [...departuresOf(orders)].filter((departure) => !isNamed(...departure)).length,
     laterAttempts: ends.filter((end) => end.attempt > 1).length,
     copies: copies.length,
     orders: countBy(orders, (order) => order.status),
-    repeatedEvents: events.length - new Set(events.map((event) => event.eventId)).size,
+    repeatedEvents: events.length - distinct.length,
     violations: violations.length,
   };
 }
@@ -86,7 +92,8 @@ export function describe(report: Report): string {
     lines.push(
       `${totals.requests} requests:${listed(totals.ends)}; ${totals.laterAttempts} of them after a re-outbound`,
       `Commands, with those of ${totals.probes} probes:${listed(totals.commands)}`,
-      `Orders:${listed(totals.orders)}`,
+      `Changes that took effect:${listed(totals.changes)}`,
+      `Orders:${listed(totals.orders)}; ${totals.substituted} copies left in place of others`,
       `Judged from outside: ${totals.violations} violations, ${totals.repeatedEvents} repeated events`,
     );
   }

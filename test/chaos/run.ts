@@ -2,6 +2,8 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { MongoClient } from 'mongodb';
+import { openMongoStore } from '../../local/simulator/mongo-store.js';
 import { scratchStack } from '../../local/stack/stack.js';
 import { chunked, range } from '../../src/collections.js';
 import { loadConfig } from '../../src/config/config.js';
@@ -10,15 +12,14 @@ import { messageOf } from '../../src/errors.js';
 import { parseStockOperation } from '../../src/input/stock-operation.js';
 import { applyStock } from '../../src/kafka/apply-stock.js';
 import { setUp } from '../../apps/operations/setup/setup.js';
-import { createHttpPlatform } from '../../src/platform/http-platform.js';
 import { diceFor } from './dice.js';
 import { FAULT_KINDS, faultOrder, inflict, REPLICATED_KINDS, type FaultKind, type Scene } from './faults.js';
-import { Fleet } from './fleet.js';
+import { Fleet, PLATFORM_DATABASE } from './fleet.js';
 import { totalsOf, type Report } from './report.js';
 import { Upstream } from './upstream.js';
 import { audit, judgeAtRest } from './verdict.js';
 import { Watch } from './watch.js';
-import { openingStock, storyOf } from './workload.js';
+import { LOOSE_BOOKS, openingStock, storyOf } from './workload.js';
 
 const WORKERS = 3;
 const CALM_MS = 1_000;
@@ -82,6 +83,12 @@ async function run(plan: Plan, report: Report, logs: string, cleanUps: (() => Pr
 
   const stories = range(plan.requests).map((number) => storyOf(plan.seed, number));
   const stock = openingStock(stories);
+  const platformMongo = new MongoClient(platformStack.env().OUTBOUND_MONGO_URL);
+  cleanUps.push(() => platformMongo.close());
+  const platformDb = platformMongo.db(PLATFORM_DATABASE);
+  const loose = stock.filter(({ isbn }) => LOOSE_BOOKS.includes(isbn));
+  const shelf = loose.map(({ sn, ...copy }) => ({ _id: sn, ...copy, condition: 'good', writtenOff: false }));
+  if (shelf.length > 0) await platformDb.collection<{ _id: string }>('copies').insertMany(shelf);
   progress(`Receiving ${stock.length} copies`);
   const operations = stock.map((copy) => parseStockOperation({ ...copy, operationId: 'opening' }));
   await applyStock(gateway, chunked(operations, 1_000), () => {}, AbortSignal.timeout(STOCKING_LIMIT_MS));
@@ -109,7 +116,7 @@ async function run(plan: Plan, report: Report, logs: string, cleanUps: (() => Pr
   await inflictAll(faultOrder(plan.seed, plan.faults, only), scene, report, progress);
 
   progress('Waiting for the work to end');
-  const platform = createHttpPlatform({ url: fleet.settings.OUTBOUND_PLATFORM_URL, token: null, timeoutMs: 30_000 });
+  const platform = await openMongoStore(platformDb);
   const { seen, violations } = await judgeAtRest({ gateway, platform, upstream, watch });
   report.totals = totalsOf(seen, violations);
   report.failures.push(...violations.slice(0, VIOLATIONS_SHOWN).map(({ check, detail }) => `${check}: ${detail}`));

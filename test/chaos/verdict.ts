@@ -1,8 +1,8 @@
 // The end of a run: wait for the work to drain, then judge it from outside and by the audit.
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { OrderStore } from '../../local/simulator/store.js';
 import type { OutputTopic, TopicValues } from '../../src/contract/topics.js';
 import type { Gateway } from '../../src/kafka/gateway.js';
-import type { PlatformOrder, Platform } from '../../src/platform/platform.js';
 import { spawnCli } from '../support/system.js';
 import { until } from '../support/until.js';
 import { judge, type Observations, type Violation } from './judge.js';
@@ -17,7 +17,7 @@ const DRAIN_LIMIT_MS = 600_000;
 
 interface Sources {
   gateway: Gateway;
-  platform: Platform;
+  platform: OrderStore;
   upstream: Upstream;
   watch: Watch;
 }
@@ -38,8 +38,7 @@ export async function judgeAtRest(sources: Sources): Promise<{ seen: Observation
 
 /** Reads the topics afresh: what was seen once and lost by a server afterwards does not count. */
 async function observe({ gateway, platform, upstream }: Sources): Promise<Observations> {
-  const orders: PlatformOrder[] = [];
-  for await (const order of platform.ordersSince(0)) orders.push(order);
+  const stored = await platform.after({ createdAt: 0, packageId: '' }, Number.MAX_SAFE_INTEGER);
   return {
     commands: upstream.commands,
     copies: upstream.copies,
@@ -47,7 +46,7 @@ async function observe({ gateway, platform, upstream }: Sources): Promise<Observ
     events: await readAll(gateway, 'events'),
     log: await readAll(gateway, 'log'),
     deadLetters: await readAll(gateway, 'deadLetters'),
-    orders,
+    orders: stored.map(({ state }) => ({ ...state.order!, recipient: state.address!.recipient })),
   };
 }
 

@@ -7,6 +7,7 @@ import { parseCommand } from '../../src/input/command.js';
 import type { Tail } from '../../src/kafka/tail.js';
 import { until } from '../support/until.js';
 import type { Upstream } from './upstream.js';
+import type { Story } from './workload.js';
 
 /** So many probes are almost sure to pass every partition. More would only add to the backlog after a fault. */
 const QUICK_PROBES = 24;
@@ -83,10 +84,14 @@ export class Watch {
     if (type === 'reserved') {
       this.reservations.set(requestId, at);
       for (const { isbn } of lines) handled('matching', isbn);
-    } else if (type === 'packed') {
+    } else if (type === 'packed' && hasOneDestination(story)) {
       const { businessType, address } = parseCommand(story.reserve) as Reserve;
       handled('packing', destinationKey('main', businessType, address));
     }
     for (const { packageId, orderId } of packages) if (orderId !== null) handled('dispatch', packageId);
   }
+}
+
+function hasOneDestination({ reserve, later }: Story): boolean {
+  return !reserve.warehouses && later.every(({ command }) => command.command !== 'amend');
 }

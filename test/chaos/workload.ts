@@ -1,12 +1,15 @@
 // What upstream asks for. It is decided by the seed alone, and never waits for an answer.
 import { range } from '../../src/collections.js';
 import type { CommandInput, ReserveInput } from '../../src/input/command.js';
+import type { Dice } from '../simulation/dice.js';
 import { ADDRESS, isbn } from '../support/books.js';
 import { diceFor } from './dice.js';
 
 export interface Copy {
   sn: string;
   isbn: string;
+  warehouse?: string;
+  grade?: string;
 }
 
 /** The commands of one request, each with its delay after the one before. */
@@ -26,25 +29,46 @@ export const BUSINESS_TYPES = {
 /** Far more of these are asked for than arrive. Of all other books there are enough. */
 export const SCARCE_BOOKS = range(6).map(isbn);
 const PLENTIFUL_BOOKS = range(200).map((number) => isbn(100 + number));
+/** Of these the warehouse picks whichever copy it likes. They are few, so that it often takes another request's. */
+export const LOOSE_BOOKS = range(40).map((number) => isbn(300 + number));
+/** These lie in both warehouses, and are asked for by grade. */
+const GRADED_BOOKS = range(20).map((number) => isbn(400 + number));
+const GRADES = ['like-new', 'very-good', 'good'];
+const WAREHOUSES = ['main', 'annex'];
 const PROBE_BOOKS = range(64).map((number) => isbn(500 + number));
 const SHOPS = 4;
 /** The longer one lets cancels meet orders on the platform, also when the service is slow. */
 const LONGEST_DELAYS_MS = [1_000, 5_000];
 
-type Step = [command: 'confirm' | 'cancel' | 'reoutbound', attempt: number];
+type Step =
+  | [command: 'confirm' | 'cancel' | 'reoutbound', attempt: number]
+  | 'new address'
+  | 'new lines'
+  | 'pause'
+  | 'resume'
+  | 'cancel all';
 
 // prettier-ignore
 const PLOTS: { share: number; autoConfirm: boolean; steps: Step[] }[] = [
-  { share: 45, autoConfirm: true, steps: [] },
-  { share: 15, autoConfirm: false, steps: [['confirm', 1]] },
+  { share: 31, autoConfirm: true, steps: [] },
+  { share: 11, autoConfirm: false, steps: [['confirm', 1]] },
   { share: 4, autoConfirm: false, steps: [] },
   { share: 4, autoConfirm: false, steps: [['cancel', 1]] },
-  { share: 10, autoConfirm: true, steps: [['cancel', 1]] },
+  { share: 8, autoConfirm: true, steps: [['cancel', 1]] },
   // The last cancel is a late retry, which must not touch attempt 2.
-  { share: 12, autoConfirm: true, steps: [['cancel', 1], ['reoutbound', 1], ['cancel', 1]] },
+  { share: 10, autoConfirm: true, steps: [['cancel', 1], ['reoutbound', 1], ['cancel', 1]] },
   { share: 3, autoConfirm: true, steps: [['reoutbound', 1], ['cancel', 1]] },
   { share: 4, autoConfirm: false, steps: [['confirm', 1], ['cancel', 1], ['reoutbound', 1], ['confirm', 2]] },
   { share: 3, autoConfirm: true, steps: [['cancel', 1], ['reoutbound', 1], ['cancel', 2], ['reoutbound', 2]] },
+  { share: 4, autoConfirm: true, steps: ['new address'] },
+  { share: 4, autoConfirm: true, steps: ['new lines'] },
+  { share: 2, autoConfirm: false, steps: ['new lines', ['confirm', 1], 'new address'] },
+  { share: 3, autoConfirm: true, steps: ['pause', 'resume'] },
+  { share: 2, autoConfirm: false, steps: ['pause', ['confirm', 1], 'new address', 'resume'] },
+  { share: 2, autoConfirm: true, steps: ['pause', 'resume', 'pause'] },
+  { share: 1, autoConfirm: true, steps: ['pause', 'cancel all'] },
+  { share: 2, autoConfirm: true, steps: [['reoutbound', 1], 'cancel all'] },
+  { share: 2, autoConfirm: true, steps: [['cancel', 1], ['reoutbound', 1], 'cancel all'] },
 ];
 const PLOT_DECK = PLOTS.flatMap((plot) => range(plot.share).map(() => plot));
 
@@ -55,6 +79,7 @@ export function storyOf(seed: number, number: number): Story {
   const contends = dice.chance(0.2);
   // Low numbers are the best-sellers.
   const books = range(1 + dice.below(4)).map(() => PLENTIFUL_BOOKS[dice.below(1 + dice.below(200))]!);
+  if (dice.chance(0.25)) books.push(dice.pick(LOOSE_BOOKS));
   if (contends) books.push(dice.pick(SCARCE_BOOKS), dice.pick(SCARCE_BOOKS));
   const fill = dice.pick(['all', 'all', 'partial', 'backorder'] as const);
   const most = !contends && dice.chance(0.05) ? 20 : 2;
@@ -68,18 +93,39 @@ export function storyOf(seed: number, number: number): Story {
     fill,
     autoConfirm,
   };
-  const commands: CommandInput[] = steps.map(([command, attempt], index) => ({
-    command,
-    requestId,
-    attempt,
-    commandId: `command-${index}`,
-  }));
-  if (dice.chance(0.05)) commands.push(reserve);
+  if (dice.chance(0.1)) {
+    const grades = dice.shuffled(GRADES).slice(0, 1 + dice.below(2));
+    reserve.lines.push({ isbn: dice.pick(GRADED_BOOKS), quantity: 1 + dice.below(3), grades });
+    reserve.warehouses = dice.shuffled(WAREHOUSES);
+  }
+  const commands = steps.map((step, index) => commandFor(step, reserve, `command-${index}`, dice));
+  // An old message comes again.
+  if (dice.chance(0.1)) commands.push(dice.pick([reserve, ...commands]));
   return {
     reserve,
     later: commands.map((command) => ({ afterMs: dice.below(dice.pick(LONGEST_DELAYS_MS)), command })),
     arrivals: dice.chance(0.15) ? [{ sn: `scarce-${number}`, isbn: dice.pick(SCARCE_BOOKS) }] : [],
   };
+}
+
+function commandFor(step: Step, { requestId, lines }: ReserveInput, commandId: string, dice: Dice): CommandInput {
+  const ids = { requestId, commandId };
+  switch (step) {
+    case 'new address':
+      return { command: 'amend', ...ids, address: { ...ADDRESS, recipient: `Moved ${dice.below(SHOPS)}` } };
+    case 'new lines': {
+      // The first book makes way for another.
+      const other = dice.pick(PLENTIFUL_BOOKS.filter((book) => lines.every(({ isbn }) => isbn !== book)));
+      return { command: 'amend', ...ids, lines: [...lines.slice(1), { isbn: other, quantity: 1 }] };
+    }
+    case 'pause':
+    case 'resume':
+      return { command: step, ...ids };
+    case 'cancel all':
+      return { command: 'cancel', ...ids, everyAttempt: true };
+    default:
+      return { command: step[0], ...ids, attempt: step[1] };
+  }
 }
 
 /** A request for one copy that brings that copy along, so that any number can be sent. */
@@ -100,10 +146,14 @@ export function probeOf(number: number): Story {
   };
 }
 
-/** Exactly as many plentiful copies as the stories ask for, so that one that goes astray can cause a shortage. */
+/** Just as many plentiful copies as the stories can take, so that one that goes astray can cause a shortage. */
 export function openingStock(stories: Story[]): Copy[] {
+  const linesOf = ({ reserve, later }: Story) =>
+    new Set([reserve, ...later.map(({ command }) => command)].flatMap((it) => ('lines' in it && it.lines) || []));
   return stories
-    .flatMap(({ reserve }) => reserve.lines.filter((line) => !SCARCE_BOOKS.includes(line.isbn)))
-    .flatMap(({ isbn, quantity }) => range(quantity).map(() => isbn))
-    .map((isbn, number) => ({ sn: `copy-${number}`, isbn }));
+    .flatMap((story) => [...linesOf(story)].filter((line) => !SCARCE_BOOKS.includes(line.isbn)))
+    .flatMap(({ isbn, quantity, grades }) =>
+      range(quantity).flatMap(() => grades?.map((grade) => ({ isbn, grade })) ?? [{ isbn }]),
+    )
+    .map((copy, number) => ({ sn: `copy-${number}`, ...copy, warehouse: WAREHOUSES[copy.grade ? number % 2 : 0] }));
 }
