@@ -17,6 +17,10 @@ groups:
         for: 2m
         labels: { severity: page }
         annotations: { summary: '{{ $labels.processor }} on {{ $labels.instance }} waits for a server.' }
+      - alert: OutboundRuleFailed
+        expr: outbound_stalled_partitions > 0
+        labels: { severity: page }
+        annotations: { summary: 'A rule of {{ $labels.processor }} throws on {{ $labels.instance }}.' }
       - alert: OutboundNoWorker
         expr: max by (job, processor) (outbound_workers) == 0
         for: 2m

@@ -7,6 +7,7 @@ export class RuleFailed extends Error {
   constructor(
     readonly partition: number,
     readonly subject: string,
+    readonly requestId: string | undefined,
     cause: unknown,
   ) {
     super(`A rule failed on ${subject}: ${messageOf(cause)}`, { cause });
@@ -32,7 +33,9 @@ export async function decideStep<State, Message>(
       for (const outgoing of out) step.send(partition, outgoing);
       others.push(...writes);
     } catch (error) {
-      throw error instanceof Conflict ? error : new RuleFailed(partition, idOf(message, processor), error);
+      if (error instanceof Conflict) throw error;
+      const { requestId, content } = message as { requestId?: string; content?: { requestId: string } };
+      throw new RuleFailed(partition, idOf(message, processor), requestId ?? content?.requestId, error);
     }
   }
   return (await store.flush(step)).concat(others);

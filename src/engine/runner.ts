@@ -27,7 +27,8 @@ export class Runner<Message> {
   private readonly context: TaskContext<Message>;
   private readonly stopping = new AbortController();
   private readonly stalled = new Map<number, RuleFailed>();
-  private lastRuleFailure: RuleFailed | null = null;
+  /** By partition, what a rule last threw on. */
+  private readonly suspects = new Map<number, string>();
   private task: Task<Message> | null = null;
   private state: ProcessorHealth = { status: 'joining', partitions: [], problem: null };
 
@@ -76,12 +77,15 @@ export class Runner<Message> {
 
   /** A former owner can read state that its successor has changed, so a rule must fail in two tasks to be at fault. */
   private stall(failure: RuleFailed): boolean {
-    const { partition, subject, cause } = failure;
-    const isRepeat = this.lastRuleFailure?.subject === subject;
-    this.lastRuleFailure = failure;
+    const { partition, subject, requestId, cause } = failure;
+    const isRepeat = this.suspects.get(partition) === subject;
+    this.suspects.set(partition, subject);
     if (!isRepeat) return false;
     this.stalled.set(partition, failure);
-    this.context.logger.error({ partition, subject, err: cause }, 'A rule failed; its partition stands still');
+    this.context.logger.error(
+      { partition, subject, requestId, err: cause },
+      'A rule failed; its partition stands still',
+    );
     return true;
   }
 
