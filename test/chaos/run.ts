@@ -1,4 +1,4 @@
-import { mkdtemp, rm } from 'node:fs/promises';
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -117,7 +117,8 @@ async function run(plan: Plan, report: Report, logs: string, cleanUps: (() => Pr
 
   progress('Waiting for the work to end');
   const platform = await openMongoStore(platformDb);
-  const { seen, violations } = await judgeAtRest({ gateway, platform, upstream, watch });
+  const { seen, violations } = await judgeAtRest({ gateway, platform, upstream, watch }, progress);
+  if (violations.length > 0) await writeFile(join(logs, 'observations.json'), JSON.stringify({ violations, ...seen }));
   report.totals = totalsOf(seen, violations);
   report.failures.push(...violations.slice(0, VIOLATIONS_SHOWN).map(({ check, detail }) => `${check}: ${detail}`));
 

@@ -1,5 +1,4 @@
 // The end of a run: wait for the work to drain, then judge it from outside and by the audit.
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { OrderStore } from '../../local/simulator/store.js';
 import type { OutputTopic, TopicValues } from '../../src/contract/topics.js';
 import type { Gateway } from '../../src/kafka/gateway.js';
@@ -13,6 +12,8 @@ import { SCARCE_BOOKS } from './workload.js';
 /** Work that is still wrong after this long without an event will not come right. */
 const SILENCE_MS = 90_000;
 const LULL_MS = 3_000;
+/** An order or a log row can come right without an event. */
+const LOOK_AGAIN_MS = 15_000;
 const DRAIN_LIMIT_MS = 600_000;
 
 interface Sources {
@@ -22,17 +23,26 @@ interface Sources {
   watch: Watch;
 }
 
-export async function judgeAtRest(sources: Sources): Promise<{ seen: Observations; violations: Violation[] }> {
+export async function judgeAtRest(
+  sources: Sources,
+  progress: (line: string) => void,
+): Promise<{ seen: Observations; violations: Violation[] }> {
   const { upstream, watch } = sources;
   const silence = () => performance.now() - watch.lastEventAt;
   await until('upstream has sent everything', () => upstream.isDone, DRAIN_LIMIT_MS);
   for (;;) {
     await until('the events have stopped', () => silence() > LULL_MS, DRAIN_LIMIT_MS);
+    const lookedAt = performance.now();
     const isLastLook = silence() > SILENCE_MS;
     const seen = await observe(sources);
     const violations = judge(seen);
     if (violations.length === 0 || isLastLook) return { seen, violations };
-    await sleep(LULL_MS);
+    progress(`${violations.length} things are not right yet, such as that ${violations[0]!.detail}`);
+    await until(
+      'more has happened',
+      () => watch.lastEventAt > lookedAt || performance.now() - lookedAt > LOOK_AGAIN_MS,
+      DRAIN_LIMIT_MS,
+    );
   }
 }
 
