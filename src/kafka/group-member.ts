@@ -39,7 +39,7 @@ export class GroupMember {
     const assigner = kafkajs.PartitionAssigners.roundRobin({ cluster } as unknown as Parameters<PartitionAssigner>[0]);
 
     // All work stops while the group waits for a member. One that lives rejoins at its next heartbeat, whatever it does.
-    const rebalanceTimeout = Math.round(sessionTimeoutMs / 2);
+    const rebalanceTimeout = Math.round(sessionTimeoutMs / 4);
     const held = { deadlineMs: rebalanceTimeout + SLACK_MS };
     const groupProtocols = [assigner.protocol({ topics: [topic] })];
     const terms = {

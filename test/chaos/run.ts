@@ -19,7 +19,7 @@ import { totalsOf, type Report } from './report.js';
 import { Upstream } from './upstream.js';
 import { audit, judgeAtRest } from './verdict.js';
 import { Watch } from './watch.js';
-import { LOOSE_BOOKS, openingStock, storyOf } from './workload.js';
+import { isLoose, openingStock, storyOf } from './workload.js';
 
 const WORKERS = 3;
 const CALM_MS = 1_000;
@@ -86,7 +86,7 @@ async function run(plan: Plan, report: Report, logs: string, cleanUps: (() => Pr
   const platformMongo = new MongoClient(platformStack.env().OUTBOUND_MONGO_URL);
   cleanUps.push(() => platformMongo.close());
   const platformDb = platformMongo.db(PLATFORM_DATABASE);
-  const loose = stock.filter(({ isbn }) => LOOSE_BOOKS.includes(isbn));
+  const loose = stock.filter(isLoose);
   const shelf = loose.map(({ sn, ...copy }) => ({ _id: sn, ...copy, condition: 'good', writtenOff: false }));
   if (shelf.length > 0) await platformDb.collection<{ _id: string }>('copies').insertMany(shelf);
   progress(`Receiving ${stock.length} copies`);

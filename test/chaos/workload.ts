@@ -29,8 +29,9 @@ export const BUSINESS_TYPES = {
 /** Far more of these are asked for than arrive. Of all other books there are enough. */
 export const SCARCE_BOOKS = range(6).map(isbn);
 const PLENTIFUL_BOOKS = range(200).map((number) => isbn(100 + number));
-/** Of these the warehouse picks whichever copy it likes. They are few, so that it often takes another request's. */
-export const LOOSE_BOOKS = range(40).map((number) => isbn(300 + number));
+/** Of these the warehouse picks any copy. Each is wanted for a moment only, so that it often takes another request's. */
+const looseBook = (requestNumber: number) => isbn(10_000 + Math.floor(requestNumber / 40));
+export const isLoose = (copy: Copy) => copy.isbn >= looseBook(0);
 /** These lie in both warehouses, and are asked for by grade. */
 const GRADED_BOOKS = range(20).map((number) => isbn(400 + number));
 const GRADES = ['like-new', 'very-good', 'good'];
@@ -79,7 +80,7 @@ export function storyOf(seed: number, number: number): Story {
   const contends = dice.chance(0.2);
   // Low numbers are the best-sellers.
   const books = range(1 + dice.below(4)).map(() => PLENTIFUL_BOOKS[dice.below(1 + dice.below(200))]!);
-  if (dice.chance(0.25)) books.push(dice.pick(LOOSE_BOOKS));
+  if (dice.chance(0.25)) books.push(looseBook(number));
   if (contends) books.push(dice.pick(SCARCE_BOOKS), dice.pick(SCARCE_BOOKS));
   const fill = dice.pick(['all', 'all', 'partial', 'backorder'] as const);
   const most = !contends && dice.chance(0.05) ? 20 : 2;
