@@ -210,11 +210,13 @@ export interface Request extends Timed {
 }
 
 export function emptied({ isbn, quantity, named, grades }: Omit<RequestLine, 'sns' | 'shortage'>): RequestLine {
-  return { isbn, quantity, named, ...(grades?.length && { grades }), sns: [], shortage: null };
+  const line: RequestLine = { isbn, quantity, named, sns: [], shortage: null };
+  if (grades?.length) line.grades = grades;
+  return line;
 }
 
 export function requestLines(lines: Line[]): RequestLine[] {
-  return lines.map((line) => emptied({ ...line, named: line.sns }));
+  return lines.map(({ isbn, quantity, sns, grades }) => emptied({ isbn, quantity, named: sns, grades }));
 }
 
 export function lackOf({ quantity, sns }: RequestLine): number {

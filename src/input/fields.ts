@@ -87,7 +87,7 @@ export function readerOfKinds<Kind extends string>(noun: string, tag: string, sh
     [tag]: optional(z.enum(kinds), kinds[0]),
     ...Object.fromEntries(fields.map((field) => [field, z.unknown().optional()])),
   });
-  const schemas = new Map(kinds.map((kind) => [kind, z.object(shapes[kind])]));
+  const schemas = new Map(kinds.map((kind) => [kind, z.compile(z.object(shapes[kind]))]));
   return (value: unknown) => {
     const given = read(ofAnyKind, value, noun) as Record<string, unknown>;
     const kind = given[tag] as Kind;

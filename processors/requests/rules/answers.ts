@@ -52,7 +52,7 @@ export function digestOfCommand(command: Command | InvalidCommand): string {
 
 export function linesOf(lines: Line[]): string[] {
   const textOf = ({ isbn, quantity, sns, grades }: Line) =>
-    [`${isbn}\n${quantity}\n${sns.toSorted().join('\n')}`, ...grades].join('\t');
+    `${isbn}\n${quantity}\n${sns.toSorted().join('\n')}${grades.length > 0 ? `\t${grades.join('\t')}` : ''}`;
   return lines.map(textOf).sort();
 }
 

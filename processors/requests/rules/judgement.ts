@@ -134,7 +134,8 @@ function objectionTo(
   startedAt: number,
 ): Refusal | null {
   const known = type.condition === 'good' ? grades : [];
-  const unknown = lines?.flatMap((line) => line.grades).find((grade) => !known.includes(grade));
+  const isUnknown = (grade: string) => !known.includes(grade);
+  const unknown = lines?.find((line) => line.grades.some(isUnknown))?.grades.find(isUnknown);
   if (unknown !== undefined) {
     return refusal(
       'unknown-grade',

@@ -119,18 +119,19 @@ function receive(context: RequestContext, lines: RequestLine[], answers: (Alloca
     const answer = byLine.get(lineKey(before));
     if (!answer) return before;
     byLine.delete(lineKey(before));
-    let line = { ...before, sns: before.sns.concat(answer.sns) };
-    if (answer.origins.length > 0) line.origins = (before.origins ?? []).concat(answer.origins);
+    let line = emptied(before);
+    line.sns = before.sns.length > 0 ? before.sns.concat(answer.sns) : answer.sns;
+    if (before.origins ?? answer.origins.length > 0) line.origins = (before.origins ?? []).concat(answer.origins);
     if (line.sns.length > line.quantity) {
       spare.push({ isbn: line.isbn, sns: line.sns.slice(line.quantity) });
       line = withCopies(line, copiesOf([line], terms).slice(0, line.quantity), terms);
     }
-    const shortage = 'shortage' in answer ? answer.shortage : line.shortage;
+    const shortage = 'shortage' in answer ? answer.shortage : before.shortage;
     line.shortage =
       shortage && !isFilled(line) ? { ...shortage, missing: Math.min(shortage.missing, lackOf(line)) } : null;
     return line;
   });
-  context.giveBack([...spare, ...byLine.values()], 'not-needed');
+  if (spare.length + byLine.size > 0) context.giveBack([...spare, ...byLine.values()], 'not-needed');
   return received;
 }
 
