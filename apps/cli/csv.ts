@@ -11,8 +11,8 @@ export function csvHeader(columns: readonly string[]): string {
   return BYTE_ORDER_MARK + stringify([columns]);
 }
 
-export function csvRows(rows: Cell[][]): string {
-  return stringify(rows, { quoted_match: /;/, cast: { string: asText, date: (date) => date.toISOString() } });
+export function csvRows(rows: Cell[][], cellFor = asText): string {
+  return stringify(rows, { quoted_match: /;/, cast: { string: cellFor, date: (date) => date.toISOString() } });
 }
 
 /** A formula can also start after a semicolon, where that is the spreadsheet's separator. */
@@ -22,7 +22,7 @@ const CONVERTIBLE =
   /^\s*(?:['\p{Nd}.,(#\p{Sc}]|(?:true|false)\s*$|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[\s\-/.]*\d)/iu;
 
 /** An apostrophe keeps a cell text in every spreadsheet. `="…"` would be a formula itself. */
-function asText(value: string): string {
+export function asText(value: string): string {
   const text = plain(value);
   const defused = text.replace(FORMULA, "$1'");
   return CONVERTIBLE.test(text) ? `'${defused}` : defused;

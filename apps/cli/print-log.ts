@@ -10,16 +10,17 @@ import { untilInterrupted } from './support.js';
 export interface PrintLogOptions {
   format: 'jsonl' | 'csv';
   since?: number;
+  until?: number;
   follow?: boolean;
 }
 
 const COLUMNS = (schemaOf('log') as { fields: { name: keyof LogRow }[] }).fields.map(({ name }) => name);
 
-export async function printLog(gateway: Gateway, { format, since, follow }: PrintLogOptions): Promise<void> {
+export async function printLog(gateway: Gateway, { format, since, until, follow }: PrintLogOptions): Promise<void> {
   const interrupted = new AbortController();
   if (follow) void untilInterrupted().then(() => interrupted.abort());
   if (format === 'csv') await write(csvHeader(COLUMNS));
-  for await (const rows of readLog(gateway, { since, follow, signal: interrupted.signal })) {
+  for await (const rows of readLog(gateway, { since, until, follow, signal: interrupted.signal })) {
     await write(format === 'csv' ? toCsv(rows) : rows.map(toJsonLine).join(''));
   }
 }

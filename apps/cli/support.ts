@@ -4,6 +4,7 @@ import { loadConfig } from '../../src/config/config.js';
 import { parseDuration } from '../../src/config/settings.js';
 import type { Deployment } from '../../src/deployment.js';
 import { ActionNeeded } from '../../src/errors.js';
+import { parseMoment } from '../../src/input/parameters.js';
 import { Progress } from './output.js';
 
 export const NO_WORKER_HINT =
@@ -22,6 +23,16 @@ export function duration(text: string): number {
   if (milliseconds === null || milliseconds >= 2 ** 31)
     throw new InvalidArgumentError('Give a duration such as 30s or 5m, up to 24d.');
   return milliseconds;
+}
+
+export function timeOrDuration(text: string): number {
+  const time = parseMoment(text);
+  if (Number.isNaN(time)) {
+    throw new InvalidArgumentError(
+      'Give a time such as 2024-03-31 or 2024-03-31T09:30+08:00, or a duration such as 2h.',
+    );
+  }
+  return time;
 }
 
 export function wholeNumber(most: number): (text: string) => number {

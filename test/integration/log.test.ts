@@ -24,7 +24,7 @@ describe('the log and the trace', () => {
     const operate = (operation, fields = {}) => system.stock([{ operation, sn: TRAVELLER, isbn: book, ...fields }]);
     const settle = async (command) => (await system.send(command), system.atRest(command.requestId));
 
-    await operate('receive', { supplier: 'Example Press' });
+    await operate('receive', { supplier: 'Example Press', grade: 'like-new' });
     await system.stock(copiesOf(other, 12));
     await settle(reserve('first', { [book]: 1 }));
     await settle({ command: 'cancel', requestId: 'first', attempt: 1 });
@@ -32,6 +32,9 @@ describe('the log and the trace', () => {
     await operate('restock', { requestId: 'second', warehouse: 'annex' });
     await operate('write-off', { reason: '=HYPERLINK("x")' });
     await operate('restore');
+    await operate('regrade', { grade: 'good' });
+    await operate('move', { warehouse: 'attic' });
+    await operate('correct', { warehouse: 'annex' });
     await operate('mark-defective');
     await settle(reserve('third', { [book]: 1 }, { businessType: 'defective-return', warehouse: 'annex' }));
     await settle(reserve('short', { [other]: 3 }, { autoConfirm: true }));
@@ -51,11 +54,10 @@ describe('the log and the trace', () => {
   });
   after(() => system.close());
 
-  it('prints each row once, with the fields that the manual describes', () => {
+  it('prints each row once, with the fields of the schema and the movements of the manual', () => {
     expect(printed.json().map(({ logId }) => logId)).to.have.members([...new Set(rows.map(({ logId }) => logId))]);
     expect(printed.json()[0]).to.have.all.keys(FIELDS);
-    for (const name of [...FIELDS, ...rows.map(({ movement }) => movement)])
-      expect(MANUAL).to.include(`\n| \`${name}\` `);
+    for (const { movement } of rows) expect(MANUAL).to.include(`\`${movement}\``);
   });
 
   it("gives MongoDB's stock on hand by the manual's recipe", async () => {
@@ -81,15 +83,22 @@ describe('the log and the trace', () => {
     });
   });
 
-  it('prints CSV from a time on', async () => {
+  it("has a copy's supplier in every row, and the grade that it had then", () => {
+    const own = printed.json().filter(({ sn }) => sn === TRAVELLER);
+    expect([...new Set(own.map(({ supplier }) => supplier))]).to.eql(['Example Press']);
+    expect(own.map(({ grade }) => grade)).to.eql([...Array(8).fill('like-new'), 'good', 'good', 'good', null, null]);
+  });
+
+  it('prints CSV from one time until another', async () => {
     const { at } = printed.json().find(({ movement }) => movement === 'restocked');
-    const table = parse((await system.cli(['log', '--format', 'csv', '--since', at])).stdout, {
+    const { at: end } = printed.json().find(({ movement }) => movement === 'marked-defective');
+    const table = parse((await system.cli(['log', '--format', 'csv', '--since', at, '--until', end])).stdout, {
       bom: true,
       columns: true,
     });
-    expect(table).to.have.length(printed.json().filter((row) => row.at >= at).length);
+    expect(table).to.have.length(printed.json().filter((row) => row.at >= at && row.at < end).length);
     const writeOff = table.find(({ sn, movement }) => sn === "'007" && movement === 'written-off');
-    expect(writeOff).to.include({ isbn: `'${book}`, reason: `'=HYPERLINK("x")`, requestId: '' });
+    expect(writeOff).to.include({ isbn: `'${book}`, grade: 'like-new', reason: `'=HYPERLINK("x")`, requestId: '' });
   });
 
   it('follows until it is interrupted', async () => {

@@ -1,11 +1,10 @@
-import { InvalidArgumentError, Option, type Command } from 'commander';
+import { Option, type Command } from 'commander';
 import type { AuditReport } from '../../operations/audit/report.js';
 import { ActionNeeded } from '../../../src/errors.js';
-import { parseMoment } from '../../../src/input/parameters.js';
 import type { CopyTrace } from '../../operations/queries/trace.js';
 import type { PrintLogOptions } from '../print-log.js';
 import { counted, say, sayJson } from '../output.js';
-import { duration, jsonOption, patiently, withDeployment } from '../support.js';
+import { duration, jsonOption, patiently, timeOrDuration, withDeployment } from '../support.js';
 import { addDeadLetterCommands, addFlagCommands } from './worklists.js';
 
 export function addInspectionCommands(program: Command): void {
@@ -49,37 +48,30 @@ export function addInspectionCommands(program: Command): void {
     .description('print the movements of all copies, each once')
     .option('--follow', 'go on with new ones until interrupted')
     .option('--since <time>', 'an ISO 8601 time, or a duration such as 2h', timeOrDuration)
+    .addOption(new Option('--until <time>', 'only movements before this').argParser(timeOrDuration).conflicts('follow'))
     .addOption(new Option('--format <format>').choices(['jsonl', 'csv']).default('jsonl'))
     .addOption(jsonOption().conflicts('format'))
-    .action((options: PrintLogOptions) =>
-      withDeployment(async ({ gateway }) => (await import('../print-log.js')).printLog(gateway, options)),
-    );
+    .action((options: PrintLogOptions, log: Command) => {
+      if ((options.since ?? 0) > (options.until ?? Infinity)) log.error('error: --until is before --since');
+      return withDeployment(async ({ gateway }) => (await import('../print-log.js')).printLog(gateway, options));
+    });
 
   addDeadLetterCommands(program);
   addFlagCommands(program);
 }
 
-function timeOrDuration(text: string): number {
-  const time = parseMoment(text);
-  if (Number.isNaN(time)) {
-    throw new InvalidArgumentError(
-      'Give a time such as 2024-03-31 or 2024-03-31T09:30+08:00, or a duration such as 2h.',
-    );
-  }
-  return time;
-}
-
-function describeTrace({ sn, isbn, status, holder, warehouse, condition, supplier, life }: CopyTrace): string[] {
+function describeTrace({ sn, isbn, status, holder, warehouse, condition, grade, supplier, life }: CopyTrace): string[] {
   const joined = (...words: (string | null | false)[]) => words.filter(Boolean).join('  ');
   return [
     joined(sn, holder ? `${status} for ${holder.requestId} #${holder.attempt}` : status),
-    joined(isbn, condition, `warehouse ${warehouse}`, supplier && `supplier ${supplier}`),
+    joined(isbn, condition, grade && `grade ${grade}`, `warehouse ${warehouse}`, supplier && `supplier ${supplier}`),
     '',
     ...life.map((event) =>
       joined(
         event.at,
         event.movement.padEnd('marked-defective'.length),
-        event.status === 'available' && `${event.condition} in ${event.warehouse}`,
+        event.status === 'available' &&
+          `${event.condition}${event.grade ? ` (${event.grade})` : ''} in ${event.warehouse}`,
         event.requestId && `${event.requestId} #${event.attempt}`,
         event.packageId,
         event.carrier,

@@ -1,80 +1,124 @@
-import { randomUUID } from 'node:crypto';
-import { Option, type Command } from 'commander';
-import { findCopies } from '../../../processors/matching/index.js';
-import type { StockEvent } from '../../../src/contract/types.js';
-import { ActionNeeded } from '../../../src/errors.js';
-import { parseStockOperation } from '../../../src/input/stock-operation.js';
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import { findLevels } from '../../../processors/matching/index.js';
+import type { Level } from '../../../src/contract/level.js';
+import { messageOf } from '../../../src/errors.js';
+import { name, read } from '../../../src/input/fields.js';
+import { parseBooks } from '../../../src/input/stock-query.js';
 import { withFileFlags } from '../file-flags.js';
 import { say, sayJson } from '../output.js';
+import type { CountOptions } from '../stock-count.js';
 import type { ImportOptions } from '../stock-import.js';
-import { jsonOption, NO_WORKER_HINT, patiently, timeoutOption, withDeployment } from '../support.js';
-
-interface OperationOptions {
-  operationId?: string;
-  request?: string;
-  condition?: string;
-  warehouse?: string;
-  reason?: string;
-  timeout?: number;
-  json?: boolean;
-}
+import type { OperationOptions } from '../stock-operations.js';
+import { jsonOption, timeOrDuration, timeoutOption, withDeployment } from '../support.js';
 
 export function addStockCommands(program: Command): void {
-  const stock = program.command('stock').description('receive copies and change them');
+  const stock = program.command('stock').description('receive, count and change copies, and see what there is');
+  addFileCommands(stock);
+
+  stock
+    .command('levels')
+    .description('print what is available, held and backordered')
+    .argument('<isbn...>')
+    .addOption(jsonOption())
+    .action((given: string[], { json }: { json?: boolean }) =>
+      withDeployment(async ({ config, db }) => {
+        const isbns = parseBooks(given, config);
+        const levels = await findLevels(db, isbns, config.grades);
+        if (json) for (const level of levels) await sayJson(level);
+        else for (const line of describeLevels(isbns, levels)) await say(line);
+      }),
+    );
+
+  const withPlace = (command: Command) =>
+    command
+      .addOption(new Option('--condition <condition>', 'default: as it was').choices(['good', 'defective']))
+      .option('--grade <grade>', 'default: as it was')
+      .option('--warehouse <name>', 'default: as it was');
+  withPlace(addOperation(stock, 'restock', 'put shipped copies back in stock', '[sn...]'))
+    .option('--request <id>', 'the request that shipped them; without SNs, all that it shipped')
+    .hook('preAction', (restock) => {
+      if (restock.args.length === 0 && restock.opts().request === undefined)
+        restock.error('error: give SNs or --request');
+    });
+  withPlace(addOperation(stock, 'restore', 'put quarantined or written-off copies back in stock'));
+  addOperation(stock, 'move', 'take free copies to another warehouse').requiredOption('--warehouse <name>', 'where to');
+  addOperation(stock, 'regrade', 'give free copies another grade').requiredOption('--grade <grade>', 'the new one');
+  withPlace(addOperation(stock, 'correct', 'change what is recorded of free copies'))
+    .option('--supplier <name>', 'default: as it was')
+    .option('--received-at <time>', 'ISO 8601; default: as it was');
+  addOperation(stock, 'mark-defective', 'move free copies to the defective stock');
+  addOperation(stock, 'write-off', 'take free or quarantined copies out of stock');
+}
+
+function addFileCommands(stock: Command): void {
   withFileFlags(stock.command('import'))
     .description('receive the copies of a CSV, TSV or xlsx file, and wait until that is done')
     .argument('<file>')
     .option('--dry-run', 'only read the file; needs no server')
     .option('--skip-invalid', 'import the valid rows of a file that has bad ones')
+    .option('--update', 'also correct the free copies whose rows differ from the records')
     .addOption(timeoutOption())
     .addOption(jsonOption())
     .action(async (file: string, options: ImportOptions) =>
       (await import('../stock-import.js')).importStock(file, options),
     );
 
-  const withPlace = (command: Command) =>
-    command
-      .addOption(new Option('--condition <condition>', 'default: as it was').choices(['good', 'defective']))
-      .option('--warehouse <name>', 'default: as it was');
-  withPlace(addOperation(stock, 'restock', 'put shipped copies back in stock')).requiredOption(
-    '--request <id>',
-    'the request that shipped them',
-  );
-  withPlace(addOperation(stock, 'restore', 'put quarantined or written-off copies back in stock'));
-  addOperation(stock, 'mark-defective', 'move free copies to the defective stock');
-  addOperation(stock, 'write-off', 'take free or quarantined copies out of stock');
+  stock
+    .command('export')
+    .description('print the free and held copies as CSV that `stock import` reads back')
+    .option('--warehouse <name>', 'only this one', warehouseName)
+    .addOption(jsonOption())
+    .action((options: { warehouse?: string; json?: boolean }) =>
+      withDeployment(async ({ db }) => (await import('../stock-export.js')).exportStock(db, options)),
+    );
+
+  withFileFlags(stock.command('count'))
+    .description('compare a scan of the shelves with the records, and exit 1 if a difference is left')
+    .argument('<file>', 'a list of SNs, or a stock file')
+    .requiredOption('--warehouse <name>', 'the one that was scanned, all of it', warehouseName)
+    .option('--since <time>', 'when the scan began, or how long ago (default: when the file was saved)', timeOrDuration)
+    .option('--apply', 'write off what is missing, and put what was found in stock here')
+    .addOption(timeoutOption())
+    .addOption(jsonOption())
+    .action(async (file: string, options: CountOptions) =>
+      (await import('../stock-count.js')).countStock(file, options),
+    );
 }
 
-function addOperation(stock: Command, operation: string, description: string): Command {
+function addOperation(stock: Command, operation: string, description: string, sns = '<sn...>'): Command {
   return stock
     .command(operation)
     .description(description)
-    .argument('<sn...>')
+    .argument(sns)
     .option('--reason <text>', 'goes into the log')
     .option('--operation-id <id>', 'makes running this again a repeat (default: a new one)')
     .addOption(timeoutOption())
     .addOption(jsonOption())
-    .action((sns: string[], options: OperationOptions) =>
-      withDeployment(async ({ db, gateway }) => {
-        const { operationId = randomUUID(), request: requestId, condition, warehouse, reason } = options;
-        const copies = await findCopies(db, sns);
-        const unknown = sns.filter((sn) => !copies.has(sn));
-        if (unknown.length > 0) throw new ActionNeeded(`No copy has SN ${unknown.join(', ')}. Nothing was changed.`);
-        const operations = Array.from(copies.values(), ({ _id: sn, isbn }) =>
-          parseStockOperation({ operation, operationId, sn, isbn, requestId, condition, warehouse, reason }),
-        );
-
-        const { applyStock } = await import('../../../src/kafka/apply-stock.js');
-        const events: StockEvent[] = [];
-        await patiently(options.timeout, (progress, signal) => {
-          progress.update('waiting for the answer', NO_WORKER_HINT);
-          return applyStock(gateway, [operations], (event) => events.push(event), signal);
-        });
-        for (const event of events) {
-          if (event.outcome === 'refused') process.exitCode = 1;
-          const why = event.reason ? ` (${event.reason}): ${event.detail}` : '';
-          await (options.json ? sayJson(event) : say(`${event.sn}  ${event.outcome}${why}`));
-        }
-      }),
+    .action((given: string[], options: OperationOptions) =>
+      withDeployment(async (deployment) =>
+        (await import('../stock-operations.js')).changeCopies(deployment, operation, given, options),
+      ),
     );
+}
+
+function warehouseName(text: string): string {
+  try {
+    return read(name, text, 'It');
+  } catch (error) {
+    throw new InvalidArgumentError(`${messageOf(error)}.`);
+  }
+}
+
+function describeLevels(isbns: string[], levels: Level[]): string[] {
+  const columns = ['isbn', 'warehouse', 'condition', 'grade', 'available', 'held', 'backordered'] as const;
+  const rows = [columns, ...levels.map((level) => columns.map((column) => String(level[column] ?? '-')))];
+  const widths = columns.map((_, at) => Math.max(...rows.map((row) => row[at]?.length ?? 0)));
+  const table = rows.map((row) =>
+    row
+      .map((cell, at) => cell.padEnd(widths[at] ?? 0))
+      .join('  ')
+      .trimEnd(),
+  );
+  const absent = isbns.filter((isbn) => !levels.some((level) => level.isbn === isbn));
+  return [...(levels.length > 0 ? table : []), ...absent.map((isbn) => `${isbn}  none`)];
 }

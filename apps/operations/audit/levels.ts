@@ -10,10 +10,21 @@ import { levelIdOf, poolIdOf, snOfListing } from './pools.js';
 
 const POOLS_PER_SNAPSHOT = 100;
 
+/** The free copies by grade. Those without one are under "". */
+type Free = Record<string, number>;
+
 interface Level {
-  available: number;
+  free: Free;
   backordered: number;
   version: number;
+}
+
+/** Two levels agree when their words do. */
+function wordsFor({ free = {}, backordered = 0 }: Partial<Level> = {}): string {
+  const counts = Object.entries(free).filter(([, count]) => count !== 0);
+  const grades = counts.flatMap(([grade, count]) => (grade ? `${count} ${grade}` : [])).sort();
+  const graded = grades.length > 0 ? ` (${grades.join(', ')})` : '';
+  return `${sumOf(counts, ([, count]) => count)} available${graded} and ${backordered} backordered`;
 }
 
 /** A backorder that waits in several warehouses counts in the first. */
@@ -23,14 +34,16 @@ function backorderedAt({ warehouse, backorders }: Pool): number {
 
 /** Keeps a few numbers for each pool: that grows with the catalogue, and not with history. */
 export class LevelCheck {
-  private readonly free = new Map<string, number>();
+  private readonly free = new Map<string, Free>();
 
   constructor(private readonly audit: Audit) {}
 
   expect(known: CopyFacts): void {
     if (!known.copy) return;
     const poolId = levelIdOf(known.copy);
-    this.free.set(poolId, (this.free.get(poolId) ?? 0) + Number(isFree(known)));
+    const [free, grade] = [this.free.get(poolId) ?? {}, known.copy.grade ?? ''];
+    free[grade] = (free[grade] ?? 0) + Number(isFree(known));
+    this.free.set(poolId, free);
   }
 
   async conclude(): Promise<void> {
@@ -47,15 +60,14 @@ export class LevelCheck {
     const levels = await this.published();
     const checkpoints = await traffic.checkpoints();
     for (const [subject, truth] of truths) {
-      const level = levels.get(subject) ?? { available: 0, backordered: 0, version: 0 };
+      const level = levels.get(subject) ?? { free: {}, backordered: 0, version: 0 };
       const latest = checkpoints.get(this.writerOf(subject))?.counter ?? 0;
       const hasMovedOn = level.version > truth.version && level.version <= latest;
-      if (hasMovedOn || (level.available === truth.available && level.backordered === truth.backordered)) continue;
-      const words = ({ available, backordered }: Level) => `${available} available and ${backordered} backordered`;
+      if (hasMovedOn || wordsFor(level) === wordsFor(truth)) continue;
       findings.add({
         kind: 'stock-level',
         subject,
-        detail: `It has ${words(truth)}, but its level says ${words(level)}.`,
+        detail: `It has ${wordsFor(truth)}, but its level says ${wordsFor(level)}.`,
       });
     }
   }
@@ -72,9 +84,7 @@ export class LevelCheck {
       ]);
     for await (const pool of queues) backordered.set(pool._id, backorderedAt(pool));
     return [...new Set([...this.free.keys(), ...levels.keys(), ...backordered.keys()])].filter(
-      (id) =>
-        (levels.get(id)?.available ?? 0) !== (this.free.get(id) ?? 0) ||
-        (levels.get(id)?.backordered ?? 0) !== (backordered.get(id) ?? 0),
+      (id) => wordsFor(levels.get(id)) !== wordsFor({ free: this.free.get(id), backordered: backordered.get(id) }),
     );
   }
 
@@ -85,9 +95,10 @@ export class LevelCheck {
       from: 'start',
       follow: false,
     })) {
-      for (const { isbn, condition, warehouse, available, backordered, version } of values) {
+      for (const { isbn, condition, warehouse, available, grades, backordered, version } of values) {
         const id = `${isbn}/${condition}/${warehouse}`;
-        if (version > (levels.get(id)?.version ?? 0)) levels.set(id, { available, backordered, version });
+        const free = { ...grades, '': available - sumOf(Object.values(grades), Number) };
+        if (version > (levels.get(id)?.version ?? 0)) levels.set(id, { free, backordered, version });
       }
     }
     return levels;
@@ -115,13 +126,11 @@ export class LevelCheck {
     const held = new Set(holdings.map(({ sn }) => sn));
     return ids.map((id) => {
       const own = idsOf(id).flatMap((poolId) => pools.get(poolId) ?? []);
-      const available = sumOf(
-        own,
-        ({ head, pages }) =>
-          head.filter((listing) => !held.has(snOfListing(listing))).length + sumOf(pages, (page) => page.count),
-      );
+      const countFree = ({ head, pages }: Pool) =>
+        head.filter((listing) => !held.has(snOfListing(listing))).length + sumOf(pages, (page) => page.count);
+      const free = Object.fromEntries(own.map((pool) => [pool.grade ?? '', countFree(pool)]));
       const backordered = sumOf(own, backorderedAt);
-      return [id, { available, backordered, version: writers.get(this.writerOf(id))?.counter ?? 0 }];
+      return [id, { free, backordered, version: writers.get(this.writerOf(id))?.counter ?? 0 }];
     });
   }
 

@@ -4,6 +4,8 @@ import type { Gateway } from '../../../src/kafka/gateway.js';
 export interface LogOptions {
   /** Only movements at or after this time. */
   since?: number;
+  /** Only movements before this time. A row is published later than that, so the topic is still read to its end. */
+  until?: number;
   /** Goes on with new rows until the signal is aborted. */
   follow?: boolean;
   signal?: AbortSignal;
@@ -14,7 +16,7 @@ export interface LogOptions {
  * order of `sequence`. So a row that does not raise its partition's highest is a repeat, and that is all to remember.
  */
 export async function* readLog(gateway: Gateway, options: LogOptions = {}): AsyncGenerator<LogRow[]> {
-  const { since, follow = false, signal } = options;
+  const { since, until = Infinity, follow = false, signal } = options;
   const tail = await gateway.tail('log', { from: since ?? 'start', follow });
   const close = () => void tail.close();
   if (signal?.aborted) close();
@@ -25,7 +27,7 @@ export async function* readLog(gateway: Gateway, options: LogOptions = {}): Asyn
       const rows = values.filter(({ sequence, at }) => {
         if (sequence <= (highest.get(partition) ?? 0)) return false;
         highest.set(partition, sequence);
-        return at >= (since ?? 0);
+        return at >= (since ?? 0) && at < until;
       });
       if (rows.length > 0) yield rows;
     }

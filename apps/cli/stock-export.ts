@@ -1,0 +1,39 @@
+import type { Db } from 'mongodb';
+import { copiesOnHand, type PlacedCopy } from '../../processors/matching/index.js';
+import { plainText, textOf } from '../../src/files/cell.js';
+import { excerpt, unlessBad } from '../../src/input/bad-input.js';
+import { asText, csvHeader, csvRows } from './csv.js';
+import { sayJson, warn, write } from './output.js';
+
+const COLUMNS = ['sn', 'isbn', 'condition', 'grade', 'warehouse', 'supplier', 'receivedAt'] as const;
+
+export async function exportStock(db: Db, { warehouse, json }: { warehouse?: string; json?: boolean }): Promise<void> {
+  if (!json) await write(csvHeader(COLUMNS));
+  for await (const batch of copiesOnHand(db, warehouse)) {
+    const copies = batch.map(exported);
+    if (json) for (const copy of copies) await sayJson(copy);
+    else
+      await write(
+        csvRows(
+          copies.map((copy) => COLUMNS.map((column) => copy[column])),
+          cellFor,
+        ),
+      );
+  }
+}
+
+function exported({ _id: sn, isbn, condition, grade = null, warehouse, supplier, receivedAt, status }: PlacedCopy) {
+  return { sn, isbn, condition, grade, warehouse, supplier, receivedAt: new Date(receivedAt), status };
+}
+
+/** A cell that stays text in a spreadsheet, and that `stock import` reads as this very text. */
+export function cellFor(text: string): string {
+  const usual = asText(text);
+  if (unlessBad(() => textOf(usual, '')) === text) return usual;
+  // The "x" keeps `asText` from adding a guard of its own.
+  const guarded = `'${asText(`x${text.replaceAll("'", "''")}`).slice(1)}`;
+  if (plainText(guarded) === text) return guarded;
+  warn(`${excerpt(text)} has an invisible character, which an import drops.`);
+  process.exitCode = 1;
+  return guarded;
+}
