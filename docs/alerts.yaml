@@ -58,7 +58,8 @@ groups:
       - alert: OutboundCallbacksFlagged
         expr: max by (job) (outbound_flagged_callbacks) > 0
         labels: { severity: ticket }
-        annotations: { summary: '{{ $value }} messages from the platform do not fit their orders.' }
+        annotations:
+          { summary: '{{ $value }} shipments or callbacks do not fit their orders: see outbound flags list.' }
       - alert: OutboundCopiesQuarantined
         expr: max by (job) (outbound_quarantined_copies) > 0
         for: 1h

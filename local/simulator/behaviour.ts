@@ -4,41 +4,60 @@ import { LIMITS } from '../../src/contract/limits.js';
 const chance = z.number().min(0).max(1);
 const ms = z.int().min(0).max(2_000_000_000);
 
-/** docs/platform.md explains each setting. */
 const settings = z.strictObject({
   answerAfterMs: ms,
+  /** From the create. Null keeps the order open. */
   shipAfterMs: ms.nullable(),
   callbackAfterMs: ms,
+  /** What "late" means below. */
   lateMs: ms,
 
+  /** The calls that suffer outages, rate limits, errors and hangs. */
   faultyCalls: z.array(z.enum(['create', 'cancel', 'query', 'list'])),
+  /** 503. */
   outage: z.boolean(),
+  /** 429, with Retry-After. */
   rateLimit: chance,
   retryAfterSeconds: z.int().min(0),
+  /** 500, and the call has no effect, or has had it. */
   errorBeforeEffect: chance,
   errorAfterEffect: chance,
+  /** No answer. The call takes effect at once, late or never. */
   hangAfterEffect: chance,
   hangWithLateEffect: chance,
   hangWithoutEffect: chance,
 
+  /** 422, for good. */
   refuseOrder: chance,
+  /** The order is cancelled when it would have shipped. */
   cancelOnItsOwn: chance,
+  /** One copy stays behind. An order of one copy ends with an empty shipment. */
   shipShort: chance,
+  /** For each copy, a like one leaves instead. It needs a shelf. */
   substitute: chance,
+  /** Several shipments, each with a callback. */
   shipInParts: chance,
   parts: z.int().min(2).max(100),
   partGapMs: ms,
 
+  /** 409, for good. */
   cancelRefused: chance,
+  /** 202. The order is cancelled late, unless it ships first. */
   cancelPending: chance,
+  /** 202, and the order ships. */
   cancelOvertaken: chance,
 
+  /** The order ships at once, and the create is answered late. */
   callbackBeforeAnswer: chance,
   callbackNever: chance,
+  /** It comes again late. */
   callbackTwice: chance,
+  /** With `shipInParts`, an earlier part's callback comes after the final one. */
   callbackOutOfOrder: chance,
+  /** An extra callback names an unknown package, or this package with another order id. */
   callbackUnknownOrder: chance,
   callbackWrongOrderId: chance,
+  /** The callback lists `foreignSn`, which the order does not have. */
   callbackForeignSn: chance,
   foreignSn: z.string().min(1).max(LIMITS.snBytes),
 });

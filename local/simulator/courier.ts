@@ -1,5 +1,6 @@
 import type { Logger } from 'pino';
 import type { Webhook } from 'standardwebhooks';
+import { chunked } from '../../src/collections.js';
 import { httpCall } from '../../src/platform/http-call.js';
 import { dueAt, type Delivery, type OrderState } from './order.js';
 import { update, type OrderStore, type Stored } from './store.js';
@@ -19,6 +20,8 @@ interface CourierOptions {
   store: OrderStore;
   /** Does all that was planned up to now. */
   catchUp: (state: OrderState) => Promise<OrderState>;
+  /** Orders that pick from one shelf at once would take the same copies, and all but one would have to begin again. */
+  oneAtATime: boolean;
   urls: URL[];
   webhook: Webhook;
   logger: Logger;
@@ -31,7 +34,7 @@ export interface Courier {
 }
 
 /** Moves orders on as real time passes, and sends their callbacks until each is acknowledged. */
-export function startCourier({ store, catchUp, urls, webhook, logger }: CourierOptions): Courier {
+export function startCourier({ store, catchUp, oneAtATime, urls, webhook, logger }: CourierOptions): Courier {
   const sending = new Set<Promise<void>>();
   let stopped = false;
   let rounds = Promise.resolve();
@@ -63,8 +66,11 @@ export function startCourier({ store, catchUp, urls, webhook, logger }: CourierO
     if (sending.size >= MOST_ORDERS_IN_FLIGHT) await Promise.race(sending);
     if (stopped) return;
     const due = await store.due(Date.now(), MOST_ORDERS_IN_FLIGHT - sending.size);
-    const failure = (await Promise.allSettled(due.map(attend))).find(({ status }) => status === 'rejected');
-    if (failure?.status === 'rejected') throw failure.reason;
+    for (const orders of chunked(due, oneAtATime ? 1 : MOST_ORDERS_IN_FLIGHT)) {
+      if (stopped) return;
+      const failure = (await Promise.allSettled(orders.map(attend))).find(({ status }) => status === 'rejected');
+      if (failure?.status === 'rejected') throw failure.reason;
+    }
     wakeBy(Math.min((await store.nextDueAt()) ?? Infinity, Date.now() + IDLE_POLL_MS));
   }
 

@@ -64,7 +64,7 @@ export async function startSimulator(options: SimulatorOptions): Promise<Simulat
     const { now, stockroom } = await worldOf(state);
     return advance(state, now, random, stockroom);
   }
-  const courier = startCourier({ store, catchUp, urls, webhook, logger });
+  const courier = startCourier({ store, catchUp, oneAtATime: hasShelf, urls, webhook, logger });
 
   async function change<T extends { state: OrderState | null }>(
     packageId: string,

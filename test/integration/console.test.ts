@@ -32,10 +32,11 @@ describe('the console in Chromium', () => {
     if (!executablePath && process.env.CI) throw new Error('Install Chromium: apt-get install chromium');
     if (!executablePath) this.skip();
     system = await openSystem({ OUTBOUND_API_TOKEN: WRITE_TOKEN, OUTBOUND_API_READ_TOKEN: READ_TOKEN });
-    [service, browser] = await Promise.all([system.run(), chromium.launch({ executablePath })]);
+    [service, browser] = await Promise.all([system.run({ substitute: 0 }), chromium.launch({ executablePath })]);
     service.simulator.setBehaviour({
       byRecipient: {
         [requestId]: { shipAfterMs: null },
+        swapped: { substitute: 1 },
         'short-1': { shipShort: 1 },
         'short-2': { shipShort: 1, callbackUnknownOrder: 1 },
       },
@@ -131,6 +132,16 @@ describe('the console in Chromium', () => {
     expect(await page.locator('#results').textContent())
       .to.include(trackingNumbers[0])
       .and.include(requestId);
+  });
+
+  it('shows an exchange in the request and in both copies', async () => {
+    const [named, taken] = copiesOf(newIsbn(), 2);
+    await system.stock([named, taken]);
+    await system.send(reserve('swapped', { [named.isbn]: 1 }, { autoConfirm: true }));
+    await system.untilState('swapped', 'shipped');
+    expect(await lookUp('swapped', 'swapped')).to.include(`${taken.sn} in place of ${named.sn}`);
+    expect(await lookUp(named.sn, named.sn)).to.include(`exchanged with ${taken.sn}`);
+    expect(await lookUp(taken.sn, taken.sn)).to.include(`exchanged with ${named.sn}`);
   });
 
   it('finds a book by any spelling, and says when it finds nothing', async () => {

@@ -136,7 +136,8 @@ describe('the service with a real Tryton server', () => {
   it("has a clean audit against Tryton's shipments", async () => {
     await system.caughtUp();
     const { findings, notes, counts } = await runAudit(system.deployment);
-    expect([findings, notes]).to.eql([[], []]);
+    // The check's orders.
+    expect([findings, notes]).to.eql([[], ['Orders of another deployment were left out.']]);
     expect(counts.orders).to.be.at.least(6);
   });
 });
