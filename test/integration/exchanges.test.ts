@@ -3,7 +3,7 @@ import { runAudit } from '../../apps/operations/audit/audit.js';
 import { traceCopy } from '../../apps/operations/queries/trace.js';
 import { listFlags } from '../../processors/dispatch/index.js';
 import { openWithScriptedPlatform } from '../platform/scripted.js';
-import { copiesOf, newIsbn, reserve } from '../support/books.js';
+import { ADDRESS, copiesOf, newIsbn, reserve } from '../support/books.js';
 import { until } from '../support/until.js';
 import { expectSound, snsOf } from './maintenance/support.js';
 
@@ -288,11 +288,14 @@ describe('a platform that ships other copies than we named', () => {
 describe('a callback that lists other copies than we named', () => {
   useSystem({ OUTBOUND_PLATFORM_POLL: '1h' });
 
-  it('is believed once a query confirms it', async () => {
+  it('is believed once a query confirms it, with the carrier of an order that had shipping terms', async () => {
     const [book, named, taken] = await shelve(2);
-    await request('confirmed', book);
+    const shipping = { carrier: 'Example Post', service: 'next day', note: 'Ring twice' };
+    await request('confirmed', book, 'ordered', { shipping, address: { ...ADDRESS, district: 'Holbeck' } });
+    expect(system.platform.orderOf('confirmed')).to.deep.nested.include({ shipping, 'address.district': 'Holbeck' });
     await system.platform.callBack(system.platform.ship('confirmed', [taken]));
-    await untilHolds('confirmed', 'shipped', [taken]);
+    const { packages } = await untilHolds('confirmed', 'shipped', [taken]);
+    expect(packages[0].shipments).to.eql([{ trackingNumber: 'TRK-confirmed-0', carrier: 'Example Post' }]);
     await untilStatus(named, 'available');
   });
 

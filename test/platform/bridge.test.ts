@@ -12,6 +12,7 @@ const CALLBACK = {
   orderId: 'o1',
   type: 'shipped',
   trackingNumber: 't1',
+  carrier: 'Example Post',
   sns: ['书1'],
   final: true,
   reason: null,

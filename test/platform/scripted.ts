@@ -18,9 +18,17 @@ export async function openWithScriptedPlatform(settings = {}) {
     return { packageId: order.packageId, orderId: order.orderId, type: 'shipped', ...shipment, final };
   }
 
-  function create({ packageId, items }) {
+  function create({ packageId, items, address, shipping }) {
     if (!orders.has(packageId)) {
-      orders.set(packageId, { packageId, orderId: `PO-${orders.size}`, status: 'open', items, shipments: [] });
+      orders.set(packageId, {
+        packageId,
+        orderId: `PO-${orders.size}`,
+        status: 'open',
+        items,
+        shipments: [],
+        address,
+        shipping,
+      });
       const [{ requestId }] = items;
       if (atOnce.has(requestId)) ship(requestId, atOnce.get(requestId));
     }
