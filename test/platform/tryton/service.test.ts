@@ -85,7 +85,6 @@ describe('the service with a real Tryton server', () => {
   it('leaves one shipment when a worker is killed in mid-create', async () => {
     const { sns, request } = await bookWith(1);
     await worker.stop();
-    let doomed;
     const relay = closed(
       await startStub(async (response, { url, headers: { authorization }, body }) => {
         const headers = { 'content-type': 'application/json', ...(authorization && { authorization }) };
@@ -95,7 +94,7 @@ describe('the service with a real Tryton server', () => {
         else response.writeHead(answer.status).end(text);
       }),
     );
-    doomed = system.spawnWorker([], { OUTBOUND_PLATFORM_URL: relay.url + new URL(tryton.url).pathname });
+    const doomed = system.spawnWorker([], { OUTBOUND_PLATFORM_URL: relay.url + new URL(tryton.url).pathname });
     await system.send(request('killed'));
     await doomed.finished;
     const { _id: packageId } = await system.db.collection('packages').findOne({ state: 'creating' });
