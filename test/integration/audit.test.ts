@@ -368,9 +368,9 @@ describe('the audit of a system at rest', () => {
       const level = (await system.read('levels')).find(({ isbn }) => isbn === book);
       await append('levels', 0, level);
       expect(found(await audit())).to.deep.equal([]);
-      const latest = (await system.read('levels')).findLast(
-        ({ isbn, condition }) => isbn === book && condition === 'good',
-      );
+      const [latest] = (await system.read('levels'))
+        .filter(({ isbn, condition }) => isbn === book && condition === 'good')
+        .sort((one, other) => other.version - one.version);
       await append('levels', 0, { ...latest, version: 1e9 - 2 });
       expect(found(await audit())).to.deep.equal([]);
       await append('levels', 0, { ...latest, grades: { new: 1 }, version: 1e9 - 1 });
