@@ -266,8 +266,9 @@ components:
       type: http
       scheme: bearer
       description: |
-        OUTBOUND_API_TOKEN may do everything and OUTBOUND_API_READ_TOKEN may only GET. With neither set, the server
-        listens on loopback alone and asks for no token.
+        OUTBOUND_API_TOKEN may do everything and OUTBOUND_API_READ_TOKEN may only GET. One of OUTBOUND_NAMED_TOKENS may
+        be tied to a source. It then sends as that source, sees only its requests and events, and may call nothing
+        else but GET /v1/stock. With no token set, the server listens on loopback alone and asks for none.
 
   parameters:
     requestId: { name: requestId, in: path, required: true, schema: { $ref: '#/components/schemas/Id' } }
@@ -291,7 +292,7 @@ components:
       content: &problem { application/problem+json: { schema: { $ref: '#/components/schemas/Problem' } } }
     Unauthorized: { description: The token is missing or wrong., content: *problem }
     Forbidden:
-      description: The token is read-only. Or no token is configured, and Host or Origin is not the server's own.
+      description: The token is read-only or tied to a source. Or none is configured, and Host or Origin is not the server's own.
       content: *problem
     NotFound:
       { description: Nothing has this id. A command that was just sent may not be handled yet., content: *problem }
@@ -379,6 +380,9 @@ components:
         commandId: &commandId
           $ref: '#/components/schemas/OptionalId'
           description: Makes a repeat get the first answer, also when that was a refusal.
+        actor: &actor
+          $ref: '#/components/schemas/OptionalId'
+          description: Who is acting, for the timeline. With a token, it is the token's name.
         source: &source
           $ref: '#/components/schemas/OptionalId'
           description: The originating service. All commands of a request must give the same one.
@@ -430,6 +434,7 @@ components:
       properties:
         attempt: { type: integer, minimum: 1, maximum: 1000 }
         commandId: *commandId
+        actor: *actor
         source: *source
 
     Cancel:
@@ -444,6 +449,7 @@ components:
           description: Ends the present attempt, whichever that is, and all commands that wait.
         reason: { $ref: '#/components/schemas/OptionalText' }
         commandId: *commandId
+        actor: *actor
         source: *source
 
     Resume:
@@ -452,6 +458,7 @@ components:
       required: [commandId]
       properties:
         commandId: { $ref: '#/components/schemas/Id', description: 'New for each change, and the same in a repeat.' }
+        actor: *actor
         source: *source
         attempt: *optionalAttempt
         ifVersion: { type: [integer, 'null'], minimum: 1, description: Refuses it unless the request has this version. }
@@ -643,6 +650,7 @@ components:
               source: { type: [string, 'null'] }
               command: { type: [string, 'null'] }
               commandId: { type: [string, 'null'] }
+              actor: { type: [string, 'null'], description: Who sent the command that it follows from. }
               reason: { type: [string, 'null'] }
               detail: { type: [string, 'null'] }
               paused: { $ref: '#/components/schemas/Paused' }

@@ -67,8 +67,17 @@ export function describeRequest(view: RequestView): string[] {
     ...section('Missing from the shipment', view.missingSns),
     ...section(
       'Timeline',
-      view.timeline.map(({ at, attempt, type, command, reason, detail, exchanges }) =>
-        joined(at, `#${attempt}`, type, command, reason, detail, abridged(exchanges.map(describeExchange))),
+      view.timeline.map(({ at, attempt, type, command, actor, reason, detail, exchanges }) =>
+        joined(
+          at,
+          `#${attempt}`,
+          type,
+          command,
+          actor && `by ${actor}`,
+          reason,
+          detail,
+          abridged(exchanges.map(describeExchange)),
+        ),
       ),
     ),
     ...section(

@@ -3,13 +3,23 @@ import { createHash, timingSafeEqual } from 'node:crypto';
 import { BlockList, isIP } from 'node:net';
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import type { Config } from '../../src/config/config.js';
+import type { Token } from '../../src/config/tokens.js';
 import { ActionNeeded } from '../../src/errors.js';
 import { Problem } from './problem.js';
 
-type Tokens = Pick<Config['http'], 'readTokens' | 'writeTokens'>;
+/** Who makes a call. It has no name when no token is asked for. */
+export type Caller = Pick<Token, 'mayWrite' | 'source'> & { name: string | null };
+
+declare module 'fastify' {
+  interface FastifyRequest {
+    caller: Caller;
+  }
+}
 
 /** Matched against the pattern of the route that was chosen, which no spelling of a URL can change. */
 const OPEN_ROUTES = /^\/(healthz|readyz|v1\/openapi\.json|console\/.*|)$/;
+/** These show no request but the caller's own. A token that is tied to a source may call no other. */
+const SOURCE_ROUTES = /^\/v1\/(requests(\/.*)?|events|stock)$/;
 const JSON_TYPE = /^application\/json\s*(;|$)/i;
 
 const LOOPBACK = new BlockList();
@@ -21,34 +31,34 @@ function isLoopback(host: string): boolean {
   return family === 0 ? host.toLowerCase() === 'localhost' : LOOPBACK.check(host, family === 6 ? 'ipv6' : 'ipv4');
 }
 
-const hasTokens = ({ readTokens, writeTokens }: Tokens) => readTokens.length + writeTokens.length > 0;
-
 export function checkExposure(http: Config['http']): void {
-  if (hasTokens(http) || isLoopback(http.host)) return;
+  if (http.tokens.length > 0 || isLoopback(http.host)) return;
   throw new ActionNeeded(
     `OUTBOUND_HTTP_HOST is ${http.host}, which other machines can reach. ` +
       'Set OUTBOUND_API_TOKEN or OUTBOUND_API_READ_TOKEN, or use 127.0.0.1.',
   );
 }
 
-export function addGuard(app: FastifyInstance, tokens: Tokens): void {
-  const readers = tokens.readTokens.map(hash);
-  const writers = tokens.writeTokens.map(hash);
+export function addGuard(app: FastifyInstance, { tokens }: Pick<Config['http'], 'tokens'>): void {
+  const known = tokens.map(({ secret, ...caller }) => ({ digest: hash(secret), caller }));
 
-  function checkToken({ headers }: FastifyRequest, reads: boolean): void {
+  function checkToken({ headers, routeOptions, is404 }: FastifyRequest, reads: boolean): Caller {
     const given = hash(/^Bearer +(\S+)$/i.exec(headers.authorization ?? '')?.[1] ?? '');
-    const isAmong = (known: Buffer[]) => known.filter((token) => timingSafeEqual(token, given)).length > 0;
-    const [isReader, isWriter] = [isAmong(readers), isAmong(writers)];
-    if (isWriter || (isReader && reads)) return;
-    if (isReader) throw new Problem(403, 'read-only-token', 'This call needs the read-write token.');
-    throw new Problem(401, 'unauthorized', 'Send a valid token as "Authorization: Bearer TOKEN".');
+    const caller = known.filter(({ digest }) => timingSafeEqual(digest, given))[0]?.caller;
+    if (!caller) throw new Problem(401, 'unauthorized', 'Send a valid token as "Authorization: Bearer TOKEN".');
+    if (caller.source !== null && !is404 && !SOURCE_ROUTES.test(routeOptions.url ?? ''))
+      throw new Problem(403, 'source-token', 'This call needs a token that is not tied to a source.');
+    if (!caller.mayWrite && !reads) throw new Problem(403, 'read-only-token', 'This call needs the read-write token.');
+    return caller;
   }
 
+  app.decorateRequest('caller');
   app.addHook('onRequest', (request, reply, done) => {
     reply.header('x-content-type-options', 'nosniff');
     const reads = request.method === 'GET' || request.method === 'HEAD';
-    if (!hasTokens(tokens)) checkNotFromAnotherSite(request);
-    else if (!reads || !OPEN_ROUTES.test(request.routeOptions.url ?? '')) checkToken(request, reads);
+    request.caller = { name: null, mayWrite: tokens.length === 0, source: null };
+    if (tokens.length === 0) checkNotFromAnotherSite(request);
+    else if (!reads || !OPEN_ROUTES.test(request.routeOptions.url ?? '')) request.caller = checkToken(request, reads);
     // A page can send a form anywhere, but JSON only with a consent that this server never gives.
     if (!reads && !request.is404 && !JSON_TYPE.test(request.headers['content-type'] ?? '')) {
       throw new Problem(415, 'not-json', 'Send "Content-Type: application/json".');

@@ -3,6 +3,7 @@ import { MaxKey, MinKey, type ClientSession, type Db, type Document, type IndexD
 import { upgrade } from './format-1.js';
 import { requests } from './queries.js';
 import { REQUEST_STATES, type Request, type RequestState } from './request.js';
+import { BY_PAUSE } from './stuck.js';
 import { summaryOf, type RequestSummary } from './view.js';
 
 export interface RequestFilter {
@@ -30,12 +31,12 @@ export type Place = Pick<Request, 'startedAt' | '_id'>;
 const ORDER = { startedAt: 1, _id: 1 } as const;
 const NEWEST_FIRST = { startedAt: -1, _id: -1 } as const;
 const TERMS = ['terms.source', 'terms.businessType', 'terms.warehouse', 'terms.among'] as const;
-const IS_PAUSED = { 'paused.since': { $exists: true } };
+const IS_PAUSED = BY_PAUSE.partialFilterExpression;
 const KNOWN_STATES = REQUEST_STATES.filter((state) => state !== 'unknown');
 
 /**
  * One index serves every combination of state, source, business type, warehouse and time: it has a run for each
- * combination in use, and a page merges the heads of the runs that fit. A plain reserve writes to none of the others.
+ * combination in use, and a page merges the heads of the runs that fit. The requests that are paused, or in one package, are few enough to sort.
  */
 export function listIndexes(searchKey: string | null): IndexDescription[] {
   const byMetadata = {
@@ -45,7 +46,6 @@ export function listIndexes(searchKey: string | null): IndexDescription[] {
   };
   return [
     { name: 'byTerms', key: { ...termsKey(() => 1), state: 1, ...ORDER } },
-    { name: 'paused', key: ORDER, partialFilterExpression: IS_PAUSED },
     ...(searchKey === null ? [] : [byMetadata]),
   ];
 }
@@ -117,7 +117,7 @@ function conditionsOf({ states = KNOWN_STATES, paused, since, until, metadata, i
 
 async function* runsFor(db: Db, filter: RequestFilter, session: ClientSession) {
   const { source, businessType, warehouse } = filter;
-  const narrow = filter.ids ? '_id_' : filter.metadata ? 'byMetadata' : filter.paused ? 'paused' : null;
+  const narrow = filter.ids ? '_id_' : filter.metadata ? 'byMetadata' : filter.paused ? BY_PAUSE.name : null;
   if (narrow) {
     const run = {
       ...(source !== undefined && { 'terms.source': source }),

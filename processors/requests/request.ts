@@ -131,6 +131,8 @@ export interface Notice {
   commandId: string | null;
   reason: string | null;
   detail: string | null;
+  /** Who sent the command that it follows from. */
+  actor?: string;
   paused?: Paused;
   exchanges?: Exchange[];
 }

@@ -55,6 +55,7 @@ export function viewOf(request: Request) {
     timeline: request.timeline.map((notice) => ({
       ...notice,
       at: iso(notice.at),
+      actor: notice.actor ?? null,
       paused: pausedView(notice.paused),
       exchanges: notice.exchanges ?? [],
     })),

@@ -5,6 +5,7 @@ import type { SASLOptions } from 'kafkajs';
 import { ActionNeeded, messageOf } from '../errors.js';
 import { isServiceLink, PREFIX, type Environment } from './environment.js';
 import { SETTINGS, type Settings } from './settings.js';
+import { tokensOf } from './tokens.js';
 
 export interface KafkaSettings {
   brokers: string[];
@@ -74,8 +75,7 @@ function configFrom(settings: Settings) {
       host: settings.HTTP_HOST,
       port: settings.HTTP_PORT ?? null,
       maxCalls: settings.HTTP_MAX_CALLS,
-      writeTokens: settings.API_TOKEN,
-      readTokens: settings.API_READ_TOKEN,
+      tokens: tokensOf(settings),
     },
     apiUrl: settings.API_URL ?? null,
     bridge: { host: settings.BRIDGE_HOST, port: settings.BRIDGE_PORT ?? null, secrets: settings.WEBHOOK_SECRET },

@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import { DEFAULT_BUSINESS_TYPES, DEFAULT_GRADES, PURCHASE, type BusinessType } from '../business-types.js';
 import { LIMITS } from '../contract/limits.js';
+import { id } from '../input/fields.js';
 
 const UNITS: Record<string, number> = { ms: 1, s: 1_000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 const LONGEST_MS = 366 * 86_400_000;
@@ -46,16 +47,23 @@ const businessType = z.strictObject({
   packageSize: count(1, LIMITS.copiesPerPackage).optional(),
 });
 
-const businessTypes = z
-  .string()
-  .transform((text, context): unknown => {
+const json = (example: string) =>
+  z.string().transform((text, context): unknown => {
     try {
       return JSON.parse(text);
     } catch {
-      context.addIssue('must be JSON, such as {"purchase":{"hold":"15m"}}');
+      context.addIssue(`must be JSON, such as ${example}`);
       return z.NEVER;
     }
-  })
+  });
+
+const namedToken = z.strictObject({
+  token: list.pipe(z.array(token)),
+  readOnly: z.boolean().optional(),
+  source: id.optional(),
+});
+
+const businessTypes = json('{"purchase":{"hold":"15m"}}')
   .pipe(z.record(name, businessType))
   .transform((given) => {
     const types = new Map(DEFAULT_BUSINESS_TYPES);
@@ -116,6 +124,9 @@ export const SETTINGS = z.object({
   API_TOKEN: list.pipe(z.array(token)).default([]),
   API_READ_TOKEN: list.pipe(z.array(token)).default([]),
   API_URL: httpUrl.optional(),
+  NAMED_TOKENS: json('{"shop":{"token":"…","source":"shop"}}')
+    .pipe(z.record(name.pipe(id), namedToken))
+    .default({}),
   BRIDGE_HOST: z.string().default('127.0.0.1'),
   BRIDGE_PORT: count(0, 65_535).optional(),
   WEBHOOK_SECRET: list.default([]),

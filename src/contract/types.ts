@@ -69,6 +69,8 @@ export interface CommandRecord {
   ifVersion: null | number;
   /** For cancel: end the present attempt, and all commands that wait. */
   everyAttempt: null | boolean;
+  /** Who is acting, for the request's timeline. Over HTTP it is the name of the token. */
+  actor: null | string;
 }
 
 /** An input record that could not be used. The record key is the id. */
@@ -534,6 +536,7 @@ export interface Reserve {
   split: boolean;
   holdUntil: null | number;
   express: boolean;
+  actor: null | string;
 }
 
 export interface Confirm {
@@ -542,6 +545,7 @@ export interface Confirm {
   commandId: null | string;
   source: null | string;
   attempt: number;
+  actor: null | string;
 }
 
 export interface Cancel {
@@ -552,6 +556,7 @@ export interface Cancel {
   attempt: null | number;
   reason: null | string;
   everyAttempt: boolean;
+  actor: null | string;
 }
 
 export interface Reoutbound {
@@ -561,6 +566,7 @@ export interface Reoutbound {
   source: null | string;
   attempt: number;
   address: null | Address;
+  actor: null | string;
 }
 
 /** A command that failed validation but says whom to tell. */
@@ -705,6 +711,7 @@ export interface Amend {
   lines: null | Line[];
   holdUntil: null | number;
   express: null | boolean;
+  actor: null | string;
 }
 
 export interface Pause {
@@ -715,6 +722,7 @@ export interface Pause {
   attempt: null | number;
   ifVersion: null | number;
   reason: null | string;
+  actor: null | string;
 }
 
 export interface Resume {
@@ -724,6 +732,7 @@ export interface Resume {
   source: null | string;
   attempt: null | number;
   ifVersion: null | number;
+  actor: null | string;
 }
 
 export interface Replacement {

@@ -26,6 +26,8 @@ const COMMON = {
   commandId: optional(id),
   /** The originating service. All commands of a request must give the same one. */
   source: optional(id),
+  /** Who is acting, for the timeline. Over HTTP it is the name of the token. */
+  actor: optional(id),
 };
 const attempt = count(LIMITS.attempts);
 

@@ -2,9 +2,14 @@ import { expect } from 'chai';
 import { pino } from 'pino';
 import { checkExposure } from '../../apps/http/guard.js';
 import { createServer } from '../../apps/http/server.js';
+import { loadConfig } from '../../src/config/config.js';
 
-const NO_TOKENS = { host: '127.0.0.1', port: null, readTokens: [], writeTokens: [] };
-const TOKENS = { ...NO_TOKENS, readTokens: ['reader'], writeTokens: ['old-writer', 'writer'] };
+const NO_TOKENS = loadConfig({}).http;
+const token = (secret, mayWrite, source = null) => ({ secret, name: secret, mayWrite, source });
+const TOKENS = {
+  ...NO_TOKENS,
+  tokens: [token('reader', false), token('old-writer', true), token('writer', true), token('shop', true, 'shop')],
+};
 const OPEN = ['/', '/healthz', '/readyz', '/v1/openapi.json', '/console/main.js'];
 const CLOSED = ['/metrics', '/console-api/overview', '/v1/requests/r1', '/added-later'];
 
@@ -33,6 +38,11 @@ describe('the guard', () => {
       for (const url of CLOSED) expect(await statuses('GET', url), url).to.eql([401, 401, 200, 200, 200]);
     });
 
+    it("keeps a source's token from every route that is not listed for it", async () => {
+      const headers = { authorization: 'Bearer shop' };
+      expect(await Promise.all(CLOSED.map((url) => call('GET', url, headers)))).to.eql([403, 403, 200, 403]);
+    });
+
     it('needs a read-write token for any other method, on every route', async () => {
       for (const url of [...OPEN, ...CLOSED]) {
         for (const method of ['POST', 'DELETE']) expect(await statuses(method, url)).to.eql([401, 401, 403, 200, 200]);
@@ -56,7 +66,7 @@ describe('the guard', () => {
     });
 
     it('allows no change when there is only a read-only token', async () => {
-      expect(await callerFor({ ...TOKENS, writeTokens: [] })('POST', '/v1/requests/r1')).to.equal(401);
+      expect(await callerFor({ ...TOKENS, tokens: [token('reader', false)] })('POST', '/v1/requests/r1')).to.equal(401);
     });
   });
 

@@ -7,6 +7,7 @@ import { COMMAND_NAMES, parseCommand, toCommandRecord, type Command } from '../.
 import { anyFields, read } from '../../../src/input/fields.js';
 import type { IsbnSettings } from '../../../src/input/isbn.js';
 import { Problem } from '../problem.js';
+import { requestSeenBy, sentBy } from './callers.js';
 import { Outcomes } from './outcomes.js';
 import { readWaitAndGoal, sendOr503, type Waiter } from './waiting.js';
 
@@ -27,7 +28,7 @@ export function addCommandRoutes(app: FastifyInstance, deployment: Deployment, w
         const { type, reason, detail } = outcome.refusal;
         throw new Problem(409, reason ?? type, detail ?? 'The command was refused.');
       }
-      if (outcome && !outcome.isWaiting) return viewOf(outcome.request);
+      if (outcome && !outcome.isWaiting) return requestSeenBy(call.caller, viewOf(outcome.request));
       reply.code(202).header('location', `/v1/requests/${encodeURIComponent(requestId)}`);
       return { requestId, commandId };
     } finally {
@@ -35,19 +36,21 @@ export function addCommandRoutes(app: FastifyInstance, deployment: Deployment, w
     }
   }
 
-  app.post('/v1/requests', (call, reply) =>
-    submit(call, reply, readCommand(call.body, { command: 'reserve' }, config)),
-  );
+  app.post('/v1/requests', (call, reply) => submit(call, reply, readCommand(call, { command: 'reserve' }, config)));
   for (const command of COMMAND_NAMES.filter((name) => name !== 'reserve')) {
     app.post<{ Params: { requestId: string } }>(`/v1/requests/:requestId/${command}`, (call, reply) =>
-      submit(call, reply, readCommand(call.body, { command, requestId: call.params.requestId }, config)),
+      submit(call, reply, readCommand(call, { command, requestId: call.params.requestId }, config)),
     );
   }
 }
 
 /** The body may repeat what the path says, so that a record meant for Kafka can be posted as it is. */
-function readCommand(body: unknown, fromPath: Record<string, string>, settings: IsbnSettings): Command {
-  const fields = read(anyFields, body, 'the body');
+function readCommand(
+  { body, caller }: FastifyRequest,
+  fromPath: Record<string, string>,
+  settings: IsbnSettings,
+): Command {
+  const fields = sentBy(caller, read(anyFields, body, 'the body'));
   for (const [field, value] of Object.entries(fromPath)) {
     if ((fields[field] ?? value) !== value) throw invalid(field, 'differs from what the path says');
   }

@@ -4,18 +4,26 @@ import { findPackage } from '../../../processors/dispatch/index.js';
 import { findRequest } from '../../../processors/requests/index.js';
 import { excerpt } from '../../../src/input/bad-input.js';
 import { traceCopy } from '../../operations/queries/trace.js';
+import type { Caller } from '../guard.js';
 import { Problem } from '../problem.js';
+import { requestSeenBy } from './callers.js';
 
 export function addLookUpRoutes(app: FastifyInstance, db: Db): void {
-  function addLookUp(path: string, noun: string, find: (db: Db, id: string) => Promise<object | null>): void {
-    app.get<{ Params: Record<string, string> }>(path, async ({ params }) => {
+  function addLookUp(
+    path: string,
+    noun: string,
+    find: (db: Db, id: string, caller: Caller) => Promise<object | null>,
+  ): void {
+    app.get<{ Params: Record<string, string> }>(path, async ({ params, caller }) => {
       const [id = ''] = Object.values(params);
-      const found = await find(db, id);
+      const found = await find(db, id, caller);
       if (!found) throw new Problem(404, `unknown-${noun}`, `There is no ${noun} ${excerpt(id)}.`);
       return found;
     });
   }
-  addLookUp('/v1/requests/:requestId', 'request', findRequest);
+  addLookUp('/v1/requests/:requestId', 'request', async (db, id, caller) =>
+    requestSeenBy(caller, await findRequest(db, id)),
+  );
   addLookUp('/v1/copies/:sn', 'copy', traceCopy);
   addLookUp('/v1/packages/:packageId', 'package', findPublicPackage);
 }

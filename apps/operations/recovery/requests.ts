@@ -91,6 +91,7 @@ async function standInReserve(site: Site, requestId: string, orders: LostOrder[]
     requestId,
     commandId: null,
     source: null,
+    actor: null,
     businessType,
     address: NO_ADDRESS,
     shipping: null,

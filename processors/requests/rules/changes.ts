@@ -125,6 +125,7 @@ export function failChange(context: RequestContext, { command, added }: Change, 
 function applyChange(context: RequestContext, { command, added }: Change): void {
   const { request } = context;
   request.change = null;
+  context.actor = command.actor;
   if (command.kind === 'Amend' && command.lines) amendLines(context, command.lines, added);
   adoptChange(context, command);
   if (command.kind === 'Amend' && command.express) hastenParts(context);

@@ -29,6 +29,7 @@ export function onCommand(context: RequestContext, command: Command | InvalidCom
   }
   if (command.kind === 'InvalidCommand') return;
   if (command.kind === 'Cancel' && command.everyAttempt) dropIntents(context, command);
+  context.actor = command.actor;
   if (judgement.verdict === 'early' && command.kind !== 'Reserve') return defer(context, command, digest);
   accept(context, command, digest, judgement);
 }
@@ -67,6 +68,7 @@ function judgeNew(
 
 /** Publishes the first answer again, under the same event id, for a caller that missed it. */
 function repeat(context: RequestContext, notice: Notice | null, { commandId }: Command | InvalidCommand): void {
+  context.actor = null;
   if (notice) context.publish(notice);
   else context.publish(required(context.request.announcement, 'state event'), commandId);
 }
@@ -161,6 +163,7 @@ function refuse(
   digest: string,
   { reason, detail }: Refusal,
 ): void {
+  if ('actor' in command) context.actor = command.actor;
   const type = command.kind === 'Cancel' && reason === 'already-shipped' ? 'cancel-failed' : 'command-refused';
   remember(context, command, digest, 'refused', context.tell(type, { ...about(command), reason, detail }));
 }
@@ -176,6 +179,7 @@ export function settleIntent(context: RequestContext): boolean {
   if (!ripe) return false;
   const { intent, digest, judgement } = ripe;
   context.finishAnnouncing();
+  context.actor = intent.command.actor;
   context.request.intents = context.request.intents.filter((other) => other !== intent);
   if (judgement.verdict === 'refuse') refuse(context, intent.command, digest, judgement);
   else accept(context, intent.command, digest, judgement);

@@ -28,6 +28,8 @@ export type NoticeFields = Partial<
 export class RequestContext {
   readonly request: Request;
   readonly out: Outgoing[] = [];
+  /** Of the command in hand, until a notice has recorded it. */
+  actor: string | null = null;
   private unannounced: NoticeFields | null = null;
 
   constructor(
@@ -76,8 +78,10 @@ export class RequestContext {
       reason: null,
       detail: null,
       ...(request.paused && { paused: request.paused }),
+      ...(this.actor && { actor: this.actor }),
       ...fields,
     };
+    this.actor = null;
     request.timeline = appended(request.timeline, notice);
     this.publish(notice);
     return notice;

@@ -152,6 +152,7 @@ function moveTo(
       source: terms.source,
       reason: ending.detail,
       everyAttempt: false,
+      actor: null,
     };
     request.intents = [...request.intents, { command: { kind: 'Cancel', ...cancel }, expiresAt: null }];
   } else if (ended) {

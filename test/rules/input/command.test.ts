@@ -24,6 +24,7 @@ describe('parseCommand', () => {
       requestId: 'r1',
       commandId: null,
       source: null,
+      actor: null,
       businessType: 'purchase',
       address: { recipient: 'Ada', line1: '1 Quay Street', ...NO_DETAILS },
       shipping: null,
@@ -41,7 +42,7 @@ describe('parseCommand', () => {
   });
 
   it('reads the other commands', () => {
-    const target = { requestId: 'r1', commandId: 'c1', source: 'shop', attempt: 2 };
+    const target = { requestId: 'r1', commandId: 'c1', source: 'shop', actor: 'desk', attempt: 2 };
     expect(parseCommand({ command: 'confirm', ...target })).to.eql({ kind: 'Confirm', ...target });
     expect(parseCommand({ command: 'cancel', ...target, reason: 'late' })).to.eql({
       kind: 'Cancel',
