@@ -103,6 +103,13 @@ describe('the queries of the workers', () => {
     await system.untilState('waiting', 'shipped');
     expect((await system.untilState('named', 'shipped')).lines[0].sns).to.deep.equal([named]);
     await system.atRest('named', 'waiting', 'again');
+    const graded = newIsbn(3);
+    const [stays, moves] = copiesOf(graded, 2, { grade: 'good' });
+    await system.stock([stays, moves]);
+    await system.stock([{ operation: 'move', sn: moves.sn, isbn: graded, warehouse: 'north' }]);
+    const lines = [{ isbn: graded, quantity: 2, grades: ['new', 'good'] }];
+    await system.send(reserve('split', {}, { ...confirmed, lines, warehouses: ['main', 'north'] }));
+    await system.untilState('split', 'shipped');
     await system.send(reserve('before', { [small]: 1 }));
     await system.untilState('before', 'reserved');
     await service.stop();
@@ -115,6 +122,8 @@ describe('the queries of the workers', () => {
     await until('the sweep lists pools', () =>
       successor.events.some(({ command }) => command.hint === 'byPartition' && command.find === 'pools'),
     );
+
+    await fetch(`${successor.started.url}/v1/stock?isbn=${graded}&isbn=${small}`);
 
     const sent = [...events, ...successor.events]
       .flatMap(queriesIn)
@@ -132,6 +141,7 @@ describe('the queries of the workers', () => {
       ...[...changed, 'checkpoints'].map((name) => `update ${name}`),
       ...['holds', 'pages', 'openPackages', 'outbox'].map((name) => `delete ${name}`),
     ]);
+    expect(queries.map(({ hint }) => hint)).to.include('live');
   });
 
   it('use an index, and sort nothing in memory', async () => {

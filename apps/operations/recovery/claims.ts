@@ -3,6 +3,7 @@ import { findCopies, findHoldings, type Copy, type Hold } from '../../../process
 import { copiesByIsbn, RESTORED, type Request } from '../../../processors/requests/index.js';
 import { groupBy, required } from '../../../src/collections.js';
 import type { Match, StockOperation } from '../../../src/contract/types.js';
+import { keyOf } from '../../../src/kafka/apply-stock.js';
 import type { OrderItem, PlatformOrder } from '../../../src/platform/platform.js';
 import type { Offline } from '../procedures/offline.js';
 import type { Evidence } from './evidence.js';
@@ -80,10 +81,13 @@ export class Claims {
       if (hold?.requestId === requestId && hold.attempt === attempt) return false;
       if (copy && copy.isbn !== claim.isbn) throw new Error(`An order has ${sn} under another ISBN than ${copy.isbn}.`);
       const isInPool = copy?.warehouse === claim.warehouse && copy.condition === request.terms.condition;
+      const [next] = this.unapplied.get(sn) ?? [];
+      // Once the copy is claimed, matching would refuse it.
+      const isEditDue = next !== undefined && this.evidence.edits.has(keyOf(next));
       if (hold && status === 'held') {
         holders.add(hold.requestId);
         contested.add(sn);
-      } else if (isInPool && !hold && !copy.writtenOff) {
+      } else if (isInPool && !hold && !copy.writtenOff && !isEditDue) {
         free.push(claim);
       } else {
         operations.push((copy && this.unapplied.get(sn)?.shift()) ?? this.correction(claim, copy, hold, status));

@@ -8,6 +8,7 @@ import { ActionNeeded } from '../../../src/errors.js';
 import { BadInput } from '../../../src/input/bad-input.js';
 import type { Command } from '../../../src/input/command.js';
 import { RecordDecoder } from '../../../src/input/record.js';
+import { keyOf } from '../../../src/kafka/apply-stock.js';
 import type { Platform, PlatformOrder } from '../../../src/platform/platform.js';
 import { createProcessors } from '../../worker/processors.js';
 import { readCheckpoints } from '../procedures/epoch.js';
@@ -21,6 +22,8 @@ export interface Evidence {
   /** The unread commands of the requests that upstream or the platform has heard of. */
   commands: Map<string, Command[]>;
   operations: StockOperation[];
+  /** The keys of the regrades and corrections that were applied, and so came while their copies were free. */
+  edits: Set<string>;
   /** The package that each copy left in, unless it has been restocked. */
   departures: Map<string, string>;
 }
@@ -46,7 +49,16 @@ export async function gatherEvidence(site: Site, platform: Platform, since: numb
   const departures = new Map(left);
   for (const { operation, sn } of operations)
     if (operation === 'restock' || operation === 'restore') departures.delete(sn);
-  return { told, orders, commands, operations, departures };
+  return { told, orders, commands, operations, edits: await readEdits(site, since), departures };
+}
+
+async function readEdits({ gateway }: Site, since: number): Promise<Set<string>> {
+  const edits = new Set<string>();
+  for await (const { values } of await gateway.tail('stockEvents', { from: since, follow: false })) {
+    for (const event of values)
+      if (event.outcome === 'applied' && ['regrade', 'correct'].includes(event.operation)) edits.add(keyOf(event));
+  }
+  return edits;
 }
 
 async function readEvents({ gateway, layout }: Site, since: number) {
