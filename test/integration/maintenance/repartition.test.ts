@@ -40,7 +40,7 @@ describe('outbound repartition', () => {
     await system.post(reserve('unread', each(books, 1), { autoConfirm: true }));
 
     expect(await failureOf(repartition(system.config, 3, quietly))).to.match(/has 4 partitions.*Give 4 or more/);
-    for (const stage of [/Moving pools/, /Adding partitions/]) {
+    for (const stage of [/Moving the state of packing/, /Adding partitions/]) {
       expect(await failureOf(repartition(system.config, 7, failingAt(stage)))).to.equal('interrupted');
       expect(await failureOf(system.run())).to.equal('`outbound repartition 7` did not finish. Run it again.');
     }
