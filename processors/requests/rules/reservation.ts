@@ -245,7 +245,10 @@ function reject(context: RequestContext, reason = 'out-of-stock'): void {
 }
 
 /** Null while its clock stands still. */
-export function deadlineOf({ state, deadline, awaitedMatches, toMatch, paused, change }: Request): number | null {
+export function deadlineOf(request: Request): number | null {
+  const { state, deadline, awaitedMatches, toMatch, paused, change, confirmed } = request;
+  // A hold waits for a confirm. After that, only matching's answers can keep it from packing.
+  if (state === 'reserved' && confirmed) return null;
   return (state === 'matching' ? awaitedMatches + toMatch.length > 0 : (paused ?? change)) ? null : deadline;
 }
 
