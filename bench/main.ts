@@ -3,13 +3,13 @@ import { availableParallelism, cpus } from 'node:os';
 import { inspect } from 'node:util';
 import { Command, Option } from 'commander';
 import { scratchStack } from '../local/stack/stack.js';
-import { note } from './arena.js';
+import { note, runPipeline } from './arena.js';
 import { chartOf } from './chart.js';
 import { measureLatency, measureMatching, measureWholeLife } from './latency.js';
 import { measureScale } from './scale.js';
 import { measureThroughput } from './throughput.js';
 import { measureWorkers } from './worker-counts.js';
-import { fromFile, hot, longTail, REQUESTS_PER_RUN, zipf } from './workloads.js';
+import { fromFile, graded, hot, longTail, REQUESTS_PER_RUN, zipf } from './workloads.js';
 
 /** `relay` is its throughput. Its latency belongs to `latency`. */
 const PARTS = ['relay', 'workloads', 'latency', 'life', 'workers', 'scale'];
@@ -19,7 +19,7 @@ const SIDE_ROUNDS = 1;
 
 const options = new Command('npm run bench --')
   .description('Measures the pipeline and two baselines on servers of its own. docs/performance.md has the method.')
-  .option('--quick', 'only the Zipf throughput and the matching latency')
+  .option('--quick', 'only the Zipf throughput, plain and graded, and the matching latency')
   .addOption(
     new Option('--parts <parts...>', 'what to measure besides those').choices(PARTS).default(PARTS).conflicts('quick'),
   )
@@ -43,6 +43,8 @@ try {
     ROUNDS,
     { rival, withRelay: wants('relay') },
   );
+  const gradedRun = await runPipeline(stack, graded(zipf('graded', REQUESTS_PER_RUN)));
+  note(`graded, three warehouses: ${JSON.stringify(gradedRun)}`);
   const matching = await measureMatching(stack, ROUNDS);
   const figures: Record<string, unknown> = {
     vsLock: throughput.vsLock.median,
@@ -50,6 +52,7 @@ try {
     matchVsInsert: matching.matchVsInsert.median,
     machine: { cores: availableParallelism(), cpu: cpus()[0]?.model, node: process.version },
     zipf: throughput,
+    graded: { ...gradedRun, vsPlain: gradedRun.copiesPerSecond / throughput.pipeline.copiesPerSecond.median },
     matching,
     hotVsZipf,
   };

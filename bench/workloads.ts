@@ -1,6 +1,7 @@
 import { seededRandom } from '../local/seeded-random.js';
 import { madeUpIsbn } from '../local/made-up-isbn.js';
-import { range, required, sumOf } from '../src/collections.js';
+import { DEFAULT_GRADES } from '../src/business-types.js';
+import { range, required, rotated, sumOf } from '../src/collections.js';
 import { readCommandFile } from '../src/files/command-file.js';
 import type { Copy, Line, Reservation } from './baselines/baseline.js';
 
@@ -60,6 +61,34 @@ export function zipf(name: string, count: number, firstTitle = 0): Workload {
     return [...ranks].map((rank) => ({ isbn: required(isbns[rank], 'title'), quantity: 1 }));
   });
   return workloadOf(name, baskets);
+}
+
+/**
+ * The same baskets and stock, dealt out over three warehouses and five grades. Each request may use all three, and
+ * nearly every one must be split. Half of the titles are asked for in two grades.
+ */
+export function graded({ requests, copies }: Workload): Workload {
+  const warehouses = ['north', 'south', 'east'];
+  const gradesFor = (turn: number) => rotated([...DEFAULT_GRADES], turn).slice(0, 2);
+  // A title is always asked for in the same grades, so that every request can be filled in any order.
+  const gradeTurn = (isbn: string) => Number(isbn.slice(0, -1)) % (2 * DEFAULT_GRADES.length);
+  const isChoosy = (isbn: string) => gradeTurn(isbn) % 2 === 0;
+  return {
+    requests: requests.map((request, number) => ({
+      ...request,
+      warehouses: rotated(warehouses, number),
+      lines: request.lines.map((line) =>
+        isChoosy(line.isbn) ? { ...line, grades: gradesFor(gradeTurn(line.isbn)) } : line,
+      ),
+    })),
+    *copies() {
+      let serial = 0;
+      for (const copy of copies()) {
+        const grades = isChoosy(copy.isbn) ? gradesFor(gradeTurn(copy.isbn)) : DEFAULT_GRADES;
+        yield { ...copy, warehouse: warehouses[++serial % warehouses.length], grade: grades[serial % grades.length] };
+      }
+    },
+  };
 }
 
 /** Every request wants 30 copies of the same title. */

@@ -3,17 +3,22 @@ import { groupBy, inBatches, sumOf } from '../../src/collections.js';
 export interface Copy {
   sn: string;
   isbn: string;
+  /** Only the pipeline knows grades and warehouses. */
+  grade?: string;
+  warehouse?: string;
 }
 
 export interface Line {
   isbn: string;
   quantity: number;
+  grades?: string[];
 }
 
 export interface Reservation {
   requestId: string;
   address: object;
   lines: readonly Line[];
+  warehouses?: string[];
 }
 
 /** Another way to reserve copies, with durable commits and the records that the pipeline keeps. */

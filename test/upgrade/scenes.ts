@@ -419,6 +419,24 @@ const STOCK: Record<string, Scene> = {
       (up) => up.operate(up.copies('torn', 1, { operation: 'restock', requestId: 'shipped' })),
     ),
   },
+  'sells-beside-grades': {
+    first: (up, _, id) => up.operate(up.copies(id, 3)),
+    stopped: null,
+    async later(up, site, id) {
+      const [oldest] = up.copies(id);
+      await up.operate([
+        { ...oldest, operation: 'regrade', grade: 'like-new' },
+        { ...oldest, sn: `${id}-graded`, grade: 'good', receivedAt: '2000-01-01' },
+      ]);
+      const lines = [{ quantity: 2 }, { quantity: 1, grades: ['like-new'] }].map((it) => ({
+        isbn: up.book(id),
+        ...it,
+      }));
+      await up.reserve(id, { ...AUTO, lines });
+    },
+    ends: 'shipped',
+    check: has('sells-beside-grades-1', 'sells-beside-grades-2', 'sells-beside-grades-3'),
+  },
   'resells-quarantined': {
     stopped: null,
     async later(up, site, id) {
