@@ -35,7 +35,8 @@ export default defineConfig(
   { ignores: ['dist'] },
   js.configs.recommended,
   tseslint.configs.recommended,
-  { languageOptions: { globals: globals.node } },
+  { ignores: ['apps/console/**'], languageOptions: { globals: globals.node } },
+  { files: ['apps/console/**'], languageOptions: { globals: globals.browser } },
   {
     files: ['{apps,src,processors,local,bench}/**/*.ts'],
     extends: [tseslint.configs.recommendedTypeChecked],

@@ -1,4 +1,4 @@
-import { h, show, svg } from './dom.js';
+import { html } from './pieces.js';
 
 export const WINDOW_MS = 120_000;
 /** The chart starts this wide and widens as readings come in. */
@@ -14,7 +14,7 @@ function ceilingFor(value) {
 }
 
 /** `series` is `[{ name, points: [[time, value]] }]`. A null value leaves a gap. */
-export function drawChart(element, label, series) {
+export function chart(label, series) {
   const all = series.flatMap(({ points }) => points);
   const end = Math.max(0, ...all.map(([at]) => at));
   const span = Math.max(FIRST_WINDOW_MS, ...all.map(([at]) => end - at));
@@ -27,17 +27,15 @@ export function drawChart(element, label, series) {
       const isJoined = (points[index - 1]?.[1] ?? null) !== null;
       return value === null ? '' : `${isJoined ? 'L' : 'M'}${place(at, value)}`;
     });
-    return svg('path', { class: `line ${name}`, d: steps.join('') }, svg('title', {}, name));
+    return html`<path class="line ${name}" d=${steps.join('')}><title>${name}</title></path>`;
   });
-  const grid = svg('path', { class: 'grid', d: [0, SIZE / 2, SIZE].map((y) => `M0 ${y}H${SIZE}`).join('') });
-  const frame = { viewBox: `0 0 ${SIZE} ${SIZE}`, preserveAspectRatio: 'none', role: 'img', 'aria-label': label };
-  show(
-    element,
-    h(
-      'div.y-axis',
-      [top, top / 2, 0].map((value) => h('span', compact.format(value))),
-    ),
-    svg('svg', frame, grid, ...lines),
-    h('div.x-axis', h('span', `${Math.round(span / 1000)} s ago`), h('span', 'now')),
-  );
+  return html`
+    <div class="chart">
+      <div class="y-axis">${[top, top / 2, 0].map((value) => html`<span>${compact.format(value)}</span>`)}</div>
+      <svg viewBox="0 0 ${SIZE} ${SIZE}" preserveAspectRatio="none" role="img" aria-label=${label}>
+        <path class="grid" d=${[0, SIZE / 2, SIZE].map((y) => `M0 ${y}H${SIZE}`).join('')} />
+        ${lines}
+      </svg>
+      <div class="x-axis"><span>${Math.round(span / 1000)} s ago</span><span>now</span></div>
+    </div>`;
 }

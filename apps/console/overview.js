@@ -1,83 +1,104 @@
 // The processors, the charts and the requests by state.
-import { drawChart, WINDOW_MS } from './chart.js';
-import { badge, byId, counted, h, link, number, show, text, time, toneOf } from './dom.js';
+import { useRef } from 'preact/hooks';
+import { Attention } from './attention.js';
+import { chart, WINDOW_MS } from './chart.js';
+import { SteadyCard } from './live.js';
+import { badge, Card, clock, counted, html, link, notes, number, text, time, toneOf } from './pieces.js';
+import { hashOf } from './route.js';
 
 /** A rate is taken over so many readings, which evens out the batches. */
 const RATE_READINGS = 3;
 /** A longer pause between readings, as while the tab was hidden, is drawn as a gap. */
 const GAP_MS = 10_000;
 
-let readings = [];
+/** The processors' figures of the last minutes. */
+export function useHistory(overview) {
+  const history = useRef([]);
+  if (overview) history.current = withReading(history.current, overview);
+  return history.current;
+}
 
-function remember({ at, processors }) {
+function withReading(history, { at, processors }) {
   const now = Date.parse(at);
-  if (now === readings.at(-1)?.at) return;
-  const earlier = readings.slice(-RATE_READINGS).find((reading) => now - reading.at < GAP_MS);
+  if (now === history.at(-1)?.at) return history;
+  const earlier = history.slice(-RATE_READINGS).find((reading) => now - reading.at < GAP_MS);
   const withRate = (processor, index) => {
     const gain = processor.handled - earlier?.processors[index].handled;
     // The counts start again after a repartition.
     return { ...processor, rate: gain >= 0 ? (gain * 1000) / (now - earlier.at) : null };
   };
-  readings = [
-    ...readings.filter((reading) => now - reading.at < WINDOW_MS),
+  return [
+    ...history.filter((reading) => now - reading.at < WINDOW_MS),
     { at: now, processors: processors.map(withRate) },
   ];
 }
 
-function seriesOf(field) {
-  return readings.at(-1).processors.map(({ name }, index) => ({
+const seriesOf = (history, field) =>
+  history.at(-1).processors.map(({ name }, index) => ({
     name,
-    points: readings.map(({ at, processors }) => [at, processors[index][field]]),
+    points: history.map(({ at, processors }) => [at, processors[index][field]]),
   }));
-}
 
 function processorCard({ name, rate, lag, workers }, here) {
   const trouble = here && here.status !== 'running' ? here.status : workers === 0 && 'no worker';
-  return h(
-    `div.card.processor.${name}`,
-    h('h2', name, trouble && h(`span.badge.${trouble === 'joining' ? 'warn' : 'bad'}`, trouble)),
-    h('p.figure', rate === null ? '–' : number(Math.round(rate)), h('small', ' records/s')),
-    h('p.muted', `lag ${number(lag)} · ${counted(workers, 'worker')}`),
-  );
+  return html`
+    <div class="card processor ${name}">
+      <h2>${name}${trouble && badge(trouble, trouble === 'joining' ? 'warn' : 'bad')}</h2>
+      <p class="figure">${rate === null ? '–' : number(Math.round(rate))}<small> records/s</small></p>
+      <p class="muted">lag ${number(lag)} · ${counted(workers, 'worker')}</p>
+    </div>`;
 }
 
-export function showOverview(overview) {
-  const { namespace, requests, latest, health } = overview;
-  remember(overview);
-  Object.assign(byId('namespace'), { textContent: namespace, hidden: !namespace });
-  show(
-    byId('pipeline'),
-    readings.at(-1).processors.map((processor) => processorCard(processor, health[processor.name])),
-  );
-  drawChart(byId('flow'), 'Records a second, by processor', seriesOf('rate'));
-  drawChart(byId('lag'), 'Records waiting, by processor', seriesOf('lag'));
-  show(
-    byId('states'),
-    Object.entries(requests)
-      .filter(([state, count]) => state !== 'unknown' || count > 0)
-      .map(([state, count]) => h(`div.${count > 0 ? toneOf(state) : 'none'}`, h('b', number(count)), h('span', state))),
-  );
-  // A list that moves under the pointer cannot be clicked.
-  if (byId('latest').matches(':has(a:hover, a:focus-visible)')) return;
-  show(
-    byId('latest'),
-    latest.length === 0 && h('p.muted', 'No request has come yet.'),
-    latest.map(({ requestId, state, attempt, since }) =>
-      h(
-        'div.row',
-        h('span.grow', link(requestId), attempt > 1 && h('span.muted', ` attempt ${attempt}`)),
-        badge(state),
-        time(since),
-      ),
-    ),
-  );
-}
+const stateCount = ([state, count]) =>
+  (state !== 'unknown' || count > 0) &&
+  html`
+    <a class=${count > 0 ? toneOf(state) : 'none'} href=${hashOf('requests', { state })}>
+      <b>${number(count)}</b><span>${state}</span>
+    </a>`;
 
-export function problemsIn({ kafkaProblem, health }) {
-  return [
-    kafkaProblem && h('p', 'Lag and workers are unknown. ', text(kafkaProblem)),
-    Object.entries(health).map(
-      ([name, { status, problem }]) => problem && h('p', h('b', `${name} is ${status}. `), text(problem)),
-    ),
-  ];
-}
+const figures = ({ health, requests }, history) => html`
+  <section id="pipeline" aria-label="Processors">
+    ${history.at(-1).processors.map((processor) => processorCard(processor, health[processor.name]))}
+  </section>
+  <div class="pair">
+    <${Card} id="flow" title=${html`Flow <small>records a second</small>`}>
+      ${chart('Records a second, by processor', seriesOf(history, 'rate'))}
+    <//>
+    <${Card} id="lag" title=${html`Lag <small>records waiting</small>`}>
+      ${chart('Records waiting, by processor', seriesOf(history, 'lag'))}
+    <//>
+  </div>
+  <${Card} title="Requests"><div id="states">${Object.entries(requests).map(stateCount)}</div><//>`;
+
+const latestRow = ({ requestId, state, attempt, since }) => html`
+  <div class="row" key=${requestId}>
+    <span class="grow words">${link(requestId)}${notes(attempt > 1 && `attempt ${attempt}`)}</span>
+    ${badge(state)}${time(since)}
+  </div>`;
+
+const latestRows = (latest) =>
+  latest.length > 0 ? latest.map(latestRow) : html`<p class="muted">No request has come yet.</p>`;
+
+export const Overview = ({ overview: { data, turn }, history, reading }) => html`
+  <div class="columns">
+    <div class="column">
+      ${data && figures(data, history)}
+      ${reading.data && html`<${Attention} reading=${reading} />`}
+    </div>
+    ${
+      data &&
+      html`
+      <${SteadyCard}
+        id="latest" title="Latest requests" aside=${html`<a href=${hashOf('requests')}>All</a>`}
+        value=${data.latest} turn=${turn} draw=${latestRows} />`
+    }
+  </div>`;
+
+export const problemsIn = ({ kafkaProblem, platform, health }) => [
+  kafkaProblem && html`<p><b>Kafka is away, so nothing can be changed.</b> ${text(kafkaProblem)}</p>`,
+  platform.failingSince &&
+    html`<p><b>The platform has been failing since ${clock(platform.failingSince)}.</b> ${text(platform.cause)}</p>`,
+  Object.entries(health).map(
+    ([name, { status, problem }]) => problem && html`<p><b>${name} is ${status}.</b> ${text(problem)}</p>`,
+  ),
+];

@@ -1,115 +1,115 @@
 // What a search found.
-import { badge, counted, facts, h, link, links, number, table, text, time, toneOf } from './dom.js';
-import { step, timelineOf } from './timeline.js';
+import { requestTable } from './list.js';
+import { badge, Card, facts, html, link, links, named, number, table, text, time, toneOf } from './pieces.js';
+import { RequestPage, trackingOf } from './request.js';
+import { hashOf } from './route.js';
+import { step } from './timeline.js';
 
-const LINES_SHOWN = 50;
-
-const card = (kind, id, state, ...body) =>
-  h('section.card.result', h('h2', h('small', kind), h('bdi.id.grow', id), state && badge(state)), body);
-
-function requestCard(request) {
-  const { requestId, state, businessType, fill, warehouse, source, lines, packages, missingSns } = request;
-  const lineRow = ({ isbn, quantity, sns, shortage }) => [
-    link(isbn),
-    `${number(sns.length)} of ${number(quantity)}`,
-    [links(sns), shortage && h('span.badge.warn', `${number(shortage.missing)} ${shortage.reason}`)],
-  ];
-  return card(
-    'Request',
-    requestId,
-    state,
-    facts([
-      ['Terms', businessType && [text(businessType), `, fill ${fill}, warehouse `, text(warehouse)]],
-      ['Source', text(source)],
-      ['Expires', request.expiresAt && time(request.expiresAt)],
-      ['Package', packages.length > 0 && links(packages.map(({ packageId }) => packageId))],
-      ['Tracking', text(packages.flatMap(({ trackingNumbers }) => trackingNumbers).join(', '))],
-      ['Missing', missingSns.length > 0 && links(missingSns)],
-      ['Waiting', request.waitingCommands.map(({ command, attempt }) => `${command} of attempt ${attempt}`).join(', ')],
-    ]),
-    lines.length > 0 && table(['ISBN', 'Copies', 'SNs'], lines.slice(0, LINES_SHOWN).map(lineRow)),
-    lines.length > LINES_SHOWN && h('p.muted', `and ${counted(lines.length - LINES_SHOWN, 'more line')}`),
-    timelineOf(request),
+const movementStep = ({ at, movement, requestId, attempt, packageId, trackingNumber, reason, exchangedWith }) =>
+  step(
+    at,
+    toneOf(movement),
+    movement,
+    link(requestId),
+    attempt > 1 && `attempt ${attempt}`,
+    link(packageId),
+    link(trackingNumber),
+    text(reason),
+    exchangedWith && ['exchanged with ', link(exchangedWith)],
   );
-}
 
-function copyCard({ sn, isbn, status, condition, warehouse, supplier, holder, life }) {
-  const movementStep = ({ at, movement, requestId, attempt, packageId, reason, exchangedWith }) =>
-    step(
-      at,
-      toneOf(movement),
-      movement,
-      link(requestId),
-      attempt > 1 && `attempt ${attempt}`,
-      link(packageId),
-      text(reason),
-      exchangedWith && ['exchanged with ', link(exchangedWith)],
-    );
-  return card(
-    'Copy',
-    sn,
-    status,
-    facts([
+const copyCard = ({ sn, isbn, status, condition, grade, warehouse, supplier, holder, life }) => html`
+  <${Card} id="copy" title=${named('Copy', sn)} aside=${badge(status)}>
+    ${facts([
       ['ISBN', link(isbn)],
       ['Holder', link(holder?.requestId)],
       ['Condition', condition],
+      ['Grade', text(grade)],
       ['Warehouse', text(warehouse)],
       ['Supplier', text(supplier)],
-    ]),
-    h('h3', 'Movements'),
-    h('ol.timeline', life.map(movementStep)),
-  );
-}
+    ])}
+    <h3>Movements</h3>
+    <ol class="timeline">${life.map(movementStep)}</ol>
+  <//>`;
 
-function bookCard({ isbn, pools }) {
-  const poolRow = ({ warehouse, condition, available, backordered, nextSns }) => [
-    [text(warehouse), `, ${condition}`],
-    number(available),
-    number(backordered),
-    links(nextSns),
-  ];
-  return card(
-    'Book',
-    isbn,
-    null,
-    pools.length > 0
-      ? table(['Pool', 'Available', 'Backordered', 'Next to go'], pools.map(poolRow))
-      : h('p.muted', 'No copy of this book was ever received.'),
-  );
-}
+const levelCells = ({ warehouse, condition, grade, available, held, backordered, nextSns }) => [
+  text(warehouse),
+  condition === 'good' ? text(grade ?? 'ungraded') : condition,
+  number(available),
+  number(held),
+  number(backordered),
+  links(nextSns),
+];
 
-function packageCard(parcel) {
-  return card(
-    'Package',
-    parcel.packageId,
-    parcel.state,
-    facts([
-      ['Terms', [text(parcel.businessType), ', warehouse ', text(parcel.warehouse)]],
+const holderCells = ({ requestId, sns, since }) => [link(requestId), time(since), links(sns)];
+
+const waiterCells = ({ requestId, missing, warehouses, grades }) => [
+  link(requestId),
+  number(missing),
+  text(warehouses.join(', ')),
+  text(grades.join(' or ')) || 'any',
+];
+
+const or = (content, otherwise) => content || html`<p class="muted">${otherwise}</p>`;
+
+const bookCards = ({ isbn, pools, holders, waiters }) => html`
+  <${Card} id="book" title=${named('Book', isbn)}>
+    ${or(
+      table(['Warehouse', 'Grade', 'Available', 'Held', 'Awaited', 'Next to go'], pools, levelCells),
+      'No copy of this book was ever received.',
+    )}
+  <//>
+  <div class="pair">
+    <${Card} id="waiters" title="Requests that wait for it">
+      ${or(table(['Request', 'Lacks', 'Warehouse', 'Grade'], waiters, waiterCells), 'None.')}
+    <//>
+    <${Card} id="holders" title="Requests that hold it">
+      ${or(table(['Request', 'Since', 'SNs'], holders, holderCells), 'None.')}
+    <//>
+  </div>`;
+
+const packageCard = (parcel) => html`
+  <${Card} id="package" title=${named('Package', parcel.packageId)} aside=${badge(parcel.state)}>
+    ${facts([
+      ['Terms', text(parcel.businessType)],
+      ['Warehouse', text(parcel.warehouse)],
       ['Sealed', time(parcel.sealedAt)],
-      ['Order', text(parcel.orderId)],
-      ['Tracking', text(parcel.trackingNumbers.join(', '))],
+      ['Order', link(parcel.orderId)],
       ['Cancelled', text(parcel.cancelCause)],
       ['Last failure', text(parcel.lastFailure)],
-    ]),
-    table(
-      ['Request', 'SNs'],
-      parcel.requests.map(({ requestId, sns }) => [link(requestId), links(sns)]),
-    ),
-  );
-}
+    ])}
+    ${table(['Request', 'SNs'], parcel.requests, ({ requestId, sns }) => [link(requestId), links(sns)])}
+    ${table(['Shipment', 'Has left'], parcel.shipments, (shipment) => [trackingOf(shipment), links(shipment.sns)])}
+  <//>`;
 
-export function resultCards(query, { request, copy, book, package: parcel }) {
-  const cards = [
-    request && requestCard(request),
+const FOUND_BY = { trackingNumber: 'Tracking number', orderId: 'Order' };
+
+const carriedCard = (query, { by, requests, cursor }) => html`
+  <${Card} id=${by} title=${named(FOUND_BY[by], query)}>
+    ${requestTable(requests)}
+    ${cursor && html`<a href=${hashOf('requests', { [by]: query, cursor })}>Older</a>`}
+  <//>`;
+
+const missCard = (query, { near, notAnIsbn }) => html`
+  <${Card} id="miss" title=${named(near.length > 0 ? 'No exact match for' : 'Not found', query)}>
+    ${notAnIsbn && html`<p class="notice warn">${text(notAnIsbn)}</p>`}
+    ${
+      near.length > 0
+        ? html`<p class="words">Did you mean ${links(near)}</p>`
+        : html`<p class="muted">No request, tracking number, order, copy, book or package goes by this.</p>`
+    }
+  <//>`;
+
+export function Results({ params, session, reading: { data } }) {
+  if (!data) return null;
+  const { request, carried, copy, book, package: parcel, miss } = data;
+  const query = params.q.trim();
+  return [
+    carried.map((found) => carriedCard(query, found)),
+    request && html`<${RequestPage} request=${request} session=${session} />`,
     copy && copyCard(copy),
-    book && bookCard(book),
+    book && bookCards(book),
     parcel && packageCard(parcel),
+    miss && missCard(query, miss),
   ];
-  if (cards.some(Boolean)) return cards;
-  return card(
-    'Not found',
-    query,
-    null,
-    h('p.muted', 'No request, copy or package has exactly this id, and it is not a valid ISBN.'),
-  );
 }

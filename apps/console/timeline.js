@@ -1,26 +1,25 @@
 // A request's events and compensations as one story, an attempt at a time.
-import { counted, h, link, text, time, toneOf } from './dom.js';
+import { copies, html, link, notes, text, time, toneOf } from './pieces.js';
 
-export const step = (at, tone, title, ...notes) =>
-  h(
-    `li.${tone}`,
-    h(
-      'div.grow.words',
-      h('b', title),
-      notes.filter(Boolean).map((note) => h('span.note', note)),
-    ),
-    time(at),
-  );
+export const step = (at, tone, title, ...words) =>
+  html`<li class=${tone}><div class="grow words"><b>${title}</b>${notes(...words)}</div>${time(at)}</li>`;
 
 const exchangeNote = ({ sn, by }) => (by ? [link(by), ' in place of ', link(sn)] : [link(sn), ' is gone']);
 
-function eventStep({ at, type, command, reason, detail, exchanges }) {
-  return step(at, toneOf(type), type, command, text(reason), text(detail), ...exchanges.map(exchangeNote));
+function eventStep({ at, type, command, actor, paused, reason, detail, exchanges }) {
+  const words = [command, actor && ['by ', text(actor)], paused && 'paused', text(reason), text(detail)];
+  return step(at, toneOf(type), type, ...words, ...exchanges.map(exchangeNote));
 }
 
-function compensationStep({ at, action, copies, packageId, cause, outcome }) {
-  const notes = [`${counted(copies, 'copy', 'copies')}, ${outcome}`, ['cause: ', text(cause)], link(packageId)];
-  return step(at, 'compensation', `↩ ${action}`, ...notes);
+function compensationStep({ at, action, copies: count, packageId, cause, outcome }) {
+  return step(
+    at,
+    'compensation',
+    `↩ ${action}`,
+    `${copies(count)}, ${outcome}`,
+    ['cause: ', text(cause)],
+    link(packageId),
+  );
 }
 
 export function timelineOf({ timeline, compensations }) {
@@ -30,11 +29,9 @@ export function timelineOf({ timeline, compensations }) {
     ...compensations.map((entry) => ({ ...entry, element: compensationStep(entry) })),
   ].sort((one, other) => Date.parse(one.at) - Date.parse(other.at));
   const attempts = [...new Set(steps.map(({ attempt }) => attempt))].sort((one, other) => one - other);
-  return attempts.map((attempt) => [
-    h('h3', attempt > 0 ? `Attempt ${attempt}` : 'Before its reserve'),
-    h(
-      'ol.timeline',
-      steps.filter((entry) => entry.attempt === attempt).map(({ element }) => element),
-    ),
-  ]);
+  return attempts.map(
+    (attempt) => html`
+    <h3>${attempt > 0 ? `Attempt ${attempt}` : 'Before its reserve'}</h3>
+    <ol class="timeline">${steps.filter((entry) => entry.attempt === attempt).map(({ element }) => element)}</ol>`,
+  );
 }

@@ -1,5 +1,6 @@
 // Matching receives, reserves, releases and ships copies, and writes the log.
 export { NO_CANDIDATES } from './candidates.js';
+export * from './claimants.js';
 export { findLevels, findPools } from './levels.js';
 export { matchingProcessor } from './processor.js';
 export * from './queries.js';

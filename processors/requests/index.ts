@@ -7,6 +7,7 @@ import { tallyFormat1 } from './tallies.js';
 
 export { canSearchMetadata, pageOfRequests } from './listing.js';
 export { outcomeOf } from './outcome.js';
+export { deskViewOf } from './desk-view.js';
 export { requestsProcessor } from './processor.js';
 export { findMatching, findRequest, lastChange, latestRequests } from './queries.js';
 export { loadRequests, raiseVersions, stillAwaited, stillMoving } from './queries.js';

@@ -12,6 +12,8 @@ import type { Delivery, Due, Outgoing, Step } from './processor.js';
 export interface StoredDeadLetter extends Stored, Omit<DeadLetter, 'id'> {
   /** When an operator replayed or dismissed it. */
   resolvedAt: number | null;
+  /** Which of the two it was. A letter that format 1 resolved does not say. */
+  resolvedAs?: 'replayed' | 'dismissed';
 }
 
 /** A message between processors, with the number that lets its receiver drop repeats. */

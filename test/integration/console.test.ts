@@ -1,72 +1,27 @@
-import { existsSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
 import { expect } from 'chai';
-import { chromium } from 'playwright-core';
+import { listDeadLetters, replayDeadLetter } from '../../apps/operations/queries/dead-letters.js';
 import { traceCopy } from '../../apps/operations/queries/trace.js';
+import { range } from '../../src/collections.js';
 import { ADDRESS, copiesOf, newIsbn, reserve } from '../support/books.js';
+import { launchChromium, ODD, openConsole, PHONE, TOKEN_SETTINGS, TOKENS } from '../support/browser.js';
 import { openSystem, type System } from '../support/system.js';
 import { until } from '../support/until.js';
 
-const WRITE_TOKEN = 'write-token-of-this-test';
-const READ_TOKEN = 'read-token-of-this-test';
-const MARKUP = '<img src=x onerror="document.title=1">&amp;#?';
-const BOOK = '9780306406157';
-
-function findChromium() {
-  const folders = process.env.PATH.split(delimiter);
-  const paths = ['chromium', 'chromium-browser', 'google-chrome'].flatMap((name) =>
-    folders.map((at) => join(at, name)),
-  );
-  return paths.find((path) => existsSync(path));
-}
-
-describe('the console in Chromium', () => {
-  const [requestId, sn] = [`request ${MARKUP}`, `sn ${MARKUP}`];
-  const other = newIsbn();
+describe("the console's overview in Chromium", () => {
+  const book = newIsbn();
+  const shorts = ['short-1', 'short-2', `short ${ODD}`];
   let system: System;
-  let service, browser, page;
-  const seen = { origins: new Set(), errors: [], answers: [] };
+  let service, browser, tab, missing;
 
   before(async function () {
-    const executablePath = findChromium();
-    if (!executablePath && process.env.CI) throw new Error('Install Chromium: apt-get install chromium');
-    if (!executablePath) this.skip();
-    system = await openSystem({ OUTBOUND_API_TOKEN: WRITE_TOKEN, OUTBOUND_API_READ_TOKEN: READ_TOKEN });
-    [service, browser] = await Promise.all([system.run({ substitute: 0 }), chromium.launch({ executablePath })]);
-    service.simulator.setBehaviour({
-      byRecipient: {
-        [requestId]: { shipAfterMs: null },
-        swapped: { substitute: 1 },
-        'short-1': { shipShort: 1 },
-        'short-2': { shipShort: 1, callbackUnknownOrder: 1 },
-      },
-    });
-    const oldest = { sn, isbn: BOOK, supplier: MARKUP, receivedAt: '2020-01-01' };
-    await system.stock([oldest, ...copiesOf(BOOK, 3), ...copiesOf(other, 4)]);
-    const shorts = ['short-1', 'short-2'].map((id) => reserve(id, { [other]: 2 }, { autoConfirm: true }));
-    await system.send(reserve(requestId, { [BOOK]: 1 }, { autoConfirm: true, source: MARKUP }), ...shorts);
-    await system.untilState(requestId, 'ordered');
-    const about = { requestId, attempt: 1, source: MARKUP };
-    await system.send(
-      { command: 'cancel', ...about, reason: MARKUP },
-      { command: 'reoutbound', ...about, address: ADDRESS },
-    );
-    await system.untilState(requestId, 'shipped', 2);
-    await system.atRest('short-1', 'short-2');
-    await system.gateway.sendBytes('commands', [
-      { key: 'another-key', value: Buffer.from(JSON.stringify(reserve('misplaced', { [newIsbn()]: 1 }))) },
-      { key: null, value: Buffer.from(`${MARKUP} ${ADDRESS.line1}`) },
-    ]);
-
-    page = await browser.newPage();
-    page.on('request', (request) => seen.origins.add(new URL(request.url()).origin));
-    page.on('response', (response) => seen.answers.push(response.text().catch(() => '')));
-    page.on('pageerror', (error) => seen.errors.push(error.message));
-    page.on(
-      'console',
-      (message) => /Content.Security|Trusted/i.test(message.text()) && seen.errors.push(message.text()),
-    );
-    page.on('dialog', (dialog) => dialog.accept());
+    browser = await launchChromium(this);
+    system = await openSystem(TOKEN_SETTINGS);
+    service = await system.run();
+    service.simulator.setBehaviour({ shipShort: 1, byRecipient: { 'short-2': { callbackUnknownOrder: 1 } } });
+    await system.stock(copiesOf(book, 6).map((copy) => ({ ...copy, sn: `${copy.sn} ${ODD}` })));
+    await system.send(...shorts.map((id) => reserve(id, { [book]: 2 }, { autoConfirm: true })));
+    missing = (await system.atRest(...shorts)).flatMap(({ missingSns }) => missingSns);
+    tab = await openConsole(browser, service.url, TOKENS.write);
   });
 
   after(async () => {
@@ -74,129 +29,194 @@ describe('the console in Chromium', () => {
     await system?.close();
   });
 
-  const sees = (selector, hasText) => page.locator(selector, { hasText }).first().waitFor();
-  const rowOf = (hasText) => page.locator('#attention .row', { hasText });
-  const press = (name, within = page) => within.getByRole('button', { name }).click();
+  const statuses = () => Promise.all(missing.map(async (sn) => (await traceCopy(system.db, sn)).status));
 
-  async function giveToken(reason, token) {
-    await sees('#login[open]', reason);
-    await page.getByLabel('Token').fill(token);
-    await press('Continue');
+  async function misplace(...requestIds) {
+    const before = (await listDeadLetters(system.db)).length;
+    const valueOf = (id) => Buffer.from(JSON.stringify(reserve(id, { [newIsbn()]: 1 })));
+    await system.gateway.sendBytes(
+      'commands',
+      requestIds.map((id) => ({ key: 'another-key', value: valueOf(id) })),
+    );
+    await until(
+      'they are dead letters',
+      async () => (await listDeadLetters(system.db)).length === before + requestIds.length,
+    );
   }
-
-  async function lookUp(text, heading) {
-    await page.getByRole('searchbox').fill(text);
-    await page.keyboard.press('Enter');
-    await sees('.result h2', heading);
-    return page.locator('#results').textContent();
-  }
-
-  it('asks for a token until it gets a right one', async () => {
-    await page.goto(service.url);
-    await giveToken('Give a token', 'not-the-right-token');
-    await giveToken('not accepted', READ_TOKEN);
-    await sees('#connection', /^live$/);
-  });
 
   it('shows the processors, the requests by state, and flow as it happens', async () => {
-    await sees('.processor.matching', '1 worker');
-    await sees('#states div', /^2partially-shipped$/);
-    await sees('#latest', requestId);
+    await tab.sees('#connection', /^live$/);
+    await tab.sees('.processor.matching', '1 worker');
+    await tab.sees('#states a', /^3partially-shipped$/);
+    await tab.sees('#latest', shorts[2]);
     await until('the line of matching rises', async () => {
       await system.stock(copiesOf(newIsbn(), 20));
-      const points = (await page.locator('#flow .line.matching').getAttribute('d')).split(/[ML]/).slice(1);
+      const points = (await tab.page.locator('#flow .line.matching').getAttribute('d')).split(/[ML]/).slice(1);
       return points.some((point) => Number(point.split(' ')[1]) < 900);
     });
   });
 
-  it("tells a request's attempts and compensations, with its markup as text", async () => {
-    expect(await lookUp(requestId, requestId)).to.include(`Source${MARKUP}`);
-    expect(await page.locator('.result h3').allTextContents()).to.eql(['Attempt 1', 'Attempt 2']);
-    const [first, second] = await page.locator('.timeline').allTextContents();
-    expect(first)
-      .to.match(/ordered.*cancelling.*cancel-order.*release-copies.*cancelled/)
-      .and.include(MARKUP);
-    expect(second).to.match(/^matching.*shipped/);
-    expect(await page.locator('main img').count()).to.equal(0);
+  it('keeps a read-only token through a mistyped one, refuses its actions, and signs out', async () => {
+    const reader = await openConsole(browser, service.url, null);
+    await reader.signIn('not-the-right-token');
+    await reader.sees('#sign-in', 'not accepted');
+    await reader.signIn(TOKENS.read);
+    await reader.sees('#account', 'read-only');
+    for (const leave of [() => reader.page.keyboard.press('Escape'), () => reader.press('Cancel')]) {
+      await reader.press('Restore', reader.row(missing[0]));
+      await reader.signIn('not-the-right-token');
+      await reader.sees('dialog', 'not accepted');
+      await leave();
+      await reader.dialog.waitFor({ state: 'detached' });
+    }
+    await reader.visit('');
+    await reader.sees('#connection', /^live$/);
+    expect(await reader.page.locator('dialog, #sign-in').count()).to.equal(0);
+    expect(await statuses()).to.eql(['quarantined', 'quarantined', 'quarantined']);
+
+    await reader.press('Change token');
+    await reader.signIn(TOKENS.write);
+    await reader.page.getByText('read-only').waitFor({ state: 'detached' });
+    await reader.press('Sign out');
+    await reader.sees('#sign-in');
+    expect(await reader.sees('main')).not.to.include('short-1');
+    expect(await reader.page.evaluate('sessionStorage.length')).to.equal(0);
+    await reader.close();
   });
 
-  it('follows links to the copy and to its package', async () => {
-    await page.locator('.result').getByRole('link', { name: sn }).click();
-    await sees('.result h2', `Copy${sn}`);
-    const life = await page.locator('.timeline b').allTextContents();
-    expect(life).to.eql(['received', 'reserved', 'released', 'reserved', 'shipped']);
+  it('acts once, on the row aimed at, though a dead letter arrives and each click is double', async () => {
+    const { page } = tab;
+    const button = tab.row(missing[1]).getByRole('button', { name: 'Restore' });
+    await button.hover();
+    const box = await button.boundingBox();
+    await misplace('arrives');
+    await tab.hurry();
+    await tab.sees('#attention .held');
+    expect(await button.boundingBox()).to.eql(box);
 
-    const [{ packageId, trackingNumbers }] = (await system.show(requestId)).packages;
-    await page.locator('.result').getByRole('link', { name: packageId }).click();
-    await sees('.result h2', `Package${packageId}`);
-    expect(await page.locator('#results').textContent())
-      .to.include(trackingNumbers[0])
-      .and.include(requestId);
+    const posts = [];
+    page.on('request', (request) => request.method() === 'POST' && posts.push(request.postDataJSON()));
+    await page.mouse.dblclick(box.x + box.width / 2, box.y + box.height / 2);
+    expect(await tab.sees('dialog h2')).to.equal(`Restore ${missing[1]}`);
+    await tab.dialog.getByRole('button', { name: 'Restore' }).dblclick();
+    expect(await tab.sees('dialog .notice')).to.equal(`${missing[1]} is back in stock.`);
+    await tab.press('Close');
+    await tab.row(missing[1]).waitFor({ state: 'detached' });
+    expect(posts).to.eql([{ id: missing[1] }]);
+    expect(await statuses()).to.eql(['quarantined', 'available', 'quarantined']);
   });
 
-  it('shows an exchange in the request and in both copies', async () => {
-    const [named, taken] = copiesOf(newIsbn(), 2);
-    await system.stock([named, taken]);
-    await system.send(reserve('swapped', { [named.isbn]: 1 }, { autoConfirm: true }));
-    await system.untilState('swapped', 'shipped');
-    expect(await lookUp('swapped', 'swapped')).to.include(`${taken.sn} in place of ${named.sn}`);
-    expect(await lookUp(named.sn, named.sn)).to.include(`exchanged with ${taken.sn}`);
-    expect(await lookUp(taken.sn, taken.sn)).to.include(`exchanged with ${named.sn}`);
+  it("keeps the keyboard's place while rows come and go", async () => {
+    const { page } = tab;
+    await page.mouse.move(0, 0);
+    await tab.row(missing[0]).getByRole('button', { name: 'Restore' }).focus();
+    await page.keyboard.press('Tab');
+    await misplace('arrives-too');
+    await tab.hurry();
+    await tab.sees('#attention .held');
+    await page.keyboard.press('Enter');
+    expect(await tab.sees('dialog h2')).to.equal(`Write off ${missing[0]}`);
+    await page.keyboard.press('Tab');
+    await page.keyboard.press('Enter');
+    await tab.sees('dialog .notice', 'is written off');
+    await page.keyboard.press('Enter');
+    await tab.row(missing[0]).waitFor({ state: 'detached' });
+    await tab.sees('#attention:focus');
+    expect(await statuses()).to.eql(['written-off', 'available', 'quarantined']);
   });
 
-  it('finds a book by any spelling, and says when it finds nothing', async () => {
-    await lookUp(' ISBN 0-306-40615-2 ', `Book${BOOK}`);
-    expect((await page.locator('.result td').allTextContents()).slice(0, 3)).to.eql(['main, good', '3', '0']);
-    await lookUp('<b>{"$ne":null}</b>', 'Not found<b>{"$ne":null}</b>');
+  it('names the request and the letter of each command with a wrong key', async () => {
+    const ids = range(6).map((index) => `misplaced-${index} ${ODD}`);
+    await misplace(...ids);
+    await tab.visit('');
+    const letters = (await listDeadLetters(system.db)).sort((one, other) => one.offset - other.offset).slice(-6);
+    for (const [index, id] of ids.entries()) expect(await tab.row(id).textContent()).to.include(letters[index].id);
+
+    const { question, outcome } = await tab.act('Replay', { within: tab.row(ids[3]) });
+    for (const words of [question, outcome]) expect(words).to.include(ids[3]).and.include(letters[3].id);
+    await system.untilState(ids[3], 'rejected');
+    expect((await tab.act('Dismiss', { within: tab.row(ids[4]) })).outcome)
+      .to.include(ids[4])
+      .and.include('dismissed');
+    expect(await tab.answers())
+      .to.include('misplaced-0')
+      .and.not.include(ADDRESS.line1);
   });
 
-  it('restores and writes off quarantined copies, with the read-write token only', async () => {
-    const [[found], [lost]] = (await system.atRest('short-1', 'short-2')).map(({ missingSns }) => missingSns);
-    await press('Restore', rowOf(found));
-    await giveToken('can only read', WRITE_TOKEN);
-    await rowOf(found).waitFor({ state: 'detached' });
-    await press('Write off', rowOf(lost));
-    await rowOf(lost).waitFor({ state: 'detached' });
+  it('says so when another tab has dealt with a row first', async () => {
+    await tab.press('Dismiss', tab.row('arrives-too'));
+    const [, id] = /letter (\S+),/.exec(await tab.sees('dialog h2'));
+    await replayDeadLetter(system.deployment, id);
+    await tab.press('Dismiss', tab.dialog);
+    expect(await tab.sees('dialog .notice')).to.match(/^Already replayed\./);
+    await tab.press('Close');
 
-    const fromAStalePage = await fetch(`${service.url}/console-api/quarantine/write-off`, {
-      method: 'POST',
-      headers: { authorization: `Bearer ${WRITE_TOKEN}`, 'content-type': 'application/json' },
-      body: JSON.stringify({ id: found }),
-    });
-    expect(fromAStalePage.status).to.equal(409);
-    expect((await traceCopy(system.db, found)).status).to.equal('available');
-    expect((await traceCopy(system.db, lost)).status).to.equal('written-off');
+    await tab.press('Write off', tab.row(missing[2]));
+    await system.stock([{ operation: 'restore', sn: missing[2], isbn: book }]);
+    await tab.press('Write off', tab.dialog);
+    await tab.sees('dialog .notice', 'is available, not in quarantine');
+    await tab.press('Close');
   });
 
-  it('replays and dismisses dead letters, and resolves flags', async () => {
-    await press('Replay', rowOf('wrong-key'));
-    await system.untilState('misplaced', 'rejected');
-    await rowOf('wrong-key').waitFor({ state: 'detached' });
-    await press('Dismiss');
-    await press('Resolve', rowOf('unknown-order'));
-    await sees('#attention', 'Nothing needs attention');
+  it('resolves a flag and runs the audit on a phone', async () => {
+    const phone = await openConsole(browser, service.url, TOKENS.write, PHONE);
+    const { outcome } = await phone.act('Resolve', { within: phone.row('unknown-order') });
+    expect(outcome).to.match(/^The unknown-order flag of .+ is resolved\.$/);
+    await phone.row('unknown-order').waitFor({ state: 'detached' });
+    expect((await phone.act('Run audit')).outcome).to.equal('The audit is clean.');
+    await phone.sees('#audit', 'Audit clean');
+    await phone.close();
   });
 
-  it('runs the audit, and shows its findings and stuck work', async () => {
-    await press('Run audit');
-    await sees('#audit', 'Audit clean');
-    await system.db.collection('requests').updateOne({ _id: 'misplaced' }, { $set: { state: 'matching', since: 1 } });
-    await rowOf('matching has not answered').waitFor();
-    await press('Run audit');
-    await sees('#attention h3', 'Audit findings');
-    await rowOf(/stuck-request.*misplaced/).waitFor();
+  it('on a phone, comes Back to the same place in a list that goes on', async () => {
+    const phone = await openConsole(browser, service.url, TOKENS.read, PHONE);
+    await phone.sees('#attention');
+    const link = phone.page.locator('#latest').getByRole('link', { name: 'short-1' });
+    await link.scrollIntoViewIfNeeded();
+    const place = await phone.page.evaluate('scrollY');
+    expect(place).to.be.above(640);
+    await link.tap();
+    await phone.sees('#request h2', 'short-1');
+    expect(await phone.page.evaluate('scrollY')).to.equal(0);
+    await phone.page.goBack();
+    await phone.sees('#latest');
+    expect(await phone.page.evaluate('scrollY')).to.equal(place);
+    await phone.page.locator('#latest time').first().tap();
+    await system.send(reserve('newest', { [newIsbn()]: 1 }));
+    await phone.sees('#latest', 'newest');
+    await phone.close();
+  });
+
+  it('opens every count, and lets no kind of finding hide another', async () => {
+    const ids = range(55).map((index) => `stuck-${index}`);
+    await system.send(...ids.map((id) => reserve(id, { [newIsbn()]: 1 })));
+    await system.atRest(...ids);
+    await system.db.collection('requests').updateMany({ _id: { $in: ids } }, { $set: { state: 'matching', since: 1 } });
+    await system.db.collection('copies').deleteOne({ _id: missing[1] });
+    await tab.visit('');
+    await tab.act('Run audit');
+    await tab.sees('#attention h3', 'Audit: stuck-request55');
+    const headings = await tab.texts('#attention h3');
+    expect(headings[0]).to.match(/^Audit: (?!stuck)/);
+    expect(headings.at(-1)).to.equal('Audit: stuck-request55');
+
+    for (const list of ['Stuck requests', 'Audit: stuck-request']) {
+      await tab.follow('Show all 55', tab.page.locator('.group', { hasText: list }));
+      await tab.sees('#attention h2', list);
+      const first = await tab.texts('#attention a.id');
+      await tab.follow('Next page');
+      await tab.sees('#attention', 'Previous page');
+      expect([...first, ...(await tab.texts('#attention a.id'))]).to.have.members(ids);
+      await tab.follow('Book outbound');
+    }
+    await tab.follow('3 partially-shipped');
+    await tab.sees('#requests');
+    expect(await tab.texts('#requests td:first-child')).to.have.members(shorts);
   });
 
   it('says so when the service has gone', async () => {
     await service.stop();
-    await sees('#connection', 'not live');
-  });
-
-  it('had no script error, asked no other host and was sent no street address', async () => {
-    expect(seen.errors).to.eql([]);
-    expect([...seen.origins]).to.eql([service.url]);
-    const answers = (await Promise.all(seen.answers)).join();
-    expect(answers).to.include('short-1').and.not.include(ADDRESS.line1);
-    expect(await page.title()).to.equal('Book outbound');
+    await tab.sees('#connection', 'not live');
+    await tab.close();
   });
 });

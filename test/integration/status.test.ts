@@ -110,7 +110,7 @@ describe('status, metrics and health', () => {
     await system.db.command({ profile: 2 });
     await status();
     await latestRequests(system.db, 5);
-    for (const text of ['short', book, `${book}-00001`, packageId]) await search(system.db, text);
+    for (const text of ['short', book, `${book}-00001`, packageId]) await search(system, text);
     await system.db.command({ profile: 0 });
     const plans = await system.db
       .collection('system.profile')

@@ -10,8 +10,15 @@ import { anyFields, read, text } from '../../../src/input/fields.js';
 import { parseStockOperation } from '../../../src/input/stock-operation.js';
 import { applyStock } from '../../../src/kafka/apply-stock.js';
 import { connectMongo } from '../../../src/mongo/connect.js';
+import { isOutage } from '../../../src/mongo/outage.js';
 import { runAudit } from '../../operations/audit/audit.js';
-import { dismissDeadLetter, replayDeadLetter } from '../../operations/queries/dead-letters.js';
+import {
+  dismissDeadLetter,
+  findDeadLetter,
+  noSuchDeadLetter,
+  replayDeadLetter,
+  withSubject,
+} from '../../operations/queries/dead-letters.js';
 import { shared } from '../../operations/queries/freshness.js';
 import { traceCopy } from '../../operations/queries/trace.js';
 import { Problem } from '../problem.js';
@@ -30,17 +37,40 @@ export function addConsoleActions(app: FastifyInstance, deployment: Deployment):
         return { message: await within(PATIENCE_MS, (signal) => act(id, signal)) };
       } catch (error) {
         if (error instanceof ActionNeeded) throw new Problem(409, 'refused', error.message);
+        if (isOutage(error)) throw error;
         throw new Problem(503, 'unavailable', error instanceof TimedOut ? UNANSWERED : messageOf(error));
       }
     });
   }
 
-  add('dead-letters/replay', async (id) => {
-    await replayDeadLetter(deployment, id);
-    return 'Sent again. If it is still bad, it comes back as a new dead letter.';
+  function addForLetter(verb: string, act: (id: string) => Promise<unknown>, outcome: string): void {
+    add(`dead-letters/${verb}`, async (id) => {
+      const letter = await findDeadLetter(db, id);
+      if (!letter) throw noSuchDeadLetter(id);
+      const { subject, resolvedAt, resolvedAs } = await withSubject(deployment, letter);
+      const name = subject === null ? id : `${id}, about ${subject},`;
+      if (resolvedAt !== null)
+        throw new ActionNeeded(
+          `Already ${resolvedAs ?? 'replayed or dismissed'}. Dead letter ${name} is left as it is.`,
+        );
+      await act(id);
+      return `Dead letter ${name} ${outcome}`;
+    });
+  }
+
+  addForLetter(
+    'replay',
+    (id) => replayDeadLetter(deployment, id),
+    'was sent again. If it is still bad, it comes back as a new one.',
+  );
+  addForLetter('dismiss', (id) => dismissDeadLetter(db, id), 'is dismissed.');
+  add('flags/resolve', async (id) => {
+    const askedAt = Date.now();
+    const { reason, packageId, resolvedAt } = await resolveFlag(db, id);
+    const name = `The ${reason} flag of ${packageId}`;
+    if (Date.parse(resolvedAt ?? '') < askedAt) throw new ActionNeeded(`Already resolved. ${name} is left as it is.`);
+    return `${name} is resolved.`;
   });
-  add('dead-letters/dismiss', (id) => dismissDeadLetter(db, id).then(() => 'Dismissed.'));
-  add('flags/resolve', (id) => resolveFlag(db, id).then(() => 'Resolved.'));
   add('quarantine/restore', (sn, signal) =>
     settle(deployment, 'restore', sn, signal).then(() => `${sn} is back in stock.`),
   );
@@ -54,8 +84,10 @@ export function addConsoleActions(app: FastifyInstance, deployment: Deployment):
     return runAudit({ ...deployment, ...mongo }).finally(() => mongo.client.close());
   });
   app.post('/console-api/audit', async () => {
-    const { clean, mismatches, stuck } = await audit();
-    return { message: clean ? 'The audit is clean.' : `Audit findings: ${mismatches + stuck}.` };
+    const { clean, mismatches, stuck, notes } = await audit();
+    if (clean && notes.length === 0) return { message: 'The audit is clean.' };
+    const verdict = clean ? 'Nothing is wrong in what was checked.' : `Audit findings: ${mismatches + stuck}.`;
+    return { message: [verdict, ...notes].join(' '), tone: clean ? 'warn' : 'bad' };
   });
 }
 

@@ -1,35 +1,49 @@
+import { createHash } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { extname } from 'node:path';
 import type { FastifyInstance } from 'fastify';
-import { readPackageFile } from '../../../src/package-files.js';
+import { listPackageFolder, readPackageFile } from '../../../src/package-files.js';
 
-const TYPES = { html: 'text/html', css: 'text/css', js: 'text/javascript', svg: 'image/svg+xml' };
-const STYLES = ['base', 'details', 'page'];
-const SCRIPTS = ['main', 'api', 'attention', 'chart', 'dom', 'overview', 'results', 'timeline'];
+const FOLDER = 'apps/console';
+const TYPES: Record<string, string> = { '.css': 'text/css', '.js': 'text/javascript', '.svg': 'image/svg+xml' };
+/** The page's import map names them. The ES module of each is served as it is installed. */
+const LIBRARIES = ['htm', 'preact', 'preact/hooks'];
 
 /** The browser loads nothing from elsewhere, and refuses to turn any string into markup. */
-const POLICY = [
-  "default-src 'none'",
-  ...['script', 'style', 'img', 'connect'].map((kind) => `${kind}-src 'self'`),
-  "base-uri 'none'",
-  "form-action 'none'",
-  "frame-ancestors 'none'",
-  "require-trusted-types-for 'script'",
-].join('; ');
+function policyFor(page: string): string {
+  const [, importMap = ''] = /<script type="importmap">(.*?)<\/script>/s.exec(page.replaceAll('\r', '')) ?? [];
+  return [
+    "default-src 'none'",
+    `script-src 'self' 'sha256-${createHash('sha256').update(importMap).digest('base64')}'`,
+    ...['style', 'img', 'connect'].map((kind) => `${kind}-src 'self'`),
+    "base-uri 'none'",
+    "form-action 'none'",
+    "frame-ancestors 'none'",
+    "require-trusted-types-for 'script'",
+  ].join('; ');
+}
 
 /** Each file has a route of its own, so no path from a caller reaches the file system. */
 export function addConsoleFiles(app: FastifyInstance): void {
-  function serve(name: string, extension: keyof typeof TYPES, route = `/console/${name}.${extension}`): void {
-    const body = readPackageFile(`apps/console/${name}.${extension}`);
+  const page = readPackageFile(`${FOLDER}/index.html`);
+  function serve(route: string, type: string, body: string): void {
     const headers = {
-      'content-type': `${TYPES[extension]}; charset=utf-8`,
-      'content-security-policy': POLICY,
+      'content-type': `${type}; charset=utf-8`,
+      'content-security-policy': policyFor(page),
       'x-content-type-options': 'nosniff',
       'referrer-policy': 'no-referrer',
       'cache-control': 'no-cache',
     };
     app.get(route, (_request, reply) => reply.headers(headers).send(body));
   }
-  serve('index', 'html', '/');
-  serve('icon', 'svg');
-  for (const name of STYLES) serve(name, 'css');
-  for (const name of SCRIPTS) serve(name, 'js');
+  serve('/', 'text/html', page);
+  for (const name of listPackageFolder(FOLDER)) {
+    const type = TYPES[extname(name)];
+    if (type) serve(`/console/${name}`, type, readPackageFile(`${FOLDER}/${name}`));
+  }
+  for (const name of LIBRARIES) {
+    const module = createRequire(import.meta.url).resolve(name).replace(/\.js$/, '.mjs');
+    serve(`/console/lib/${name}`, 'text/javascript', readFileSync(module, 'utf8'));
+  }
 }

@@ -2,18 +2,22 @@ import { isUtf8 } from 'node:buffer';
 import type { Db } from 'mongodb';
 import { LIMITS } from '../../../src/contract/limits.js';
 import { INPUT_OF, schemaOf, type InputTopic, type ProcessorName } from '../../../src/contract/topics.js';
+import { within } from '../../../src/deadline.js';
 import type { Deployment } from '../../../src/deployment.js';
 import type { StoredDeadLetter } from '../../../src/engine/step.js';
 import { ActionNeeded } from '../../../src/errors.js';
-import { BadInput } from '../../../src/input/bad-input.js';
+import { BadInput, unlessBad } from '../../../src/input/bad-input.js';
 import { parseCallback } from '../../../src/input/callback.js';
 import { identifyCommand } from '../../../src/input/command.js';
+import { id as anId, read } from '../../../src/input/fields.js';
 import { RecordDecoder } from '../../../src/input/record.js';
 import { parseStockOperation } from '../../../src/input/stock-operation.js';
 import { countUnresolved, newestFirst, resolve, timesOf, type ListOptions } from '../../../src/mongo/worklist.js';
 
 export type DeadLetterSummary = ReturnType<typeof summaryOf>;
 export type DeadLetterView = ReturnType<typeof viewOf>;
+
+const REGISTRY_PATIENCE_MS = 1_000;
 
 const deadLetters = (db: Db) => db.collection<StoredDeadLetter>('deadLetters');
 
@@ -30,8 +34,10 @@ export async function findDeadLetter(db: Db, id: string): Promise<DeadLetterView
   return letter && viewOf(letter);
 }
 
-export async function dismissDeadLetter(db: Db, id: string): Promise<DeadLetterSummary> {
-  const letter = await resolve(deadLetters(db), id);
+export const dismissDeadLetter = (db: Db, id: string) => close(db, id, 'dismissed');
+
+async function close(db: Db, id: string, manner: StoredDeadLetter['resolvedAs']): Promise<DeadLetterSummary> {
+  const letter = await resolve(deadLetters(db), id, manner);
   if (!letter) throw noSuchDeadLetter(id);
   return summaryOf(letter);
 }
@@ -62,7 +68,7 @@ export async function replayDeadLetter(
   const key = (await rightKey(deployment, topic, value)) ?? letter.key;
   // Sent first: a crash in between leaves a letter to look at again, and never a lost record.
   await gateway.sendBytes(topic, [{ key, value }]);
-  return dismissDeadLetter(db, id);
+  return close(db, id, 'replayed');
 }
 
 export function noSuchDeadLetter(id: string): ActionNeeded {
@@ -86,9 +92,19 @@ async function rightKey({ gateway }: Deployment, topic: InputTopic, value: Buffe
   }
 }
 
+/** Adds the request, book or package that a letter is about, as far as its value or its key tells. */
+export async function withSubject(deployment: Deployment, summary: DeadLetterSummary) {
+  const { key = null, value = null } = (await deadLetters(deployment.db).findOne({ _id: summary.id })) ?? {};
+  const topic = INPUT_OF[summary.processor as ProcessorName];
+  // An Avro value needs the registry, and a list is of use without it.
+  const told =
+    topic && (await within(REGISTRY_PATIENCE_MS, () => rightKey(deployment, topic, value)).catch(() => null));
+  return { ...summary, subject: told ?? unlessBad(() => read(anId, bytesOf(key)?.text, 'key')) };
+}
+
 function summaryOf(letter: StoredDeadLetter) {
-  const { _id: id, processor, topic, partition, offset, reason, detail, truncated } = letter;
-  return { id, ...timesOf(letter), processor, topic, partition, offset, reason, detail, truncated };
+  const { _id: id, processor, topic, partition, offset, reason, detail, truncated, resolvedAs = null } = letter;
+  return { id, ...timesOf(letter), resolvedAs, processor, topic, partition, offset, reason, detail, truncated };
 }
 
 function viewOf(letter: StoredDeadLetter) {

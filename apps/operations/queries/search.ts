@@ -1,37 +1,113 @@
 // One text, looked up as everything that it could name. Every look-up uses an index.
 import type { Db } from 'mongodb';
-import { findPackage, type PackageView } from '../../../processors/dispatch/index.js';
-import { findPools } from '../../../processors/matching/index.js';
-import { findRequest } from '../../../processors/requests/index.js';
+import { findPackage, findStandings } from '../../../processors/dispatch/index.js';
+import { findHoldersOf, findPools, findWaitersFor } from '../../../processors/matching/index.js';
+import { deskViewOf, loadRequests } from '../../../processors/requests/index.js';
 import { groupBy } from '../../../src/collections.js';
+import type { Deployment } from '../../../src/deployment.js';
+import { messageOf } from '../../../src/errors.js';
 import { unlessBad } from '../../../src/input/bad-input.js';
 import { parseIsbnOrShopEan } from '../../../src/input/isbn.js';
+import { listRequests } from './list.js';
+import { findNearIds, ID_KINDS } from './near.js';
+import { readPlatformHealth } from './platform-health.js';
 import { traceCopy } from './trace.js';
 
-/** A text can name several things at once, such as request 1001 and copy 1001. No result has an address. */
-export async function search(db: Db, text: string) {
-  const id = text.trim();
-  const [request, copy, book, parcel] = await Promise.all([
-    findRequest(db, id),
-    traceCopy(db, id),
-    findBook(db, id),
-    findPackage(db, id),
-  ]);
-  return { request, copy, book, package: parcel && summarise(parcel) };
+export interface Viewer {
+  /** Only such a one is shown addresses. */
+  canWrite: boolean;
+  /** With one, the viewer sees that source's requests and nothing else. */
+  source: string | null;
 }
 
-function summarise({ parts, shipments, ...facts }: PackageView) {
-  return {
-    ...facts,
-    trackingNumbers: shipments.flatMap(({ trackingNumber }) => trackingNumber ?? []),
-    requests: Array.from(
-      groupBy(parts, (part) => part.requestId),
-      ([requestId, own]) => ({ requestId, sns: own.flatMap(({ copies }) => copies.flatMap(({ sns }) => sns)) }),
-    ),
-  };
+type Source = Pick<Deployment, 'db' | 'config'>;
+
+const LIKE_AN_ISBN = /^(ISBN[\s:]*)?(\d[\s\p{Pd}]?){9,12}[\dX]$/iu;
+
+/** A text can name several things at once, such as request 1001 and copy 1001. */
+export async function search(deployment: Source, text: string, viewer: Viewer = { canWrite: false, source: null }) {
+  const { db } = deployment;
+  const id = text.trim();
+  const seesAll = viewer.source === null;
+  const [named, carried, copy, book, parcel] = await Promise.all([
+    findRequest(db, id, viewer),
+    findCarried(deployment, id, viewer),
+    seesAll ? traceCopy(db, id) : null,
+    seesAll ? findBook(db, id) : null,
+    seesAll ? findParcel(db, id) : null,
+  ]);
+  const [only, another] = new Set(carried.flatMap(({ requests }) => requests.map(({ requestId }) => requestId)));
+  const request = named ?? (only && !another ? await findRequest(db, only, viewer) : null);
+  const isFound = request ?? copy ?? book ?? parcel ?? only;
+  const miss = isFound ? null : { near: await findNear(db, id, viewer), notAnIsbn: whyNoIsbn(id) };
+  return { request, carried, copy, book, package: parcel, miss };
+}
+
+const maySee = ({ source }: Viewer, owner?: string | null) => source === null || source === owner;
+
+async function findRequest(db: Db, requestId: string, viewer: Viewer) {
+  const stored = (await loadRequests(db, [requestId])).get(requestId);
+  if (!stored || !maySee(viewer, stored.terms.source)) return null;
+  const view = deskViewOf(stored, { withAddress: viewer.canWrite });
+  const open = view.parcels.filter(({ status }) => status !== 'shipped').map(({ packageId }) => packageId);
+  return { ...view, platformFailure: open.length > 0 ? await findFailure(db, open) : null };
+}
+
+/** While the platform is down, most packages wait without a call of their own. */
+async function findFailure(db: Db, packageIds: string[]): Promise<string | null> {
+  const [standings, { cause }] = await Promise.all([findStandings(db, packageIds), readPlatformHealth(db)]);
+  return [...standings.values()].find(({ lastFailure }) => lastFailure)?.lastFailure ?? cause;
+}
+
+/** The requests that went under this tracking number, or in this order. */
+async function findCarried(deployment: Source, id: string, { source }: Viewer) {
+  const pages = (['trackingNumber', 'orderId'] as const).map(async (by) => ({
+    by,
+    ...(await listRequests(deployment, { [by]: id, source: source ?? undefined })),
+  }));
+  return (await Promise.all(pages)).filter(({ requests }) => requests.length > 0);
+}
+
+async function findParcel(db: Db, packageId: string) {
+  const found = await findPackage(db, packageId);
+  if (!found) return null;
+  const { parts, ...facts } = found;
+  const requests = Array.from(
+    groupBy(parts, (part) => part.requestId),
+    ([requestId, own]) => ({ requestId, sns: own.flatMap(({ copies }) => copies.flatMap(({ sns }) => sns)) }),
+  );
+  return { ...facts, requests };
 }
 
 async function findBook(db: Db, text: string) {
   const isbn = unlessBad(() => parseIsbnOrShopEan(text));
-  return isbn === null ? null : { isbn, pools: await findPools(db, isbn) };
+  if (isbn === null) return null;
+  const [pools, holders, waiters] = await Promise.all([
+    findPools(db, isbn),
+    findHoldersOf(db, isbn),
+    findWaitersFor(db, isbn),
+  ]);
+  return { isbn, pools, holders, waiters };
+}
+
+async function findNear(db: Db, text: string, viewer: Viewer): Promise<string[]> {
+  // As typed with a Chinese keyboard's full-width signs, or read from a label that sets it in groups.
+  const spellings = [...new Set([text, text.normalize('NFKC').replace(/^#|\s/g, '')])].filter(Boolean);
+  const kinds = viewer.source === null ? ID_KINDS : (['request'] as const);
+  const found = await Promise.all(
+    spellings.flatMap((spelling) => kinds.map((kind) => findNearIds(db, kind, spelling))),
+  );
+  const ids = [...new Set(found.flat())];
+  if (viewer.source === null) return ids;
+  const requests = await loadRequests(db, ids);
+  return ids.filter((id) => maySee(viewer, requests.get(id)?.terms.source));
+}
+
+function whyNoIsbn(text: string): string | null {
+  try {
+    if (LIKE_AN_ISBN.test(text.normalize('NFKC'))) parseIsbnOrShopEan(text);
+    return null;
+  } catch (error) {
+    return `${messageOf(error).replace(/^isbn/, 'As an ISBN,')}.`;
+  }
 }

@@ -1,0 +1,63 @@
+// Where a request is and what it waits for, in words that can be read out to a buyer.
+import { clock, copies, counted, number, sumOf } from './pieces.js';
+
+const listed = (names) => (names.length > 3 ? `${names.slice(0, 3).join(', ')} and others` : names.join(', '));
+const until = ({ expiresAt, paused }) => (expiresAt && !paused ? ` until ${clock(expiresAt)}` : '');
+const why = ({ reason, detail }) => ((detail ?? reason) ? `: ${(detail ?? reason).replace(/\.$/, '')}` : '');
+
+function tracked({ packages }) {
+  const numbers = packages.flatMap(({ trackingNumbers }) => trackingNumbers);
+  return numbers.length > 0 ? `, under tracking number ${listed(numbers)}` : '';
+}
+
+function backordered(request) {
+  const short = request.lines.filter(({ sns, quantity }) => sns.length < quantity);
+  const missing = copies(sumOf(short, ({ sns, quantity }) => quantity - sns.length));
+  return `It waits${until(request)} for new stock: ${missing} of ${listed(short.map(({ isbn }) => isbn))}.`;
+}
+
+function ordered(request) {
+  const orders = `order ${listed(request.packages.flatMap(({ orderId }) => orderId ?? []))}`;
+  const left = sumOf(request.parcels ?? [], ({ left }) => left.length);
+  if (left === 0) return `The platform has it as ${orders}, and it waits for the warehouse to ship.`;
+  const all = copies(sumOf(request.parcels, ({ count }) => count));
+  return `${number(left)} of ${all} of ${orders} left${tracked(request)}. The rest waits for the warehouse to ship.`;
+}
+
+const BY_STATE = {
+  unknown: () => 'Commands have named this id, but no reserve of it was accepted.',
+  matching: () => 'It waits for matching to find its copies.',
+  backordered,
+  reserved: (request) =>
+    request.paused ? 'Its copies are held.' : `Its copies are held, and it waits${until(request)} for a confirm.`,
+  'pending-merge': () => 'It is confirmed, and waits for its package to be sealed.',
+  packed: () => 'It is packed, and waits for the platform to take the order.',
+  ordered,
+  cancelling: (request) =>
+    request.packages.length > 0
+      ? 'It is being undone, and waits for the platform to cancel its order.'
+      : 'It is being undone, and waits for its copies to be released.',
+  shipped: (request) => `It has shipped${tracked(request)}.`,
+  'partially-shipped': (request) => {
+    const sent = sumOf(request.lines, ({ sns }) => sns.length);
+    return `Only ${number(sent)} of ${copies(request.quantity)} shipped${tracked(request)}. No more will follow.`;
+  },
+  cancelled: (request) => `It was cancelled, and holds no copies${why(request)}.`,
+  expired: (request) => `It expired, and holds no copies${why(request)}.`,
+  rejected: (request) => `It was rejected${why(request)}.`,
+};
+
+export function sentenceOf(request) {
+  const { state, paused, waitingCommands, platformFailure } = request;
+  const waiting = waitingCommands.map(({ command }) => command);
+  return [
+    paused && `It is paused since ${clock(paused.since)}${why(paused)}. It goes no further until it is resumed.`,
+    BY_STATE[state](request),
+    platformFailure &&
+      `The last call to the platform failed${why({ reason: platformFailure })}. It will be tried again.`,
+    waiting.length > 0 &&
+      `${counted(waiting.length, 'command is', 'commands are')} not yet carried out: ${listed(waiting)}.`,
+  ]
+    .filter(Boolean)
+    .join(' ');
+}
