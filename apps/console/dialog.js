@@ -21,8 +21,8 @@ export const closeButton = (label, attributes) =>
  */
 export function ActionButton({ action }) {
   const { session, ask, askForToken } = useContext(Desk);
-  const press = () => (session.canWrite ? ask(action) : askForToken());
-  return html`<button type="button" class=${session.canWrite ? '' : 'locked'} onClick=${press}>${action.label}</button>`;
+  const press = () => (session.mayWrite ? ask(action) : askForToken());
+  return html`<button type="button" class=${session.mayWrite ? '' : 'locked'} onClick=${press}>${action.label}</button>`;
 }
 
 const focus = (element) => element?.focus();

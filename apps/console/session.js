@@ -27,12 +27,12 @@ export function TokenForm({ reason, onAccepted, children }) {
     </form>`;
 }
 
-export const account = ({ needsToken, name, source, canWrite }, askForToken, signOut) =>
-  needsToken &&
+export const account = ({ name, source, mayWrite }, askForToken, signOut) =>
+  name &&
   html`
     <span id="account" class="words">
-      ${name && html`<span class="muted">${text(name)}</span>`}
+      <span class="muted">${text(name)}</span>
       ${source && badge(['only ', text(source)], 'plain')}
-      ${!canWrite && [badge('read-only', 'warn'), html`<button onClick=${askForToken}>Change token</button>`]}
+      ${!mayWrite && [badge('read-only', 'warn'), html`<button onClick=${askForToken}>Change token</button>`]}
       <button onClick=${signOut}>Sign out</button>
     </span>`;

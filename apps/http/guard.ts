@@ -19,7 +19,7 @@ declare module 'fastify' {
 /** Matched against the pattern of the route that was chosen, which no spelling of a URL can change. */
 const OPEN_ROUTES = /^\/(healthz|readyz|v1\/openapi\.json|console\/.*|)$/;
 /** These show no request but the caller's own. A token that is tied to a source may call no other. */
-const SOURCE_ROUTES = /^\/v1\/(requests(\/.*)?|events|stock)$/;
+const SOURCE_ROUTES = /^\/(v1\/(requests(\/.*)?|events|stock)|console-api\/(session|search))$/;
 const JSON_TYPE = /^application\/json\s*(;|$)/i;
 
 const LOOPBACK = new BlockList();

@@ -18,7 +18,7 @@ describe("the console's overview in Chromium", () => {
     system = await openSystem(TOKEN_SETTINGS);
     service = await system.run();
     service.simulator.setBehaviour({ shipShort: 1, byRecipient: { 'short-2': { callbackUnknownOrder: 1 } } });
-    await system.stock(copiesOf(book, 6).map((copy) => ({ ...copy, sn: `${copy.sn} ${ODD}` })));
+    await system.stock(copiesOf(book, 6).map((copy, index) => ({ ...copy, sn: `${index} ${ODD}` })));
     await system.send(...shorts.map((id) => reserve(id, { [book]: 2 }, { autoConfirm: true })));
     missing = (await system.atRest(...shorts)).flatMap(({ missingSns }) => missingSns);
     tab = await openConsole(browser, service.url, TOKENS.write);
@@ -102,6 +102,7 @@ describe("the console's overview in Chromium", () => {
     expect(await tab.sees('dialog .notice')).to.equal(`${missing[1]} is back in stock.`);
     await tab.press('Close');
     await tab.row(missing[1]).waitFor({ state: 'detached' });
+    expect((await traceCopy(system.db, missing[1])).life.at(-1).reason).to.equal('from the console, by Mei');
     expect(posts).to.eql([{ id: missing[1] }]);
     expect(await statuses()).to.eql(['quarantined', 'available', 'quarantined']);
   });

@@ -8,7 +8,8 @@ export const TOKENS = {
   read: 'read-token-of-this-test',
   shop: 'shop-token-of-this-test',
 };
-export const TOKEN_SETTINGS = { OUTBOUND_API_TOKEN: TOKENS.write, OUTBOUND_API_READ_TOKEN: TOKENS.read };
+export const TOKEN_SETTINGS = {
+ OUTBOUND_API_READ_TOKEN: TOKENS.read, OUTBOUND_NAMED_TOKENS: JSON.stringify({ Mei: { token: TOKENS.write }, webshop: { token: TOKENS.shop, source: 'shop' } }) };
 /** What users may write: markup, the signs of a URL, and Chinese. */
 export const ODD = '<img src=x onerror="document.title=1">&amp;#?/ 王小明';
 export const DESKTOP = { viewport: { width: 1280, height: 900 } };

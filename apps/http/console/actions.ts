@@ -21,6 +21,7 @@ import {
 } from '../../operations/queries/dead-letters.js';
 import { shared } from '../../operations/queries/freshness.js';
 import { traceCopy } from '../../operations/queries/trace.js';
+import type { Caller } from '../guard.js';
 import { Problem } from '../problem.js';
 
 const PATIENCE_MS = 20_000;
@@ -30,11 +31,11 @@ const UNANSWERED =
 export function addConsoleActions(app: FastifyInstance, deployment: Deployment): void {
   const { db } = deployment;
 
-  function add(path: string, act: (id: string, signal: AbortSignal) => Promise<string>): void {
-    app.post(`/console-api/${path}`, async ({ body }) => {
+  function add(path: string, act: (id: string, signal: AbortSignal, caller: Caller) => Promise<string>): void {
+    app.post(`/console-api/${path}`, async ({ body, caller }) => {
       const id = read(text, read(anyFields, body, 'the body').id, 'id');
       try {
-        return { message: await within(PATIENCE_MS, (signal) => act(id, signal)) };
+        return { message: await within(PATIENCE_MS, (signal) => act(id, signal, caller)) };
       } catch (error) {
         if (error instanceof ActionNeeded) throw new Problem(409, 'refused', error.message);
         if (isOutage(error)) throw error;
@@ -71,11 +72,11 @@ export function addConsoleActions(app: FastifyInstance, deployment: Deployment):
     if (Date.parse(resolvedAt ?? '') < askedAt) throw new ActionNeeded(`Already resolved. ${name} is left as it is.`);
     return `${name} is resolved.`;
   });
-  add('quarantine/restore', (sn, signal) =>
-    settle(deployment, 'restore', sn, signal).then(() => `${sn} is back in stock.`),
+  add('quarantine/restore', (sn, ...call) =>
+    settle(deployment, 'restore', sn, ...call).then(() => `${sn} is back in stock.`),
   );
-  add('quarantine/write-off', (sn, signal) =>
-    settle(deployment, 'write-off', sn, signal).then(() => `${sn} is written off.`),
+  add('quarantine/write-off', (sn, ...call) =>
+    settle(deployment, 'write-off', sn, ...call).then(() => `${sn} is written off.`),
   );
 
   const audit = shared(async () => {
@@ -96,12 +97,14 @@ async function settle(
   operation: 'restore' | 'write-off',
   sn: string,
   signal: AbortSignal,
+  { name }: Caller,
 ) {
   const copy = await traceCopy(db, sn);
   // A page that is out of date must not write off a copy that someone else has just found.
   if (copy?.status !== 'quarantined')
     throw new ActionNeeded(`${sn} is ${copy?.status ?? 'unknown'}, not in quarantine.`);
-  const fields = { operation, operationId: randomUUID(), sn, isbn: copy.isbn, reason: 'from the console' };
+  const reason = name === null ? 'from the console' : `from the console, by ${name}`;
+  const fields = { operation, operationId: randomUUID(), sn, isbn: copy.isbn, reason };
   const answers: StockEvent[] = [];
   await applyStock(gateway, [[parseStockOperation(fields, config)]], (event) => answers.push(event), signal);
   const refusal = answers.find(({ outcome }) => outcome === 'refused');

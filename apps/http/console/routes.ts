@@ -1,9 +1,10 @@
-import type { FastifyInstance, FastifyRequest } from 'fastify';
+import type { FastifyInstance } from 'fastify';
 import { latestRequests, REQUEST_STATES } from '../../../processors/requests/index.js';
 import { read, record, requiredText } from '../../../src/input/fields.js';
 import { shared } from '../../operations/queries/freshness.js';
 import { search } from '../../operations/queries/search.js';
 import { statusReader } from '../../operations/queries/status.js';
+import { requestSeenBy } from '../api/callers.js';
 import type { Watched } from '../monitoring.js';
 import { addConsoleActions } from './actions.js';
 import { addAttention } from './attention.js';
@@ -21,15 +22,8 @@ export function addConsole(app: FastifyInstance, { deployment, health }: Watched
   addConsoleActions(app, deployment);
   addAttention(app, deployment);
 
-  const callerOf = ({ headers }: FastifyRequest) => ({
-    name: null,
-    source: null,
-    canWrite: !headers.authorization?.includes('read'),
-  }); // TEMP
-
-  app.get('/console-api/session', (call) => ({
-    ...callerOf(call),
-    needsToken: true,
+  app.get('/console-api/session', ({ caller }) => ({
+    ...caller,
     states: REQUEST_STATES,
     businessTypes: [...config.businessTypes.keys()],
     searchKey: config.searchKey,
@@ -38,5 +32,8 @@ export function addConsole(app: FastifyInstance, { deployment, health }: Watched
     const [status, latest] = await Promise.all([readStatus(), readLatest()]);
     return { ...status, latest, health: health() };
   });
-  app.get('/console-api/search', (call) => search(deployment, read(SEARCH, call.query, 'the query').q, callerOf(call)));
+  app.get('/console-api/search', async ({ query, caller }) => {
+    const found = await search(deployment, read(SEARCH, query, 'the query').q, caller);
+    return { ...found, request: found.request && { ...found.request, ...requestSeenBy(caller, found.request) } };
+  });
 }

@@ -15,7 +15,7 @@ import { traceCopy } from './trace.js';
 
 export interface Viewer {
   /** Only such a one is shown addresses. */
-  canWrite: boolean;
+  mayWrite: boolean;
   /** With one, the viewer sees that source's requests and nothing else. */
   source: string | null;
 }
@@ -25,7 +25,7 @@ type Source = Pick<Deployment, 'db' | 'config'>;
 const LIKE_AN_ISBN = /^(ISBN[\s:]*)?(\d[\s\p{Pd}]?){9,12}[\dX]$/iu;
 
 /** A text can name several things at once, such as request 1001 and copy 1001. */
-export async function search(deployment: Source, text: string, viewer: Viewer = { canWrite: false, source: null }) {
+export async function search(deployment: Source, text: string, viewer: Viewer = { mayWrite: false, source: null }) {
   const { db } = deployment;
   const id = text.trim();
   const seesAll = viewer.source === null;
@@ -48,7 +48,7 @@ const maySee = ({ source }: Viewer, owner?: string | null) => source === null ||
 async function findRequest(db: Db, requestId: string, viewer: Viewer) {
   const stored = (await loadRequests(db, [requestId])).get(requestId);
   if (!stored || !maySee(viewer, stored.terms.source)) return null;
-  const view = deskViewOf(stored, { withAddress: viewer.canWrite });
+  const view = deskViewOf(stored, { withAddress: viewer.mayWrite });
   const open = view.parcels.filter(({ status }) => status !== 'shipped').map(({ packageId }) => packageId);
   return { ...view, platformFailure: open.length > 0 ? await findFailure(db, open) : null };
 }
