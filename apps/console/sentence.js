@@ -5,8 +5,10 @@ const listed = (names) => (names.length > 3 ? `${names.slice(0, 3).join(', ')} a
 const until = ({ expiresAt, paused }) => (expiresAt && !paused ? ` until ${clock(expiresAt)}` : '');
 const why = ({ reason, detail }) => ((detail ?? reason) ? `: ${(detail ?? reason).replace(/\.$/, '')}` : '');
 
-function tracked({ packages }) {
-  const numbers = packages.flatMap(({ trackingNumbers }) => trackingNumbers);
+/** A command's answer has no `parcels`, which also know what has left of an order that is still open. */
+function tracked({ packages, parcels }) {
+  const shipments = parcels?.flatMap(({ tracking }) => tracking) ?? packages.flatMap(({ shipments }) => shipments);
+  const numbers = shipments.flatMap(({ trackingNumber }) => trackingNumber ?? []);
   return numbers.length > 0 ? `, under tracking number ${listed(numbers)}` : '';
 }
 

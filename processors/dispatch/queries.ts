@@ -3,6 +3,7 @@ import { chunked } from '../../src/collections.js';
 import { IDS_PER_QUERY } from '../../src/mongo/store.js';
 import { iso } from '../../src/time.js';
 import type { Package } from './package.js';
+import { sharesOf } from './rules/shipments.js';
 
 export type PackageView = NonNullable<Awaited<ReturnType<typeof findPackage>>>;
 
@@ -39,10 +40,29 @@ export async function findRequestsIn(
     ...(trackingNumber !== undefined && { 'shipments.trackingNumber': trackingNumber }),
   };
   const hint = orderId === undefined ? 'byTracking' : 'byOrder';
-  const found = await packages(db)
-    .find(filter, { hint, projection: { 'parts.requestId': 1 } })
-    .toArray();
-  return [...new Set(found.flatMap(({ parts }) => parts.map(({ requestId }) => requestId)))];
+  const found = await packages(db).find(filter, { hint }).toArray();
+  const requestsIn = (parcel: Package) =>
+    trackingNumber === undefined
+      ? parcel.parts
+      : departuresOf(parcel).filter((departure) => departure.trackingNumber === trackingNumber);
+  return [...new Set(found.flatMap(requestsIn).map(({ requestId }) => requestId))];
+}
+
+/** Each copy that has left, with the request that it counts for. The request itself may hear only when all have. */
+function departuresOf(parcel: Package) {
+  const shares = sharesOf(parcel);
+  return parcel.shipments.flatMap(({ trackingNumber, carrier = null, sns }) =>
+    sns.flatMap((sn) => {
+      const part = parcel.parts[shares.get(sn)?.part ?? -1];
+      return part ? { packageId: parcel._id, requestId: part.requestId, sn, trackingNumber, carrier } : [];
+    }),
+  );
+}
+
+/** What has left for one request in these packages. */
+export async function findDepartures(db: Db, packageIds: string[], requestId: string) {
+  const found = await packages(db).find({ _id: { $in: packageIds } }).toArray();
+  return found.flatMap(departuresOf).filter((departure) => departure.requestId === requestId);
 }
 
 /** Where these packages stand, by id. Without ids, all that are not closed. */

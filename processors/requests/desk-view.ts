@@ -1,6 +1,5 @@
 // What the console shows of a request besides its public view.
-import type { Part, Request } from './request.js';
-import { snsIn } from './rules/copies.js';
+import type { Request } from './request.js';
 import { viewOf } from './view.js';
 
 export function deskViewOf(request: Request, { withAddress }: { withAddress: boolean }) {
@@ -11,15 +10,8 @@ export function deskViewOf(request: Request, { withAddress }: { withAddress: boo
     destination: withAddress ? { address: address.recipient ? address : null, note: shipping?.note ?? null } : null,
     /** The lines as an amend would give them. */
     asked: lines.map(({ isbn, quantity, named, grades = [] }) => ({ isbn, quantity, sns: named, grades })),
-    parcels: parts.flatMap((part) => {
-      const { packageId, orderId, warehouse, status, tracking, count } = part;
-      if (packageId === null || status === 'released') return [];
-      return { packageId, orderId, warehouse, status, tracking, count, left: snsThatLeft(part) };
-    }),
+    parcels: parts.flatMap(({ packageId, orderId, warehouse, status, count }) =>
+      packageId && status !== 'released' ? { packageId, orderId, warehouse, status, count } : [],
+    ),
   };
-}
-
-function snsThatLeft({ status, copies, missing, left }: Part): string[] {
-  const stayed = new Set(missing);
-  return status === 'shipped' ? snsIn(copies).filter((sn) => !stayed.has(sn)) : left;
 }

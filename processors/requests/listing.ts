@@ -21,8 +21,6 @@ export interface RequestFilter {
   metadata?: { key: string; value: string };
   /** Only among these. */
   ids?: string[];
-  /** It has no index here, so give `ids` too. */
-  trackingNumber?: string;
 }
 
 /** Where a request stands in the list. */
@@ -100,7 +98,7 @@ function stretchesAfter(place: Place | null): { stretch: Document; sort: Sort }[
 }
 
 /** All but those on the terms, which choose the runs. */
-function conditionsOf({ states = KNOWN_STATES, paused, since, until, metadata, ids, trackingNumber }: RequestFilter) {
+function conditionsOf({ states = KNOWN_STATES, paused, since, until, metadata, ids }: RequestFilter) {
   return [
     { state: { $in: states } },
     paused !== undefined && (paused ? IS_PAUSED : { paused: null }),
@@ -108,10 +106,6 @@ function conditionsOf({ states = KNOWN_STATES, paused, since, until, metadata, i
     until !== undefined && { startedAt: { $lt: until } },
     metadata && { 'terms.metadata.key': metadata.key, 'terms.metadata': { $elemMatch: metadata } },
     ids && { _id: { $in: ids } },
-    // The second is where format 1 had it.
-    trackingNumber !== undefined && {
-      $or: [{ 'parts.tracking.trackingNumber': trackingNumber }, { 'parts.trackingNumbers': trackingNumber }],
-    },
   ].filter((condition) => !!condition) as Document[];
 }
 

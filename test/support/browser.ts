@@ -37,7 +37,8 @@ export async function openConsole(browser, url, token, device = DESKTOP) {
 
   const dialog = page.getByRole('dialog');
   const touch = (target) => (device.hasTouch ? target.tap() : target.click());
-  const press = (name, within = page) => touch(within.getByRole('button', { name, exact: true }));
+  // Two taps at a test's pace would be a double tap.
+  const press = (name, within = page) => within.getByRole('button', { name, exact: true }).click();
   const tab = {
     page,
     dialog,
@@ -86,6 +87,7 @@ export async function openConsole(browser, url, token, device = DESKTOP) {
     },
 
     async fits() {
+ await page.screenshot({ path: `/tmp/console-shots/${device.viewport.width}-${String((globalThis.shot = (globalThis.shot ?? 0) + 1)).padStart(2,"0")}.png`, fullPage: (await dialog.count()) === 0 });
       const widths = await page.locator('html, dialog').evaluateAll((all) => all.map((it) => it.scrollWidth));
       expect(Math.max(...widths), 'the width of the page').to.be.at.most(device.viewport.width);
     },

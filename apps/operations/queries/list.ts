@@ -35,8 +35,7 @@ export async function listRequests(deployment: Pick<Deployment, 'db' | 'config'>
   const { db } = deployment;
   const given = Object.entries(read(anyFields, query, 'the query'));
   const others = Object.fromEntries(given.filter(([parameter]) => !parameter.startsWith(METADATA)));
-  const { state, paused, orderId, limit, cursor, ...rest } = read(PARAMETERS, others, 'the query');
-  const { trackingNumber } = rest;
+  const { state, paused, orderId, trackingNumber, limit, cursor, ...rest } = read(PARAMETERS, others, 'the query');
   const filter = {
     ...rest,
     states: state,

@@ -1,6 +1,6 @@
 // One text, looked up as everything that it could name. Every look-up uses an index.
 import type { Db } from 'mongodb';
-import { findPackage, findStandings } from '../../../processors/dispatch/index.js';
+import { findDepartures, findPackage, findStandings } from '../../../processors/dispatch/index.js';
 import { findHoldersOf, findPools, findWaitersFor } from '../../../processors/matching/index.js';
 import { deskViewOf, loadRequests } from '../../../processors/requests/index.js';
 import { groupBy } from '../../../src/collections.js';
@@ -49,8 +49,16 @@ async function findRequest(db: Db, requestId: string, viewer: Viewer) {
   const stored = (await loadRequests(db, [requestId])).get(requestId);
   if (!stored || !maySee(viewer, stored.terms.source)) return null;
   const view = deskViewOf(stored, { withAddress: viewer.mayWrite });
+  const packageIds = view.parcels.map(({ packageId }) => packageId);
+  const departures = groupBy(await findDepartures(db, packageIds, requestId), ({ packageId }) => packageId);
+  const parcels = view.parcels.map((parcel) => {
+    const left = departures.get(parcel.packageId) ?? [];
+    const carriers = new Map(left.map(({ trackingNumber, carrier }) => [trackingNumber, carrier]));
+    const tracking = Array.from(carriers, ([trackingNumber, carrier]) => ({ trackingNumber, carrier }));
+    return { ...parcel, left: left.map(({ sn }) => sn), tracking };
+  });
   const open = view.parcels.filter(({ status }) => status !== 'shipped').map(({ packageId }) => packageId);
-  return { ...view, platformFailure: open.length > 0 ? await findFailure(db, open) : null };
+  return { ...view, parcels, platformFailure: open.length > 0 ? await findFailure(db, open) : null };
 }
 
 /** While the platform is down, most packages wait without a call of their own. */
