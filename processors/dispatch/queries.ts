@@ -41,7 +41,7 @@ export async function findRequestsIn(
   };
   const hint = orderId === undefined ? 'byTracking' : 'byOrder';
   const found = await packages(db).find(filter, { hint }).toArray();
-  const requestsIn = (parcel: Package) =>
+  const requestsIn = (parcel: Package): { requestId: string }[] =>
     trackingNumber === undefined
       ? parcel.parts
       : departuresOf(parcel).filter((departure) => departure.trackingNumber === trackingNumber);
@@ -61,7 +61,9 @@ function departuresOf(parcel: Package) {
 
 /** What has left for one request in these packages. */
 export async function findDepartures(db: Db, packageIds: string[], requestId: string) {
-  const found = await packages(db).find({ _id: { $in: packageIds } }).toArray();
+  const found = await packages(db)
+    .find({ _id: { $in: packageIds } })
+    .toArray();
   return found.flatMap(departuresOf).filter((departure) => departure.requestId === requestId);
 }
 

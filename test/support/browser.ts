@@ -9,7 +9,12 @@ export const TOKENS = {
   shop: 'shop-token-of-this-test',
 };
 export const TOKEN_SETTINGS = {
- OUTBOUND_API_READ_TOKEN: TOKENS.read, OUTBOUND_NAMED_TOKENS: JSON.stringify({ Mei: { token: TOKENS.write }, webshop: { token: TOKENS.shop, source: 'shop' } }) };
+  OUTBOUND_API_READ_TOKEN: TOKENS.read,
+  OUTBOUND_NAMED_TOKENS: JSON.stringify({
+    Mei: { token: TOKENS.write },
+    webshop: { token: TOKENS.shop, source: 'shop' },
+  }),
+};
 /** What users may write: markup, the signs of a URL, and Chinese. */
 export const ODD = '<img src=x onerror="document.title=1">&amp;#?/ 王小明';
 export const DESKTOP = { viewport: { width: 1280, height: 900 } };
@@ -87,7 +92,10 @@ export async function openConsole(browser, url, token, device = DESKTOP) {
     },
 
     async fits() {
- await page.screenshot({ path: `/tmp/console-shots/${device.viewport.width}-${String((globalThis.shot = (globalThis.shot ?? 0) + 1)).padStart(2,"0")}.png`, fullPage: (await dialog.count()) === 0 });
+      await page.screenshot({
+        path: `/tmp/console-shots/${device.viewport.width}-${String((globalThis.shot = (globalThis.shot ?? 0) + 1)).padStart(2, '0')}.png`,
+        fullPage: (await dialog.count()) === 0,
+      });
       const widths = await page.locator('html, dialog').evaluateAll((all) => all.map((it) => it.scrollWidth));
       expect(Math.max(...widths), 'the width of the page').to.be.at.most(device.viewport.width);
     },

@@ -43,7 +43,9 @@ export function addConsoleFiles(app: FastifyInstance): void {
     if (type) serve(`/console/${name}`, type, readPackageFile(`${FOLDER}/${name}`));
   }
   for (const name of LIBRARIES) {
-    const module = createRequire(import.meta.url).resolve(name).replace(/\.js$/, '.mjs');
+    const module = createRequire(import.meta.url)
+      .resolve(name)
+      .replace(/\.js$/, '.mjs');
     serve(`/console/lib/${name}`, 'text/javascript', readFileSync(module, 'utf8'));
   }
 }

@@ -22,7 +22,10 @@ export function isComplete({ parts, shipments, substitutes, unconfirmed }: Packa
 }
 
 /** By SN: the book and the part of each copy that the order names or that has left. */
-export function sharesOf({ parts, substitutes = [] }: Package): Map<string, { isbn: string | null; part: number | null }> {
+export function sharesOf({
+  parts,
+  substitutes = [],
+}: Package): Map<string, { isbn: string | null; part: number | null }> {
   const named = parts.flatMap(({ copies }, part) =>
     copies.flatMap(({ isbn, sns }) => sns.map((sn) => ({ sn, isbn, part }))),
   );
