@@ -9,7 +9,8 @@ import { loadConfig } from '../../src/config/config.js';
 import { topicNames } from '../../src/contract/topics.js';
 import { configOfTopic, describeTopics } from '../../src/kafka/admin.js';
 import { copiesOf, newIsbn, reserve } from '../support/books.js';
-import { dropDatabase, openSystem } from '../support/system.js';
+import { openSystem } from '../support/system.js';
+import { dropDatabase } from '../../src/mongo/abandoned.js';
 import { connectMongo } from '../../src/mongo/connect.js';
 import { until } from '../support/until.js';
 
@@ -130,7 +131,8 @@ describe('three brokers', () => {
       } finally {
         await outbound.close();
       }
-      expect(await imported).to.include({ code: 0 });
+      const { code, stderr } = await imported;
+      expect(code, stderr).to.equal(0);
 
       await worker.stop();
       await system.send(order('after-takeover'));
