@@ -148,6 +148,43 @@ paths:
         content: { application/json: { schema: { $ref: '#/components/schemas/Resume' } } }
       responses: *commandResponses
 
+  /v1/events:
+    get:
+      operationId: followEvents
+      summary: The next events, and a cursor to go on from
+      description: |
+        Each request's events come in order and whole. A cursor is good at any process, for as long as `outbound.events`
+        keeps what follows it. Store it even when there are no events.
+      parameters:
+        - name: from
+          in: query
+          description: '`start`, `now`, a time as ISO 8601 or as a duration such as 2h for so long ago, or a cursor.'
+          schema: { type: string, default: now }
+        - { name: cursor, in: query, description: From the last answer. It overrides `from`., schema: { type: string } }
+        - name: wait
+          in: query
+          description: How long to wait for a first event, up to 60s. A bare number is seconds.
+          schema: { type: string, pattern: '^\d+(ms|s|m)?$', examples: [30s] }
+        - { name: limit, in: query, schema: { type: integer, minimum: 1, maximum: 1000, default: 1000 } }
+      responses:
+        '200':
+          description: There may be more to come, even after fewer than `limit`.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [events, cursor]
+                properties:
+                  events: { type: array, items: { $ref: '#/components/schemas/Event' } }
+                  cursor: { type: string }
+        '400': { $ref: '#/components/responses/Invalid' }
+        '401': { $ref: '#/components/responses/Unauthorized' }
+        '403': { $ref: '#/components/responses/Forbidden' }
+        '410':
+          description: '`events-lost`: what follows the cursor was deleted by retention, or the topic was recreated.'
+          content: { application/problem+json: { schema: { $ref: '#/components/schemas/Problem' } } }
+        '503': { $ref: '#/components/responses/Unavailable' }
+
   /v1/stock:
     get:
       operationId: getStockLevels
@@ -617,7 +654,7 @@ components:
           type: [object, 'null']
           properties: { carrier: { type: [string, 'null'] }, service: { type: [string, 'null'] } }
         metadata: { type: object, additionalProperties: { type: string } }
-        packages:
+        packages: &packages
           type: array
           items:
             type: object
@@ -654,7 +691,7 @@ components:
               reason: { type: [string, 'null'] }
               detail: { type: [string, 'null'] }
               paused: { $ref: '#/components/schemas/Paused' }
-              exchanges:
+              exchanges: &exchanges
                 type: array
                 description: Copies that gave way to others, because the warehouse did not ship what was named.
                 items:
@@ -674,6 +711,33 @@ components:
               at: { $ref: '#/components/schemas/Time' }
               outcome: { type: string, enum: [pending, done, refused, overtaken] }
               finishedAt: { type: [string, 'null'], format: date-time }
+
+    Event:
+      type: object
+      description: A record of `outbound.events` with its parts joined. schemas/event.avsc explains the fields.
+      required: [eventId, requestId, version, type, state, attempt, at, lines, packages, metadata]
+      properties:
+        eventId: { type: string }
+        requestId: { type: string }
+        version: { type: integer }
+        type: { type: string }
+        state: { $ref: '#/components/schemas/State' }
+        attempt: { type: integer }
+        at: { type: integer, description: Milliseconds since 1970. }
+        source: { type: [string, 'null'] }
+        businessType: { type: [string, 'null'] }
+        command: { type: [string, 'null'] }
+        commandId: { type: [string, 'null'] }
+        inReplyTo: { type: 'null', description: An event that is published again for a repeated command is left out. }
+        reason: { type: [string, 'null'] }
+        detail: { type: [string, 'null'] }
+        lines: { type: array, items: { $ref: '#/components/schemas/Line' } }
+        packages: *packages
+        exchanges: *exchanges
+        metadata: { type: object, additionalProperties: { type: string } }
+        paused:
+          type: [object, 'null']
+          properties: { since: { type: integer }, reason: { type: [string, 'null'] } }
 
     Package:
       type: object

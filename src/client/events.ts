@@ -8,6 +8,9 @@ import type { OutboundEvent } from './types.js';
 const UNFINISHED_EVENTS = 64;
 const REMEMBERED_REQUESTS = 100_000;
 
+/** Up to so many records before a start are read too, for first parts and for what may be repeated. */
+export const LOOK_BACK = 10_000;
+
 export class Joiner {
   private readonly unfinished = new LRUCache<string, Map<number, EventRecord>>({ max: UNFINISHED_EVENTS });
 

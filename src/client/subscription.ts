@@ -2,12 +2,10 @@ import { range } from '../collections.js';
 import { invalid } from '../input/bad-input.js';
 import type { Gateway } from '../kafka/gateway.js';
 import { explain, type Calls } from './calls.js';
-import { Joiner, RepeatFilter } from './events.js';
+import { Joiner, LOOK_BACK, RepeatFilter } from './events.js';
 import { scan, tailEvents, type Offsets } from './reading.js';
 import type { SubscribeOptions, Subscription } from './types.js';
 
-/** So many records before the start of each partition are read too, for first parts and for what may be repeated. */
-const LOOK_BACK = 10_000;
 const CURSOR = /^\d{1,15}(,\d{1,15})*$/;
 
 /** It lasts until it or the client is closed. `opening` bounds only the start. */
@@ -82,9 +80,9 @@ async function startOf(
   if (!offsets || offsets.some((offset, partition) => offset > (ends.get(partition) ?? -1))) {
     throw invalid('cursor', `is not that of a subscription to ${topic}`);
   }
-  if (offsets.some((offset, partition) => offset < (firsts.get(partition) ?? 0))) {
+  // A partition that was added since is read from its first record ever.
+  if ([...firsts].some(([partition, first]) => (offsets[partition] ?? 0) < first)) {
     throw invalid('cursor', `is older than what ${topic} keeps, so events were missed. Subscribe from "start"`);
   }
-  // A partition that was added since is read from its start.
   return new Map(Array.from(firsts, ([partition, first]) => [partition, offsets[partition] ?? first]));
 }

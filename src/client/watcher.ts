@@ -5,6 +5,9 @@ import { Joiner } from './events.js';
 import { tailEvents } from './reading.js';
 import type { OutboundEvent } from './types.js';
 
+/** Stands for every request. No id is empty. */
+export const ANY_REQUEST = '';
+
 interface Listener {
   add(event: OutboundEvent): void;
 }
@@ -60,9 +63,9 @@ export class Watcher {
     const joiner = new Joiner();
     for await (const { values } of batches) {
       for (const record of values) {
-        const event = this.watches.has(record.requestId) && joiner.add(record);
+        const event = (this.watches.has(record.requestId) || this.watches.has(ANY_REQUEST)) && joiner.add(record);
         if (!event) continue;
-        for (const watch of this.watchesOf(event.requestId)) {
+        for (const watch of [...this.watchesOf(event.requestId), ...this.watchesOf(ANY_REQUEST)]) {
           watch.listener.add(event);
           watch.bell.ring();
         }

@@ -17,6 +17,9 @@ const FETCH_BYTES = 10 * 2 ** 20;
 const DEADLINE_MS = 15_000;
 const RUNBOOK = 'See "Lost records" in docs/runbook.md.';
 
+/** What a cursor points at is no longer in the topic. */
+export class RecordsLost extends ActionNeeded {}
+
 type Outcome = { node: string; fetched: Fetched[] } | { node: string; error: unknown };
 
 /**
@@ -33,6 +36,7 @@ export class TopicReader implements Reader {
   private unchecked: Set<number>;
   private answeredAt = Date.now();
   private readonly closing = new AbortController();
+  private lane: unknown = this;
 
   /** With `partitionCount`, any other count stops the reader. With `growing`, it reads added partitions from their start. */
   constructor(
@@ -43,6 +47,22 @@ export class TopicReader implements Reader {
   ) {
     this.cursors = new Map(cursors.map((cursor) => [cursor.partition, cursor]));
     this.unchecked = new Set(this.cursors.keys());
+  }
+
+  /** The next records of each cursor, which must have some. No such fetch waits, so all share one connection. */
+  static async peek(kafka: Cluster, topic: string, cursors: Cursor[], signal: AbortSignal): Promise<Fetched[]> {
+    const reader = new TopicReader(kafka, topic, cursors);
+    reader.lane = 'peek';
+    const all: Fetched[] = [];
+    while (reader.cursors.size > 0) {
+      signal.throwIfAborted();
+      for (const fetched of await kafka.retrying(() => reader.readOnce(), signal)) {
+        all.push(fetched);
+        reader.cursors.delete(fetched.partition);
+        reader.unchecked.delete(fetched.partition);
+      }
+    }
+    return all;
   }
 
   /** Outlasts a failover. */
@@ -123,7 +143,7 @@ export class TopicReader implements Reader {
       const { offset, stamp } = this.cursorOf(partition);
       const [start, end] = [required(starts.get(partition), 'start'), required(ends.get(partition), 'end')];
       if (offset < start) {
-        throw new ActionNeeded(
+        throw new RecordsLost(
           `Records ${offset} to ${start - 1} of ${topic}/${partition} were deleted unread. ${RUNBOOK}`,
         );
       }
@@ -143,7 +163,7 @@ export class TopicReader implements Reader {
     const limits = { maxWaitTime: MAX_WAIT_MS, minBytes: 1, maxBytes: FETCH_BYTES };
     const fields = { ...limits, isolationLevel: READ_COMMITTED, topics: [{ topic: this.topic, partitions: wanted }] };
     try {
-      const answer = await this.kafka.ask(node, 'Fetch', fields, { lane: this, deadlineMs: DEADLINE_MS });
+      const answer = await this.kafka.ask(node, 'Fetch', fields, { lane: this.lane, deadlineMs: DEADLINE_MS });
       const fetched: Fetched[] = [];
       for (const data of partitionsFetched(answer)) {
         if (data.errorCode !== 0) throw refusal(node, data.errorCode, `${this.topic}/${data.partition}`);
@@ -180,7 +200,7 @@ export class TopicReader implements Reader {
     return required(this.cursors.get(partition), 'cursor');
   }
 
-  private recreated(partition: number): ActionNeeded {
-    return new ActionNeeded(`${this.topic}/${partition} was recreated or cut short since it was last read. ${RUNBOOK}`);
+  private recreated(partition: number): RecordsLost {
+    return new RecordsLost(`${this.topic}/${partition} was recreated or cut short since it was last read. ${RUNBOOK}`);
   }
 }

@@ -272,6 +272,12 @@ describe('the HTTP API', () => {
     expect([status, headers.get('connection')]).to.eql([202, 'close']);
   });
 
+  it('gives the events of all of that', async () => {
+    const { url, stop } = await startApi();
+    const { body } = await get('/v1/events?from=start', { url }).finally(stop);
+    expect(body.events.map(({ type }) => type)).to.include.members(['reserved', 'shipped', 'command-refused']);
+  });
+
   it('refuses calls beyond its limit without sending them, and takes more when a caller hangs up', async () => {
     const { url, stop } = await startApi({ OUTBOUND_HTTP_MAX_CALLS: '2' });
     const { gateway } = system;

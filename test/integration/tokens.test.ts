@@ -74,6 +74,14 @@ describe('named tokens', () => {
     expect(JSON.stringify(await call('webshop', '/v1/requests?wait=30s', named('of-the-shop'))))
       .to.include(sn)
       .and.not.include('of-the-app');
+    expect(await textOf('desk', '/v1/events?from=start')).to.include('"holder":"of-the-app"');
+    const { events } = await call('reports', '/v1/events?from=start');
+    expect(events.map(({ source, requestId, state }) => `${source} ${requestId} ${state}`).sort()).to.eql([
+      'shop of-the-app unknown',
+      'shop of-the-shop matching',
+      'shop of-the-shop rejected',
+    ]);
+    expect(JSON.stringify(events)).not.to.include('"holder":"of-the-app"');
     expect(await textOf('desk', '/v1/requests/of-the-app')).to.include('webshop');
     expect(await textOf('app', '/v1/requests/of-the-app')).not.to.include('shop');
   });

@@ -1,8 +1,8 @@
 import { readPackageFile } from '../../src/package-files.js';
 
-/** The js and sh blocks of a page. A text block right after one is its output, in which "…" stands for anything. */
+/** The js, sh and python blocks of a page. A text block right after one is its output, in which "…" stands for anything. */
 export function examplesOf(path: string) {
-  const blocks = readPackageFile(path).matchAll(/^```(js|sh)\n([^]*?)^```\n(?:\n```text\n([^]*?)\n```)?/gm);
+  const blocks = readPackageFile(path).matchAll(/^```(js|sh|python)\n([^]*?)^```\n(?:\n```text\n([^]*?)\n```)?/gm);
   return Array.from(blocks, ([, language, code, output]) => ({ language, code, output: output && patternOf(output) }));
 }
 

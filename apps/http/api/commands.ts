@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { viewOf } from '../../../processors/requests/index.js';
+import type { Watcher } from '../../../src/client/watcher.js';
 import type { Deployment } from '../../../src/deployment.js';
 import { invalid } from '../../../src/input/bad-input.js';
 import { COMMAND_NAMES, parseCommand, toCommandRecord, type Command } from '../../../src/input/command.js';
@@ -12,10 +13,14 @@ import { Outcomes } from './outcomes.js';
 import { readWaitAndGoal, sendOr503, type Waiter } from './waiting.js';
 
 /** A route for each command of the table. */
-export function addCommandRoutes(app: FastifyInstance, deployment: Deployment, waitFor: Waiter): void {
+export function addCommandRoutes(
+  app: FastifyInstance,
+  deployment: Deployment,
+  waitFor: Waiter,
+  watcher: Watcher,
+): void {
   const { config, gateway } = deployment;
-  const outcomes = new Outcomes(deployment);
-  app.addHook('onClose', () => outcomes.close());
+  const outcomes = new Outcomes(deployment, watcher);
 
   async function submit(call: FastifyRequest, reply: FastifyReply, command: Command) {
     const { requestId, commandId } = command;

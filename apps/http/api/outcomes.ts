@@ -3,7 +3,7 @@ import { isRestingState, loadRequests, outcomeOf, type Request } from '../../../
 import { batched } from '../../../src/batching.js';
 import { isAboutState } from '../../../src/client/events.js';
 import type { OutboundEvent } from '../../../src/client/types.js';
-import { Watcher, type Watch } from '../../../src/client/watcher.js';
+import type { Watch, Watcher } from '../../../src/client/watcher.js';
 import { progressTo, type Goal } from '../../../src/contract/goals.js';
 import type { Deployment } from '../../../src/deployment.js';
 import { outageDelay, sleep, systemClock } from '../../../src/engine/clock.js';
@@ -37,11 +37,12 @@ export type Following = Watch<Cues>;
 
 /** One reader of outbound.events, and one read of MongoDB for all whose events came together. */
 export class Outcomes {
-  private readonly watcher: Watcher;
   private readonly load: (requestId: string) => Promise<Map<string, Request>>;
 
-  constructor({ gateway, db }: Deployment) {
-    this.watcher = new Watcher(gateway);
+  constructor(
+    { db }: Deployment,
+    private readonly watcher: Watcher,
+  ) {
     this.load = batched((requestIds) => loadRequests(db, requestIds));
   }
 
@@ -79,10 +80,5 @@ export class Outcomes {
 
   forget(following: Following): void {
     this.watcher.forget(following);
-  }
-
-  /** It does not wait for a reader that is still opening, which takes long while Kafka is away. */
-  close(): void {
-    void this.watcher.close();
   }
 }

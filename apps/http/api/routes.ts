@@ -1,18 +1,24 @@
 import type { FastifyInstance } from 'fastify';
 import { parse } from 'yaml';
+import { Watcher } from '../../../src/client/watcher.js';
 import type { Deployment } from '../../../src/deployment.js';
 import { readPackageFile } from '../../../src/package-files.js';
 import { listRequests } from '../../operations/queries/list.js';
 import { withSource } from './callers.js';
 import { addCommandRoutes } from './commands.js';
+import { addEventsRoute } from './events.js';
 import { addLookUpRoutes } from './look-ups.js';
 import { addStockRoutes } from './stock.js';
 import { createWaiter } from './waiting.js';
 
-/** The API that docs/openapi.yaml describes. It writes to Kafka only, and reads MongoDB. */
+/** The API that docs/openapi.yaml describes. It writes to Kafka only. */
 export function addApi(app: FastifyInstance, deployment: Deployment): void {
   const waitFor = createWaiter(app);
-  addCommandRoutes(app, deployment, waitFor);
+  const watcher = new Watcher(deployment.gateway);
+  // It does not wait for a reader that is still opening, which takes long while Kafka is away.
+  app.addHook('onClose', () => void watcher.close());
+  addCommandRoutes(app, deployment, waitFor, watcher);
+  addEventsRoute(app, deployment, waitFor, watcher);
   addStockRoutes(app, deployment, waitFor);
   addLookUpRoutes(app, deployment.db);
   app.get<{ Querystring: Record<string, unknown> }>('/v1/requests', ({ caller, query }) =>

@@ -27,7 +27,7 @@ export function readWaitAndGoal({ query }: FastifyRequest): { wait: number; unti
   return { wait: durationOf(wait ?? WAIT_FOR_A_GOAL), until: readGoal(until, 'until') };
 }
 
-function durationOf(wait: unknown): number {
+export function durationOf(wait: unknown): number {
   const milliseconds = typeof wait === 'string' ? parseDuration(/^\d+$/.test(wait) ? `${wait}s` : wait) : null;
   if (milliseconds === null || milliseconds > LONGEST_WAIT_MS) {
     throw invalid('wait', 'must be a duration such as 500ms or 10s, up to 60s');
@@ -61,6 +61,11 @@ export function createWaiter(app: FastifyInstance): Waiter {
     for (const end of waits) end();
     done();
   });
+  // A connection that is kept alive would hold the stop up.
+  app.addHook('onSend', (_call, reply, _payload, done) => {
+    if (isStopping) reply.header('connection', 'close');
+    done();
+  });
   return async (reply, milliseconds, outcome) => {
     const ended = new AbortController();
     const end = () => ended.abort();
@@ -71,8 +76,7 @@ export function createWaiter(app: FastifyInstance): Waiter {
       return await within(milliseconds, outcome, ended.signal);
     } catch (err) {
       // The records are in Kafka, so "accepted" is true whatever ended the wait.
-      if (ended.signal.aborted) reply.header('connection', 'close');
-      else if (!(err instanceof TimedOut)) reply.log.warn({ err }, 'could not wait for an outcome');
+      if (!ended.signal.aborted && !(err instanceof TimedOut)) reply.log.warn({ err }, 'could not wait for an outcome');
       return null;
     } finally {
       waits.delete(end);

@@ -1,0 +1,99 @@
+import type { FastifyInstance, FastifyRequest } from 'fastify';
+import { z } from 'zod';
+import type { OutboundEvent } from '../../../src/client/types.js';
+import { ANY_REQUEST, type Watcher } from '../../../src/client/watcher.js';
+import { within } from '../../../src/deadline.js';
+import type { Deployment } from '../../../src/deployment.js';
+import type { Position } from '../../../src/engine/ports.js';
+import { excerpt, invalid, unlessBad } from '../../../src/input/bad-input.js';
+import { read, record } from '../../../src/input/fields.js';
+import { cursorOf, LARGEST_PAGE, pageSize, parseMoment, toCursor } from '../../../src/input/parameters.js';
+import { RecordsLost } from '../../../src/kafka/reader.js';
+import { EventPages } from '../../operations/queries/event-pages.js';
+import { Problem } from '../problem.js';
+import { eventSeenBy } from './callers.js';
+import { durationOf, type Waiter } from './waiting.js';
+
+const READ_TIMEOUT_MS = 10_000;
+/** After so long among other sources' events, a caller gets the cursor that has been reached. */
+const SKIPPING_MS = 5_000;
+const LOST =
+  'Events after this cursor are gone: they are older than Kafka keeps them, or the topic was recreated. ' +
+  'Start again from "start", a time or "now".';
+
+const CURSOR = cursorOf(z.array(z.tuple([z.int().min(0), z.int().nullable()])).min(1)).transform((pairs) =>
+  pairs.map(([offset, stamp]): Position => ({ offset, stamp })),
+);
+const PARAMETERS = record({
+  from: z.string().default('now'),
+  cursor: CURSOR.optional(),
+  wait: z.unknown().optional(),
+  limit: pageSize(LARGEST_PAGE),
+});
+
+/** Those who wait share the watcher's reader, and read for themselves only when it has seen an event for them. */
+export function addEventsRoute(app: FastifyInstance, { gateway }: Deployment, waitFor: Waiter, watcher: Watcher): void {
+  const pages = new EventPages(gateway);
+
+  /** Moves the positions on. Null when there was nothing to read. */
+  async function advance(call: FastifyRequest, positions: Position[], limit: number) {
+    const entries = await askKafka(call, (signal) => pages.after(positions, signal));
+    const events: OutboundEvent[] = [];
+    for (const { next, event } of entries) {
+      while (positions.length < next.partition) positions.push({ offset: 0, stamp: null });
+      positions[next.partition] = next;
+      const seen = event && eventSeenBy(call.caller, event);
+      if (seen && events.push(seen) === limit) break;
+    }
+    return entries.length > 0 ? events : null;
+  }
+
+  app.get('/v1/events', async (call, reply) => {
+    const { from, cursor, wait = '0', limit } = read(PARAMETERS, call.query, 'the query');
+    const [start, patience, calledAt] = [cursor ?? readStart(from), durationOf(wait), Date.now()];
+    const positions = Array.isArray(start) ? start : await askKafka(call, (signal) => pages.positionsAt(start, signal));
+    const answer = (events: OutboundEvent[] = []) => ({
+      events,
+      cursor: toCursor(positions.map(({ offset, stamp }) => [offset, stamp])),
+    });
+
+    let hasNews = false;
+    const listener = { add: (event: OutboundEvent) => void (hasNews ||= eventSeenBy(call.caller, event) !== null) };
+    const watch = patience > 0 ? await askKafka(call, () => watcher.watch(ANY_REQUEST, listener)) : null;
+    async function untilNews(signal: AbortSignal) {
+      while (watch && !hasNews && !watch.failure && !signal.aborted) await watch.bell.wait();
+      return hasNews;
+    }
+    try {
+      for (let busySince = calledAt; ;) {
+        hasNews = false;
+        const events = await advance(call, positions, limit);
+        if (events?.length) return answer(events);
+        if (events && Date.now() - busySince < SKIPPING_MS) continue;
+        const left = calledAt + patience - Date.now();
+        if (events || left <= 0 || !(await waitFor(reply, left, untilNews))) return answer();
+        busySince = Date.now();
+      }
+    } finally {
+      if (watch) watcher.forget(watch);
+    }
+  });
+}
+
+function readStart(from: string): 'start' | 'end' | number | Position[] {
+  if (from === 'start' || from === 'now') return from === 'now' ? 'end' : from;
+  const time = parseMoment(from);
+  const start = Number.isNaN(time) ? unlessBad(() => read(CURSOR, from, 'from')) : time;
+  if (start !== null) return start;
+  throw invalid('from', `must be start, now, a time such as 2024-03-31T09:30Z or a cursor, not ${excerpt(from)}`);
+}
+
+async function askKafka<Result>(call: FastifyRequest, work: (signal: AbortSignal) => Promise<Result>): Promise<Result> {
+  try {
+    return await within(READ_TIMEOUT_MS, work);
+  } catch (err) {
+    if (err instanceof RecordsLost) throw new Problem(410, 'events-lost', LOST);
+    call.log.warn({ err }, 'could not read events');
+    throw new Problem(503, 'unavailable', 'The events cannot be read from Kafka now. Send the same call again.');
+  }
+}
