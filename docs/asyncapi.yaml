@@ -21,7 +21,7 @@ servers:
 channels:
   commands:
     address: outbound.commands
-    description: Reserve, confirm, cancel, reoutbound, amend, pause and resume. The last three need a `commandId`.
+    description: Reserve, confirm, cancel, reoutbound, amend, pause, resume and erase. Amend, pause and resume need a `commandId`.
     bindings:
       kafka: { partitions: 4, topicConfiguration: { retention.ms: 1209600000 } }
     messages:

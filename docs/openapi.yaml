@@ -148,6 +148,16 @@ paths:
         content: { application/json: { schema: { $ref: '#/components/schemas/Resume' } } }
       responses: *commandResponses
 
+  /v1/requests/{requestId}/erase:
+    post:
+      operationId: erase
+      summary: Remove the recipient, address, phone and shipping note of a finished request
+      parameters: *changeParameters
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: '#/components/schemas/Erase' } } }
+      responses: *commandResponses
+
   /v1/events:
     get:
       operationId: followEvents
@@ -499,6 +509,15 @@ components:
         source: *source
         attempt: *optionalAttempt
         ifVersion: { type: [integer, 'null'], minimum: 1, description: Refuses it unless the request has this version. }
+
+    Erase:
+      type: object
+      description: With `attempt`, it is refused once the request is at another.
+      properties:
+        commandId: *commandId
+        actor: *actor
+        source: *source
+        attempt: *optionalAttempt
 
     Pause:
       allOf:

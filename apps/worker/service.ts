@@ -16,6 +16,7 @@ import { hasPlatform, hasWebhooks, loadPlatform } from '../../src/platform/load.
 import type { StepReport } from '../../src/engine/surroundings.js';
 import { listen } from './listen.js';
 import { reportPlatformHealth } from './platform-report.js';
+import { enforceRetention } from './retention.js';
 import type { Role } from './roles.js';
 import { logStep } from './step-log.js';
 import { startWorker, type Worker } from './worker.js';
@@ -127,6 +128,7 @@ export async function startService<Simulator extends StandIn>(
       onHalt: (processor, error) => logger.error({ processor }, `Stopped: ${messageOf(error)}`),
     });
     stops.push(() => worker.stop());
+    stops.push(enforceRetention(deployment, () => health().requests?.partitions.includes(0) ?? false, logger));
     stops.push(() => server.close());
     const url = await listen(server, config.http, USUAL_HTTP_PORT, 'OUTBOUND_HTTP');
 

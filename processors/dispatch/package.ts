@@ -17,6 +17,8 @@ export interface Package extends Timed {
   businessType: string;
   address: Address;
   shipping?: Shipping | null;
+  /** One of its requests was erased. It keeps the address until it is closed, since a create may be repeated. */
+  isErased?: boolean;
   parts: PackagePart[];
   orderId: string | null;
   /** All that has left, each SN once. */

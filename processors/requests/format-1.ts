@@ -3,6 +3,7 @@ import type { Db } from 'mongodb';
 import { PURCHASE } from '../../src/business-types.js';
 import { inBatches, sumOf } from '../../src/collections.js';
 import { digestOf } from '../../src/digest.js';
+import { tagsOf, type StoredDeadLetter } from '../../src/engine/dead-letters.js';
 import type { Migration } from '../../src/mongo/storage.js';
 import { requests } from './queries.js';
 import { EMPTY_PART, unknownRequest, type Part, type Request, type RequestState } from './request.js';
@@ -74,6 +75,28 @@ export const storePackingKeys: Migration = {
         return { replaceOne: { filter: { _id: stored._id }, replacement: { ...request, parts } } };
       });
       await requests(db).bulkWrite(updates);
+      yield batch.length;
+    }
+  },
+};
+
+/** Each may have megabytes. */
+const LETTERS_PER_READ = 10;
+const UNTAGGED = { processor: 'requests', tags: { $exists: false } };
+const deadLetters = (db: Db) => db.collection<StoredDeadLetter>('deadLetters');
+
+export const tagDeadLetters: Migration = {
+  format: 2,
+  description: 'tag the dead letters of commands, so that an erasure finds them',
+  count: (db) => deadLetters(db).countDocuments(UNTAGGED),
+  async *run(db: Db) {
+    const found = deadLetters(db).find(UNTAGGED, { hint: '_id_', batchSize: LETTERS_PER_READ });
+    for await (const batch of inBatches(found, LETTERS_PER_READ)) {
+      await deadLetters(db).bulkWrite(
+        batch.map((letter) => ({
+          updateOne: { filter: { _id: letter._id }, update: { $set: { tags: tagsOf(letter) } } },
+        })),
+      );
       yield batch.length;
     }
   },

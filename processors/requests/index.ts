@@ -1,6 +1,6 @@
 // Requests sends lines to matching, splits the copies into parts that fit a package, and runs the cancellation saga.
 import { BY_STATE, repartitionById, TIMERS, type Storage } from '../../src/mongo/storage.js';
-import { storePackingKeys } from './format-1.js';
+import { storePackingKeys, tagDeadLetters } from './format-1.js';
 import { listIndexes } from './listing.js';
 import { BY_PAUSE } from './stuck.js';
 import { tallyFormat1 } from './tallies.js';
@@ -11,8 +11,9 @@ export { deskViewOf } from './desk-view.js';
 export { requestsProcessor } from './processor.js';
 export { findMatching, findRequest, lastChange, latestRequests } from './queries.js';
 export { loadRequests, raiseVersions, stillAwaited, stillMoving } from './queries.js';
-export { hasShipped, isAtRest, NO_ADDRESS, wasUndone, type Part, type Request, type RequestState } from './request.js';
+export { hasShipped, isAtRest, wasUndone, type Part, type Request, type RequestState } from './request.js';
 export { hasEnded, isRestingState, REQUEST_STATES } from './request.js';
+export { erasuresDue } from './retention.js';
 export { copiesByIsbn } from './rules/copies.js';
 export type { RequestMessage } from './rules/decide.js';
 export { RESTORED, type LostOrder, type Told } from './rules/restoring.js';
@@ -21,8 +22,8 @@ export { countRequests } from './tallies.js';
 export { viewOf, type RequestSummary, type RequestView } from './view.js';
 
 export const requestsStorage: Storage = {
-  collections: { requests: [TIMERS, BY_STATE, BY_PAUSE], requestTallies: [] },
+  collections: { requests: [TIMERS, BY_STATE, BY_PAUSE], requestTallies: [], retention: [] },
   indexesFor: ({ searchKey }) => ({ requests: listIndexes(searchKey) }),
-  migrations: [storePackingKeys, tallyFormat1],
+  migrations: [storePackingKeys, tallyFormat1, tagDeadLetters],
   repartition: repartitionById('requests'),
 };

@@ -1,5 +1,6 @@
 // The stored state of a request.
 import { PURCHASE, type BusinessType } from '../../src/business-types.js';
+import { NO_ADDRESS } from '../../src/contract/address.js';
 import type {
   Address,
   Amend,
@@ -123,7 +124,7 @@ export interface Change {
 export interface Notice {
   version: number;
   at: number;
-  type: RequestState | `${'cancel' | 'amend' | 'pause'}-failed` | 'command-deferred' | 'command-refused';
+  type: RequestState | `${'cancel' | 'amend' | 'pause'}-failed` | 'command-deferred' | 'command-refused' | 'erased';
   state: RequestState;
   attempt: number;
   source: string | null;
@@ -157,8 +158,10 @@ export interface Answer {
   source: string | null;
   digest: string;
   outcome: 'accepted' | 'deferred' | 'refused';
-  /** Null for an accepted command, which is answered by the request's state. */
+  /** Null for a command that is answered by the request's state. */
   notice: Notice | null;
+  /** A refused command is not tried again, even when it has no id. */
+  isFinal?: boolean;
 }
 
 /** A command that came before its time. */
@@ -202,7 +205,10 @@ export interface Request extends Timed {
   deadline: number | null;
   parts: Part[];
   ending: Ending | null;
+  erasedAt: number | null;
 
+  /** Of every attempt, since each package has a copy of the address. */
+  packageIds: string[];
   intents: Intent[];
   answers: Answer[];
   /** The event that announced the present state. */
@@ -246,6 +252,7 @@ export function freshAttempt(attempt: number, { lines, terms }: Pick<Request, 'l
     deadline: null,
     parts: [],
     ending: null,
+    erasedAt: null,
   } satisfies Partial<Request>;
 }
 
@@ -263,18 +270,6 @@ const NO_TERMS: Terms = {
   metadata: [],
 };
 
-export const NO_ADDRESS: Address = {
-  recipient: '',
-  line1: '',
-  line2: null,
-  district: null,
-  city: null,
-  region: null,
-  postalCode: null,
-  country: null,
-  phone: null,
-};
-
 export function unknownRequest(requestId: string, partition: number, now: number): Request {
   return {
     _id: requestId,
@@ -288,6 +283,7 @@ export function unknownRequest(requestId: string, partition: number, now: number
     shipping: null,
     express: false,
     ...freshAttempt(0, { lines: [], terms: NO_TERMS }, now),
+    packageIds: [],
     intents: [],
     answers: [],
     announcement: null,

@@ -34,6 +34,7 @@ export function summaryOf(request: Request) {
     split: terms.split,
     express: request.express,
     paused: pausedView(request.paused),
+    erasedAt: isoOrNull(request.erasedAt),
     metadata: Object.fromEntries(terms.metadata.map(({ key, value }) => [key, value])),
     shipping: request.shipping && { carrier: request.shipping.carrier, service: request.shipping.service },
     packages: packagesOf(request),
@@ -42,14 +43,14 @@ export function summaryOf(request: Request) {
 
 /** A request as `outbound show` and the HTTP API give it. It is public: fields may be added, never changed. */
 export function viewOf(request: Request) {
-  const { attempt, parts } = request;
+  const { parts } = request;
   return {
     ...summaryOf(request),
     lines: visibleLines(request),
     missingSns: parts.flatMap((part) => part.missing),
     waitingCommands: [...(request.change ? [request.change] : []), ...request.intents].map(({ command }) => ({
       command: command.kind.toLowerCase(),
-      attempt: attemptMeant(command, Math.max(attempt, 1)),
+      attempt: attemptMeant(command, request),
       commandId: command.commandId,
     })),
     timeline: request.timeline.map((notice) => ({

@@ -9,6 +9,7 @@ export type {
   CommandInput,
   ConfirmInput,
   ConnectOptions,
+  EraseInput,
   LineInput,
   OutboundEvent,
   PauseInput,

@@ -10,7 +10,7 @@ const REFUSALS = new Set(['command-refused', 'cancel-failed', 'amend-failed', 'p
 /** The events that came after a command was sent. Some may be old ones that are delivered again. */
 export class Evidence {
   private readonly events = new Map<number, OutboundEvent>();
-  /** The earliest state event that names the command, which only an accepted one gets. */
+  /** The earliest state event or erasure that names the command, which only an accepted one gets. */
   private acceptance: OutboundEvent | null = null;
 
   constructor(private readonly command: Command) {}
@@ -20,7 +20,8 @@ export class Evidence {
     if (event.source !== source) return;
     const rank = rankOf(event);
     if (!this.events.has(rank)) this.events.set(rank, event);
-    const isAcceptance = isAboutState(event) && (event.inReplyTo === commandId || this.isNamedBy(event));
+    const isAcceptance =
+      (isAboutState(event) || event.type === 'erased') && (event.inReplyTo === commandId || this.isNamedBy(event));
     if (isAcceptance && !(this.acceptance && rankOf(this.acceptance) <= rank)) this.acceptance = event;
   }
 

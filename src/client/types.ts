@@ -41,6 +41,7 @@ export type ReoutboundInput = CommandInput<'reoutbound'>;
 export type AmendInput = CommandInput<'amend'>;
 export type PauseInput = CommandInput<'pause'>;
 export type ResumeInput = CommandInput<'resume'>;
+export type EraseInput = CommandInput<'erase'>;
 export type AddressInput = ReserveInput['address'];
 export type LineInput = ReserveInput['lines'][number];
 export type ShippingInput = NonNullable<ReserveInput['shipping']>;

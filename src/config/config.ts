@@ -93,6 +93,7 @@ function configFrom(settings: Settings) {
     shopEans: settings.SHOP_EANS,
     searchKey: settings.SEARCH_KEY ?? null,
     longPauseMs: settings.LONG_PAUSE,
+    eraseAfterMs: settings.ERASE_AFTER ?? null,
     purgeAfterMs: settings.PURGE_AFTER,
     levelSweepMs: settings.LEVEL_SWEEP,
   };

@@ -5,7 +5,6 @@ import { LIMITS } from '../contract/limits.js';
 import { id } from '../input/fields.js';
 
 const UNITS: Record<string, number> = { ms: 1, s: 1_000, m: 60_000, h: 3_600_000, d: 86_400_000 };
-const LONGEST_MS = 366 * 86_400_000;
 
 /** Null unless the text is a whole number and a unit. */
 export function parseDuration(text: string): number | null {
@@ -14,11 +13,16 @@ export function parseDuration(text: string): number | null {
 }
 
 const DURATION = 'must be a duration such as 500ms, 30s, 6m, 2h or 14d';
-const duration = (least = 1) =>
+const duration = (least = 1, mostDays = 366) =>
   z
     .string(DURATION)
     .transform(parseDuration)
-    .pipe(z.number(DURATION).min(least, `must be at least ${least}ms`).max(LONGEST_MS, 'must be at most 366d'));
+    .pipe(
+      z
+        .number(DURATION)
+        .min(least, `must be at least ${least}ms`)
+        .max(mostDays * 86_400_000, `must be at most ${mostDays}d`),
+    );
 const count = (least: number, most: number) => {
   const message = `must be a whole number from ${least} to ${most}`;
   return z.coerce.number(message).int(message).min(least, message).max(most, message);
@@ -154,6 +158,7 @@ export const SETTINGS = z.object({
     .regex(/^[^\p{Cc}=]{1,128}$/u, 'must be a metadata key without "="')
     .optional(),
   LONG_PAUSE: duration().default(86_400_000),
+  ERASE_AFTER: duration(1_000, 7_320).optional(),
   PURGE_AFTER: duration().default(6 * 60_000),
   LEVEL_SWEEP: duration().default(10 * 60_000),
 });

@@ -31,14 +31,14 @@ export interface Shipping {
 
 /** A command about one request. The record key is the request id. */
 export interface CommandRecord {
-  /** reserve, confirm, cancel, reoutbound, amend, pause or resume. */
+  /** reserve, confirm, cancel, reoutbound, amend, pause, resume or erase. */
   command: string;
   requestId: string;
   /** Makes a repeat get the first answer, also when that was a refusal. Required for amend, pause and resume. */
   commandId: null | string;
   /** The originating service. All commands of a request must give the same one. */
   source: null | string;
-  /** The attempt that is meant; for reoutbound, the one it replaces. Not for reserve. Optional for amend, pause and resume. */
+  /** The attempt that is meant; for reoutbound, the one it replaces. Not for reserve. Optional for amend, pause, resume and erase. */
   attempt: null | number;
   /** Required for reserve. */
   businessType: null | string;
@@ -158,7 +158,7 @@ export interface OutboundEvent {
   requestId: string;
   /** Rises with each event of the request. */
   version: number;
-  /** The state that was entered or is announced again, or cancel-failed, amend-failed, pause-failed, command-deferred or command-refused. */
+  /** The state that was entered or is announced again, or cancel-failed, amend-failed, pause-failed, command-deferred, command-refused or erased. */
   type: string;
   /** The state of the request after the event. */
   state: string;
@@ -166,7 +166,7 @@ export interface OutboundEvent {
   at: number;
   source: null | string;
   businessType: null | string;
-  /** The command that was deferred, was refused or failed, or the amend, pause or resume that took effect. */
+  /** The command that was deferred, was refused or failed, or the amend, pause, resume or erase that took effect. */
   command: null | string;
   commandId: null | string;
   /** A fixed code for programs. */
@@ -351,13 +351,19 @@ export interface Flagged {
   sns: string[];
 }
 
+/** Remove the address once the package is closed. */
+export interface ErasePackage {
+  kind: 'ErasePackage';
+  packageId: string;
+}
+
 /** The inbox of the dispatch processor. */
 export interface DispatchEnvelope {
   /** A processor and its partition. */
   sender: string;
   /** Counts the messages from that sender to this partition. */
   number: number;
-  body: Sealed | CancelOrder | Callback | Flagged;
+  body: Sealed | CancelOrder | Callback | Flagged | ErasePackage;
 }
 
 export type Condition = 'good' | 'defective';
@@ -755,7 +761,18 @@ export interface Exchanged {
   kind: 'Exchanged';
   requestId: string;
   attempt: number;
+  /** The one that has shipped, if it is this attempt's. */
+  part: null | number;
   swaps: Swap[];
+}
+
+export interface Erase {
+  kind: 'Erase';
+  requestId: string;
+  commandId: null | string;
+  source: null | string;
+  attempt: null | number;
+  actor: null | string;
 }
 
 /** The inbox of the requests processor. */
@@ -782,5 +799,6 @@ export interface RequestsEnvelope {
     | Amend
     | Pause
     | Resume
-    | Exchanged;
+    | Exchanged
+    | Erase;
 }

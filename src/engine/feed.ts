@@ -6,6 +6,7 @@ import type { DeadLetter } from '../contract/types.js';
 import { digestOf } from '../digest.js';
 import { BadInput } from '../input/bad-input.js';
 import { RecordDecoder } from '../input/record.js';
+import { digestOfValue } from './dead-letters.js';
 import type { Entry, Intake, Source } from './intake.js';
 import type { Clock, IncomingRecord, Layout } from './ports.js';
 import type { Admission, Keyed, Processor } from './processor.js';
@@ -57,7 +58,7 @@ export class Feed<Message> {
     } catch (error) {
       if (!(error instanceof BadInput)) throw error;
       entry.deadLetter = this.deadLetter(source, partition, record, error);
-      const notice = value !== undefined && this.admission.salvage?.(value, error, digestOf(record.value ?? []));
+      const notice = value !== undefined && this.admission.salvage?.(value, error, digestOfValue(record.value));
       if (notice) this.route(entry, notice);
     }
     entry.weight += Math.floor((record.value?.length ?? 0) / BYTES_PER_WEIGHT);

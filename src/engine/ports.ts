@@ -126,7 +126,9 @@ export interface Timed extends Stored {
 export type Write =
   /** `ensure` inserts unless the id is there. */
   | { kind: 'insert' | 'replace' | 'ensure'; collection: string; document: Stored }
-  | { kind: 'delete'; collection: string; id: string };
+  | { kind: 'delete'; collection: string; id: string }
+  /** Sets fields in each document that has one of these among its `tags`, after all other writes. */
+  | { kind: 'update'; collection: string; tags: string[]; fields: object };
 
 export interface Transaction {
   /** As they will be stored: each is refused unless the stored version is one lower. */

@@ -2,19 +2,12 @@ import { required } from '../collections.js';
 import type { Codec } from '../contract/codec.js';
 import { partitionOf } from '../contract/partitioner.js';
 import { isInbox, type ProcessorName, type TopicValues } from '../contract/topics.js';
-import type { DeadLetter } from '../contract/types.js';
 import { senderName } from './checkpoint.js';
+import { storingDeadLetter } from './dead-letters.js';
 import type { Entry } from './intake.js';
 import { toOutboxEntries } from './outbox.js';
-import type { Checkpoint, Layout, OutgoingRecord, Stored, Timed, Transaction, Write } from './ports.js';
+import type { Checkpoint, Layout, OutgoingRecord, Timed, Transaction, Write } from './ports.js';
 import type { Delivery, Due, Outgoing, Step } from './processor.js';
-
-export interface StoredDeadLetter extends Stored, Omit<DeadLetter, 'id'> {
-  /** When an operator replayed or dismissed it. */
-  resolvedAt: number | null;
-  /** Which of the two it was. A letter that format 1 resolved does not say. */
-  resolvedAs?: 'replayed' | 'dismissed';
-}
 
 /** A message between processors, with the number that lets its receiver drop repeats. */
 export interface Envelope {
@@ -57,10 +50,8 @@ export class StepDraft<Message> implements Step {
     if (forward)
       this.send(partition, { to: checkpoint.processor, key: forward.key, value: forward.message } as Outgoing);
     if (deadLetter) {
-      const { id, ...fields } = deadLetter;
-      const document: StoredDeadLetter = { _id: id, ...fields, resolvedAt: null };
-      this.deadLetters.push({ kind: 'ensure', collection: 'deadLetters', document });
-      this.send(partition, { to: 'deadLetters', key: id, value: deadLetter });
+      this.deadLetters.push(storingDeadLetter(deadLetter));
+      this.send(partition, { to: 'deadLetters', key: deadLetter.id, value: deadLetter });
     }
   }
 

@@ -21,7 +21,7 @@ export class Timers {
 
   noteCommitted(writes: Write[]): void {
     for (const write of writes) {
-      if (write.kind === 'delete' || write.collection !== this.collection) continue;
+      if (!('document' in write) || write.collection !== this.collection) continue;
       this.nextDueAt = Math.min(this.nextDueAt, (write.document as Timed).dueAt ?? Infinity);
     }
   }

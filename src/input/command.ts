@@ -30,6 +30,10 @@ const COMMON = {
   actor: optional(id),
 };
 const attempt = count(LIMITS.attempts);
+/** Seconds would pass for a time in 1970, and end the hold at once. */
+const holdUntil = optional(
+  time.refine((at) => at >= Date.UTC(2000, 0), 'is before 2000: a number counts milliseconds'),
+);
 
 const CHANGE = {
   ...COMMON,
@@ -72,7 +76,7 @@ export const COMMANDS = {
       /** False keeps the request to one of its warehouses. */
       split: optional(z.boolean(), true),
       /** Until when the copies wait for a confirm. */
-      holdUntil: optional(time),
+      holdUntil,
       /** Seals its package without waiting for the packing window. */
       express: optional(z.boolean(), false),
       /** For a return: take only copies from this supplier. */
@@ -127,7 +131,7 @@ export const COMMANDS = {
       shipping: optional(shipping),
       /** The whole new list. */
       lines: optional(lines),
-      holdUntil: optional(time),
+      holdUntil,
       express: optional(z.boolean()),
     },
     check({ address, shipping, lines, holdUntil, express }) {
@@ -150,6 +154,12 @@ export const COMMANDS = {
     flags: { reason: ['text', 'shown while it is paused'], ...IF_VERSION },
   },
   resume: { summary: 'let a paused request go on', goal: 'applied', fields: CHANGE, flags: IF_VERSION },
+  erase: {
+    summary: 'remove the recipient, address, phone and shipping note of finished requests, for good',
+    goal: 'applied',
+    fields: { ...COMMON, attempt: optional(attempt) },
+    flags: {},
+  },
 } as const satisfies Record<string, Declaration>;
 
 export type CommandName = keyof typeof COMMANDS;

@@ -71,15 +71,19 @@ async function discard(session: ClientSession): Promise<void> {
 }
 
 async function commit({ client, db }: Mongo, session: ClientSession, transaction: Transaction): Promise<void> {
-  const { checkpoints, writes, outbox } = transaction;
+  const { checkpoints, outbox } = transaction;
+  const writes = transaction.writes.filter(({ kind }) => kind !== 'update');
+  // They match any number of documents, so they go apart from the writes whose count shows the fence.
+  const uncounted = transaction.writes.filter(({ kind }) => kind === 'update');
   const within = (collection: string) => `${db.databaseName}.${collection}`;
+  const toModel = (write: Write) => modelFor(within(write.collection), write);
   const models: AnyClientBulkWriteModel<Stored>[] = [
     ...checkpoints.map((checkpoint) => {
       const filter = { _id: checkpoint._id, version: checkpoint.version - 1, epoch: checkpoint.epoch };
       const replacement: StoredCheckpoint = { ...checkpoint, session: session.id };
       return { name: 'replaceOne', namespace: within('checkpoints'), filter, replacement } as const;
     }),
-    ...writes.map((write) => modelFor(within(write.collection), write)),
+    ...writes.map(toModel),
     ...outbox.map((document) => ({ name: 'insertOne', namespace: within('outbox'), document }) as const),
   ];
   const updates = checkpoints.length + writes.filter(({ kind }) => kind === 'replace' || kind === 'ensure').length;
@@ -89,6 +93,7 @@ async function commit({ client, db }: Mongo, session: ClientSession, transaction
     const { matchedCount, upsertedCount } = await client.bulkWrite<Record<string, Stored>>(models, { session });
     // A filter that matches nothing is no error to MongoDB.
     if (matchedCount + upsertedCount !== updates) throw new FenceLost('Another worker has taken over.');
+    if (uncounted.length > 0) await client.bulkWrite<Record<string, Stored>>(uncounted.map(toModel), { session });
   } catch (error) {
     await session.abortTransaction();
     throw explained(error);
@@ -112,6 +117,8 @@ function modelFor(namespace: string, write: Write): AnyClientBulkWriteModel<Stor
       };
     case 'delete':
       return { name: 'deleteOne', namespace, filter: { _id: write.id } };
+    case 'update':
+      return { name: 'updateMany', namespace, filter: { tags: { $in: write.tags } }, update: { $set: write.fields } };
   }
 }
 

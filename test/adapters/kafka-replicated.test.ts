@@ -8,10 +8,11 @@ import { range } from '../../src/collections.js';
 import { loadConfig } from '../../src/config/config.js';
 import { topicNames } from '../../src/contract/topics.js';
 import { configOfTopic, describeTopics } from '../../src/kafka/admin.js';
-import { copiesOf, newIsbn, reserve } from '../support/books.js';
-import { openSystem } from '../support/system.js';
 import { dropDatabase } from '../../src/mongo/abandoned.js';
 import { connectMongo } from '../../src/mongo/connect.js';
+import { useFiles } from '../files/support.js';
+import { copiesOf, newIsbn, reserve } from '../support/books.js';
+import { openSystem } from '../support/system.js';
 import { until } from '../support/until.js';
 
 describe('the choice of replication', () => {
@@ -36,6 +37,7 @@ describe('the choice of replication', () => {
 });
 
 describe('three brokers', () => {
+  const fileWith = useFiles();
   let stack, system, worker;
   const others = [];
   const books = range(4).map((partition) => newIsbn(partition));
@@ -79,6 +81,7 @@ describe('three brokers', () => {
 
   after(async () => {
     try {
+      await stack?.resume('kafka');
       for (const config of others) await withDatabase(config, dropDatabase);
       await system?.close();
     } finally {
@@ -123,7 +126,7 @@ describe('three brokers', () => {
 
     it('serve a running worker, and a client, a command and a worker that start just then', async () => {
       const starting = system.spawnWorker();
-      const imported = system.cli(['stock', 'import', '-'], `sn,isbn\nSN-late,${newIsbn()}\n`);
+      const imported = system.cli(['stock', 'import', fileWith(`sn,isbn\nSN-late,${newIsbn()}\n`)]);
       const outbound = await connect({ settings: system.env, timeoutMs: 60_000 });
       try {
         const request = await outbound.reserve(order('during'));

@@ -213,3 +213,12 @@ describe('dispatch', () => {
     ]);
   });
 });
+
+describe('a package of an erased request', () => {
+  it('keeps its address until it is closed', () => {
+    const story = new Parcel().when({ kind: 'ErasePackage', packageId: 'P' });
+    expect(story.parcel.address).to.deep.equal(ADDRESS);
+    story.when({ kind: 'CancelOrder', packageId: 'P', ...ref('b') });
+    expect(JSON.stringify(story.parcel)).not.to.include(ADDRESS.line1);
+  });
+});

@@ -13,7 +13,7 @@ describe('an idle owner', () => {
     await world.scheduler.runFor(2_000);
 
     const checkpoints = new Map([[0, database.raiseFence('packing:0')]]);
-    const step = new StepDraft(world.now, checkpoints, codec, world.partitions);
+    const step = new StepDraft(world.now, checkpoints, codec, { epoch: 1, partitions: world.partitions, token: 'SIM' });
     const level = { isbn: isbn(1), warehouse: 'main', condition: 'good', available: 1, backordered: 0 };
     step.send(0, { to: 'levels', key: 'left behind', value: { ...level, version: 1, at: world.now } });
     database.commit(step.finish([]).transaction);

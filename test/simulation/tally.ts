@@ -96,6 +96,8 @@ export const OUTCOMES = [
   ...['restocked', 'restored', 'marked-defective', 'written-off', 'moved', 'regraded'].map((name) => `copy ${name}`),
   ...['held', 'other-isbn', 'other-request', 'operation-id-reused'].map((reason) => `stock refused: ${reason}`),
   ...['unknown-order', 'foreign-sn', 'other-grade'].map((reason) => `flag: ${reason}`),
+  'erased',
+  ...['not-finished', 'address-erased'].map((reason) => `command-refused: ${reason}`),
   'backordered',
   'shipped',
   'command-deferred',

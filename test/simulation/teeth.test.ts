@@ -29,14 +29,14 @@ const SAFEGUARDS = [
     name: 'the attempt check',
     promise: 'promise 6',
     cuts: [
-      ['processors/requests/rules/judgement.ts', /if \(meant < attempt\) \{\n.*\n {2}\}/g],
+      ['processors/requests/rules/judgement.ts', /if \(meant < attempt\) \{\n[^]*?\n {2}\}/g],
       ['processors/requests/rules/decide.ts', /if \(message\.attempt !== request\.attempt\) return;/g],
     ],
   },
   {
     name: 'the exchange',
     promise: 'promise 9',
-    cuts: [['processors/matching/rules/exchanging.ts', /for \(const sn of left\.keys\(\)\) writeOff.*/g]],
+    cuts: [['processors/matching/rules/settling.ts', /left\.size > 0 \? exchange\(.*\) : /g]],
   },
   {
     name: 'the repeat filter',

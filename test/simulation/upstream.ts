@@ -31,7 +31,7 @@ export interface SentReserve {
 }
 
 export interface SentOrder {
-  command: 'confirm' | 'cancel' | 'reoutbound' | 'amend' | 'pause' | 'resume';
+  command: 'confirm' | 'cancel' | 'reoutbound' | 'amend' | 'pause' | 'resume' | 'erase';
   requestId: string;
   commandId: string | null;
   source: string;

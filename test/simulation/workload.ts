@@ -249,6 +249,7 @@ export class Workload {
       if (!reserve.autoConfirm && dice.chance(0.7)) order((at += gap()), 'confirm', attempt);
       const cancels = dice.chance(isFickle ? 0.25 : 0.5);
       if (cancels) order((at += gap()), 'cancel', attempt);
+      if (dice.chance(0.2)) order(at + dice.pick([50, 400, 3_000, 9_000]), 'erase', dice.pick([null, attempt]));
       if (!dice.chance(cancels ? 0.75 : 0.2)) break;
       const moved = dice.chance(0.3) ? { address: { recipient: 'Cy', line1: '2 Example Street' } } : {};
       order((at += gap()), 'reoutbound', attempt, moved);

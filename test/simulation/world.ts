@@ -15,6 +15,7 @@ const CHECKS = {
   8: 'promise 8, no locks',
   9: 'promise 9, what has left is not sold again',
   changes: 'the rules of amend and pause',
+  erasure: 'the rules of erasure',
   matching: 'the rules of matching',
   packing: 'the rules of packing',
   progress: 'all work ends',

@@ -1,6 +1,7 @@
 // The release writes to MongoDB and Kafka and is stopped in the middle of its work. The present version takes over.
 import { isDeepStrictEqual } from 'node:util';
 import { expect } from 'chai';
+import { requestsStorage } from '../../processors/requests/index.js';
 import { until } from '../support/until.js';
 import { expectSameFields, expectSameValues } from './compare.js';
 import { installRelease } from './release.js';
@@ -214,6 +215,12 @@ describe('an upgrade from the last release', () => {
       const before = await requests(TRAVELLING);
       const rewritten = async () =>
         (await requests(TRAVELLING)).filter((request, index) => !isDeepStrictEqual(request, before[index])).length;
+      // Setup builds these first, and a build would wait for the lock.
+      const indexes = [
+        ...requestsStorage.collections.requests,
+        ...requestsStorage.indexesFor({ searchKey: null }).requests,
+      ];
+      await site.db.collection('requests').createIndexes(indexes);
       await whileLocked(site, { _id: 'two-packages' }, async () => {
         const setup = site.present.start(['setup']);
         await until('setup has rewritten a request', rewritten);
@@ -232,6 +239,7 @@ describe('an upgrade from the last release', () => {
       const [report] = await site.present.json(['setup']);
       expect(report.migrations).to.not.be.empty;
       expect(report.drift).to.deep.equal([]);
+      expect(report.notes.join()).to.include('dead-letters has retention.ms=-1');
       expect(report).to.include.keys(Object.keys(old.setup));
       expect(await layout()).to.include({ format: 2 });
     });

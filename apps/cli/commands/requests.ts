@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Command } from 'commander';
-import { findRequest } from '../../../processors/requests/index.js';
+import { findRequest, type RequestView } from '../../../processors/requests/index.js';
 import { LIMITS } from '../../../src/contract/limits.js';
 import { ActionNeeded } from '../../../src/errors.js';
 import {
@@ -78,10 +78,13 @@ async function submitFile(file: string, options: SubmitOptions & { skipInvalid?:
   await withDeployment((deployment) => submit(deployment, commands, options));
 }
 
-/** One command of the table, for one request. */
+/** One command of the table. */
 function addCommand(program: Command, command: CommandName): void {
   const { summary, fields, flags } = COMMANDS[command];
-  const one = program.command(command).description(summary).argument('<request>');
+  const one = program
+    .command(command)
+    .description(summary)
+    .argument(command === 'erase' ? '<request...>' : '<request>');
   for (const option of Object.entries<Flag>(flags).flatMap(optionsFor)) one.addOption(option);
   if ('attempt' in fields)
     one.option(
@@ -96,25 +99,32 @@ function addCommand(program: Command, command: CommandName): void {
     .addOption(untilOption())
     .addOption(timeoutOption())
     .addOption(jsonOption())
-    .action((requestId: string, options: CommandOptions) =>
+    .action((requestIds: string | string[], options: CommandOptions) =>
       withDeployment(async (deployment) => {
-        const request = await findRequest(deployment.db, requestId);
-        if (!options.attempt && !request?.attempt)
-          throw noSuchRequest(requestId, ' To send the command ahead of its reserve, give --attempt and its --source.');
-        // An operator acts for whichever service owns the request.
-        const { commandId = randomUUID(), source = request?.source } = options;
-        const given = Object.fromEntries(Object.keys(flags).map((field) => [field, options[field]]));
-        if ('everyAttempt' in flags) given.everyAttempt ??= !options.attempt;
-        const needsAttempt =
-          given.everyAttempt === false || ('attempt' in fields && !fields.attempt.safeParse(null).success);
-        const attempt = options.attempt ?? (needsAttempt ? request?.attempt : undefined);
-        const parsed = parseCommand(
-          { command, requestId, commandId, source, ...(attempt && { attempt }), ...given },
-          deployment.config,
-        );
-        await submit(deployment, [parsed], { ...options, untilHandled: true });
+        const commands = [];
+        for (const requestId of new Set([requestIds].flat())) {
+          const request = await findRequest(deployment.db, requestId);
+          commands.push(parseCommand(fieldsFor(command, requestId, request, options), deployment.config));
+        }
+        await submit(deployment, commands, { ...options, untilHandled: true });
       }),
     );
+}
+
+function fieldsFor(command: CommandName, requestId: string, request: RequestView | null, options: CommandOptions) {
+  const { fields, flags } = COMMANDS[command];
+  // An id that only invalid commands have named has dead letters to erase.
+  if (command === 'erase' && !request) throw noSuchRequest(requestId, ' Nothing was sent.');
+  if (command !== 'erase' && !options.attempt && !request?.attempt)
+    throw noSuchRequest(requestId, ' To send the command ahead of its reserve, give --attempt and its --source.');
+  // An operator acts for whichever service owns the request.
+  const owner = request?.attempt ? request : request?.timeline.find(({ reason }) => reason === 'invalid-command');
+  const { commandId = randomUUID(), source = command === 'erase' ? owner?.source : request?.source } = options;
+  const given = Object.fromEntries(Object.keys(flags).map((field) => [field, options[field]]));
+  if ('everyAttempt' in flags) given.everyAttempt ??= !options.attempt;
+  const needsAttempt = given.everyAttempt === false || ('attempt' in fields && !fields.attempt.safeParse(null).success);
+  const attempt = options.attempt ?? (needsAttempt ? request?.attempt : undefined);
+  return { command, requestId, commandId, source, ...(attempt && { attempt }), ...given };
 }
 
 function noSuchRequest(requestId: string, advice = ''): ActionNeeded {

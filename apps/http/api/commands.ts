@@ -59,7 +59,9 @@ function readCommand(
   for (const [field, value] of Object.entries(fromPath)) {
     if ((fields[field] ?? value) !== value) throw invalid(field, 'differs from what the path says');
   }
-  // A cancel that names no attempt needs an id, and does no harm when it comes again under another.
-  const needsId = fields.everyAttempt === true && (fields.attempt ?? fields.commandId ?? null) === null;
+  // Only an id tells these from earlier ones, and they do no harm when they come again under another.
+  const isAmbiguous =
+    fromPath.command === 'erase' || (fields.everyAttempt === true && (fields.attempt ?? null) === null);
+  const needsId = isAmbiguous && (fields.commandId ?? null) === null;
   return parseCommand({ ...fields, ...fromPath, ...(needsId && { commandId: randomUUID() }) }, settings);
 }

@@ -4,7 +4,7 @@ import { LIMITS } from '../../../src/contract/limits.js';
 import { INPUT_OF, schemaOf, type InputTopic, type ProcessorName } from '../../../src/contract/topics.js';
 import { within } from '../../../src/deadline.js';
 import type { Deployment } from '../../../src/deployment.js';
-import type { StoredDeadLetter } from '../../../src/engine/step.js';
+import type { StoredDeadLetter } from '../../../src/engine/dead-letters.js';
 import { ActionNeeded } from '../../../src/errors.js';
 import { BadInput, unlessBad } from '../../../src/input/bad-input.js';
 import { parseCallback } from '../../../src/input/callback.js';
@@ -57,7 +57,8 @@ export async function replayDeadLetter(
     throw refusal(`it came from ${letter.topic}, an inbox that only the service may write to. Dismiss it.`);
   }
   // A receive or a cancel without an id of its own could take effect a second time.
-  if (letter.resolvedAt !== null) throw refusal('it was replayed or dismissed before.');
+  if (letter.resolvedAt !== null)
+    throw refusal(`it was ${letter.resolvedAs === 'erased' ? 'erased' : 'replayed or dismissed before'}.`);
   if (letter.truncated && correctedValue === undefined) {
     throw refusal('it was too large to keep whole. Give a corrected value, or dismiss it.');
   }

@@ -77,7 +77,8 @@ async function readEvents({ gateway, layout }: Site, since: number) {
       const { reason, detail } = event.type === state ? event : (last ?? { reason: null, detail: null });
       const changes = last?.changes ?? [];
       if (event.type === state && event.command !== null && event.commandId !== null) changes.push(event.commandId);
-      told.set(requestId, { version, attempt, state, reason, detail, changes });
+      const erased = event.type === 'erased' ? attempt : (last?.erased ?? null);
+      told.set(requestId, { version, attempt, state, reason, detail, changes, erased });
     }
   }
   return { told, ordered };

@@ -1,7 +1,8 @@
 // Takes the platform's orders into the database: their copies first, and then their packages.
 import { findStandings, type Adopt } from '../../../processors/dispatch/index.js';
-import { copiesByIsbn, loadRequests, NO_ADDRESS, type Request } from '../../../processors/requests/index.js';
+import { copiesByIsbn, loadRequests, type Request } from '../../../processors/requests/index.js';
 import { chunked, groupBy, required } from '../../../src/collections.js';
+import { NO_ADDRESS } from '../../../src/contract/address.js';
 import type { PlatformOrder } from '../../../src/platform/platform.js';
 import type { Offline } from '../procedures/offline.js';
 import type { Claims } from './claims.js';

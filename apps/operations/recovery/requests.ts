@@ -1,8 +1,9 @@
 // Tells each request what the evidence says about it. Its own rules decide what follows.
 import { findStandings } from '../../../processors/dispatch/index.js';
 import { findCopies } from '../../../processors/matching/index.js';
-import { copiesByIsbn, loadRequests, NO_ADDRESS, type LostOrder } from '../../../processors/requests/index.js';
+import { copiesByIsbn, loadRequests, type LostOrder } from '../../../processors/requests/index.js';
 import { chunked, groupBy, required } from '../../../src/collections.js';
+import { NO_ADDRESS } from '../../../src/contract/address.js';
 import type { Reserve } from '../../../src/contract/types.js';
 import type { OrderItem, PlatformOrder } from '../../../src/platform/platform.js';
 import type { Offline } from '../procedures/offline.js';

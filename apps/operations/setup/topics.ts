@@ -56,7 +56,10 @@ export async function applyTopics(kafka: Cluster, config: Config, layout: TopicL
     const actual = await configOfTopic(kafka, name);
     for (const { name: setting, value } of configOf(topic)) {
       if (actual.get(setting) === value) continue;
-      report.drift.push(`Topic ${name} has ${setting}=${actual.get(setting)}, and topics.yaml says ${value}.`);
+      const difference = `Topic ${name} has ${setting}=${actual.get(setting)}, and topics.yaml says ${value}.`;
+      if (actual.get(setting) !== String(DECLARED.topics[topic].formerly?.[setting] ?? value))
+        report.drift.push(difference);
+      else (report.notes ??= []).push(`${difference} It is left as it was created; kafka-configs.sh changes it.`);
     }
     const replicas = Math.min(...partitions.map((partition) => partition.replicas.length));
     // A broker that has no such setting, as Redpanda has none, always waits for a majority.

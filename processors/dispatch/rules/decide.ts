@@ -1,3 +1,4 @@
+import { NO_ADDRESS } from '../../../src/contract/address.js';
 import type { MessageFor } from '../../../src/contract/topics.js';
 import type { CancelOrder, Sealed } from '../../../src/contract/types.js';
 import { differs } from '../../../src/engine/decide.js';
@@ -46,6 +47,9 @@ export function decide(
     case 'CancelOrder':
       onCancelOrder(context, message);
       break;
+    case 'ErasePackage':
+      parcel.isErased = true;
+      break;
     case 'Flagged':
       context.flag(message.reason as FlagReason, message.detail, null, message.sns);
       break;
@@ -59,6 +63,7 @@ export function decide(
       if ((parcel.dueAt ?? Infinity) <= now) startCall(context, policy);
   }
   hurry(context);
+  if (parcel.isErased && isClosed(parcel)) erase(parcel);
   return { state: differs(start, parcel) ? parcel : start, out, writes: flags };
 }
 
@@ -90,6 +95,12 @@ function sealedPackage(sealed: Sealed | Adopt, now: number, partition: number): 
     callbacks: [],
     earlyCallbacks: [],
   };
+}
+
+/** What the platform has said may quote the address. */
+function erase(parcel: Package): void {
+  const shipping = parcel.shipping?.note ? { ...parcel.shipping, note: null } : (parcel.shipping ?? null);
+  Object.assign(parcel, { address: NO_ADDRESS, shipping, lastFailure: null, doubtedRefusal: null });
 }
 
 function onCancelOrder(context: PackageContext, { requestId, attempt, part, round }: CancelOrder): void {

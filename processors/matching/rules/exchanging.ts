@@ -21,9 +21,11 @@ class News {
     this.swaps.set(hold, [...(this.swaps.get(hold) ?? []), { isbn, sn, by: replacement, left }]);
   }
 
-  send(context: StockContext): void {
-    for (const [{ requestId, attempt }, swaps] of this.swaps)
-      context.reply({ kind: 'Exchanged', requestId, attempt, swaps });
+  send(context: StockContext, ship: Ship | null): void {
+    for (const [{ requestId, attempt }, swaps] of this.swaps) {
+      const part = ship && swaps.some(({ left }) => left) ? ship.part : null;
+      context.reply({ kind: 'Exchanged', requestId, attempt, part, swaps });
+    }
   }
 }
 
@@ -74,7 +76,7 @@ export function exchange(
     }
   }
   for (const sn of left.keys()) writeOff(context, copyOf(sn), packageId, news);
-  news.send(context);
+  news.send(context, ship);
   for (const levelId of freed) serveBackorders(context, levelId);
   return [...open.values()].flat();
 }
@@ -82,7 +84,7 @@ export function exchange(
 export function onDeparted(context: StockContext, { sn, packageId }: Departed): void {
   const news = new News();
   writeOff(context, required(context.stock.copy(sn), 'copy of a shipment'), packageId, news);
-  news.send(context);
+  news.send(context, null);
 }
 
 /** Takes a copy out of its pool and its hold. Returns the holding of an attempt that counted on it. */

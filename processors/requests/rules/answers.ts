@@ -12,6 +12,7 @@ export function digestOfCommand(command: Command | InvalidCommand): string {
     case 'InvalidCommand':
       return command.digest;
     case 'Confirm':
+    case 'Erase':
       return digestOf([command.kind, command.attempt]);
     case 'Cancel':
       return digestOf([command.kind, command.attempt], { everyAttempt: command.everyAttempt });
@@ -91,8 +92,9 @@ export function remember(
   digest: string,
   outcome: Answer['outcome'],
   notice: Notice | null,
+  isFinal = false,
 ): void {
-  const answer: Answer = { commandId, source, digest, outcome, notice };
+  const answer: Answer = { commandId, source, digest, outcome, notice, ...(isFinal && { isFinal }) };
   const earlier = findAnswer(request, answer);
   request.answers = appended(
     request.answers.filter((other) => other !== earlier),

@@ -1,5 +1,6 @@
 // Amends and pauses. Added copies are matched first, then the parts are asked back, and only then does anything change.
 import { groupBy, required } from '../../../src/collections.js';
+import { NO_ADDRESS } from '../../../src/contract/address.js';
 import { lineKey } from '../../../src/contract/line-key.js';
 import type { Address, Amend, Line, Pause, Resume } from '../../../src/contract/types.js';
 import { digestOf } from '../../../src/digest.js';
@@ -9,7 +10,6 @@ import {
   hasParts,
   isTravelling,
   lackOf,
-  NO_ADDRESS,
   requestLines,
   type Change,
   type Request,
@@ -20,7 +20,7 @@ import type { RequestContext } from './context.js';
 import { copiesByIsbn, copiesOf, distribute, snsIn } from './copies.js';
 import { shippingOf } from './destination.js';
 import { hastenParts, isRecalling, recallParts, whyNotRecalled } from './fulfilment.js';
-import { ask, describeShortage, lackingLine, matchAgain } from './reservation.js';
+import { ask, deadlineIn, describeShortage, lackingLine, matchAgain } from './reservation.js';
 
 export function needsPartsBack(request: Request, command: Amend | Pause): boolean {
   if (command.kind === 'Pause') return true;
@@ -161,7 +161,8 @@ function amendLines(context: RequestContext, wanted: Line[], added: RequestLine[
 }
 
 /** All that a change sets, but for lines. */
-export function adoptChange({ request, now }: RequestContext, command: Amend | Pause | Resume): void {
+export function adoptChange(context: RequestContext, command: Amend | Pause | Resume): void {
+  const { request, now } = context;
   if (command.kind !== 'Amend') {
     request.paused = command.kind === 'Pause' ? (request.paused ?? { since: now, reason: command.reason }) : null;
     return;
@@ -170,14 +171,14 @@ export function adoptChange({ request, now }: RequestContext, command: Amend | P
   if (command.shipping) request.shipping = shippingOf(command.shipping) && command.shipping;
   request.express = command.express ?? request.express;
   request.holdUntil = command.holdUntil ?? request.holdUntil;
-  if (request.state === 'reserved' && request.deadline !== null)
-    request.deadline = command.holdUntil ?? request.deadline;
+  if (request.state === 'reserved' && request.deadline !== null && command.holdUntil !== null)
+    request.deadline = deadlineIn(context, command.holdUntil - now);
 }
 
 export function resume(context: RequestContext, command: Resume): void {
   const { request, now } = context;
   // It gets back the time that it had left.
-  if (request.deadline !== null) request.deadline += now - Math.max(request.since, request.paused?.since ?? now);
+  if (request.deadline !== null) request.deadline += now - (request.paused?.since ?? now);
   adoptChange(context, command);
   context.announce(about(command));
 }

@@ -1,6 +1,7 @@
 // Carries out, defers or refuses commands, and remembers each answer.
 import { required } from '../../../src/collections.js';
-import type { Cancel, InvalidCommand, Reserve } from '../../../src/contract/types.js';
+import type { Cancel, Erase, InvalidCommand, Reserve } from '../../../src/contract/types.js';
+import { erasingDeadLetters } from '../../../src/engine/dead-letters.js';
 import { isChange, type Command } from '../../../src/input/command.js';
 import { requestLines, type Answer, type Intent, type Notice, type Request } from '../request.js';
 import { about, digestOfCommand, failureOf, findAnswer, remember } from './answers.js';
@@ -8,6 +9,7 @@ import { beginChange, resume } from './changes.js';
 import { appended, type RequestContext } from './context.js';
 import { shippingOf } from './destination.js';
 import { beginEnding } from './ending.js';
+import { erase, wasInvalid } from './erasure.js';
 import { judge, refusal, type Judgement, type Refusal } from './judgement.js';
 import { startAttempt } from './reservation.js';
 
@@ -18,8 +20,10 @@ export function onCommand(context: RequestContext, command: Command | InvalidCom
   const { request } = context;
   const digest = digestOfCommand(command);
   const earlier = findAnswer(request, { commandId: command.commandId, source: command.source, digest });
-  // Without a command id, sending a refused command again is the only way to retry it.
-  if (earlier && (earlier.outcome !== 'refused' || command.commandId !== null)) {
+  if (earlier && isRepeat(command, earlier)) {
+    // It has just been stored as a dead letter again, with the address that was erased.
+    if (earlier.isFinal && wasInvalid(earlier))
+      context.writes.push(erasingDeadLetters({ digests: [digest] }, context.now));
     return repeat(context, earlier.notice ?? failureOf(request, command), command);
   }
   const judgement = judgeNew(context, command, digest);
@@ -34,6 +38,11 @@ export function onCommand(context: RequestContext, command: Command | InvalidCom
   accept(context, command, digest, judgement);
 }
 
+/** Without a command id, sending a refused command again is the only way to retry it, and an erase may be a new one. */
+function isRepeat({ kind, commandId }: Command | InvalidCommand, { outcome, isFinal = false }: Answer): boolean {
+  return commandId !== null || (kind !== 'Erase' && (outcome !== 'refused' || isFinal));
+}
+
 function judgeNew(
   { request, policy, now }: RequestContext,
   command: Command | InvalidCommand,
@@ -42,8 +51,7 @@ function judgeNew(
   if (command.kind === 'InvalidCommand') return refusal('invalid-command', command.detail);
   const { commandId, source } = command;
   // An invalid command does not use up its id: its sender will correct it and send it again.
-  const usesId = (answer: Answer) =>
-    answer.commandId === commandId && answer.source === source && answer.notice?.reason !== 'invalid-command';
+  const usesId = (answer: Answer) => answer.commandId === commandId && answer.source === source && !wasInvalid(answer);
   if (commandId !== null && request.answers.some(usesId)) {
     return refusal('command-id-reused', 'This command id was used for another command of the request.');
   }
@@ -56,7 +64,7 @@ function judgeNew(
   ) {
     return refusal(
       'stale-version',
-      `The command is for version ${command.ifVersion}; the request is at ${request.version}.`,
+      `The command is for version ${command.ifVersion}; with this refusal the request is at ${request.version + 1}.`,
     );
   }
   const makesRoom = command.kind === 'Cancel' && command.everyAttempt;
@@ -73,18 +81,16 @@ function repeat(context: RequestContext, notice: Notice | null, { commandId }: C
   else context.publish(required(context.request.announcement, 'state event'), commandId);
 }
 
-function dropIntents(context: RequestContext, { source }: Cancel): void {
+/** Refuses what waits and could ship something. */
+function dropIntents(context: RequestContext, { kind, source }: Cancel | Erase): void {
   const { request } = context;
-  const dropped = request.intents.filter(({ command }) => command.source === source && command.kind !== 'Cancel');
+  const dropped = request.intents.filter(
+    ({ command }) => command.source === source && command.kind !== 'Cancel' && command.kind !== 'Erase',
+  );
+  const detail = `${kind === 'Erase' ? 'An erase' : 'A cancel of every attempt'} came while it waited.`;
   request.intents = request.intents.filter((intent) => !dropped.includes(intent));
-  for (const { command } of dropped) {
-    refuse(
-      context,
-      command,
-      digestOfCommand(command),
-      refusal('attempt-ended', 'A cancel of every attempt came while it waited.'),
-    );
-  }
+  for (const { command } of dropped)
+    refuse(context, command, digestOfCommand(command), refusal('attempt-ended', detail), true);
 }
 
 function accept(context: RequestContext, command: Command, digest: string, { verdict }: Judgement): void {
@@ -124,6 +130,10 @@ function accept(context: RequestContext, command: Command, digest: string, { ver
       return beginChange(context, command);
     case 'Resume':
       return resume(context, command);
+    case 'Erase':
+      dropIntents(context, command);
+      context.actor = command.actor;
+      return remember(context, command, digest, 'accepted', erase(context, command));
   }
 }
 
@@ -162,10 +172,11 @@ function refuse(
   command: Command | InvalidCommand,
   digest: string,
   { reason, detail }: Refusal,
+  isFinal = false,
 ): void {
   if ('actor' in command) context.actor = command.actor;
   const type = command.kind === 'Cancel' && reason === 'already-shipped' ? 'cancel-failed' : 'command-refused';
-  remember(context, command, digest, 'refused', context.tell(type, { ...about(command), reason, detail }));
+  remember(context, command, digest, 'refused', context.tell(type, { ...about(command), reason, detail }), isFinal);
 }
 
 /** Nothing expires behind a running cancel or change, which lasts as long as the platform is away. */

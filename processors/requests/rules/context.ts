@@ -2,7 +2,7 @@ import type { BusinessType } from '../../../src/business-types.js';
 import { groupBy } from '../../../src/collections.js';
 import { partitionOf } from '../../../src/contract/partitioner.js';
 import type { Copies, Release, Ship } from '../../../src/contract/types.js';
-import type { Layout } from '../../../src/engine/ports.js';
+import type { Layout, Write } from '../../../src/engine/ports.js';
 import type { Outgoing } from '../../../src/engine/processor.js';
 import type { Compensation, Notice, Request, RequestState } from '../request.js';
 import { snsIn } from './copies.js';
@@ -28,6 +28,7 @@ export type NoticeFields = Partial<
 export class RequestContext {
   readonly request: Request;
   readonly out: Outgoing[] = [];
+  readonly writes: Write[] = [];
   /** Of the command in hand, until a notice has recorded it. */
   actor: string | null = null;
   private unannounced: NoticeFields | null = null;

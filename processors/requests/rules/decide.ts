@@ -36,7 +36,7 @@ export function decide(
   const times = request.intents.map((intent) => expiryOf(request, intent) ?? Infinity);
   const dueAt = Math.min(deadlineOf(request) ?? Infinity, ...times);
   request.dueAt = dueAt === Infinity ? null : dueAt;
-  return { state: differs(start, request) ? request : before, out: context.out };
+  return { state: differs(start, request) ? request : before, out: context.out, writes: context.writes };
 }
 
 function apply(context: RequestContext, message: RequestMessage | Due): void {

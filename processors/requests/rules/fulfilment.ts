@@ -132,6 +132,7 @@ export function onPartMessage(context: RequestContext, message: PartMessage): vo
   switch (message.kind) {
     case 'Packed':
       updatePart(context, index, { status: 'packed', packageId: message.packageId });
+      context.request.packageIds = [...context.request.packageIds, message.packageId];
       finish('done', 'repack');
       finish('overtaken', 'withdraw-from-package');
       if (part.recall !== null) askBack(context, index, part.recall);

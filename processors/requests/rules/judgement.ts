@@ -2,13 +2,14 @@
 import type { BusinessType } from '../../../src/business-types.js';
 import { sumOf } from '../../../src/collections.js';
 import { LIMITS } from '../../../src/contract/limits.js';
-import type { Amend, Confirm, Pause, Reserve, Resume } from '../../../src/contract/types.js';
+import type { Amend, Confirm, Erase, Pause, Reserve, Resume } from '../../../src/contract/types.js';
 import { excerpt } from '../../../src/input/bad-input.js';
 import type { Command } from '../../../src/input/command.js';
 import { iso } from '../../../src/time.js';
-import { hasLeft, hasParts, hasShipped, wasUndone, type Request } from '../request.js';
+import { hasEnded, hasLeft, hasParts, hasShipped, wasUndone, type Request } from '../request.js';
 import { needsPartsBack } from './changes.js';
 import type { Policy } from './context.js';
+import { wasInvalid } from './erasure.js';
 
 /** Keeps a request's document small, whatever its business type's package size. */
 const PACKAGES_PER_REQUEST = 1_000;
@@ -27,6 +28,9 @@ export type RefusalReason =
   | 'stale-attempt'
   | 'attempt-ended'
   | 'already-shipped'
+  | 'not-finished'
+  | 'unknown-request'
+  | 'address-erased'
   | 'too-many-attempts'
   | 'too-many-early-commands'
   | 'waited-too-long';
@@ -46,7 +50,10 @@ export function refusal(reason: RefusalReason, detail: string): Refusal {
 
 export function judge(request: Request, command: Command, digest: string, policy: Policy, now: number): Judgement {
   const { state, attempt, terms, ending, change } = request;
-  if (state === 'unknown') return command.kind === 'Reserve' ? judgeTerms(command, policy, now) : { verdict: 'early' };
+  if (state === 'unknown') {
+    if (command.kind === 'Erase') return judgeErase(request, command);
+    return command.kind === 'Reserve' ? judgeTerms(command, policy, now) : { verdict: 'early' };
+  }
   if (command.source !== terms.source) {
     return refusal('other-source', 'This request id belongs to another source. Give the source of its reserve.');
   }
@@ -54,7 +61,7 @@ export function judge(request: Request, command: Command, digest: string, policy
     if (digest === terms.digest) return { verdict: 'done' };
     return refusal('request-id-reused', 'A request with this id and other content exists.');
   }
-  const meant = attemptMeant(command, attempt);
+  const meant = attemptMeant(command, request);
   if (meant < attempt) {
     // A sender that timed out sends its re-outbound again, perhaps under a new id.
     const beganThisAttempt =
@@ -64,6 +71,7 @@ export function judge(request: Request, command: Command, digest: string, policy
     if (beganThisAttempt) return { verdict: 'done' };
     return refusal('stale-attempt', `The command is for attempt ${meant}; the request is at ${attempt}.`);
   }
+  if (command.kind === 'Erase') return judgeErase(request, command);
   if (hasShipped(state)) {
     if (command.kind === 'Confirm' && meant === attempt) return { verdict: 'done' };
     return refusal('already-shipped', `Attempt ${attempt} has shipped.`);
@@ -84,14 +92,31 @@ export function judge(request: Request, command: Command, digest: string, policy
       return judgeChange(request, command, policy);
     case 'Reoutbound':
       if (attempt >= LIMITS.attempts) return refusal('too-many-attempts', `A request has at most ${attempt} attempts.`);
+      if (request.erasedAt !== null && !command.address)
+        return refusal('address-erased', 'Its address has been erased. Give one.');
       return { verdict: wasUndone(state) ? 'apply' : 'early' };
   }
 }
 
-/** A command that names no attempt is for the present one, and so is a cancel of every attempt that names an earlier. */
-export function attemptMeant(command: Exclude<Command, Reserve>, present: number): number {
+/** A command that names no attempt is for the present one. A cancel of every attempt only waits while none is live. */
+export function attemptMeant(command: Exclude<Command, Reserve>, { attempt, state }: Request): number {
+  const present = Math.max(attempt, 1);
   const named = command.attempt ?? present;
-  return command.kind === 'Cancel' && command.everyAttempt ? Math.max(named, present) : named;
+  if (command.kind !== 'Cancel' || !command.everyAttempt) return named;
+  return state === 'unknown' || wasUndone(state) ? Math.max(named, present) : present;
+}
+
+function judgeErase({ state, attempt, answers, intents }: Request, command: Erase): Judgement {
+  if (state === 'unknown') {
+    // An invalid reserve has left its address in a dead letter.
+    if (answers.some((answer) => wasInvalid(answer) && answer.source === command.source)) return { verdict: 'apply' };
+    return refusal('unknown-request', 'This source has sent no request with this id.');
+  }
+  if ((command.attempt ?? attempt) > attempt) return refusal('not-finished', 'That attempt has not started.');
+  if (hasEnded(state)) return { verdict: 'apply' };
+  // Only a recovery makes an erase wait: the request had ended, and is about to end again.
+  if (intents.some((intent) => intent.command.kind === 'Erase')) return { verdict: 'early' };
+  return refusal('not-finished', `Attempt ${attempt} is ${state}. Cancel it, or wait until it has shipped.`);
 }
 
 function judgeChange(request: Request, command: Amend | Pause | Resume, policy: Policy): Judgement {

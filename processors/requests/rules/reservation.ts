@@ -30,7 +30,7 @@ export function startAttempt(
   const doomed = request.intents.some(
     ({ command }) =>
       command.kind === 'Cancel' &&
-      attemptMeant(command, attempt) === attempt &&
+      attemptMeant(command, request) === attempt &&
       command.source === request.terms.source,
   );
   if (!doomed) ask(context, request.lines);
@@ -194,7 +194,7 @@ function conclude(context: RequestContext): void {
     case 'backorder': {
       const hopeless = reasons.find((reason) => reason !== 'out-of-stock');
       if (hopeless) return reject(context, hopeless);
-      request.deadline ??= context.now + terms.backorderMs;
+      request.deadline ??= deadlineIn(context, terms.backorderMs);
       return context.enter('backordered');
     }
     case 'all': {
@@ -225,9 +225,15 @@ function giveWay(context: RequestContext): void {
   request.lines = request.lines.map((line) => withCopies(line, [], request.terms));
 }
 
+/** A request's clock stands still during a pause, and the resume moves its deadline by the whole of that. */
+export function deadlineIn({ request, now }: RequestContext, milliseconds: number): number {
+  return (request.paused?.since ?? now) + milliseconds;
+}
+
 function reserve(context: RequestContext): void {
   const { request, now } = context;
-  request.deadline = (request.holdUntil ?? 0) > now ? request.holdUntil : now + request.terms.holdMs;
+  const asked = (request.holdUntil ?? 0) - now;
+  request.deadline = deadlineIn(context, asked > 0 ? asked : request.terms.holdMs);
   request.wasReserved = true;
   if (!hasParts(request)) return context.enter('reserved');
   // Its parts say which state it is in.

@@ -24,6 +24,7 @@ import { adoptChange } from './changes.js';
 import { adoptTerms } from './commands.js';
 import type { RequestContext } from './context.js';
 import { copiesByIsbn, copiesOf, distribute, snsIn, withCopies, type PlacedCopy } from './copies.js';
+import { eraseElsewhere } from './erasure.js';
 import { SUBSTITUTED } from './events.js';
 import { addPart, emptyPart, recall } from './fulfilment.js';
 import { judge } from './judgement.js';
@@ -34,6 +35,8 @@ export const RESTORED = 'database-restored';
 export type Told = Pick<OutboundEvent, 'version' | 'attempt' | 'state' | 'reason' | 'detail'> & {
   /** The ids of the amends, pauses and resumes that took effect. */
   changes: string[];
+  /** The last attempt after which it was erased. */
+  erased: number | null;
 };
 
 /** A request's copies in an order that the database does not know. */
@@ -66,10 +69,19 @@ interface Target {
 }
 
 export function onRestore(context: RequestContext, restore: Restore): void {
-  const target = targetOf(context.request, restore);
-  if (target && (context.request.state !== 'unknown' || findTerms(context, restore.commands))) {
-    moveTo(context, target, restore);
-  }
+  const { request } = context;
+  const erased = restore.told?.erased ?? -1;
+  const target = targetOf(request, restore);
+  if (erased >= request.attempt) eraseElsewhere(context);
+  if (target && (request.state !== 'unknown' || findTerms(context, restore.commands))) moveTo(context, target, restore);
+  if (erased === request.attempt && erased > 0 && request.erasedAt === null) eraseOnceEnded(context);
+}
+
+/** The replay of its erase may come before the platform has said again that it shipped. */
+function eraseOnceEnded({ request, attemptRef }: RequestContext): void {
+  const command = { kind: 'Erase', ...attemptRef, commandId: null, source: request.terms.source, actor: null } as const;
+  const others = request.intents.filter((intent) => intent.command.kind !== 'Erase');
+  request.intents = [{ command, expiresAt: null }, ...others];
 }
 
 /** The orders that were made for it, or else the attempt and the end that upstream was told. */

@@ -88,7 +88,7 @@ export function onSettled(context: RequestContext, { part: index, missing }: Set
   context.finishCompensations('done', ({ action }) => action === 'release-copies' || action === 'quarantine-copies');
 }
 
-export function onExchanged(context: RequestContext, { swaps }: Exchanged): void {
+export function onExchanged(context: RequestContext, { swaps, part: shipped }: Exchanged): void {
   const { request } = context;
   const { terms, change } = request;
   const lines = request.lines.concat(change?.added ?? []);
@@ -102,13 +102,16 @@ export function onExchanged(context: RequestContext, { swaps }: Exchanged): void
   for (const swap of swaps) {
     const { isbn, sn, by, left } = swap;
     const isLost = (lost: Part['lost'][number]) => lost.sn === sn || lost.offered === sn;
-    const refilled = left && !lineOf.has(sn) ? request.parts.findIndex((part) => part.lost.some(isLost)) : -1;
-    const index = refilled < 0 ? partOf.get(sn) : refilled;
+    // The copy that a part lost may have left in another part of the same request.
+    const refills =
+      left && shipped !== null && partOf.get(sn) !== shipped && partAt(context, shipped).lost.some(isLost);
+    const index = refills ? shipped : partOf.get(sn);
+    const place = refills ? `\n${sn}` : sn;
     const part = index === undefined ? null : partAt(context, index);
     const hasRoom = (line: RequestLine) =>
       line.isbn === isbn && lackOf(line) > [...(edits.get(line)?.keys() ?? [])].filter((it) => !lineOf.has(it)).length;
-    const lacking = refilled < 0 ? [] : request.lines.filter(hasRoom);
-    const line = lineOf.get(sn) ?? lacking.find((line) => takesGrade(line, by?.grade ?? null)) ?? lacking[0];
+    const lacking = refills ? request.lines.filter(hasRoom) : [];
+    const line = lineOf.get(place) ?? lacking.find((line) => takesGrade(line, by?.grade ?? null)) ?? lacking[0];
     // A copy that is being released takes its replacement with it.
     if (!line || (!part && request.ending)) continue;
 
@@ -118,17 +121,17 @@ export function onExchanged(context: RequestContext, { swaps }: Exchanged): void
     const kept = by && (isFinal || suits) ? { isbn, ...by } : null;
     if (by && !kept) context.giveBack([{ isbn, sns: [by.sn] }], SUBSTITUTED);
     if (kept && part?.packageId && !takesGrade(line, kept.grade)) flagGrade(context, part.packageId, line, kept);
-    editsOf(edits, line).set(sn, kept);
+    editsOf(edits, line).set(place, kept);
     exchanges.push({ isbn, sn, by: kept?.sn ?? null });
     if (index === undefined || !part) {
       if (!kept && request.lines.includes(line)) matchAgain(context, [isbn]);
       continue;
     }
     const lost = kept
-      ? part.lost.filter((it) => refilled < 0 || !isLost(it))
+      ? part.lost.filter((it) => !refills || !isLost(it))
       : [...part.lost, { isbn, sn, offered: by?.sn ?? null }];
     updatePart(context, index, { lost });
-    editsOf(partEdits, index).set(sn, kept);
+    editsOf(partEdits, index).set(place, kept);
     // Its order names a copy that has gone.
     if (!left && isTravelling(part) && !hasLeft(part) && part.recall === null) recall(context, index, SUBSTITUTED);
   }
@@ -151,7 +154,7 @@ export function onExchanged(context: RequestContext, { swaps }: Exchanged): void
   if (exchanges.length > 0 && request.state !== 'matching') context.announce({ reason: SUBSTITUTED, exchanges });
 }
 
-/** By SN, the copy that takes its place, if any. */
+/** By SN, the copy that takes its place, if any. An empty place has a key that no SN can be. */
 type Edits = Map<string, PlacedCopy | null>;
 
 function editsOf<Key>(all: Map<Key, Edits>, key: Key): Edits {
@@ -160,7 +163,9 @@ function editsOf<Key>(all: Map<Key, Edits>, key: Key): Edits {
 
 function applied<Copy extends { sn: string }>(edits: Edits, copies: Copy[]): (Copy | PlacedCopy)[] {
   const rest = new Map(edits);
-  const edited = copies.flatMap<Copy | PlacedCopy>((copy) => (rest.delete(copy.sn) ? (edits.get(copy.sn) ?? []) : copy));
+  const edited = copies.flatMap<Copy | PlacedCopy>((copy) =>
+    rest.delete(copy.sn) ? (edits.get(copy.sn) ?? []) : copy,
+  );
   // These take the places of copies that were lost earlier.
   return edited.concat([...rest.values()].flatMap((by) => by ?? []));
 }

@@ -93,9 +93,12 @@ describe('parseCommand', () => {
     ],
     [
       reserve({ command: 'ship' }),
-      'command must be one of reserve, confirm, cancel, reoutbound, amend, pause, resume, not "ship"',
+      'command must be one of reserve, confirm, cancel, reoutbound, amend, pause, resume, erase, not "ship"',
     ],
-    [reserve({ attempt: 1 }), 'attempt is for confirm, cancel, reoutbound, amend, pause, resume, not for reserve'],
+    [
+      reserve({ attempt: 1 }),
+      'attempt is for confirm, cancel, reoutbound, amend, pause, resume, erase, not for reserve',
+    ],
     [reserve({ command: 'confirm', attempt: 1 }), 'businessType is for reserve, not for confirm'],
     [{ command: 'cancel', requestId: 'r1' }, 'missing-field: attempt is required'],
     [{ command: 'cancel', requestId: 'r1', attempt: 1001 }, 'limit-exceeded: attempt must be at most 1000'],

@@ -8,6 +8,8 @@ const ALL = [`${BOOK}-1`, `${BOOK}-2`, `${OTHER_BOOK}-1`];
 const linesOf = (quantities) => Object.entries(quantities).map(([isbn, quantity]) => ({ isbn, quantity }));
 const snsOf = (lines) => lines.flatMap(({ sns }) => sns);
 const answers = (story) => story.events.map(({ type, reason }) => [type, reason].filter(Boolean).join(' '));
+const HOUR = 3_600_000;
+const today = () => Object.assign(new Story(), { now: Date.UTC(2030, 0, 1) });
 
 describe('amending', () => {
   it('orders the same copies again for a new address, once the platform has cancelled', () => {
@@ -57,10 +59,29 @@ describe('amending', () => {
   });
 
   it('moves the end of the hold, within the limit of the business type', () => {
-    const story = given.reserved();
-    expect(story.change('amend', { holdUntil: 5_000 }).request.dueAt).to.equal(5_000);
+    const story = today().reserve().matching();
+    const holdUntil = story.now + 5_000;
+    expect(story.change('amend', { holdUntil }).request.dueAt).to.equal(holdUntil);
     story.change('amend', { holdUntil: story.now + PURCHASE.longestHoldMs + 1 });
-    expect([answers(story), story.request.dueAt]).to.deep.equal([['command-refused hold-too-long'], 5_000]);
+    expect([answers(story), story.request.dueAt]).to.deep.equal([['command-refused hold-too-long'], holdUntil]);
+  });
+
+  it('does not take seconds for a time in 1970, which would end the hold at once', () => {
+    for (const holdUntil of [3_600, today().now / 1_000])
+      expect(() => given.reserved().change('amend', { holdUntil })).to.throw(/holdUntil .*milliseconds/);
+  });
+
+  it('does not let the hold run out on a confirm that waits for a dropped copy to be released', () => {
+    const story = given.reserved().change('amend', { lines: linesOf({ [BOOK]: 2 }) });
+    expect(story.request.dueAt).to.equal(story.now + PURCHASE.holdMs);
+    expect(story.command('confirm').request).to.include({ state: 'reserved', dueAt: null });
+    story.now += PURCHASE.holdMs;
+    expect(story.when({ kind: 'Due', id: 'r' }).out).to.deep.equal([]);
+    expect(snsOf(story.matching().sent('packing')[0].content.copies)).to.deep.equal(ALL.slice(0, 2));
+  });
+
+  it('leaves a confirmed backorder its deadline', () => {
+    expect(given.backordered().command('confirm').timer().matching().state).to.equal('expired');
   });
 
   it('seals the package of an express request, without taking it out', () => {
@@ -75,6 +96,7 @@ describe('amending', () => {
     const first = { commandId: 'first', address: MOVED, ifVersion: version };
     story.change('amend', first).change('amend', { address, ifVersion: version });
     expect(answers(story)).to.deep.equal(['command-refused stale-version']);
+    expect(story.events[0].detail).to.contain(`is at ${story.request.version}.`);
     story.change('amend', { address }).change('amend', first);
     expect(story.request.address).to.deep.equal(address);
   });
@@ -118,6 +140,32 @@ describe('pausing', () => {
     expect(story.change('resume').request.dueAt).to.equal(dueAt + 10 * PURCHASE.holdMs);
   });
 
+  it('does not add the pause so far to a hold that is moved during it', () => {
+    const story = today().reserve().matching().change('pause');
+    story.now += 48 * HOUR;
+    const holdUntil = story.now + HOUR;
+    expect(story.change('amend', { holdUntil }).change('resume').request.dueAt).to.equal(holdUntil);
+  });
+
+  it('gives a backorder back all its time, also when it is amended during the pause', () => {
+    const story = given.backordered().change('pause');
+    story.now += 2 * PURCHASE.backorderMs;
+    story.change('amend', { lines: linesOf({ [BOOK]: 2, [OTHER_BOOK]: 2 }) });
+    for (let round = 0; round < 2; round++) story.matching({ short: { [OTHER_BOOK]: 'out-of-stock' } });
+    expect(story.change('resume').request).to.include({
+      state: 'backordered',
+      dueAt: story.now + PURCHASE.backorderMs,
+    });
+  });
+
+  it('gives a whole hold to a backorder that is filled during the pause', () => {
+    const story = given.backordered().change('pause');
+    story.now += HOUR;
+    const copies = { isbn: OTHER_BOOK, grades: [], origins: [], sns: [ALL[2]] };
+    story.when({ kind: 'Allocated', requestId: 'r', attempt: 1, ...copies }).now += HOUR;
+    expect(story.change('resume').request).to.include({ state: 'reserved', dueAt: story.now + PURCHASE.holdMs });
+  });
+
   it('remembers a confirm', () => {
     expect(given.paused().command('confirm').change('resume').state).to.equal('pending-merge');
   });
@@ -140,6 +188,25 @@ describe('a cancel of every attempt', () => {
         .matching().request;
     expect(end(true)).to.deep.include({ state: 'cancelled', attempt: 1, intents: [] });
     expect(end(false)).to.include({ state: 'matching', attempt: 2 });
+  });
+
+  it('ends the present attempt when it names the one that the waiting re-outbound would start', () => {
+    const story = given.ordered().command('reoutbound').command('cancel', 2, { everyAttempt: true });
+    expect(story.kinds).to.deep.equal(['CancelOrder']);
+    const { request } = story.part('OrderCancelled').matching();
+    expect(request).to.deep.include({ state: 'cancelled', attempt: 1, intents: [] });
+  });
+
+  it('waits for the attempt that it names when the present one is over', () => {
+    const story = given.cancelled().command('cancel', 2, { everyAttempt: true }).command('reoutbound');
+    expect(story.matching().request).to.include({ state: 'cancelled', attempt: 2 });
+  });
+
+  it('is not undone when the re-outbound that it ended comes again without an id', () => {
+    const story = given.ordered().command('reoutbound').command('cancel', 1, { everyAttempt: true });
+    story.part('OrderCancelled').matching();
+    expect(answers(story.command('reoutbound'))).to.deep.equal(['command-refused attempt-ended']);
+    expect(story.command('reoutbound', 1, { commandId: 'new' }).request).to.include({ attempt: 2 });
   });
 
   it('ends the present attempt when it names an earlier one', () => {

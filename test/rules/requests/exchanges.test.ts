@@ -5,15 +5,29 @@ const [FIRST, SECOND, OTHER] = [`${BOOK}-1`, `${BOOK}-2`, `${OTHER_BOOK}-1`];
 const told = (story) => story.events.at(-1).lines.flatMap(({ sns }) => sns);
 
 /** Matching's news that a copy of the request has left: in its own order if `left`, or else in another. */
-function exchanged(story, sn, by, { left = false, grade = null } = {}) {
+function exchanged(story, sn, by, { left = false, grade = null, part = 0 } = {}) {
   const swap = { isbn: BOOK, sn, by: by && { sn: by, warehouse: 'main', grade, supplier: null }, left };
-  return story.when({ kind: 'Exchanged', requestId: 'r', attempt: 1, swaps: [swap] });
+  return story.when({ kind: 'Exchanged', requestId: 'r', attempt: 1, part: left ? part : null, swaps: [swap] });
 }
 
 const graded = (fields = {}) =>
   new Story().reserve({ lines: [{ isbn: BOOK, quantity: 1, grades: ['new'] }], ...fields }).matching();
 
 describe('a request whose copy was exchanged', () => {
+  it('ships whole when two of its own orders swap a named copy', () => {
+    const lines = [{ isbn: BOOK, quantity: 3, sns: [`${BOOK}-1`] }];
+    const story = new Story().reserve({ lines, businessType: 'small', autoConfirm: true }).matching();
+    for (const part of [0, 1]) story.part('Packed', {}, part).part('Ordered', {}, part);
+    const [named, second, third] = [1, 2, 3].map((number) => `${BOOK}-${number}`);
+    const swap = (sn, by, left) => ({ isbn: BOOK, sn, by: { sn: by, warehouse: 'main', grade: null }, left });
+    const news = { kind: 'Exchanged', requestId: 'r', attempt: 1 };
+    story.ship([named], 1).when({ ...news, part: 1, swaps: [swap(third, named, true), swap(named, third, false)] });
+    story.when({ kind: 'Settled', requestId: 'r', attempt: 1, part: 1, missing: [] });
+    story.ship([second, third], 0).when({ ...news, part: 0, swaps: [swap(named, third, true)] });
+    expect(story.request.lines[0].sns).to.have.members([named, second, third]);
+    expect(story.request.parts.flatMap(({ lost }) => lost)).to.deep.equal([]);
+  });
+
   it('is shipped with the copy that left', () => {
     const story = exchanged(given.ordered().ship(['X', SECOND, OTHER]), FIRST, 'X', { left: true });
     expect(story.events[0].exchanges).to.deep.equal([{ isbn: BOOK, sn: FIRST, by: 'X' }]);

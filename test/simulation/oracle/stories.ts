@@ -72,6 +72,10 @@ export class Stories {
     world.count(reason === null ? type : `${type}: ${reason}`);
     const states = story.filter((other) => other.type === other.state);
     if (type === event.state) this.onState(event, states);
+    if (type === 'erased') {
+      world.check('erasure', FINAL.includes(event.state), () => `${requestId} was erased while ${event.state}`);
+      this.termsOf(requestId).recipients = [];
+    }
     story.push(event);
   }
 
@@ -113,9 +117,10 @@ export class Stories {
     if (command !== 'amend') return void (terms.paused = command === 'pause');
 
     const before = story.findLast((other) => other.attempt === event.attempt && other.lines.length > 0);
+    const wasPartlyCancelled = story.slice(before?.version).some(({ type }) => type === 'cancel-failed');
     for (const [isbn, wanted] of groupBy(lines ?? terms.lines, (line) => line.isbn)) {
       const snsIn = (it?: OutboundEvent) => it?.lines.find((line) => line.isbn === isbn)?.sns ?? [];
-      if (wanted.some((line) => line.sns) || this.ledger.exchangedBy(event).size > 0) continue;
+      if (wasPartlyCancelled || wanted.some((line) => line.sns) || this.ledger.exchangedBy(event).size > 0) continue;
       const had = snsIn(before).map((sn) => this.ledger.copies.get(sn)!);
       // A backorder may have been given others since, which do as well.
       const kept = snsIn(event).filter((sn) => before?.state === 'backordered' || snsIn(before).includes(sn));
@@ -140,6 +145,7 @@ export class Stories {
       if (attempt === 1) return;
       const asked = this.sent('reoutbound', { requestId, attempt: attempt - 1 });
       terms.recipients = asked.flatMap(({ address }) => address?.recipient.toLowerCase() ?? terms.recipients);
+      world.check('erasure', terms.recipients.length > 0, became('with no address'));
       return world.check(6, asked.length > 0, became('with no reoutbound for it'));
     }
     if (!last) return world.check(3, false, became('out of nowhere'));

@@ -5,7 +5,7 @@ import type { Request } from '../../../processors/requests/request.js';
 import { groupBy } from '../../../src/collections.js';
 import { topicNames, type OutputTopic, type TopicValues } from '../../../src/contract/topics.js';
 import type { LogRow } from '../../../src/contract/types.js';
-import type { StoredDeadLetter } from '../../../src/engine/step.js';
+import type { StoredDeadLetter } from '../../../src/engine/dead-letters.js';
 import { codec, type Servers } from '../cluster.js';
 import type { Upstream } from '../upstream.js';
 import type { World } from '../world.js';
@@ -32,6 +32,7 @@ export function judgeAtRest(evidence: Evidence): void {
   checkOperations(evidence, rows);
   checkCallbacksAndBadRecords(evidence);
   checkDuels(evidence);
+  checkErasures(evidence);
 }
 
 function published<Name extends OutputTopic>({ broker }: Evidence, topic: Name): TopicValues[Name][] {
@@ -176,7 +177,7 @@ function checkCommands({ world, database, upstream, witness: { stories } }: Evid
       world.check(5, isTheOne || answered('command-refused'), it('has other content and was not refused'));
     } else if (command === 'reoutbound' && rest.attempt === request.attempt) {
       const wasDropped = stories.sent('cancel', { requestId, attempt: request.attempt }).some((it) => it.everyAttempt);
-      world.check(4, !UNDONE.includes(request.state) || wasDropped, it('never started an attempt'));
+      world.check(4, !UNDONE.includes(request.state) || wasDropped || request.erasedAt, it('never started an attempt'));
     } else if (command === 'cancel' && rest.attempt === request.attempt && !UNDONE.includes(request.state)) {
       world.check(
         4,
@@ -228,6 +229,19 @@ function checkCallbacksAndBadRecords({ world, database, upstream }: Evidence): v
     () => `[${bad}] were bad, and [${letters}] are dead letters`,
   );
   if (letters.length > 0) world.count('dead letter');
+}
+
+/** No address is left where an erased attempt, or an earlier one, has been. */
+function checkErasures({ world, database, witness }: Evidence): void {
+  const erasedUpTo = (id: string) => witness.stories.events.get(id)?.findLast(({ type }) => type === 'erased')?.attempt;
+  const isErased = (requestId: string, attempt: number) => attempt <= (erasedUpTo(requestId) ?? -1);
+  const requests = database.all<Request>('requests').filter(({ _id, attempt }) => isErased(_id, attempt));
+  const packages = database
+    .all<Package>('packages')
+    .filter(({ parts }) => parts.some(({ requestId, attempt }) => isErased(requestId, attempt)));
+  // A command that came after the erasure may wait with an address of its own.
+  for (const stored of [...requests.map((request) => ({ ...request, intents: [] })), ...packages])
+    world.check('erasure', !JSON.stringify(stored).includes('Example Street'), () => `${stored._id} has its address`);
 }
 
 function checkDuels({ world, upstream, witness }: Evidence): void {

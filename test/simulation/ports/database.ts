@@ -68,7 +68,12 @@ export class Database {
       }
       for (const write of writes) {
         if (write.kind === 'delete') apply('delete', write.collection, write.id, undefined);
-        else apply(write.kind, write.collection, write.document._id, write.document);
+        else if (write.kind !== 'update') apply(write.kind, write.collection, write.document._id, write.document);
+      }
+      for (const { collection, tags, fields } of writes.filter((write) => write.kind === 'update')) {
+        for (const document of this.all<Stored & { tags: string[] }>(collection))
+          if (document.tags.some((tag) => tags.includes(tag)))
+            apply('replace', collection, document._id, { ...document, ...fields });
       }
       for (const entry of outbox) apply('insert', 'outbox', entry._id, entry);
     } catch (error) {
