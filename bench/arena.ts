@@ -1,16 +1,19 @@
 // Sets a contestant up, warms it, and lets a measurement count only if its records agree afterwards.
 import type { Stack } from '../local/stack/stack.js';
-import { chunked } from '../src/collections.js';
+import { chunked, rotated } from '../src/collections.js';
 import type { Baseline } from './baselines/baseline.js';
 import { lockBaseline } from './baselines/lock.js';
 import { postgresBaseline } from './baselines/postgres.js';
 import { saturate, type Contestant } from './drive.js';
 import { Pipeline } from './pipeline.js';
-import { relayContestant } from './relay/contestant.js';
+import { postgresOnKafka, relayContestant } from './relay/contestant.js';
 import { zipf, type Workload } from './workloads.js';
 
 export const CONTESTANTS = ['pipeline', 'lock', 'postgres', 'relay'] as const;
 export type Name = (typeof CONTESTANTS)[number];
+/** It is measured for throughput only. */
+export const FAIR_PEER = 'postgresOnKafka';
+export type Entrant = Name | typeof FAIR_PEER;
 export type Concurrency = Record<Name, number>;
 
 /** The pipeline takes what has arrived in one step, so it only needs enough under way to never run dry. */
@@ -26,10 +29,7 @@ export function note(text: string): void {
   console.error(`${new Date().toISOString().slice(11, 19)} ${text}`);
 }
 
-async function judged<Entrant extends Contestant, Result>(
-  entrant: Entrant,
-  work: () => Promise<Result>,
-): Promise<Result> {
+async function judged<Result>(entrant: Contestant, work: () => Promise<Result>): Promise<Result> {
   try {
     const result = await work();
     await entrant.verify();
@@ -42,7 +42,7 @@ async function judged<Entrant extends Contestant, Result>(
 let warmUps = 0;
 
 export async function warmUp(contestant: Contestant, concurrency = PIPELINE_CONCURRENCY / 10): Promise<void> {
-  const workload = zipf(`warm${++warmUps}`, WARM_UP_REQUESTS, WARM_UP_TITLES);
+  const workload = zipf(`warm${++warmUps}`, WARM_UP_REQUESTS, { firstTitle: WARM_UP_TITLES });
   await contestant.load(workload.copies());
   await saturate(contestant, workload.requests, concurrency, WARM_UP_MS);
 }
@@ -65,12 +65,12 @@ export async function withPipeline<Result>(
 
 export async function withContestant<Result>(
   stack: Stack,
-  name: Name,
+  name: Entrant,
   work: (contestant: Contestant) => Promise<Result>,
 ): Promise<Result> {
   if (name === 'pipeline') return withPipeline(stack, 1, work);
-  if (name === 'relay') {
-    const relay = await relayContestant(stack);
+  if (name === 'relay' || name === FAIR_PEER) {
+    const relay = await (name === 'relay' ? relayContestant(stack) : postgresOnKafka(stack));
     return judged(relay, () => warmUp(relay).then(() => work(relay)));
   }
   const baseline: Baseline = await (name === 'lock'
@@ -85,7 +85,11 @@ export async function withContestant<Result>(
 }
 
 /** Tries each baseline at rising and then at falling concurrencies, on a database of its own. */
-export async function bestConcurrency(stack: Stack, workload: Workload): Promise<Concurrency> {
+export async function bestConcurrency(
+  stack: Stack,
+  workload: Workload,
+  names: readonly Entrant[],
+): Promise<Concurrency> {
   const trials = [...BASELINE_CONCURRENCIES, ...BASELINE_CONCURRENCIES.toReversed()];
   const slices = chunked(workload.requests, Math.floor(workload.requests.length / trials.length));
   const best = (name: Name) =>
@@ -102,7 +106,7 @@ export async function bestConcurrency(stack: Stack, workload: Workload): Promise
   return {
     pipeline: PIPELINE_CONCURRENCY,
     relay: PIPELINE_CONCURRENCY,
-    lock: await best('lock'),
+    lock: names.includes('lock') ? await best('lock') : 1,
     postgres: await best('postgres'),
   };
 }
@@ -119,7 +123,6 @@ export function runPipeline(stack: Stack, { copies, requests }: Workload, worker
 }
 
 /** Each round starts with another contestant, so that a drifting machine favours none. */
-export function inTurn<Entrant>(names: readonly Entrant[], round: number): Entrant[] {
-  const first = round % names.length;
-  return [...names.slice(first), ...names.slice(0, first)];
+export function inTurn<Item>(names: readonly Item[], round: number): Item[] {
+  return rotated([...names], round);
 }

@@ -10,6 +10,8 @@ export interface Contestant extends Baseline {
   processes(): Promise<Record<string, number[]>>;
 }
 
+type Driven = Pick<Contestant, 'reserve' | 'processes'>;
+
 export interface Throughput {
   copiesPerSecond: number;
   /** CPU time by process, in microseconds a copy. */
@@ -22,21 +24,21 @@ export function medianCpuOf(runs: Throughput[]): Throughput['cpu'] {
   return Object.fromEntries(Object.keys(runs[0]?.cpu ?? {}).map((server) => [server, medianOf(server)]));
 }
 
-async function reserveAll(contestant: Contestant, request: Reservation): Promise<number> {
+async function reserveAll(contestant: Driven, request: Reservation): Promise<number> {
   const copies = await contestant.reserve(request);
   if (copies !== sumOf(request.lines, (line) => line.quantity))
     throw new Error(`${request.requestId} got ${copies} copies.`);
   return copies;
 }
 
-async function cpuOf(contestant: Contestant): Promise<Record<string, number>> {
+async function cpuOf(contestant: Driven): Promise<Record<string, number>> {
   const processes = { ...(await contestant.processes()), driver: [process.pid] };
   return Object.fromEntries(Object.entries(processes).map(([name, pids]) => [name, cpuSeconds(pids)]));
 }
 
 /** Keeps so many requests under way until they are used up, or no longer starts any after `limitMs`. */
 export async function saturate(
-  contestant: Contestant,
+  contestant: Driven,
   requests: Reservation[],
   concurrency: number,
   limitMs = Infinity,
@@ -80,7 +82,7 @@ interface Pace {
 }
 
 /** Sends at a fixed rate, and measures each request from the moment it should have been sent. */
-export async function pace(contestant: Contestant, requests: Reservation[], options: Pace): Promise<Latency> {
+export async function pace(contestant: Driven, requests: Reservation[], options: Pace): Promise<Latency> {
   const { requestsPerSecond, concurrency, between } = options;
   const stolen = watchSteal();
   const gap = 1_000 / requestsPerSecond;

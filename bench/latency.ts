@@ -12,7 +12,7 @@ import {
 } from './arena.js';
 import type { Reservation } from './baselines/baseline.js';
 import { pace, saturate, type Contestant, type Latency } from './drive.js';
-import { percentile, rounded, spreadOf } from './statistics.js';
+import { percentile, ratiosOf, rounded, spreadOf } from './statistics.js';
 import { LINES, REQUESTS_PER_RUN, zipf } from './workloads.js';
 
 const LIGHT_LOAD = 10;
@@ -54,6 +54,35 @@ export function measureMatching(stack: Stack, rounds: number) {
       matchVsInsert: spreadOf(medians.map(({ match, insert }) => match / insert)),
     };
   });
+}
+
+/** Command to `reserved` at light load, in turns with the lock baseline. */
+export function measureLightLoad(stack: Stack, rounds: number) {
+  return withContestant(stack, 'pipeline', (pipeline) =>
+    withContestant(stack, 'lock', async (lock) => {
+      const entrants = [pipeline, lock].map((contestant) => ({
+        contestant,
+        ...zipf('light', REQUESTS_PER_RUN),
+        medians: [] as number[],
+      }));
+      for (const { contestant, copies, requests } of entrants) {
+        await contestant.load(copies());
+        await pace(contestant, requests.splice(0, SETTLING_REQUESTS), {
+          requestsPerSecond: SETTLING_RATE,
+          concurrency: 8,
+        });
+      }
+      for (const round of range(rounds)) {
+        for (const { contestant, requests, medians } of inTurn(entrants, round)) {
+          const light = { requestsPerSecond: LIGHT_LOAD, concurrency: Infinity };
+          medians.push((await pace(contestant, requests.splice(0, MATCH_SAMPLES), light)).p50);
+        }
+      }
+      const [ours = [], theirs = []] = entrants.map(({ medians }) => medians);
+      note(`light load: ${JSON.stringify({ pipeline: ours, lock: theirs })}`);
+      return { latencyVsLock: ratiosOf(ours, theirs), pipelineP50: spreadOf(ours), lockP50: spreadOf(theirs) };
+    }),
+  );
 }
 
 export type Curves = Record<Name, Latency[]>;

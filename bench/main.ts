@@ -3,23 +3,24 @@ import { availableParallelism, cpus } from 'node:os';
 import { inspect } from 'node:util';
 import { Command, Option } from 'commander';
 import { scratchStack } from '../local/stack/stack.js';
-import { note, runPipeline } from './arena.js';
+import { FAIR_PEER, note } from './arena.js';
 import { chartOf } from './chart.js';
-import { measureLatency, measureMatching, measureWholeLife } from './latency.js';
+import { measureEntrances, measureFlood } from './entrances.js';
+import { measureLatency, measureLightLoad, measureMatching, measureWholeLife } from './latency.js';
 import { measureScale } from './scale.js';
 import { measureThroughput } from './throughput.js';
 import { measureWorkers } from './worker-counts.js';
-import { fromFile, graded, hot, longTail, REQUESTS_PER_RUN, zipf } from './workloads.js';
+import { fromFile, graded, hot, longTail, REQUESTS_PER_RUN, smallBaskets, zipf } from './workloads.js';
 
 /** `relay` is its throughput. Its latency belongs to `latency`. */
-const PARTS = ['relay', 'workloads', 'latency', 'life', 'workers', 'scale'];
+const PARTS = ['relay', 'workloads', 'latency', 'flood', 'life', 'workers', 'scale'];
 const ROUNDS = 3;
 /** The other workloads are there to show a shape, not a headline. */
 const SIDE_ROUNDS = 1;
 
 const options = new Command('npm run bench --')
-  .description('Measures the pipeline and two baselines on servers of its own. docs/performance.md has the method.')
-  .option('--quick', 'only the Zipf throughput, plain and graded, and the matching latency')
+  .description('Measures the pipeline and its baselines on servers of its own. docs/performance.md has the method.')
+  .option('--quick', 'only the ratios that have targets')
   .addOption(
     new Option('--parts <parts...>', 'what to measure besides those').choices(PARTS).default(PARTS).conflicts('quick'),
   )
@@ -35,26 +36,33 @@ note('starting the servers');
 const stack = await scratchStack();
 
 try {
-  const rival = wants('workloads') ? hot(REQUESTS_PER_RUN) : undefined;
-  const { rivalRatio: hotVsZipf, ...throughput } = await measureThroughput(
-    stack,
-    'Zipf',
-    zipf('zipf', REQUESTS_PER_RUN),
-    ROUNDS,
-    { rival, withRelay: wants('relay') },
-  );
-  const gradedRun = await runPipeline(stack, graded(zipf('graded', REQUESTS_PER_RUN)));
-  note(`graded, three warehouses: ${JSON.stringify(gradedRun)}`);
+  const thirty = zipf('zipf', REQUESTS_PER_RUN);
+  const throughput = await measureThroughput(stack, 'Zipf', thirty, ROUNDS, {
+    names: ['pipeline', 'lock', 'postgres', FAIR_PEER, ...(wants('relay') ? (['relay'] as const) : [])],
+    rivals: { graded: graded(thirty), ...(wants('workloads') && { hot: hot(REQUESTS_PER_RUN) }) },
+  });
+  const baskets = await measureThroughput(stack, 'baskets', smallBaskets(), ROUNDS, {
+    names: ['pipeline', 'postgres', FAIR_PEER],
+  });
+  const entrances = await measureEntrances(stack, ROUNDS);
+  const lightLoad = await measureLightLoad(stack, ROUNDS);
   const matching = await measureMatching(stack, ROUNDS);
   const figures: Record<string, unknown> = {
-    vsLock: throughput.vsLock.median,
-    vsPostgres: throughput.vsPostgres.median,
+    httpLatencyVsClient: entrances.httpLatencyVsClient.median,
+    httpVsClient: entrances.httpVsClient.median,
+    clientVsKafka: entrances.clientVsKafka.median,
+    latencyVsLock: lightLoad.latencyVsLock.median,
+    basketsVsPostgres: baskets.of.postgres?.ratio.median,
+    vsPostgres: throughput.of.postgres?.ratio.median,
+    vsPostgresOnKafka: throughput.of[FAIR_PEER]?.ratio.median,
     matchVsInsert: matching.matchVsInsert.median,
+    vsLock: throughput.of.lock?.ratio.median,
     machine: { cores: availableParallelism(), cpu: cpus()[0]?.model, node: process.version },
     zipf: throughput,
-    graded: { ...gradedRun, vsPlain: gradedRun.copiesPerSecond / throughput.pipeline.copiesPerSecond.median },
+    baskets,
+    entrances,
+    lightLoad,
     matching,
-    hotVsZipf,
   };
 
   if (wants('workloads')) {
@@ -63,23 +71,14 @@ try {
   }
   if (fileWorkload) figures.file = await measureThroughput(stack, 'file', fileWorkload, SIDE_ROUNDS);
   if (wants('latency')) {
-    const { pipeline, lock, postgres } = throughput;
-    const each = (pick: (summary: typeof lock) => number) => ({
-      pipeline: pick(pipeline),
-      lock: pick(lock),
-      postgres: pick(postgres),
-      relay: pick(pipeline),
-    });
-    const rates = each((summary) => summary.copiesPerSecond.median);
-    const latency = await measureLatency(
-      stack,
-      each((summary) => summary.concurrency),
-      rates,
-      ROUNDS,
-    );
+    const rateOf = (name: string) => throughput.of[name]?.copiesPerSecond.median ?? NaN;
+    const [pipeline, lock, postgres] = [rateOf('pipeline'), rateOf('lock'), rateOf('postgres')];
+    const rates = { pipeline, lock, postgres, relay: pipeline };
+    const latency = await measureLatency(stack, throughput.concurrency, rates, ROUNDS);
     figures.latency = latency;
     if (options.chart) await writeFile(options.chart, chartOf(latency.curves));
   }
+  if (wants('flood')) figures.flood = await measureFlood(stack);
   if (wants('life')) figures.wholeLife = await measureWholeLife(stack);
   if (wants('workers')) figures.workers = await measureWorkers(stack, ROUNDS);
   if (wants('scale')) figures.scale = await measureScale(stack, ROUNDS);

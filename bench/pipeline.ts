@@ -36,7 +36,7 @@ export class Pipeline implements Contestant {
 
   private constructor(
     private readonly stack: Stack,
-    private readonly env: Record<string, string>,
+    readonly env: Record<string, string>,
     private readonly bridgePort: number,
     private readonly simulator: Simulator,
     private readonly events: Tail<'events'>,
@@ -66,8 +66,8 @@ export class Pipeline implements Contestant {
   }
 
   /** Resolves when the program says that it has started. The first one gets the platform's callbacks. */
-  async launch(program: URL): Promise<void> {
-    const env = { ...this.env, OUTBOUND_BRIDGE_PORT: String(this.workers.length === 0 ? this.bridgePort : 0) };
+  async launch(program: URL, more: Record<string, string> = {}): Promise<void> {
+    const env = { ...this.env, ...more, OUTBOUND_BRIDGE_PORT: String(this.workers.length === 0 ? this.bridgePort : 0) };
     const worker = fork(program, { env, stdio: ['ignore', 'ignore', 'inherit', 'ipc'] });
     this.workers.push(worker.on('exit', (code) => code && this.failAll(new Error('A worker died.'))));
     await once(worker, 'message');
@@ -129,7 +129,12 @@ export class Pipeline implements Contestant {
       toCommandRecord(parseCommand({ ...request, businessType: 'purchase', autoConfirm: this.goal === 'shipped' })),
     );
     if (!this.isSending) this.send().catch((error: unknown) => this.failAll(error));
-    return new Promise((resolve, reject) => this.awaited.set(request.requestId, { resolve, reject }));
+    return this.outcomeOf(request.requestId);
+  }
+
+  /** How many copies the request has when it reaches the goal. */
+  outcomeOf(requestId: string): Promise<number> {
+    return new Promise((resolve, reject) => this.awaited.set(requestId, { resolve, reject }));
   }
 
   async verify(): Promise<void> {

@@ -60,7 +60,7 @@ function smallStock(stack: Stack) {
     /** After a whole run on other titles, since the large stock's worker has long compiled its code. */
     running: () =>
       withPipeline(stack, 1, async (pipeline) => {
-        const earlier = zipf('earlier', REQUESTS_PER_RUN, TITLES);
+        const earlier = zipf('earlier', REQUESTS_PER_RUN, { firstTitle: TITLES });
         await pipeline.load(earlier.copies());
         await rateOf(pipeline, earlier.requests);
         await pipeline.load(workload.copies());

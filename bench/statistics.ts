@@ -23,3 +23,8 @@ export function spreadOf(values: number[]): Spread {
 export function rounded(value: number): number {
   return Number(value.toPrecision(3));
 }
+
+/** Each ratio is taken within its round. */
+export function ratiosOf(values: number[], others: number[]): Spread {
+  return spreadOf(values.map((value, round) => value / (others[round] ?? NaN)));
+}

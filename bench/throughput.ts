@@ -1,60 +1,54 @@
 import type { Stack } from '../local/stack/stack.js';
 import { range } from '../src/collections.js';
-import { bestConcurrency, CONTESTANTS, inTurn, note, runPipeline, withContestant, type Name } from './arena.js';
+import { bestConcurrency, FAIR_PEER, inTurn, note, runPipeline, withContestant, type Entrant } from './arena.js';
 import { medianCpuOf, saturate, type Throughput } from './drive.js';
-import { spreadOf } from './statistics.js';
+import { ratiosOf, spreadOf } from './statistics.js';
 import type { Workload } from './workloads.js';
 
 /** The lock baseline would take over a minute for a whole run. */
 const LONGEST_RUN_MS = 5_000;
 
-interface Extras {
-  /** A workload that the pipeline also runs, right after each of its own runs. */
-  rival?: Workload;
-  withRelay?: boolean;
+interface Field {
+  names?: readonly Entrant[];
+  /** Workloads that the pipeline also runs, right after each of its own runs. */
+  rivals?: Record<string, Workload>;
 }
 
-/** Copies reserved per second. Ratios are taken within a round, and then spread over the rounds. */
+/** Copies reserved per second, and the pipeline's rate over each other's. That of a rival is over the pipeline's. */
 export async function measureThroughput(
   stack: Stack,
   title: string,
   workload: Workload,
   rounds: number,
-  { rival, withRelay = false }: Extras = {},
+  { names = ['pipeline', 'lock', 'postgres'], rivals = {} }: Field = {},
 ) {
-  const concurrency = await bestConcurrency(stack, workload);
-  const names = CONTESTANTS.filter((name) => withRelay || name !== 'relay');
-  const runs: Record<Name, Throughput[]> = { pipeline: [], lock: [], postgres: [], relay: [] };
-  const rivalRatios: number[] = [];
+  const concurrency = await bestConcurrency(stack, workload, names);
+  const runs: Record<string, Throughput[]> = {};
+  const keep = (name: string, run: Throughput) => {
+    (runs[name] ??= []).push(run);
+    note(`${title}, ${name}: ${JSON.stringify(run)}`);
+  };
   for (const round of range(rounds)) {
     for (const name of inTurn(names, round)) {
+      const callers = concurrency[name === FAIR_PEER ? 'pipeline' : name];
       const run = await withContestant(stack, name, async (contestant) => {
         await contestant.load(workload.copies());
-        return saturate(contestant, workload.requests, concurrency[name], name === 'lock' ? LONGEST_RUN_MS : Infinity);
+        return saturate(contestant, workload.requests, callers, name === 'lock' ? LONGEST_RUN_MS : Infinity);
       });
-      note(`${title}, round ${round + 1}, ${name}: ${JSON.stringify(run)}`);
-      runs[name].push(run);
-      if (rival && name === 'pipeline')
-        rivalRatios.push((await runPipeline(stack, rival)).copiesPerSecond / run.copiesPerSecond);
+      keep(name, run);
+      if (name !== 'pipeline') continue;
+      for (const [rival, other] of Object.entries(rivals)) keep(rival, await runPipeline(stack, other));
     }
   }
-  const rates = (name: Name) => runs[name].map((run) => run.copiesPerSecond);
-  const ratios = (name: Name) => {
-    const versus = (other: Name) => spreadOf(rates(name).map((rate, round) => rate / (rates(other)[round] ?? NaN)));
-    return { vsLock: versus('lock'), vsPostgres: versus('postgres') };
-  };
-  const summary = (name: Name) => ({
-    concurrency: concurrency[name],
-    copiesPerSecond: spreadOf(rates(name)),
-    cpuMicrosecondsPerCopy: medianCpuOf(runs[name]),
-    stolenPercent: spreadOf(runs[name].map((run) => run.stolenPercent)),
+  const rates = (name: string) => (runs[name] ?? []).map((run) => run.copiesPerSecond);
+  const summaries = Object.entries(runs).map(([name, own]) => {
+    const summary = {
+      ratio: name in rivals ? ratiosOf(rates(name), rates('pipeline')) : ratiosOf(rates('pipeline'), rates(name)),
+      copiesPerSecond: spreadOf(rates(name)),
+      cpuMicrosecondsPerCopy: medianCpuOf(own),
+      stolenPercent: spreadOf(own.map((run) => run.stolenPercent)),
+    };
+    return [name, summary] as const;
   });
-  return {
-    ...ratios('pipeline'),
-    rivalRatio: rival && spreadOf(rivalRatios),
-    pipeline: summary('pipeline'),
-    lock: summary('lock'),
-    postgres: summary('postgres'),
-    relay: withRelay ? { ...ratios('relay'), ...summary('relay') } : undefined,
-  };
+  return { concurrency, of: Object.fromEntries(summaries) };
 }

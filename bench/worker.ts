@@ -5,6 +5,7 @@ import { ROLES } from '../apps/worker/roles.js';
 import { startService } from '../apps/worker/service.js';
 
 export interface WorkerReport {
+  url: string;
   /** How many partitions each processor is at work on. */
   partitions: number[];
   /** Since the last report. */
@@ -29,7 +30,7 @@ process.on('message', () => {
   const partitions = Object.values(service.health()).map((health) =>
     health.status === 'running' ? health.partitions.length : 0,
   );
-  process.send?.({ partitions, ...steps } satisfies WorkerReport);
+  process.send?.({ url: service.url, partitions, ...steps } satisfies WorkerReport);
   steps = { matchingLatencies: [], matchingMessages: 0 };
 });
 process.on('disconnect', () => void service.stop().then(() => process.exit()));

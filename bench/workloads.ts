@@ -39,8 +39,9 @@ function workloadOf(name: string, baskets: (readonly Line[])[]): Workload {
   };
 }
 
-/** 30 different titles a request, one copy of each. The title of rank n is drawn with weight 1/n. */
-export function zipf(name: string, count: number, firstTitle = 0): Workload {
+/** So many different titles a request, one copy of each. The title of rank n is drawn with weight 1/n. */
+export function zipf(name: string, count: number, { firstTitle = 0, books = [LINES, LINES] } = {}): Workload {
+  const [least = LINES, most = LINES] = books;
   const random = seededRandom(count);
   let total = 0;
   const cumulative = range(TITLES).map((rank) => (total += 1 / (rank + 1)));
@@ -55,9 +56,9 @@ export function zipf(name: string, count: number, firstTitle = 0): Workload {
     return low;
   };
   const isbns = range(TITLES).map((rank) => madeUpIsbn(firstTitle + rank));
-  const baskets = range(count).map(() => {
+  const baskets = range(count).map((number) => {
     const ranks = new Set<number>();
-    while (ranks.size < LINES) ranks.add(draw());
+    while (ranks.size < least + (number % (most - least + 1))) ranks.add(draw());
     return [...ranks].map((rank) => ({ isbn: required(isbns[rank], 'title'), quantity: 1 }));
   });
   return workloadOf(name, baskets);
@@ -90,6 +91,9 @@ export function graded({ requests, copies }: Workload): Workload {
     },
   };
 }
+
+/** One to three books a request, as most real orders have. */
+export const smallBaskets = () => zipf('basket', 8 * REQUESTS_PER_RUN, { books: [1, 3] });
 
 /** Every request wants 30 copies of the same title. */
 export function hot(count: number): Workload {

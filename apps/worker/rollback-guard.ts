@@ -21,6 +21,7 @@ export class GuardedStore extends MongoStore {
 /**
  * On a restored database, matching would sell copies that have left.
  * Offsets are reported to Kafka only after their commit, so one that is ahead of its checkpoint gives a restore away.
+ * Chained steps pass no inbox, so each offset comes with the checkpoint's counter.
  */
 async function refuseRolledBackDatabase({ gateway, config, topics, db, layout }: Deployment): Promise<void> {
   const groups = PROCESSORS.map(async (name) => {
@@ -29,15 +30,15 @@ async function refuseRolledBackDatabase({ gateway, config, topics, db, layout }:
   });
   const reported = new Map(await Promise.all(groups));
   // Read second, since other workers may be moving both.
-  for (const { processor, partition, inbox } of await db
+  for (const { processor, partition, inbox, counter } of await db
     .collection<Checkpoint>('checkpoints')
     .find({ epoch: layout.epoch })
     .toArray()) {
-    const offset = reported.get(processor)?.get(partition) ?? 0;
-    if (offset <= inbox.offset) continue;
+    const { offset = 0, metadata } = reported.get(processor)?.get(partition) ?? {};
+    if (offset <= inbox.offset && Number(metadata ?? 0) <= counter) continue;
     throw new ActionNeeded(
-      `The database is older than Kafka says: ${topics[processor]}/${partition} was read up to ${offset}, ` +
-        `and its checkpoint is at ${inbox.offset}. After a restore, run \`outbound recover\`: see docs/runbook.md.`,
+      `The database is older than Kafka says: ${topics[processor]}/${partition} has come further ` +
+        `than its checkpoint. After a restore, run \`outbound recover\`: see docs/runbook.md.`,
     );
   }
 }

@@ -1,7 +1,8 @@
 // The fastest peer: PostgreSQL with a row per copy, FOR UPDATE SKIP LOCKED, and one call a request.
 import pg from 'pg';
 import { required, sumOf } from '../../src/collections.js';
-import { type Baseline, checkRecords, type Holding, loadBatches, mergedLines, type StoredRequest } from './baseline.js';
+import { checkRecords, loadBatches, mergedLines } from './baseline.js';
+import type { Copy, Holding, Reservation, StoredRequest } from './baseline.js';
 import { startPostgres } from './postgres-server.js';
 
 const MAX_CONNECTIONS = 128;
@@ -51,7 +52,7 @@ const SCHEMA = `
     END IF;
   END $$`;
 
-export async function postgresBaseline(): Promise<Baseline> {
+export async function postgresBaseline() {
   const server = await startPostgres();
   // Connections stay open, so that none loses its plans or takes its CPU time away with it.
   const pool = new pg.Pool({ connectionString: server.url, max: MAX_CONNECTIONS, idleTimeoutMillis: 0 });
@@ -65,7 +66,10 @@ export async function postgresBaseline(): Promise<Baseline> {
   });
 
   return {
-    async load(copies) {
+    url: server.url,
+    rows,
+
+    async load(copies: Iterable<Copy>) {
       for await (const batch of loadBatches(copies)) {
         await pool.query('INSERT INTO copies (sn, isbn) SELECT * FROM unnest($1::text[], $2::text[])', [
           batch.map((copy) => copy.sn),
@@ -75,7 +79,7 @@ export async function postgresBaseline(): Promise<Baseline> {
       await pool.query('VACUUM ANALYZE copies');
     },
 
-    async reserve({ requestId, address, lines }) {
+    async reserve({ requestId, address, lines }: Reservation) {
       const merged = mergedLines(lines);
       const result = await pool.query<{ reserved: number }>({
         name: 'reserve',
@@ -91,14 +95,14 @@ export async function postgresBaseline(): Promise<Baseline> {
       return required(result.rows[0], 'result of reserve').reserved;
     },
 
-    async verify() {
+    async verify(log?: Holding[]) {
       checkRecords(
         await rows<StoredRequest>(`
           SELECT id AS "requestId", state, sns,
             (SELECT json_agg(line) FROM unnest(isbns, quantities) AS line (isbn, quantity)) AS lines
           FROM requests`),
         await rows<Holding>('SELECT sn, isbn, holder AS "requestId" FROM copies WHERE holder IS NOT NULL'),
-        await rows<Holding>('SELECT sn, isbn, request_id AS "requestId" FROM log'),
+        log ?? (await rows<Holding>('SELECT sn, isbn, request_id AS "requestId" FROM log')),
       );
     },
 

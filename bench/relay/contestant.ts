@@ -1,4 +1,7 @@
+import { setTimeout as delay } from 'node:timers/promises';
 import type { Stack } from '../../local/stack/stack.js';
+import type { Holding } from '../baselines/baseline.js';
+import { postgresBaseline } from '../baselines/postgres.js';
 import type { Contestant } from '../drive.js';
 import { Pipeline } from '../pipeline.js';
 import { RELAYED } from './records.js';
@@ -6,7 +9,7 @@ import { RELAYED } from './records.js';
 /** The relay in the place of a worker, and driven as the pipeline is. It shows what the servers cost by themselves. */
 export async function relayContestant(stack: Stack): Promise<Contestant> {
   const pipeline = await Pipeline.open(stack);
-  await pipeline.launch(new URL('./main.js', import.meta.url));
+  await pipeline.launch(new URL('./mongo.js', import.meta.url));
   let sent = 0;
   return {
     load: () => Promise.resolve(),
@@ -21,5 +24,26 @@ export async function relayContestant(stack: Stack): Promise<Contestant> {
     serverPids: () => pipeline.serverPids(),
     processes: () => pipeline.processes(),
     close: () => pipeline.close(),
+  };
+}
+
+/** The direct baseline's tables, with a consumer in the place of a worker. Its log is the topic. */
+export async function postgresOnKafka(stack: Stack): Promise<Contestant> {
+  const [pipeline, postgres] = [await Pipeline.open(stack), await postgresBaseline()];
+  await pipeline.launch(new URL('./postgres.js', import.meta.url), { POSTGRES_URL: postgres.url });
+  const processes = async () => ({ ...(await pipeline.processes()), postgres: await postgres.serverPids() });
+  return {
+    load: (copies) => postgres.load(copies),
+    reserve: (request) => pipeline.reserve(request),
+    async verify() {
+      while ((await postgres.rows('SELECT id FROM outbox LIMIT 1')).length > 0) await delay(50);
+      const log: Holding[] = [];
+      for await (const { values } of await pipeline.deployment.gateway.tail('log', { from: 'start', follow: false }))
+        for (const { sn, isbn, requestId } of values) log.push({ sn, isbn, requestId: requestId ?? '' });
+      await postgres.verify(log);
+    },
+    serverPids: async () => Object.values(await processes()).flat(),
+    processes,
+    close: () => pipeline.close().finally(() => postgres.close()),
   };
 }

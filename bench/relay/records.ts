@@ -1,8 +1,13 @@
-// What the relay publishes: the same records as the service.
+// What the relay and PostgreSQL behind Kafka publish: the same records as the service.
 import type { EventLine, LogRow, OutboundEvent } from '../../src/contract/types.js';
 
 /** The collection of the relay's requests. */
 export const RELAYED = 'relayed';
+
+export interface Reserved {
+  requestId: string;
+  lines: Pick<EventLine, 'isbn' | 'quantity' | 'sns'>[];
+}
 
 export function logRowFor(requestId: string, sn: string, isbn: string, at: number): LogRow {
   return {
@@ -30,22 +35,23 @@ export function logRowFor(requestId: string, sn: string, isbn: string, at: numbe
   };
 }
 
-export function eventFor(requestId: string, lines: EventLine[], at: number): OutboundEvent {
+export function eventFor({ requestId, lines }: Reserved, at: number): OutboundEvent {
+  const state = lines.some(({ sns }) => sns.length > 0) ? 'reserved' : 'rejected';
   return {
     eventId: `${requestId}/1.1.1`,
     requestId,
     version: 1,
-    type: 'reserved',
-    state: 'reserved',
+    type: state,
+    state,
     attempt: 1,
     at,
     source: null,
     businessType: 'purchase',
     command: null,
     commandId: null,
-    reason: null,
+    reason: state === 'reserved' ? null : 'out-of-stock',
     detail: null,
-    lines,
+    lines: lines.map(({ isbn, quantity, sns }) => ({ isbn, quantity, sns, shortage: null, grades: [] })),
     packages: [],
     exchanges: [],
     paused: null,

@@ -54,6 +54,7 @@ export function requestsProcessor(policy: Policy & IsbnSettings): Processor<Requ
     name: 'requests',
     admission: admissionFor(policy),
     timers: 'requests',
+    chainsTo: 'matching',
     weigh,
     subjectOf,
     decide: (state, message, context) => decide(state, message, context, policy),

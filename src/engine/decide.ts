@@ -14,13 +14,14 @@ export class RuleFailed extends Error {
   }
 }
 
-/** Loads the state that a step's messages name, decides them in order, and returns what to write. */
-export async function decideStep<State, Message>(
+/** Loads the state that some messages of a step name, and decides them in order. Returns the writes beside the state. */
+export async function decideMessages<State, Message>(
   processor: Processor<State, Message>,
   store: StateStore<State, Message>,
-  step: Step & { layout: Layout; deliveries: Delivery<Message | Due>[] },
+  step: Step & { layout: Layout },
+  deliveries: Delivery<Message | Due>[],
 ): Promise<Write[]> {
-  const { now, layout, deliveries } = step;
+  const { now, layout } = step;
   const others: Write[] = [];
   await store.load(deliveries, now);
   for (const delivery of deliveries) {
@@ -38,7 +39,7 @@ export async function decideStep<State, Message>(
       throw new RuleFailed(partition, idOf(message, processor), requestId ?? content?.requestId, error);
     }
   }
-  return (await store.flush(step)).concat(others);
+  return others;
 }
 
 export function idOf<Message>(

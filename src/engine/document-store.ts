@@ -29,6 +29,7 @@ export class DocumentStore<Document extends Stored, Message> implements StateSto
     const { collection, upgrade } = this.options;
     const unread: string[] = [];
     for (const id of new Set(deliveries.map(({ message }) => idOf(message, this.options)))) {
+      if (this.stored.has(id)) continue;
       const cached = this.cache?.get(id) ?? null;
       this.stored.set(id, cached);
       if (!cached) unread.push(id);

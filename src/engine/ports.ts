@@ -83,8 +83,8 @@ export interface Assignment {
 export interface Membership {
   /** Resolves when the group next confirms which partitions are ours, or with null once the signal is aborted. */
   confirm(signal: AbortSignal): Promise<Assignment | null>;
-  /** For lag monitoring only. */
-  reportProgress(topic: Topic, partition: number, offset: number): void;
+  /** For lag monitoring, and to notice a database that has gone back in time. Nothing is read from there. */
+  reportProgress(topic: Topic, checkpoint: Checkpoint, offset: number): void;
 }
 
 export interface Checkpoint {
@@ -149,7 +149,7 @@ export class Conflict extends Error {
 
 export interface Lease {
   checkpoints: Checkpoint[];
-  /** All or nothing. Any rejection but FenceLost and Conflict leaves the outcome unknown. */
+  /** All or nothing, with checkpoints of the worker's other leases too. Any rejection but FenceLost and Conflict leaves the outcome unknown. */
   commit(transaction: Transaction): Promise<void>;
   end(): Promise<void>;
 }

@@ -95,6 +95,8 @@ export interface Processor<State, Message> {
   admission: Admission<Message> | null;
   /** The collection whose documents have timers. */
   timers: string;
+  /** Its messages to this processor, and the answers, may be decided in its own step. Its store then loads twice. */
+  chainsTo?: ProcessorName;
   /** Roughly how many copies or lines a message touches. It bounds the size of a step. */
   weigh(message: Message): number;
   /** The id of what a message is about. */

@@ -31,6 +31,10 @@ export class StepDraft<Message> implements Step {
   readonly envelopes: Envelope[] = [];
   /** Only what a worker logs and counts. Keeping a row for each copy until the commit would burden the collector. */
   readonly reported: Reported[] = [];
+  /** Offers a message to another step of the same transaction. One that it takes is neither numbered nor published. */
+  handOver: ((envelope: Envelope) => boolean) | null = null;
+  /** How many messages it has sent to processors, either way. */
+  messages = 0;
   private readonly shares = new Map<number, Share>();
   private readonly deadLetters: Write[] = [];
   private readonly sentIds = new Set<string>();
@@ -60,6 +64,15 @@ export class StepDraft<Message> implements Step {
     this.deliveries.push({ partition, message: { kind: 'Due', id: _id } });
   }
 
+  /** False unless the partition is ours, and has had all earlier messages of that sender. */
+  takeDirectly({ partition, sender, number, body }: Envelope): boolean {
+    const checkpoint = this.shares.get(partition)?.checkpoint ?? this.checkpoints.get(partition);
+    if (!checkpoint || (checkpoint.seen[sender] ?? 0) !== number - 1) return false;
+    this.shareOf(partition);
+    this.deliveries.push({ partition, message: body as Message });
+    return true;
+  }
+
   nextNumber(partition: number): number {
     return ++this.shareOf(partition).checkpoint.counter;
   }
@@ -75,8 +88,11 @@ export class StepDraft<Message> implements Step {
     let value: unknown = outgoing.value;
     if (isInbox(to)) {
       const receiver = senderName(to, partition);
-      const number = (checkpoint.sent[receiver] = (checkpoint.sent[receiver] ?? 0) + 1);
+      const number = (checkpoint.sent[receiver] ?? 0) + 1;
       const envelope = { to, partition, sender: checkpoint._id, number, body: value };
+      this.messages++;
+      if (this.handOver?.(envelope)) return;
+      checkpoint.sent[receiver] = number;
       this.envelopes.push(envelope);
       value = envelope;
     }

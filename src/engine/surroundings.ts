@@ -1,6 +1,7 @@
 import type { Logger } from 'pino';
 import type { Codec } from '../contract/codec.js';
 import type { ProcessorName, TopicNames } from '../contract/topics.js';
+import type { Neighbour } from './chain.js';
 import type { Clock, Layout, Log, Store } from './ports.js';
 import type { Envelope, Reported } from './step.js';
 
@@ -29,6 +30,6 @@ export interface Surroundings {
    * The processors at work in this process. A committed message is offered to its receiver at once,
    * and the copy that comes through Kafka is then dropped as a repeat. A receiver says whether it took it.
    */
-  neighbours: Map<ProcessorName, (envelope: Envelope) => boolean>;
+  neighbours: Map<ProcessorName, Neighbour & { receive(envelope: Envelope): boolean }>;
   onStep: (report: StepReport) => void;
 }

@@ -2,12 +2,14 @@ import type { Logger } from 'pino';
 import { isAnswer } from '../contract/topics.js';
 import { ActionNeeded, messageOf } from '../errors.js';
 import { Calls } from './calls.js';
+import { ChainBroken, commitStep, type Loan, type OpenStep } from './chain.js';
 import { Bell, outageDelay, sleep } from './clock.js';
-import { decideStep, RuleFailed } from './decide.js';
+import { decideMessages, RuleFailed } from './decide.js';
 import type { Feed } from './feed.js';
 import { Intake, STEP_WEIGHT, type Entry, type Source } from './intake.js';
 import { recordsOf } from './outbox.js';
-import { Conflict, type Checkpoint, type Lease, type Membership, type Reader, type Timed } from './ports.js';
+import { Conflict } from './ports.js';
+import type { Checkpoint, Lease, Membership, OutgoingRecord, Reader, Timed, Transaction, Write } from './ports.js';
 import type { Processor, StateStore } from './processor.js';
 import { Publisher, type Persist } from './publisher.js';
 import type { StepSize } from './step-size.js';
@@ -46,6 +48,7 @@ export class Task<Message> {
   private readonly leaving = new AbortController();
   private readonly ended = new AbortController();
   private failure: { error: unknown } | null = null;
+  private activity: 'idle' | 'stepping' | 'lent' = 'idle';
   private passed: Entry<Message>[] = [];
   private passedCommitAt = Infinity;
 
@@ -81,7 +84,7 @@ export class Task<Message> {
     const publishing = this.publisher.run().catch(this.fail);
     try {
       await this.inheritOutbox();
-      neighbours.set(processor.name, this.receiveDirectly);
+      neighbours.set(processor.name, { name: processor.name, receive: this.receiveDirectly, lend: this.lend });
       for (const source of ['inbox', 'input'] as const) {
         const topic = this.context.feed.topicOf(source);
         if (!topic) continue;
@@ -94,11 +97,12 @@ export class Task<Message> {
         this.keepReading(source, reader).catch(this.fail);
       }
       void this.keepCheckingFence();
-      while (!this.leaving.signal.aborted) await (this.hasWork() ? this.step() : this.rest());
+      while (!this.leaving.signal.aborted) await (this.hasWork() ? this.stepAlone() : this.rest());
     } catch (error) {
       this.fail(error);
     }
     neighbours.delete(processor.name);
+    while (this.activity === 'lent') await this.work.wait();
     this.state.end?.();
     this.publisher.close();
     await Promise.race([publishing, sleep(clock, FAREWELL_MS, this.ended.signal)]);
@@ -193,7 +197,7 @@ export class Task<Message> {
   }
 
   private get wakeAt(): number {
-    if (this.publisher.isFull) return Infinity;
+    if (this.publisher.isFull || this.activity === 'lent') return Infinity;
     if (!this.intake.isEmpty) return -Infinity;
     return Math.min(this.timerCapacity > 0 ? this.timers.nextDueAt : Infinity, this.passedCommitAt);
   }
@@ -209,8 +213,15 @@ export class Task<Message> {
     cancel?.();
   }
 
+  /** A task whose step has failed is never idle again. */
+  private async stepAlone(): Promise<void> {
+    this.activity = 'stepping';
+    await this.step();
+    this.activity = 'idle';
+  }
+
   private async step(): Promise<void> {
-    const { clock, stepSize } = this.context;
+    const { clock, stepSize, processor, neighbours } = this.context;
     const now = clock.now();
     const due = await this.timers.takeDue(now, this.timerCapacity);
     const entries = this.passed.concat(this.intake.take(stepSize.of(STEP_WEIGHT)));
@@ -223,48 +234,74 @@ export class Task<Message> {
     }
     this.passed = [];
     this.passedCommitAt = Infinity;
+    const commit = (transaction: Transaction) => this.calls.watch('commit', () => this.lease.commit(transaction));
     for (let conflicts = 0; ; conflicts++) {
       try {
-        await this.commit(now, entries, due, conflicts);
+        const neighbour = conflicts === 0 && processor.chainsTo && neighbours.get(processor.chainsTo);
+        await commitStep(this.open(now, entries, due, conflicts), neighbour || null, commit);
         return stepSize.succeeded();
       } catch (error) {
-        this.state.abandoned();
-        if (error instanceof Conflict && conflicts < CONFLICT_RETRIES) continue;
+        if (error instanceof ChainBroken || (error instanceof Conflict && conflicts < CONFLICT_RETRIES)) continue;
         if (!(error instanceof RuleFailed)) stepSize.failed();
         throw error;
       }
     }
   }
 
-  private async commit(now: number, entries: Entry<Message>[], due: Timed[], conflicts: number): Promise<void> {
-    const { processor, codec, layout, neighbours, membership, feed } = this.context;
-    const draft = new StepDraft<Message>(now, this.checkpoints, codec, layout);
+  private readonly lend = (): Loan | null => {
+    if (this.activity !== 'idle' || this.leaving.signal.aborted || this.publisher.isFull || this.hasWork()) return null;
+    this.activity = 'lent';
+    return {
+      ...this.open(this.context.clock.now(), [], [], 0),
+      giveBack: (failure) => {
+        this.activity = 'idle';
+        if (failure) this.fail(failure.error);
+        this.work.ring();
+      },
+    };
+  };
+
+  private open(now: number, entries: Entry<Message>[], due: Timed[], conflicts: number): OpenStep {
+    const { context, state } = this;
+    const draft = new StepDraft<Message>(now, this.checkpoints, context.codec, context.layout);
     for (const entry of entries) draft.include(entry);
     for (const timer of due) draft.includeTimer(timer);
-    const { transaction, records } = draft.finish(await decideStep(processor, this.state, draft));
+    const arrivedAt = entries.reduce((at, it) => (it.message ? Math.min(at, it.arrivedAt) : at), performance.now());
+    let others: Write[] = [];
+    let decided = 0;
+    let result: ReturnType<typeof draft.finish>;
+    return {
+      processor: context.processor,
+      draft,
+      async decide() {
+        const deliveries = draft.deliveries.slice(decided);
+        decided = draft.deliveries.length;
+        others = others.concat(await decideMessages(context.processor, state, draft, deliveries));
+      },
+      finish: async () => (result = draft.finish((await state.flush(draft)).concat(others))).transaction,
+      committed: () => {
+        const latencyMs = performance.now() - arrivedAt;
+        this.committed(draft, result.transaction, result.records);
+        const partitions = draft.deliveries.map((delivery) => delivery.partition);
+        const { reported, messages: envelopes } = draft;
+        context.onStep({ processor: context.processor.name, partitions, reported, envelopes, latencyMs, conflicts });
+      },
+      abandoned: () => state.abandoned(),
+    };
+  }
 
-    await this.calls.watch('commit', () => this.lease.commit(transaction));
-
-    const durableAt = performance.now();
+  private committed({ envelopes }: StepDraft<Message>, transaction: Transaction, records: OutgoingRecord[]): void {
+    const { processor, neighbours, membership, feed } = this.context;
     this.state.committed();
     this.timers.noteCommitted(transaction.writes);
-    const delivered = draft.envelopes.filter((envelope) => neighbours.get(envelope.to)?.(envelope));
-    const canWait = delivered.length === draft.envelopes.length && !records.some(({ topic }) => isAnswer(topic));
+    const delivered = envelopes.filter((envelope) => neighbours.get(envelope.to)?.receive(envelope));
+    const canWait = delivered.length === envelopes.length && !records.some(({ topic }) => isAnswer(topic));
     this.publisher.add(transaction.outbox, records, canWait);
     const input = feed.topicOf('input');
     for (const checkpoint of transaction.checkpoints) {
       this.checkpoints.set(checkpoint.partition, checkpoint);
-      membership.reportProgress(processor.name, checkpoint.partition, checkpoint.inbox.offset);
-      if (input) membership.reportProgress(input, checkpoint.partition, checkpoint.input.offset);
+      membership.reportProgress(processor.name, checkpoint, checkpoint.inbox.offset);
+      if (input) membership.reportProgress(input, checkpoint, checkpoint.input.offset);
     }
-    const arrivedAt = entries.reduce((at, entry) => (entry.message ? Math.min(at, entry.arrivedAt) : at), durableAt);
-    this.context.onStep({
-      processor: processor.name,
-      partitions: draft.deliveries.map((delivery) => delivery.partition),
-      reported: draft.reported,
-      envelopes: draft.envelopes.length,
-      latencyMs: durableAt - arrivedAt,
-      conflicts,
-    });
   }
 }

@@ -74,7 +74,8 @@ export async function membersOf(kafka: Cluster, groupId: string): Promise<string
 export async function offsetsOfGroup(kafka: Cluster, groupId: string, topic: string, numbers: number[]) {
   const topics = [{ topic, partitions: numbers.map((partition) => ({ partition })) }];
   const { responses } = await askCoordinator(kafka, groupId, 'OffsetFetch', { groupId, topics });
-  return new Map(responses[0]?.partitions.map(({ partition, offset }) => [partition, Number(offset)]));
+  const found = responses[0]?.partitions ?? [];
+  return new Map(found.map(({ partition, offset, metadata }) => [partition, { offset: Number(offset), metadata }]));
 }
 
 /** Does nothing to a group that has members or never formed. */

@@ -34,7 +34,7 @@ export interface Answers {
   Heartbeat: unknown;
   LeaveGroup: unknown;
   OffsetCommit: unknown;
-  OffsetFetch: { responses: ByPartition<{ offset: string }> };
+  OffsetFetch: { responses: ByPartition<{ offset: string; metadata: string | null }> };
   DescribeGroups: { groups: { members: { clientHost: string }[] }[] };
   DeleteGroups: unknown;
   CreateTopics: Outcomes;

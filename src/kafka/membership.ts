@@ -4,7 +4,7 @@ import type { Topic, TopicNames } from '../contract/topics.js';
 import { within } from '../deadline.js';
 import { messageOf } from '../errors.js';
 import { Bell, sleep, systemClock } from '../engine/clock.js';
-import type { Assignment, Membership } from '../engine/ports.js';
+import type { Assignment, Checkpoint, Membership } from '../engine/ports.js';
 import type { Cluster } from './cluster.js';
 import { GroupMember, mustRejoin } from './group-member.js';
 
@@ -33,7 +33,7 @@ export class GroupMembership implements Membership {
   private confirmations = 0;
   private readonly changed = new Bell();
   private readonly closing = new AbortController();
-  private readonly progress = new Map<string, { topic: string; partition: number; offset: string }>();
+  private readonly progress = new Map<string, { topic: string; partition: number; offset: string; metadata: string }>();
   private reporting: Promise<void> | null = null;
   /** Ends the rest between two heartbeats. */
   private resting = new AbortController();
@@ -59,11 +59,12 @@ export class GroupMembership implements Membership {
     return { partitions: this.current.partitions, revoked: this.current.revocation.signal };
   }
 
-  reportProgress(topic: Topic, partition: number, offset: number): void {
+  reportProgress(topic: Topic, { partition, counter }: Checkpoint, offset: number): void {
     this.progress.set(`${topic}/${partition}`, {
       topic: this.settings.topics[topic],
       partition,
       offset: String(offset),
+      metadata: String(counter),
     });
   }
 
@@ -108,7 +109,7 @@ export class GroupMembership implements Membership {
     this.current = null;
   }
 
-  /** These offsets are for lag monitors. Those that are not accepted go with the next heartbeat. */
+  /** Those offsets that are not accepted go with the next heartbeat. */
   private async commitProgress(): Promise<void> {
     if (!this.current) return;
     const { partitions: ours } = this.current;

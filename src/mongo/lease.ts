@@ -48,7 +48,8 @@ export async function takeLease(
       ids.map(async (_id) => {
         const checkpoint = await collection.findOneAndUpdate({ _id, epoch }, raise, options);
         if (!checkpoint) throw otherEpoch();
-        return checkpoint;
+        // Every copy that is committed names this session, even when another lease commits it.
+        return { ...checkpoint, session: session.id };
       }),
     );
     return { checkpoints, commit: (transaction) => commit(mongo, session, transaction), end: () => discard(session) };
@@ -80,8 +81,7 @@ async function commit({ client, db }: Mongo, session: ClientSession, transaction
   const models: AnyClientBulkWriteModel<Stored>[] = [
     ...checkpoints.map((checkpoint) => {
       const filter = { _id: checkpoint._id, version: checkpoint.version - 1, epoch: checkpoint.epoch };
-      const replacement: StoredCheckpoint = { ...checkpoint, session: session.id };
-      return { name: 'replaceOne', namespace: within('checkpoints'), filter, replacement } as const;
+      return { name: 'replaceOne', namespace: within('checkpoints'), filter, replacement: checkpoint } as const;
     }),
     ...writes.map(toModel),
     ...outbox.map((document) => ({ name: 'insertOne', namespace: within('outbox'), document }) as const),

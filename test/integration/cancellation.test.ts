@@ -168,9 +168,10 @@ describe('cancelling, with a platform that misbehaves', () => {
 
   it('keeps and flags a callback with a foreign SN or an unknown order', async () => {
     await order('odd', { callbackForeignSn: 1, callbackUnknownOrder: 1 });
-    await system.untilState('odd', 'shipped');
+    const [{ packageId }] = (await system.untilState('odd', 'shipped')).packages;
     const reasons = await until('both are flagged', async () => {
-      const found = await system.db.collection('flags').distinct('reason', { callback: { $ne: null } });
+      const filter = { $or: [{ packageId }, { callback: { $ne: null } }] };
+      const found = await system.db.collection('flags').distinct('reason', filter);
       return found.length === 2 && found;
     });
     expect(reasons).to.have.members(['foreign-sn', 'unknown-order']);

@@ -35,9 +35,15 @@ describe('the support desk in Chromium', () => {
   });
 
   after(async () => {
-    await browser?.close();
-    await system?.close();
+    try {
+      await tab?.close();
+    } finally {
+      await browser?.close();
+      await system?.close();
+    }
   });
+
+  afterEach(() => service.simulator.setBehaviour(NEVER_SHIPS));
 
   const stored = (requestId) => system.db.collection('requests').findOne({ _id: requestId });
 
@@ -240,7 +246,7 @@ describe('the support desk in Chromium', () => {
     const [{ orderId }] = (await order('in-parts', 3)).packages;
     const tracking = await until(
       'one has left',
-      async () => (await system.show('in-parts')).packages[0].trackingNumbers[0],
+      async () => (await system.db.collection('packages').findOne({ orderId })).shipments[0]?.trackingNumber,
     );
     await tab.search('in-parts');
     await tab.sees('#sentence', `1 of 3 copies of order ${orderId} left, under tracking number ${tracking}.`);
@@ -265,8 +271,9 @@ describe('the support desk in Chromium', () => {
     await shop.sees('#account', 'only shop');
     await shop.sees('#requests');
     expect(await shop.texts('#requests td:first-child')).to.eql(['own', 'Order-1001']);
-    const [{ orderId, packageId, trackingNumbers }] = (await system.show('in-parts')).packages;
-    for (const text of ['waits', 'WAIT', BOOK, `sn ${ODD}`, orderId, packageId, trackingNumbers[0], 'TRK']) {
+    const [{ orderId, packageId }] = (await system.show('in-parts')).packages;
+    const [{ trackingNumber }] = (await system.db.collection('packages').findOne({ orderId })).shipments;
+    for (const text of ['waits', 'WAIT', BOOK, `sn ${ODD}`, orderId, packageId, trackingNumber, 'TRK']) {
       await shop.search(text);
       await shop.sees('#miss h2', `Not found ${text}`);
     }
@@ -305,6 +312,5 @@ describe('the support desk in Chromium', () => {
       '#sentence',
       /waits for the platform to take the order\. The last call to the platform failed: .*503/,
     );
-    await tab.close();
   });
 });

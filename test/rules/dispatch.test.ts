@@ -74,6 +74,13 @@ const ordered = () => new Parcel().timer().answer(order());
 const CANCELLED = ['OrderCancelled a requested', 'OrderCancelled b requested'];
 
 describe('dispatch', () => {
+  it('asks the platform when a callback lists every named copy and one more', () => {
+    const story = ordered().callback('c', { sns: ['1', '2', '3', 'other'], final: true });
+    expect([story.parcel.state, story.timer().calls]).to.deep.equal(['ordered', ['create', 'query']]);
+    story.answer(order('shipped', ['1', '2', '3']));
+    expect([story.parcel.state, story.flags]).to.deep.equal(['shipped', ['foreign-sn']]);
+  });
+
   it('records that the order may exist in the decision that makes the call', () => {
     const story = new Parcel();
     expect([story.news, story.calls]).to.deep.equal([['Packed a', 'Packed b'], []]);

@@ -100,7 +100,7 @@ describe('a step', () => {
       layout: { partitions: 1 },
       feed: { topicOf: () => null },
       membership: { reportProgress() {} },
-      neighbours: new Map(takes === undefined ? [] : [['requests', () => takes]]),
+      neighbours: new Map(takes === undefined ? [] : [['requests', { receive: () => takes }]]),
       stepSize: new StepSize(),
       onStep() {},
     };

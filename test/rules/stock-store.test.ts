@@ -3,7 +3,7 @@ import { expect } from 'chai';
 import { matchingProcessor } from '../../processors/matching/index.js';
 import { listingOf } from '../../processors/matching/records.js';
 import { emptyPool } from '../../processors/matching/rules/loaded-pool.js';
-import { decideStep } from '../../src/engine/decide.js';
+import { decideMessages } from '../../src/engine/decide.js';
 
 /** A matcher that has read a pool of four copies, and committed the first to a hold. */
 async function matcherAfterOneStep() {
@@ -28,12 +28,9 @@ async function matcherAfterOneStep() {
     const terms = { fill: 'all', warehouse: 'main', condition: 'good', supplier: null, warehouses: [] };
     const lines = [{ isbn: 'book', quantity: 1, sns: [], grades: [] }];
     const message = { kind: 'Match', requestId, attempt: 1, round: 1, ...terms, lines };
-    const [hold] = await decideStep(processor, matcher, {
-      deliveries: [{ partition: 0, message }],
-      now: 0,
-      send,
-      nextNumber: () => 1,
-    });
+    const step = { now: 0, send, nextNumber: () => 1 };
+    await decideMessages(processor, matcher, step, [{ partition: 0, message }]);
+    const [hold] = await matcher.flush(step);
     return hold.document.copies[0].sn;
   }
 

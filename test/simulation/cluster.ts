@@ -7,9 +7,9 @@ import { requestsProcessor } from '../../processors/requests/processor.js';
 import type { Policy } from '../../processors/requests/rules/context.js';
 import { Codec } from '../../src/contract/codec.js';
 import { PROCESSORS, topicNames, TOPICS, type ProcessorName } from '../../src/contract/topics.js';
-import type { Transaction } from '../../src/engine/ports.js';
 import type { Processor } from '../../src/engine/processor.js';
 import { Runner } from '../../src/engine/runner.js';
+import type { Neighbour } from '../../src/engine/chain.js';
 import type { Envelope } from '../../src/engine/step.js';
 
 import { Host } from './host.js';
@@ -18,7 +18,7 @@ import { Group, Member } from './ports/group.js';
 import { MemoryLog, type Broker } from './ports/log.js';
 import { PLATFORM_TIMEOUT_MS, type SimulatedPlatform } from './ports/platform.js';
 import { MemoryCandidates, type RedisData } from './ports/redis.js';
-import { MemoryStore } from './ports/store.js';
+import { MemoryStore, type OnCommit } from './ports/store.js';
 import type { World } from './world.js';
 
 const SESSION_TIMEOUT_MS = 1_000;
@@ -34,7 +34,7 @@ export interface Servers {
 }
 
 /** Counts which way each message between processors is offered to its receiver. */
-class CountingNeighbours extends Map<ProcessorName, (envelope: Envelope) => void> {
+class CountingNeighbours extends Map<ProcessorName, Neighbour & { receive(envelope: Envelope): boolean }> {
   constructor(private readonly world: World) {
     super();
   }
@@ -61,7 +61,7 @@ export class Cluster {
     private readonly world: World,
     private readonly servers: Servers,
     private readonly policy: Policy,
-    private readonly onCommit: (transaction: Transaction) => void,
+    private readonly onCommit: OnCommit,
   ) {
     this.groups = Object.fromEntries(PROCESSORS.map((name) => [name, new Group(world)])) as typeof this.groups;
   }
@@ -101,7 +101,7 @@ export class Cluster {
       const log = new MemoryLog(world, host, servers.broker, isFormerOwner);
       const logger = this.loggerFor(`${host.name} ${name}`, isFormerOwner);
       this.groups[name].join(members[index]!);
-      return new Runner(this.processor(name, host, store), members[index]!, { ...shared, log, logger });
+      return new Runner(store.watch(this.processor(name, host, store)), members[index]!, { ...shared, log, logger });
     });
     Promise.all(runners.map((runner) => runner.run())).then(
       () => {

@@ -92,10 +92,6 @@ export async function openConsole(browser, url, token, device = DESKTOP) {
     },
 
     async fits() {
-      await page.screenshot({
-        path: `/tmp/console-shots/${device.viewport.width}-${String((globalThis.shot = (globalThis.shot ?? 0) + 1)).padStart(2, '0')}.png`,
-        fullPage: (await dialog.count()) === 0,
-      });
       const widths = await page.locator('html, dialog').evaluateAll((all) => all.map((it) => it.scrollWidth));
       expect(Math.max(...widths), 'the width of the page').to.be.at.most(device.viewport.width);
     },

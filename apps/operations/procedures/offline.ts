@@ -7,7 +7,7 @@ import { partitionOf } from '../../../src/contract/partitioner.js';
 import { isInbox, PROCESSORS, TOPICS, type MessageFor, type ProcessorName } from '../../../src/contract/topics.js';
 import type { OutboundEvent } from '../../../src/contract/types.js';
 import { systemClock } from '../../../src/engine/clock.js';
-import { decideStep } from '../../../src/engine/decide.js';
+import { decideMessages } from '../../../src/engine/decide.js';
 import { Intake } from '../../../src/engine/intake.js';
 import { recordsOf } from '../../../src/engine/outbox.js';
 import type { Checkpoint, Lease, OutboxEntry, OutgoingRecord } from '../../../src/engine/ports.js';
@@ -116,7 +116,11 @@ export class Offline {
       const store = processor.open({ ...context, partitions: range(layout.partitions) });
       const step = new StepDraft<unknown>(Date.now(), checkpoints, this.codec, layout);
       for (const entry of intake.take()) step.include(entry);
-      const { transaction } = step.finish(await decideStep(processor, store, step).finally(() => store.end?.()));
+      const decide = async () => {
+        const others = await decideMessages(processor, store, step, step.deliveries);
+        return (await store.flush(step)).concat(others);
+      };
+      const { transaction } = step.finish(await decide().finally(() => store.end?.()));
       await lease.commit(transaction);
       for (const checkpoint of transaction.checkpoints) checkpoints.set(checkpoint.partition, checkpoint);
     }

@@ -43,8 +43,8 @@ function applyCallback(context: PackageContext, callback: Callback): void {
   const others = listed.filter((sn) => !named.has(sn));
   if (others.length > 0)
     parcel.unconfirmed = [...new Set([...(parcel.unconfirmed ?? []), ...others])].slice(0, LIMITS.copiesPerPackage);
-  if (isComplete(parcel)) closeAsShipped(context);
-  else if (callback.type === 'cancelled' || callback.final || others.length > 0) parcel.doubt = true;
+  if (isComplete(parcel) && !parcel.unconfirmed?.length) closeAsShipped(context);
+  else if (callback.type === 'cancelled' || callback.final || parcel.unconfirmed?.length) parcel.doubt = true;
 }
 
 function checkAgainstClosed(context: PackageContext, callback: Callback): void {

@@ -1,19 +1,22 @@
 // Judges each commit as it happens. It imports no rules: it knows what upstream sent and what the log says.
 import type { Copy, Hold, Pool } from '../../../processors/matching/records.js';
 import type { Policy } from '../../../processors/requests/rules/context.js';
-import type { ProcessorName, TopicValues } from '../../../src/contract/topics.js';
+import { isInbox, type ProcessorName, type TopicValues } from '../../../src/contract/topics.js';
 import type { LogRow, OutboundEvent, Sealed, StockEvent, StockLevel } from '../../../src/contract/types.js';
 import type { NewOrder, PlatformAnswer } from '../../../src/platform/platform.js';
 import { recordsOf } from '../../../src/engine/outbox.js';
-import type { OutgoingRecord, Transaction } from '../../../src/engine/ports.js';
+import type { OutgoingRecord } from '../../../src/engine/ports.js';
 import { codec } from '../cluster.js';
 import type { Database } from '../ports/database.js';
 import type { PlatformWatcher } from '../ports/platform.js';
+import type { OnCommit } from '../ports/store.js';
 import { warehousesOf, type Upstream } from '../upstream.js';
 import type { World } from '../world.js';
 import { attemptOf, Ledger, levelOf, poolOf } from './ledger.js';
 import { Matches } from './matches.js';
 import { Stories } from './stories.js';
+
+type Message = TopicValues[ProcessorName]['body'];
 
 export class Witness implements PlatformWatcher {
   readonly ledger: Ledger;
@@ -37,19 +40,26 @@ export class Witness implements PlatformWatcher {
     this.matches = new Matches(world, upstream, policy, this.ledger);
   }
 
-  readonly onCommit = ({ checkpoints, writes, outbox }: Transaction): void => {
+  readonly onCommit: OnCommit = ({ checkpoints, writes, outbox }, chained) => {
     const touched = new Set<string>();
-    for (const record of outbox.flatMap(recordsOf)) {
-      const value = codec.decode(record.topic, record.value);
-      this.world.say(
-        () => `${checkpoints[0]!.processor} > ${record.topic}/${record.partition} ${JSON.stringify(value)}`,
-      );
-      this.committed.push(record);
-      if (record.topic === 'log') touched.add(this.onRow(value as LogRow));
-      else if (record.topic === 'events') this.stories.onEvent(value as OutboundEvent);
-      else if (record.topic === 'stockEvents') this.stockEvents.push(value as StockEvent);
-      else if (record.topic === 'levels') this.onLevel(value as StockLevel);
-      else if (record.topic !== 'deadLetters') this.onMessage(value as TopicValues[ProcessorName]);
+    const records = outbox.flatMap(recordsOf);
+    this.committed.push(...records);
+    let sent = records.map(({ topic, value }) => {
+      const decoded = codec.decode(topic, value);
+      return { to: topic, value: isInbox(topic) ? (decoded as TopicValues[ProcessorName]).body : decoded };
+    });
+    if (chained) {
+      const isMixed = sent.some(({ value }) => (value as Message).kind === 'Match');
+      this.world.count(isMixed ? 'chained step with matches through the log' : 'chained step');
+      sent = [...chained, ...sent.filter(({ to }) => to === 'levels')];
+    }
+    for (const { to, value } of sent) {
+      this.world.say(() => `${chained ? 'chain' : checkpoints[0]!.processor} > ${to} ${JSON.stringify(value)}`);
+      if (to === 'log') touched.add(this.onRow(value as LogRow));
+      else if (to === 'events') this.stories.onEvent(value as OutboundEvent);
+      else if (to === 'stockEvents') this.stockEvents.push(value as StockEvent);
+      else if (to === 'levels') this.onLevel(value as StockLevel);
+      else if (to !== 'deadLetters') this.onMessage(value as Message);
     }
     for (const write of writes) {
       if (write.collection === 'pages') this.world.count(write.kind === 'delete' ? 'page deleted' : 'page written');
@@ -117,7 +127,7 @@ export class Witness implements PlatformWatcher {
     return row.sn;
   }
 
-  private onMessage({ body }: TopicValues[ProcessorName]): void {
+  private onMessage(body: Message): void {
     if (body.kind === 'Match') this.matches.onMatch(body);
     if (body.kind === 'Matched') this.matches.onMatched(body);
     if (body.kind === 'Sealed') this.onSealed(body);

@@ -12,22 +12,53 @@ import {
   type Timed,
   type Transaction,
 } from '../../../src/engine/ports.js';
+import type { Outgoing, Processor } from '../../../src/engine/processor.js';
 import type { Host } from '../host.js';
 import type { Point } from '../tally.js';
 import { injected, type World } from '../world.js';
 import { clone, HeldAlready, project, type Database } from './database.js';
 
+/** `chained` is all that the rules sent, in order, when some of it never came into the outbox. */
+export type OnCommit = (transaction: Transaction, chained: Outgoing[] | null) => void;
+
 /** One worker's connection to the database. As in production, reads are no part of the transaction. */
 export class MemoryStore implements Store {
   /** The checkpoint versions that this worker believes in. */
   private readonly versions = new Map<ProcessorName, Map<string, number>>();
+  /** What the rules have sent in the steps under way. */
+  private sent: { by: ProcessorName; outgoing: Outgoing }[] = [];
 
   constructor(
     private readonly world: World,
     private readonly host: Host,
     private readonly database: Database,
-    private readonly onCommit: (transaction: Transaction) => void,
+    private readonly onCommit: OnCommit,
   ) {}
+
+  /** The same processor, with a note taken of what its rules send. */
+  watch(processor: Processor<unknown, unknown>): Processor<unknown, unknown> {
+    const by = processor.name;
+    return {
+      ...processor,
+      decide: (...args) => {
+        const decision = processor.decide(...args);
+        if (by === 'requests' || by === 'matching')
+          for (const outgoing of decision.out) this.sent.push({ by, outgoing: clone(outgoing) });
+        return decision;
+      },
+      open: (context) => {
+        const state = processor.open(context);
+        for (const name of ['committed', 'abandoned'] as const) {
+          const endStep = state[name].bind(state);
+          state[name] = () => {
+            this.sent = this.sent.filter((it) => it.by !== by);
+            endStep();
+          };
+        }
+        return state;
+      },
+    };
+  }
 
   isFormerOwner(processor: ProcessorName): boolean {
     return [...(this.versions.get(processor) ?? [])].some(([id, version]) => this.database.versionOf(id) > version);
@@ -42,7 +73,7 @@ export class MemoryStore implements Store {
     this.world.say(() => `${this.host.name} took over ${processor} ${partitions.join()}`);
     const versions = new Map(checkpoints.map(({ _id, version }) => [_id, version]));
     this.versions.set(processor, versions);
-    return { checkpoints, commit: (transaction) => this.commit(clone(transaction), versions), end: async () => {} };
+    return { checkpoints, commit: (transaction) => this.commit(clone(transaction)), end: async () => {} };
   }
 
   find<Document extends Stored>(collection: string, ids: string[], fields?: string[]): Promise<Document[]> {
@@ -108,18 +139,22 @@ export class MemoryStore implements Store {
     return found.map((document) => project<Document>(document, fields));
   }
 
-  private async commit(transaction: Transaction, versions: Map<string, number>): Promise<void> {
+  private async commit(transaction: Transaction): Promise<void> {
     const { world, host } = this;
+    const versions = new Map(this.versions);
+    const isChained = new Set(transaction.checkpoints.map(({ processor }) => processor)).size > 1;
+    const chained = isChained ? this.sent.map(({ outgoing }) => outgoing) : null;
     const apply = () => {
       try {
         this.database.commit(transaction);
       } catch (error) {
         if (error instanceof FenceLost) world.count('commit fenced off', host.name);
+        if (error instanceof FenceLost && chained) world.count('chained commit fenced off');
         if (error instanceof HeldAlready) world.count('claim refused by the index', error.message);
         return error as Error;
       }
-      for (const { _id, version } of transaction.checkpoints) versions.set(_id, version);
-      this.onCommit(transaction);
+      for (const { _id, processor, version } of transaction.checkpoints) versions.get(processor)!.set(_id, version);
+      this.onCommit(transaction, chained);
       return null;
     };
     await host.pass('before the commit');
