@@ -1,13 +1,11 @@
 // What can be done to a request. Each goes through the public API, as a shop's command does.
 import { addressFields, amendable, amendFields, amendmentIn, editedAddress, isSame } from './amendment.js';
 import { get, post } from './api.js';
-import { field, html, text } from './pieces.js';
+import { ENDED, field, html, text, UNDONE } from './pieces.js';
 import { queryOf } from './route.js';
 import { sentenceOf } from './sentence.js';
 
 const WAIT = '10s';
-const UNDONE = ['cancelled', 'expired', 'rejected'];
-const ENDED = [...UNDONE, 'shipped', 'partially-shipped'];
 
 const isLive = ({ state }) => ![...ENDED, 'unknown', 'cancelling'].includes(state);
 const withReason = {

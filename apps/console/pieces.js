@@ -35,6 +35,9 @@ const TONES = {
   bad: ['rejected', 'cancel-failed', 'amend-failed', 'pause-failed', 'command-refused', 'written-off'],
 };
 
+export const UNDONE = ['cancelled', 'expired', 'rejected'];
+export const ENDED = [...UNDONE, 'shipped', 'partially-shipped'];
+
 export const toneOf = (state) => Object.keys(TONES).find((tone) => TONES[tone].includes(state)) ?? 'plain';
 
 export const badge = (label, tone = toneOf(label)) => html`<span class="badge ${tone}">${label}</span>`;

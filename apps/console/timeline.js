@@ -1,5 +1,5 @@
 // A request's events and compensations as one story, an attempt at a time.
-import { copies, html, link, notes, text, time, toneOf } from './pieces.js';
+import { copies, ENDED, html, link, notes, text, time, toneOf } from './pieces.js';
 
 export const step = (at, tone, title, ...words) =>
   html`<li class=${tone}><div class="grow words"><b>${title}</b>${notes(...words)}</div>${time(at)}</li>`;
@@ -22,12 +22,14 @@ function compensationStep({ at, action, copies: count, packageId, cause, outcome
   );
 }
 
+const hasEnded = ({ state }) => ENDED.includes(state);
+
 export function timelineOf({ timeline, compensations }) {
-  // The sort is stable, so a compensation follows the event of the same instant that caused it.
+  // Within one instant, a compensation follows the event that caused it and comes before the end that it allowed.
   const steps = [
     ...timeline.map((event) => ({ ...event, element: eventStep(event) })),
     ...compensations.map((entry) => ({ ...entry, element: compensationStep(entry) })),
-  ].sort((one, other) => Date.parse(one.at) - Date.parse(other.at));
+  ].sort((one, other) => Date.parse(one.at) - Date.parse(other.at) || hasEnded(one) - hasEnded(other));
   const attempts = [...new Set(steps.map(({ attempt }) => attempt))].sort((one, other) => one - other);
   return attempts.map(
     (attempt) => html`

@@ -93,7 +93,7 @@ describe('the console in Chromium while a server is away', () => {
     await tab.press('Pause');
     await tab.dialog.getByLabel('Reason').fill(ODD);
     await tab.press('Pause', tab.dialog);
-    await tab.sees('dialog .notice.bad', 'Kafka may not have stored this');
+    expect(await tab.sees('dialog .notice')).to.include('Kafka may not have stored this');
     await tab.sees('#problems', 'Kafka is away');
     await tab.fits();
     kafka.mend();

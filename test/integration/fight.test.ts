@@ -65,10 +65,10 @@ describe(`${REQUESTS} requests that fight over ${BOOKS * COPIES_PER_BOOK} copies
       );
       // Every other round lets some requests get as far as an open order, to be cancelled at the platform.
       if (attempt % 2)
-        await until(
-          'nothing is being packed',
-          async () => (await system.db.collection('openPackages').countDocuments()) === 0,
-        );
+        await until('nothing is on its way to the platform', async () => {
+          const state = { $in: ['matching', 'pending-merge', 'packed'] };
+          return (await system.db.collection('requests').countDocuments({ state })) === 0;
+        });
     }
 
     const last = ROUNDS + 1;

@@ -207,7 +207,11 @@ describe('following events over HTTP', () => {
       const [{ offset }] = await publish(0, event('i', 1));
       const partitions = [{ partition: 0, offset: String(offset + 1) }];
       const after = await now();
-      await withAdmin(system.gateway.kafka, (admin) => admin.deleteTopicRecords({ topic, partitions }));
+      await withAdmin(system.gateway.kafka, async (admin) => {
+        // kafkajs does not load the topic's metadata for a delete.
+        await admin.fetchTopicOffsets(topic);
+        await admin.deleteTopicRecords({ topic, partitions });
+      });
       expect(problemOf(await get(`cursor=${cursor}`))).to.equal('410 events-lost');
       await publish(0, event('i', 2));
       expect(namesOf(await get(`cursor=${after}`))).to.eql(['i2']);

@@ -116,7 +116,7 @@ describe('the HTTP API', () => {
       expect((await get(`/v1/copies/${encodeURIComponent(sn)}`)).body).to.include({ sn, isbn, status: 'shipped' });
       const [{ packageId, trackingNumbers }] = shipped.packages;
       const { body: parcel } = await get(`/v1/packages/${packageId}`);
-      expect(parcel.shipments).to.eql([{ trackingNumber: trackingNumbers[0], sns: [sn] }]);
+      expect(parcel.shipments).to.eql([{ trackingNumber: trackingNumbers[0], carrier: id, sns: [sn] }]);
     });
   }
 

@@ -23,8 +23,8 @@ export async function relayTo(setting: string) {
     near.pipe(far);
     // A broker tells its clients its own address, by which they would go round the relay.
     far.on('data', (bytes) => {
-      const at = bytes.indexOf(advertised(host, Number(port)));
-      if (at >= 0) advertised(host, server.address().port).copy(bytes, at);
+      for (let at; (at = bytes.indexOf(advertised(host, Number(port)))) >= 0;)
+        advertised(host, server.address().port).copy(bytes, at);
       near.write(bytes);
     });
   });
