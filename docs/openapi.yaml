@@ -661,6 +661,7 @@ components:
         startedAt: { $ref: '#/components/schemas/Time', description: When its present attempt began. }
         since: { $ref: '#/components/schemas/Time' }
         expiresAt: { type: [string, 'null'], format: date-time }
+        erasedAt: { type: [string, 'null'], format: date-time }
         source: { type: [string, 'null'] }
         businessType: { type: [string, 'null'] }
         fill: { type: [string, 'null'] }

@@ -117,6 +117,7 @@ describe('the HTTP API', () => {
       const [{ packageId, trackingNumbers }] = shipped.packages;
       const { body: parcel } = await get(`/v1/packages/${packageId}`);
       expect(parcel.shipments).to.eql([{ trackingNumber: trackingNumbers[0], carrier: id, sns: [sn] }]);
+      expect((await post(`${path}/erase?wait=30s`, { source })).body.erasedAt).to.be.a('string');
     });
   }
 
