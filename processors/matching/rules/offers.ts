@@ -30,9 +30,10 @@ export function offersFor(stock: Stock, match: Match, warehouses: string[]): Off
 
 function namedOffer(stock: Stock, match: Match, warehouses: string[], line: Line): Offer {
   const { condition } = match;
-  const sources = warehouses.flatMap((warehouse) =>
-    stock.poolsFor(stock.poolIdFor({ warehouse, condition }, line.isbn), line.grades),
-  );
+  // This runs for every line, and flatMap would cost more than all the rest.
+  const sources: Source[] = [];
+  for (const warehouse of warehouses)
+    sources.push(...stock.poolsFor(stock.poolIdFor({ warehouse, condition }, line.isbn), line.grades));
   const named: Copy[] = [];
   const refusedSns: RefusedSn[] = [];
   for (const sn of line.sns) {
@@ -59,8 +60,8 @@ const unnamed = ({ line }: Offer) => line.quantity - line.sns.length;
 
 /** Finds the oldest copies for the rest of the lines of one book. */
 function pick({ supplier }: Match, offers: Offer[]): void {
-  const named = offers.flatMap((offer) => offer.named);
-  const except = named.length > 0 ? new Set(named.map((copy) => copy._id)) : undefined;
+  const namesAny = offers.some(({ named }) => named.length > 0);
+  const except = namesAny ? new Set(offers.flatMap(({ named }) => named.map((copy) => copy._id))) : undefined;
   const [first] = offers;
   if (first && offers.length === 1) {
     let lack = unnamed(first);

@@ -138,17 +138,13 @@ function accept(context: RequestContext, command: Command, digest: string, { ver
 }
 
 export function adoptTerms({ request, policy }: RequestContext, reserve: Reserve, digest: string): void {
-  const { source, businessType, fill, autoConfirm, supplier, metadata } = reserve;
+  const { source, businessType, fill, autoConfirm, split, supplier, metadata } = reserve;
   const warehouse = reserve.warehouses?.[0] ?? reserve.warehouse ?? policy.defaultWarehouse;
   const warehouses = reserve.warehouses ?? [warehouse];
-  const places = {
-    warehouse,
-    warehouses,
-    ...(warehouses.length > 1 && { among: warehouses.join('\n') }),
-    split: reserve.split,
-  };
   const type = required(policy.businessTypes.get(businessType), 'business type');
-  request.terms = { ...type, digest, source, businessType, fill, autoConfirm, ...places, supplier, metadata };
+  const asked = { digest, source, businessType, fill, autoConfirm, warehouse, warehouses, split, supplier, metadata };
+  // A spread with fields after it is ten times as slow.
+  request.terms = Object.assign(asked, type, warehouses.length > 1 && { among: warehouses.join('\n') });
   request.address = reserve.address;
   request.shipping = shippingOf(reserve.shipping) && reserve.shipping;
   request.express = reserve.express;
