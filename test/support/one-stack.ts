@@ -1,0 +1,14 @@
+// `npm test` runs two files at a time, in processes of their own. They share one stack, a namespace to each test.
+import { scratchStack } from '../../local/stack/stack.js';
+
+let stack;
+
+export async function mochaGlobalSetup() {
+  if (process.env.OUTBOUND_TEST_STACK) return;
+  stack = await scratchStack();
+  process.env.OUTBOUND_TEST_STACK = stack.home;
+}
+
+export async function mochaGlobalTeardown() {
+  await stack?.remove();
+}
