@@ -1,4 +1,4 @@
-// Every Prometheus metric. docs/operating.md lists them.
+// Every Prometheus metric.
 import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
 import { within } from '../../src/deadline.js';
 import { PROCESSORS } from '../../src/contract/topics.js';

@@ -85,7 +85,7 @@ export interface DeadLetter {
   value: null | Buffer;
   /** The record was too large to keep whole; the original is at its offset. */
   truncated: boolean;
-  /** A fixed code for programs. */
+  /** A fixed code for programs: empty-record, invalid-json, invalid-avro, unknown-schema (the registry has none with its id), incompatible-schema, limit-exceeded, missing-field, unknown-field, invalid-field, invalid-isbn, missing-key or wrong-key. */
   reason: string;
   /** An explanation for people. */
   detail: string;
@@ -169,7 +169,7 @@ export interface OutboundEvent {
   /** The command that was deferred, was refused or failed, or the amend, pause, resume or erase that took effect. */
   command: null | string;
   commandId: null | string;
-  /** A fixed code for programs. */
+  /** A fixed code for programs. A command is refused as: invalid-command (it is also a dead letter); request-id-reused or command-id-reused (with other content); other-source; unknown-business-type or unknown-grade (not configured); supplier-not-allowed (only a return of defective copies names one); hold-too-long; stale-attempt or stale-version (the request has moved on); attempt-ended or already-shipped; not-finished or unknown-request (an erase); address-erased (a re-outbound without one); too-many-packages, too-many-attempts or too-many-early-commands; waited-too-long. */
   reason: null | string;
   /** An explanation for people. */
   detail: null | string;

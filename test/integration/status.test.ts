@@ -138,16 +138,13 @@ describe('status, metrics and health', () => {
     ]);
   });
 
-  it('exports every metric that an alert names, and documents each metric and alert', async () => {
+  it('exports every metric that an alert names, and gives each alert an action', async () => {
     const metrics = await metricsOf(service);
-    const manual = doc('operating.md');
     const [{ rules }] = parse(doc('alerts.yaml')).groups;
-    for (const { alert, expr } of rules) {
-      expect(manual).to.include(`| \`${alert}\``);
+    for (const { alert, expr, annotations } of rules) {
+      expect(annotations, alert).to.have.keys('summary', 'action');
       for (const name of expr.match(/outbound_\w+/g)) expect(metrics).to.match(new RegExp(`^${name}[ {]`, 'm'));
     }
-    const names = (text, pattern) => Array.from(text.matchAll(pattern), ([, name]) => name);
-    expect(names(manual, /^\| `((?:outbound|process)_\w+)`/gm)).to.have.members(names(metrics, /^# TYPE (\w+)/gm));
   });
 
   it('still reports what MongoDB knows while Kafka is away', async () => {

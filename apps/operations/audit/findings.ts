@@ -5,23 +5,28 @@ const WORKERS = 'Check with `outbound status` that every processor runs, then re
 
 export const ACTIONS = {
   'two-holders': 'Cancel one of the requests, then run `outbound setup`, which restores the unique index.',
+  // A copy's record, its history, its hold and its pool disagree.
   'unknown-copy': `Look for the copy in the warehouse. ${RESTORE}`,
   'copy-record': `Compare \`outbound trace\` with the copy itself. ${RESTORE}`,
   'copy-listing': 'Write the copy off and restore it, which lists it afresh. If it is held, cancel its request first.',
   'pool-pages': RESTORE,
+  // A request and the stock disagree on what it holds or waits for.
   'backorder-queue': 'Cancel the request and send it out again.',
   'orphan-hold': `Its copies cannot be sold. ${RESTORE}`,
   'request-copies': `Compare \`outbound show\` with \`outbound trace\` before the request goes on. ${RESTORE}`,
+  // A request's state, lines, packages and timers disagree.
   'request-state': RESTORE,
   'request-package': `Ask the platform what became of the package. ${RESTORE}`,
   'orphan-package': 'Cancel its order on the platform, or find out who received the copies.',
   'timer-missing': `It will never move by itself. ${RESTORE}`,
+  // The platform's orders say something else.
   'orphan-order': 'Cancel the order on the platform. If it has shipped, write its copies off.',
   'left-twice':
     'Ask the warehouse which copies really left. To record that it is settled, restock or restore this one, then write it off.',
   'left-on-sale': 'Write the copy off. If a request holds it, cancel that first.',
   'order-missing': 'Ask the platform where the order went. Its copies stay held until then.',
   'order-differs': 'The warehouse has the last word: check with it, and write off or restock the copies to match.',
+  // Kafka or Redis differs from MongoDB.
   'log-missing': 'Check the retention of the log topic, and tell its readers. `outbound trace` has the whole life.',
   'log-extra': 'Find what else writes to the log topic, or whether MongoDB lost history, and tell its readers.',
   'stock-level': 'A running worker publishes every level again in turn. If this stays, find what else writes levels.',
