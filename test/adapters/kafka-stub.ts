@@ -119,7 +119,7 @@ export async function stubCluster(count: number, leaders: Record<string, number[
       end: 0,
       appended: [],
       asked: [],
-      refuses: (_partition) => 0,
+      refuses: () => 0,
     };
     const server = await mockServer((socket) => {
       let unread = Buffer.alloc(0);

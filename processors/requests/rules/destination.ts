@@ -6,7 +6,7 @@ const INVISIBLE = /[\u200b\ufeff]/g;
 const UNSPACED_SCRIPT = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}ー]/u;
 const LETTER = /[\p{L}\p{M}]/u;
 /** A plus stays: with it, the first digits are a country's. */
-const PHONE_PUNCTUATION = /[\s\p{Pd}\u2212().\/]/gu;
+const PHONE_PUNCTUATION = /[\s\p{Pd}\u2212()./]/gu;
 const DIGIT = /\p{N}/u;
 
 /** Requests with the same key may share a package. It is a digest, so that no address shows in a Kafka key. */

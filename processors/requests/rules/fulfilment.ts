@@ -145,6 +145,9 @@ export function onPartMessage(context: RequestContext, message: PartMessage): vo
     case 'OrderShipped':
       if (message.final) finish('overtaken', 'cancel-order');
       return void updatePart(context, index, { news: [...part.news, message] });
+    case 'OrderCancelled':
+    case 'Withdrawn':
+      break;
   }
   finish('done', 'withdraw-from-package', 'cancel-order', 'repack');
   if (ending) return release(context, index, ending.reason);
