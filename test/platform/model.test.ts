@@ -42,7 +42,10 @@ describe('the model of the platform', () => {
     expect(brief(callbacks)).to.eql(['200 shipped sn1,sn2,sn3']);
     const [{ orderId, trackingNumber, sns }] = callbacks;
     expect(platform.orders()).to.have.length(1);
-    expect((await platform.query('p1')).order).to.deep.include({ orderId, shipments: [{ trackingNumber, carrier: null, sns }] });
+    expect((await platform.query('p1')).order).to.deep.include({
+      orderId,
+      shipments: [{ trackingNumber, carrier: null, sns }],
+    });
   });
 
   it('ships with the carrier that the order asks for', async () => {

@@ -31,7 +31,10 @@ describe('the client, the simulator and the bridge over HTTP', () => {
     const { order } = await platform.create(newOrder(packageId));
     const { orderId, trackingNumber, sns } = await until('the callback comes', () => callbacks[0]);
     expect([orderId, sns]).to.eql([order.orderId, ['sn1', 'sn2', 'sn3']]);
-    const shipped = { outcome: 'order', order: { ...order, status: 'shipped', shipments: [{ trackingNumber, carrier: null, sns }] } };
+    const shipped = {
+      outcome: 'order',
+      order: { ...order, status: 'shipped', shipments: [{ trackingNumber, carrier: null, sns }] },
+    };
     expect(await platform.query(packageId)).to.eql(shipped);
     expect(await platform.create(newOrder(packageId))).to.eql(shipped);
     expect(await platform.cancel(packageId)).to.eql({ outcome: 'refused', reason: 'already-shipped' });

@@ -47,7 +47,9 @@ export function releaseUnpacked(context: RequestContext, reason: string): void {
   if (groups.length === 0) return;
   // To matching, an SN that has left stands for the copy that took its place.
   const left = new Set(parts.flatMap((part) => part.left));
-  const packed = new Set(parts.filter(isTravelling).flatMap((part) => snsIn(part.copies).filter((sn) => !left.has(sn))));
+  const packed = new Set(
+    parts.filter(isTravelling).flatMap((part) => snsIn(part.copies).filter((sn) => !left.has(sn))),
+  );
   for (const { key, items } of groups) {
     const atMost = sumOf(items, (line) => line.quantity);
     const except = packed.size > 0 ? snsIn(items).filter((sn) => packed.has(sn)) : [];

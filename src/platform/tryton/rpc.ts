@@ -44,7 +44,9 @@ export function connectTryton({ url, token, timeoutMs }: PlatformSettings): Rpc 
     if (!error) return result;
     // A user's error has a list with its message. Any other has a traceback.
     const [kind, details] = error;
-    throw new Rejected(`Tryton rejected ${method.replace(/^model\./, '')}: ${Array.isArray(details) ? String(details[0]) : kind}`);
+    throw new Rejected(
+      `Tryton rejected ${method.replace(/^model\./, '')}: ${Array.isArray(details) ? String(details[0]) : kind}`,
+    );
   }
 
   // Basic authentication would cost the server a password hash for each call.
