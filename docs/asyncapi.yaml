@@ -116,7 +116,7 @@ channels:
     address: outbound.dead-letters
     description: Input records that could not be used. Drop repeats by `id`.
     bindings:
-      kafka: { partitions: 4, topicConfiguration: { retention.ms: -1, max.message.bytes: 8388608 } }
+      kafka: { partitions: 4, topicConfiguration: { retention.ms: 1209600000, max.message.bytes: 8388608 } }
     messages:
       DeadLetter:
         bindings:

@@ -61,8 +61,10 @@ export function rotated<Item>(items: Item[], by: number): Item[] {
   return [...items.slice(start), ...items.slice(0, start)];
 }
 
+export class InvariantBroken extends Error {}
+
 /** For a look-up that the program's own logic guarantees. */
 export function required<Value>(value: Value | null | undefined, what: string): Value {
-  if (value === undefined || value === null) throw new Error(`Invariant broken: no ${what}`);
+  if (value === undefined || value === null) throw new InvariantBroken(`Invariant broken: no ${what}`);
   return value;
 }

@@ -47,9 +47,10 @@ const COMMANDS = {
     verb: 'Cancel',
     done: 'Cancelled',
     until: 'cancelled',
-    explanation: 'Its copies go back on sale, unless the platform has already sent them.',
-    fits: isLive,
-    ...withReason,
+    explanation: 'Its copies go back on sale, unless the platform has already sent them. What waits is dropped.',
+    fits: (request) => isLive(request) || (request.state === 'cancelling' && request.waitingCommands.length > 0),
+    fields: withReason.fields,
+    read: (form) => ({ ...withReason.read(form), everyAttempt: true }),
   },
   reoutbound: {
     label: 'Re-outbound',
@@ -88,7 +89,10 @@ const newId = () => `console-${crypto.getRandomValues(new BigUint64Array(2)).joi
 function actionOf(name, request) {
   const { label, verb = label, done, until = 'applied', explanation, fields, read } = COMMANDS[name];
   const { requestId, source, attempt } = request;
-  const path = `v1/requests/${encodeURIComponent(requestId)}/${name}?${queryOf({ wait: WAIT, until })}`;
+  // Such a confirm is only remembered, so it reaches no goal.
+  const isRemembered = name === 'confirm' && (request.paused || request.state === 'backordered');
+  const query = queryOf(isRemembered ? { wait: WAIT } : { wait: WAIT, until });
+  const path = `v1/requests/${encodeURIComponent(requestId)}/${name}?${query}`;
   /** A command that may have been stored is sent again under its id, so that it takes effect once. */
   let unsure = null;
 

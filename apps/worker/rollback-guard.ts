@@ -3,6 +3,7 @@ import { groupName, PROCESSORS, type ProcessorName } from '../../src/contract/to
 import type { Deployment } from '../../src/deployment.js';
 import { ActionNeeded } from '../../src/errors.js';
 import { offsetsOfGroup } from '../../src/kafka/admin.js';
+import { readLayout } from '../../src/mongo/layout.js';
 import { MongoStore } from '../../src/mongo/store.js';
 import type { Checkpoint, Lease } from '../../src/engine/ports.js';
 
@@ -13,6 +14,8 @@ export class GuardedStore extends MongoStore {
   }
 
   override async takeOver(processor: ProcessorName, partitions: number[], epoch: number): Promise<Lease> {
+    // A worker that was paused may wake during a procedure, or after a migration.
+    await readLayout(this.deployment.db);
     await refuseRolledBackDatabase(this.deployment);
     return super.takeOver(processor, partitions, epoch);
   }

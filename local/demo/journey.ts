@@ -1,9 +1,11 @@
 // A request's journey in words.
 import { counted } from '../../apps/cli/output.js';
-import type { RequestView } from '../../processors/requests/index.js';
+import { hasEnded, type RequestState, type RequestView } from '../../processors/requests/index.js';
 import { BOOKS } from './catalogue.js';
 
 const titleOf = (isbn: string) => Object.values(BOOKS).find((book) => book.isbn === isbn)?.title ?? isbn;
+
+const isEnd = ({ name }: { name: string }) => Number(hasEnded(name as RequestState));
 
 export function describeJourney(request: RequestView): string[] {
   const { requestId, lines, timeline, compensations } = request;
@@ -12,7 +14,8 @@ export function describeJourney(request: RequestView): string[] {
     ...compensations.map(({ at, action, copies, outcome }) => {
       return { at, name: `  ${action}`, remark: `${counted(copies, 'copy', 'copies')}, ${outcome}` };
     }),
-  ].sort((one, other) => one.at.localeCompare(other.at));
+    // Within one step, a compensation comes before the end that it allowed.
+  ].sort((one, other) => one.at.localeCompare(other.at) || isEnd(one) - isEnd(other));
   const secondsTo = (at: string) => ((Date.parse(at) - Date.parse(steps[0]?.at ?? at)) / 1000).toFixed(2);
   return [
     `  ${requestId}: ${lines.map(({ isbn, quantity }) => `${quantity} × ${titleOf(isbn)}`).join(', ')}`,

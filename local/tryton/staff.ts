@@ -116,7 +116,8 @@ export class Staff {
       SHIPMENT,
       [
         ['reference', '=', packageId],
-        ['state', '!=', 'draft'],
+        // A create that lost a race leaves one of these behind.
+        ['state', 'not in', ['draft', 'cancelled']],
       ],
       ['id'],
     );

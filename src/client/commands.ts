@@ -16,7 +16,7 @@ export async function sendCommand(
   signal: AbortSignal,
 ): Promise<SentCommand<number | null>> {
   const { requestId } = command;
-  const watch = await watcher.watch(requestId, new Evidence(command));
+  const watch = await watcher.watch([requestId], new Evidence(command));
   signal.throwIfAborted();
   await gateway.send('commands', [toCommandRecord(command)]);
   return {

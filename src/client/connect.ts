@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { loadConfig, type Config } from '../config/config.js';
 import { settingWarnings } from '../config/environment.js';
 import { SETTINGS } from '../config/settings.js';
-import type { StockOperation } from '../contract/types.js';
+import type { StockEvent } from '../contract/types.js';
 import { messageOf } from '../errors.js';
 import { COMMAND_NAMES, parseCommand, type CommandName } from '../input/command.js';
 import { anyFields, id, read, record } from '../input/fields.js';
@@ -17,7 +17,7 @@ import { historyOf, statusFrom } from './reading.js';
 import { answersTo, readOperations } from './stock.js';
 import { openSubscription } from './subscription.js';
 import type { Client, ConnectOptions } from './types.js';
-import { Watcher } from './watcher.js';
+import { StockWatcher, Watcher } from './watcher.js';
 
 const USUAL_TIMEOUT_MS = 30_000;
 const only = (names: string[]) => record(Object.fromEntries(names.map((name) => [name, z.unknown().optional()])));
@@ -31,6 +31,7 @@ export async function connect(options: ConnectOptions = {}): Promise<Client> {
   const gateway = new Gateway(config);
   const calls = new Calls(options.timeoutMs ?? USUAL_TIMEOUT_MS);
   const watcher = new Watcher(gateway);
+  const stockWatcher = new StockWatcher(gateway);
 
   const sender = (command: string) => (input: object) =>
     calls.run(async (signal) => {
@@ -45,7 +46,11 @@ export async function connect(options: ConnectOptions = {}): Promise<Client> {
 
   const client: Client = {
     receive: (copies, { timeoutMs } = {}) =>
-      calls.run((signal) => receive(gateway, readOperations(copies, config), signal), timeoutMs),
+      calls.run(
+        async (signal) =>
+          unlessRefused(await answersTo({ gateway, stockWatcher }, readOperations(copies, config), signal)),
+        timeoutMs,
+      ),
     levels: (isbns, { timeoutMs } = {}) =>
       calls.run(
         (signal) => fetchLevels({ url: config.apiUrl, token: options.apiToken }, parseBooks(isbns, config), signal),
@@ -60,7 +65,7 @@ export async function connect(options: ConnectOptions = {}): Promise<Client> {
     subscribe: (from = {}) => calls.run((opening) => openSubscription(gateway, from, opening, calls)),
     async close() {
       await calls.close();
-      await watcher.close();
+      await Promise.all([watcher.close(), stockWatcher.close()]);
       await gateway.close();
     },
   };
@@ -92,8 +97,7 @@ function settingsFrom(options: ConnectOptions): Config {
   }
 }
 
-async function receive(gateway: Gateway, operations: StockOperation[], signal: AbortSignal) {
-  const answers = await answersTo(gateway, operations, signal);
+function unlessRefused(answers: StockEvent[]): StockEvent[] {
   const refusals = answers.filter(({ outcome }) => outcome === 'refused');
   const [first] = refusals;
   if (!first) return answers;

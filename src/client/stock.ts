@@ -4,9 +4,10 @@ import { chunked, required } from '../collections.js';
 import type { StockEvent, StockOperation } from '../contract/types.js';
 import { BadInput } from '../input/bad-input.js';
 import type { IsbnSettings } from '../input/isbn.js';
-import { parseStockOperation } from '../input/stock-operation.js';
-import { applyStock, keyOf } from '../kafka/apply-stock.js';
+import { parseStockOperation, toStockOperationRecord } from '../input/stock-operation.js';
+import { keyOf } from '../kafka/apply-stock.js';
 import type { Gateway } from '../kafka/gateway.js';
+import type { StockWatcher } from './watcher.js';
 
 const OPERATIONS_PER_SEND = 1_000;
 
@@ -30,16 +31,28 @@ export function readOperations(input: unknown, settings: IsbnSettings): StockOpe
 
 /** The answers, in the order of the operations. */
 export async function answersTo(
-  gateway: Gateway,
+  { gateway, stockWatcher }: { gateway: Gateway; stockWatcher: StockWatcher },
   operations: StockOperation[],
   signal: AbortSignal,
   onSent?: () => void,
 ): Promise<StockEvent[]> {
-  function* batches() {
-    yield* chunked(operations, OPERATIONS_PER_SEND);
-    onSent?.();
-  }
   const answers = new Map<string, StockEvent>();
-  await applyStock(gateway, batches(), (event) => answers.set(keyOf(event), event), signal);
+  const add = (event: StockEvent) => answers.set(keyOf(event), answers.get(keyOf(event)) ?? event);
+  const watch = await stockWatcher.watch(operations.map(keyOf), { add });
+  signal.addEventListener('abort', watch.bell.ring);
+  try {
+    for (const some of chunked(operations, OPERATIONS_PER_SEND)) {
+      signal.throwIfAborted();
+      await gateway.send('stock', some.map(toStockOperationRecord));
+    }
+    onSent?.();
+    while (answers.size < operations.length) {
+      signal.throwIfAborted();
+      if (watch.failure) throw watch.failure;
+      await watch.bell.wait();
+    }
+  } finally {
+    stockWatcher.forget(watch);
+  }
   return operations.map((operation) => required(answers.get(keyOf(operation)), 'answer'));
 }

@@ -1,3 +1,4 @@
+import { InvariantBroken } from '../collections.js';
 import { ActionNeeded, messageOf } from '../errors.js';
 import { outageDelay, sleep } from './clock.js';
 import { RuleFailed } from './decide.js';
@@ -12,6 +13,7 @@ import { Task, type TaskContext } from './task.js';
 const HEALTHY_TASK_MS = 5_000;
 /** Rules are deterministic, so only the time or a changed state can get one past its fault. */
 const STALL_MS = 5 * 60_000;
+const FAULTS = [InvariantBroken, TypeError, RangeError];
 
 export interface ProcessorHealth {
   /** `waiting` passes by itself when a server comes back. `stopped` does not. */
@@ -29,6 +31,7 @@ export class Runner<Message> {
   private readonly stalled = new Map<number, RuleFailed>();
   /** By partition, what a rule last threw on. */
   private readonly suspects = new Map<number, string>();
+  private lastFailure: string | null = null;
   private task: Task<Message> | null = null;
   private state: ProcessorHealth = { status: 'joining', partitions: [], problem: null };
 
@@ -45,7 +48,7 @@ export class Runner<Message> {
 
   /** Resolves after `stop`. Rejects with ActionNeeded when going on would lose or misplace records. */
   async run(): Promise<void> {
-    const { membership, clock, logger } = this.context;
+    const { membership, clock } = this.context;
     const { signal } = this.stopping;
     let failures = 0;
     // Asking the group again after each failure keeps a former owner from taking back what it has lost.
@@ -59,11 +62,7 @@ export class Runner<Message> {
         this.state = { status: stopped ? 'stopped' : 'waiting', partitions: [], problem: messageOf(error) };
         if (stopped) throw error;
         if (error instanceof RuleFailed && this.stall(error)) continue;
-        logger.warn({ cause: messageOf(error) }, 'A step failed; taking over again');
-        logger.debug(
-          { stack: ((error instanceof RuleFailed ? error.cause : error) as Error).stack },
-          'Where the step failed',
-        );
+        this.logFailure(error);
         failures = clock.now() - startedAt < HEALTHY_TASK_MS ? failures + 1 : 0;
         await sleep(clock, outageDelay(failures), signal);
       }
@@ -73,6 +72,20 @@ export class Runner<Message> {
 
   stop(): void {
     this.stopping.abort();
+  }
+
+  /** A store's own code can be at fault too. As with a rule, only a repeat shows that. */
+  private logFailure(error: unknown): void {
+    const { logger } = this.context;
+    const cause = messageOf(error);
+    const isFault = cause === this.lastFailure && FAULTS.some((kind) => error instanceof kind);
+    this.lastFailure = cause;
+    if (isFault) return logger.error({ err: error }, 'A fault in the program failed a step; taking over again');
+    logger.warn({ cause }, 'A step failed; taking over again');
+    logger.debug(
+      { stack: ((error instanceof RuleFailed ? error.cause : error) as Error).stack },
+      'Where the step failed',
+    );
   }
 
   /** A former owner can read state that its successor has changed, so a rule must fail in two tasks to be at fault. */

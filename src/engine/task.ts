@@ -87,7 +87,8 @@ export class Task<Message> {
       neighbours.set(processor.name, { name: processor.name, receive: this.receiveDirectly, lend: this.lend });
       for (const source of ['inbox', 'input'] as const) {
         const topic = this.context.feed.topicOf(source);
-        if (!topic) continue;
+        // With no partition, a read would never be answered, and Kafka would be blamed.
+        if (!topic || this.checkpoints.size === 0) continue;
         const cursors = Array.from(this.checkpoints.values(), ({ partition, [source]: position }) => ({
           partition,
           ...position,

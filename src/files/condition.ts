@@ -52,6 +52,8 @@ export function readCondition(text: (field: Field) => string | null, { grades = 
       throw invalid('grade', `is ${stated}, but the condition is ${grade}: correct one, or give --column condition=`);
     }
     grade = stated ?? grade;
+    // A grade alone must not correct a defective copy to a good one.
+    if (field === 'grade' && stated && state !== 'defective') continue;
     if (condition !== 'defective') condition = state === 'defective' ? state : 'good';
   }
   return { condition, grade: condition === 'defective' ? null : grade };

@@ -60,11 +60,15 @@ async function openTable(path: string, options: StockFileOptions): Promise<Table
 /** Reads ahead, for what a column means can depend on all of its words. */
 async function survey(table: Table, options: StockFileOptions): Promise<Reading> {
   const columns = readColumns(table.titles, table.row, options);
-  const at = columns.indexOf.grade ?? columns.indexOf.condition ?? -1;
+  let at = -1;
   const words = new Set<string>();
-  for await (const { cells } of at < 0 ? [] : table.body()) {
-    const word = plainText(translate(cells, columns)[at]);
-    if (word && words.add(word).size > MAX_WORDS) break;
+  for (const index of [columns.indexOf.grade, columns.indexOf.condition]) {
+    if (index === undefined || words.size > 0) continue;
+    at = index;
+    for await (const { cells } of table.body()) {
+      const word = plainText(translate(cells, columns)[at]);
+      if (word && words.add(word).size > MAX_WORDS) break;
+    }
   }
   const grades = [...words].filter((word) => gradeOf(word, options.grades));
   // A "Grade" without a word that we know is something else, such as a textbook's year at school.
@@ -77,7 +81,8 @@ async function survey(table: Table, options: StockFileOptions): Promise<Reading>
   const mayHaveGrades = grades.length > 0 && at === columns.indexOf.condition;
   const hasGrades = mayHaveGrades && grades.some((word) => !stateOf(word));
   const advice = `${columnFlag('grade', at, columns.titles)} grades them`;
-  if (mayHaveGrades && !hasGrades) options.onNotice?.(`The copies stay ungraded: ${advice}.`);
+  if (mayHaveGrades && !hasGrades && columns.indexOf.grade === undefined)
+    options.onNotice?.(`The copies stay ungraded: ${advice}.`);
   return { ...options, ...columns, hasGrades };
 }
 

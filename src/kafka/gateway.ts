@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
 import { batched } from '../batching.js';
-import { required } from '../collections.js';
+import { groupBy, required } from '../collections.js';
 import type { BrokerSettings } from '../config/config.js';
 import type { Codec } from '../contract/codec.js';
 import { partitionOf } from '../contract/partitioner.js';
@@ -29,8 +29,8 @@ export class Gateway {
   readonly names: TopicNames;
   readonly registry: Registry;
   private readonly writer: Writer;
-  /** Concurrent sends share their requests to Kafka. */
-  private readonly append = batched((sends: WrittenRecord[][]) => this.writer.send(sends.flat()));
+  /** Concurrent sends share their requests to a leader. One that hangs holds up no other's. */
+  private readonly appenders = new Map<string | null, (records: WrittenRecord[]) => Promise<Appended[]>>();
   private inputCodec: Promise<Codec> | null = null;
 
   constructor(settings: BrokerSettings, logger?: Logger) {
@@ -55,15 +55,18 @@ export class Gateway {
     records: { key: string | Buffer | null; value: Buffer | null }[],
   ): Promise<Appended[]> {
     const name = this.names[topic];
-    const { length } = await this.about(name, () => this.kafka.partitionsOf(name));
+    const partitions = await this.about(name, () => this.kafka.partitionsOf(name));
     const partitioned = records.map((record) => ({
       ...record,
       topic: name,
-      partition: partitionOf(String(record.key), length),
+      partition: partitionOf(String(record.key), partitions.length),
     }));
     const own = new Set(partitioned.map(({ partition }) => partition));
-    const appended = await this.append(partitioned).catch(explaining(name));
-    return appended.filter((batch) => batch.topic === name && own.has(batch.partition));
+    const leaders = new Map(partitions.map(({ partition, leader }) => [partition, leader]));
+    const byLeader = groupBy(partitioned, ({ partition }) => leaders.get(partition) ?? null);
+    const sends = Array.from(byLeader, ([leader, some]) => this.append(leader, some));
+    const appended = await Promise.all(sends).catch(explaining(name));
+    return appended.flat().filter((batch) => batch.topic === name && own.has(batch.partition));
   }
 
   /** By partition. `topic` is a name as Kafka knows it. */
@@ -85,6 +88,12 @@ export class Gateway {
   async close(): Promise<void> {
     await this.writer.close();
     this.kafka.close();
+  }
+
+  private append(leader: string | null, records: WrittenRecord[]): Promise<Appended[]> {
+    const append = this.appenders.get(leader) ?? batched((sends: WrittenRecord[][]) => this.writer.send(sends.flat()));
+    this.appenders.set(leader, append);
+    return append(records);
   }
 
   private codec(): Promise<Codec> {

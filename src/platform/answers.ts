@@ -18,12 +18,12 @@ const sn = text(LIMITS.snBytes);
 // A recovery makes stock from an order's items, and a pool ends an SN at a line break.
 const ours = (shape: typeof id) => shape.refine((value) => !LINE_BREAK_OR_CONTROL.test(value));
 const item = z.object({ sn: ours(sn), isbn: ours(id), requestId: ours(id), attempt: z.int().nonnegative() });
+// Staff type many numbers into one field. Refusing the answer for that would leave copies that have left on sale.
 const trackingNumber = z
   .string()
   .trim()
   .nullish()
-  .transform((value) => value || null)
-  .pipe(id.nullable());
+  .transform((value) => cut(value ?? '', LIMITS.idBytes) || null);
 
 const orderShape = z
   .object({
@@ -44,6 +44,10 @@ const answerShape = z.discriminatedUnion('outcome', [
   z.object({ outcome: z.literal('not-found') }),
   z.object({ outcome: z.literal('unknown'), cause: z.string(), retryAfterMs: z.number().nullable().catch(null) }),
 ]);
+
+function cut(text: string, bytes: number): string {
+  return text.slice(0, new TextEncoder().encodeInto(text, new Uint8Array(bytes)).read).toWellFormed();
+}
 
 export function unknown(cause: string, retryAfterMs: number | null = null): PlatformAnswer {
   return { outcome: 'unknown', cause, retryAfterMs };

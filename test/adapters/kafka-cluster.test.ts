@@ -1,9 +1,11 @@
 import { expect } from 'chai';
 import { applyTopics } from '../../apps/operations/setup/topics.js';
 import { loadConfig } from '../../src/config/config.js';
+import { partitionOf } from '../../src/contract/partitioner.js';
 import { PartlySent } from '../../src/engine/ports.js';
 import { ActionNeeded } from '../../src/errors.js';
 import { describeTopics, listTopics } from '../../src/kafka/admin.js';
+import { Gateway } from '../../src/kafka/gateway.js';
 import { TopicReader } from '../../src/kafka/reader.js';
 import { Writer } from '../../src/kafka/writer.js';
 import { runProgram } from '../support/programs.js';
@@ -46,6 +48,19 @@ describe('a cluster in trouble', () => {
     const call = failureOf(stub.kafka.ask(first.address, 'ListOffsets', { topics: [] }, { deadlineMs: 60_000 }));
     first.isFenced = true;
     expect((await call).message).to.equal(`Cannot use Kafka at ${first.address}: it has left the cluster`);
+  });
+
+  it('takes concurrent sends for its other brokers while one hangs', async () => {
+    stub = await stubCluster(2, { 'outbound.commands': [0, 1] });
+    const gateway = new Gateway(loadConfig({ OUTBOUND_KAFKA_BROKERS: stub.brokers[1].address }));
+    const keyFor = (partition) => [...'abcdefgh'].find((key) => partitionOf(key, 2) === partition);
+    const send = (partition) => gateway.sendBytes('commands', [{ key: keyFor(partition), value: Buffer.from('a') }]);
+    await send(1);
+    stub.brokers[0].hangs = true;
+    const hung = [0, 0].map((partition) => failureOf(send(partition)));
+    expect(await send(1)).to.have.length(1);
+    await gateway.close();
+    await Promise.all(hung);
   });
 
   it("does not mind another team's partition without a leader", async () => {

@@ -12,6 +12,9 @@ describe('what a stock file means', () => {
   const states = async (path, options) =>
     (await copies(path, options)).map((copy) => (copy.sn ? `${copy.condition} ${copy.grade}` : copy));
 
+  it('reads the grades of a condition column beside an empty grade column', async () =>
+    expect(await states(file('condition,grade', 'Fine,', 'Good,'))).to.eql(['good like-new', 'good good']));
+
   for (const header of [
     'Barcode,ISBN/ISSN',
     'items.barcode,biblioitems.isbn',

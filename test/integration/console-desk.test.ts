@@ -232,6 +232,24 @@ describe('the support desk in Chromium', () => {
     expect((await stored('grows')).address).to.include({ city: 'Other', phone: null });
   });
 
+  it('cancels a re-outbound that waits, too', async () => {
+    await order('stopped', 1);
+    await system.send({ command: 'reoutbound', requestId: 'stopped', attempt: 1 });
+    await until('it waits', async () => (await stored('stopped')).intents.length > 0);
+    await tab.search('stopped');
+    await tab.sees('#request h2', 'stopped');
+    await tab.act('Cancel request');
+    expect(await stored('stopped')).to.deep.include({ state: 'cancelled', attempt: 1, intents: [] });
+  });
+
+  it('shows the confirm of a backorder as done', async () => {
+    await system.send(reserve('early', { [newIsbn()]: 1 }, { fill: 'backorder' }));
+    await system.untilState('early', 'backordered');
+    await tab.search('early');
+    await tab.sees('#request h2', 'early');
+    expect((await tab.act('Confirm')).outcome).to.match(/^Confirmed\./);
+  });
+
   it('shows a cancel that the platform refuses as refused', async () => {
     service.simulator.setBehaviour({ ...NEVER_SHIPS, cancelRefused: 1 });
     await order('kept', 1);

@@ -94,6 +94,9 @@ describe('erasing an address', () => {
 
   it('is applied again by a recovery, whether the backup has the request or not', async () => {
     await ship(system, order('old', 'In backup'));
+    await system.send(order('again', 'Again', { autoConfirm: false, shipping: { note: 'Side door' } }));
+    await system.send({ command: 'cancel', requestId: 'again', attempt: 1 });
+    await system.untilState('again', 'cancelled');
     await service.stop();
     const restore = await backUp(system);
     const second = await system.run();
@@ -101,7 +104,8 @@ describe('erasing an address', () => {
     await system.send(order('undone', 'Undone', { autoConfirm: false }));
     await system.send({ command: 'cancel', requestId: 'undone', attempt: 1 });
     await system.untilState('undone', 'cancelled');
-    await system.send(...['old', 'new', 'undone'].map((requestId) => ({ command: 'erase', requestId })));
+    await system.send(...['old', 'new', 'undone', 'again'].map((requestId) => ({ command: 'erase', requestId })));
+    await system.send({ command: 'reoutbound', requestId: 'again', attempt: 1, address: order('', 'Moved').address });
     await system.caughtUp();
     await second.stop();
 
@@ -110,7 +114,7 @@ describe('erasing an address', () => {
     await system.run();
     for (const id of ['new', 'anew']) await system.untilState(id, 'shipped');
     await system.caughtUp();
-    for (const name of ['In backup', 'After backup', 'Undone']) await untilGone(system, name);
+    for (const name of ['In backup', 'After backup', 'Undone', 'Side door']) await untilGone(system, name);
     expect(await tracesOf(system, 'Old home')).to.eql(['packages', 'requests']);
     await expectSound(system);
   });

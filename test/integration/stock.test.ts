@@ -144,6 +144,34 @@ describe("a bookseller's stock", () => {
     ]);
   });
 
+  it("keeps an arrival for the backorder's line that needs its grade", async () => {
+    const isbn = newIsbn();
+    const lines = [
+      { isbn, quantity: 1 },
+      { isbn, quantity: 1, grades: ['new'] },
+    ];
+    await settle(reserve('both', {}, { lines, fill: 'backorder' }));
+    await system.stock([{ sn: 'both-1', isbn, grade: 'new' }]);
+    await system.stock([{ sn: 'both-2', isbn, grade: 'good' }]);
+    expect((await system.untilState('both', 'reserved')).lines[0].sns).to.have.members(['both-1', 'both-2']);
+  });
+
+  it('leaves a defective copy defective when a file without conditions gives it a grade', async () => {
+    const isbn = newIsbn();
+    await system.stock([{ sn: 'stained', isbn, condition: 'defective' }]);
+    await stock('import', fileOf('sn,isbn,grade', `stained,${isbn},good`), '--update');
+    expect(await placeOf('stained')).to.equal('available defective main');
+  });
+
+  it('waits for the answers of many calls through one reader', async () => {
+    const copies = copiesOf(newIsbn(), 50);
+    const sockets = () => process.getActiveResourcesInfo().filter((kind) => kind === 'TCPSocketWrap').length;
+    const before = sockets();
+    const answers = await Promise.all(copies.map((copy) => client.receive(copy)));
+    expect(answers.map(([{ sn }]) => sn)).to.eql(copies.map(({ sn }) => sn));
+    expect(sockets() - before).to.be.below(copies.length / 2);
+  });
+
   it('names the rows that differ, and corrects the free copies with --update', async () => {
     const isbn = newIsbn();
     await system.stock(

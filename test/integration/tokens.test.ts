@@ -86,6 +86,12 @@ describe('named tokens', () => {
     expect(await textOf('app', '/v1/requests/of-the-app')).not.to.include('shop');
   });
 
+  it('see why their own reserve was refused', async () => {
+    await call('webshop', '/v1/requests?wait=30s', reserve('mistyped', { [book]: 1 }, { businessType: 'purchace' }));
+    expect((await call('webshop', '/v1/requests/mistyped')).timeline[0].reason).to.equal('unknown-business-type');
+    expect(problemOf(await call('app', '/v1/requests/mistyped'))).to.equal('404 unknown-request');
+  });
+
   it('are recorded in the timeline', async () => {
     const send = (name, command, fields) => call(name, `/v1/requests/of-nobody/${command}?wait=30s`, fields);
     await send('desk', 'pause', { commandId: 'p' });

@@ -57,10 +57,14 @@ describe('the HTTP platform client', () => {
     expect(calls[0].headers).not.to.have.property('authorization');
   });
 
-  it('reads a blank or absent tracking number as none', async () => {
-    const shipments = [{ trackingNumber: ' ', sns: ['sn1'] }, { sns: ['sn2'] }];
+  it('reads a blank or absent tracking number as none, and cuts a long one', async () => {
+    const shipments = [
+      { trackingNumber: ' ', sns: ['sn1'] },
+      { sns: ['sn2'] },
+      { trackingNumber: '单'.repeat(50), sns: ['sn3'] },
+    ];
     const answer = await ask('query', answering(200, order({ shipments })));
-    expect(answer.order.shipments.map(({ trackingNumber }) => trackingNumber)).to.eql([null, null]);
+    expect(answer.order.shipments.map(({ trackingNumber }) => trackingNumber)).to.eql([null, null, '单'.repeat(42)]);
   });
 
   const shipments = [{ trackingNumber: 't1', sns: ['sn1'] }];

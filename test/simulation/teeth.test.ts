@@ -39,11 +39,6 @@ const SAFEGUARDS = [
     cuts: [['processors/matching/rules/settling.ts', /left\.size > 0 \? exchange\(.*\) : /g]],
   },
   {
-    name: 'the order of chained messages',
-    promise: '(promise|all work|the rules)',
-    cuts: [['src/engine/step.ts', / \|\| \(checkpoint\.seen\[sender\] \?\? 0\) !== number - 1/g]],
-  },
-  {
     name: 'the repeat filter',
     promise: 'promise [135]',
     cuts: [

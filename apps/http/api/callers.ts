@@ -23,9 +23,11 @@ export function sentBy(caller: Caller, fields: Record<string, unknown>): Record<
 /** Null for a request of another source than the caller's. */
 export function requestSeenBy({ source }: Caller, view: RequestView | null): RequestView | null {
   if (source === null) return view;
-  if (view?.source !== source) return null;
   // Whoever else has used this id was refused, and that is in the timeline too.
-  const timeline = view.timeline.filter((notice) => notice.source === source);
+  const timeline = view?.timeline.filter((notice) => notice.source === source) ?? [];
+  // Until a reserve is accepted, the id is nobody's, and each source sees the answers that it got.
+  if (view?.state === 'unknown' && timeline.length > 0) return { ...view, timeline, waitingCommands: [] };
+  if (view?.source !== source) return null;
   return { ...view, timeline, lines: view.lines.map(withoutHolders) };
 }
 

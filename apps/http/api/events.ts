@@ -59,7 +59,7 @@ export function addEventsRoute(app: FastifyInstance, { gateway }: Deployment, wa
 
     let hasNews = false;
     const listener = { add: (event: OutboundEvent) => void (hasNews ||= eventSeenBy(call.caller, event) !== null) };
-    const watch = patience > 0 ? await askKafka(call, () => watcher.watch(ANY_REQUEST, listener)) : null;
+    const watch = patience > 0 ? await askKafka(call, () => watcher.watch([ANY_REQUEST], listener)) : null;
     async function untilNews(signal: AbortSignal) {
       while (watch && !hasNews && !watch.failure && !signal.aborted) await watch.bell.wait();
       return hasNews;

@@ -48,7 +48,7 @@ export class Outcomes {
 
   /** Call it before the command is sent. */
   follow(command: Command, until: Goal | null): Promise<Following> {
-    return this.watcher.watch(command.requestId, new Cues(command, until));
+    return this.watcher.watch([command.requestId], new Cues(command, until));
   }
 
   /** Resolves once the wait for the command is over. */

@@ -3,6 +3,7 @@ import type { Db } from 'mongodb';
 import { z } from 'zod';
 import { findCopies, findLevels } from '../../../processors/matching/index.js';
 import { answersTo, readOperations } from '../../../src/client/stock.js';
+import { StockWatcher } from '../../../src/client/watcher.js';
 import type { Deployment } from '../../../src/deployment.js';
 import { excerpt } from '../../../src/input/bad-input.js';
 import { read, record } from '../../../src/input/fields.js';
@@ -19,6 +20,9 @@ const BY_SN_ALONE = z.looseObject({
 });
 
 export function addStockRoutes(app: FastifyInstance, { config, db, gateway }: Deployment, waitFor: Waiter): void {
+  const stockWatcher = new StockWatcher(gateway);
+  app.addHook('onClose', () => void stockWatcher.close());
+
   app.get('/v1/stock', async ({ query }) => {
     const isbns = parseBooks(read(BOOKS, query, 'the query').isbn, config);
     return { levels: await findLevels(db, isbns, config.grades) };
@@ -38,7 +42,7 @@ export function addStockRoutes(app: FastifyInstance, { config, db, gateway }: De
     try {
       let answers: Promise<unknown>;
       const sent = new Promise<void>((resolve, reject) => {
-        answers = answersTo(gateway, operations, ended.signal, resolve);
+        answers = answersTo({ gateway, stockWatcher }, operations, ended.signal, resolve);
         answers.catch(reject);
       });
       await sendOr503(call, sent);

@@ -15,7 +15,9 @@ export async function checkDepartures(
   const look = (some: PlatformOrder[]) => Snapshot.take(deployment.db, (snapshot) => examine(snapshot, some));
   const doubtful = await look(orders.filter(({ shipments }) => shipments.length > 0));
   if (doubtful.length === 0) return;
-  if (!(await traffic.untilDelivered())) {
+  // News of a shipment reaches the stock through its request, which may first await matching's answer to earlier news.
+  for (const receiver of ['requests', 'matching', 'requests', 'matching'] as const) {
+    if (await traffic.untilDelivered(receiver)) continue;
     return void findings.notes.add('Messages between the processors are waiting, so some shipments were not judged.');
   }
   const details = new Set(doubtful.map(({ subject, detail }) => subject + detail));

@@ -1,6 +1,7 @@
 // Tells work in flight from damage, by waiting until what is under way has arrived.
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Db } from 'mongodb';
+import type { ProcessorName } from '../../../src/contract/topics.js';
 import type { Checkpoint, Stored } from '../../../src/engine/ports.js';
 
 const POLL_MS = 50;
@@ -20,14 +21,14 @@ export class Traffic {
     return new Map(all.map((checkpoint) => [checkpoint._id, checkpoint]));
   }
 
-  /** True once the requests processor has handled every message that was sent to it before this call. */
-  async untilDelivered(): Promise<boolean> {
+  /** True once that processor has handled every message that was sent to it before this call. */
+  async untilDelivered(receiver: ProcessorName = 'requests'): Promise<boolean> {
     const senders = [...(await this.checkpoints()).values()];
-    return this.until('delivery', async () => {
+    return this.until(`delivery to ${receiver}`, async () => {
       const now = await this.checkpoints();
       return senders.every(({ _id, sent }) =>
         Object.entries(sent).every(
-          ([to, number]) => !to.startsWith('requests:') || (now.get(to)?.seen[_id] ?? 0) >= number,
+          ([to, number]) => !to.startsWith(`${receiver}:`) || (now.get(to)?.seen[_id] ?? 0) >= number,
         ),
       );
     });

@@ -58,7 +58,7 @@ export async function setUp(
       token: randomBytes(4).toString('hex'),
     };
     const apply = async () => {
-      await applyIndexes(db, config, report, dryRun);
+      await applyIndexes(db, config, report, { dryRun, progress });
       if (dryRun) return listMissing(config, layout, report);
       const replication = (layout.replication = await applyBroker(config, layout, report));
       await layoutCollection(db).updateOne({ _id: 'layout' }, { $set: { replication } });
@@ -99,7 +99,12 @@ async function checkServer(db: Db): Promise<void> {
     throw new ActionNeeded('MongoDB must run as a replica set, for transactions.');
 }
 
-async function applyIndexes(db: Db, config: Config, report: SetupReport, dryRun: boolean): Promise<void> {
+async function applyIndexes(
+  db: Db,
+  config: Config,
+  report: SetupReport,
+  { dryRun, progress }: Required<SetupOptions>,
+): Promise<void> {
   const existing = new Set((await db.listCollections({}, { nameOnly: true }).toArray()).map(({ name }) => name));
   const declared = [ENGINE_COLLECTIONS, ...PROCESSORS.map((name) => STORAGE[name].collections)];
   const configured = PROCESSORS.map((name) => STORAGE[name].indexesFor?.(config) ?? {});
@@ -114,6 +119,8 @@ async function applyIndexes(db: Db, config: Config, report: SetupReport, dryRun:
       for (const index of [...indexes, ...configured.flatMap((some) => some[name] ?? [])]) {
         const actual = found.find((other) => other.name === index.name);
         if (!actual) {
+          if (!dryRun && existing.has(name))
+            progress(`Building index ${name}.${index.name}, which reads all of ${name}`);
           if (!dryRun) await db.collection(name).createIndexes([index]);
           report.created.push(`index ${name}.${index.name}`);
         } else if (

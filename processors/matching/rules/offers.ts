@@ -75,8 +75,7 @@ function pick({ supplier }: Match, offers: Offer[]): void {
     const free = new Map(
       Array.from(sources, (source) => [source, source.peek(sumOf(offers, unnamed), supplier, except)]),
     );
-    // The choosiest lines go first, so that the better grades are left for them.
-    const inTurn = offers.toSorted((one, other) => one.sources.length - other.sources.length);
+    const inTurn = choosiestFirst(offers);
     const wants = inTurn.map((offer) => ({ count: unnamed(offer), sources: offer.sources }));
     const shares = allot(wants, new Map(Array.from(free, ([source, sns]) => [source, sns.length])));
     inTurn.forEach((offer, index) => {
@@ -112,4 +111,10 @@ export type Taken = Pick<MatchedLine, 'sns' | 'origins'>;
 export function note(taken: Taken, hold: Hold, { warehouse, grade = null }: PoolKey, sns: string[]): void {
   taken.sns = taken.sns.length > 0 ? taken.sns.concat(sns) : sns;
   if (grade !== null || warehouse !== hold.warehouse) taken.origins.push({ warehouse, grade, sns });
+}
+
+/** The others then cannot take the few grades that would do for them. */
+export function choosiestFirst(offers: Offer[]): Offer[] {
+  const breadth = ({ line }: Offer) => line.grades.length || Number.MAX_SAFE_INTEGER;
+  return offers.toSorted((one, other) => breadth(one) - breadth(other));
 }

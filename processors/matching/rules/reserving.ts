@@ -3,7 +3,7 @@ import type { HoldTerms, Line, Match, MatchedLine, Shortage } from '../../../src
 import { holdIdOf, poolIdOf, warehousesOf, type HeldCopy, type Hold } from '../records.js';
 import { hasRoomInQueues, joinQueues, leaveQueues } from './backorders.js';
 import type { StockContext } from './context.js';
-import { note, offersFor, sizeOfOffer, takePicked, type Offer, type Taken } from './offers.js';
+import { choosiestFirst, note, offersFor, sizeOfOffer, takePicked, type Offer, type Taken } from './offers.js';
 import type { Stock } from './stock.js';
 
 export function onMatch(context: StockContext, match: Match): void {
@@ -42,6 +42,9 @@ export function onMatch(context: StockContext, match: Match): void {
     if (!hopeless) accept(context, match, hold, offer, line);
     return line;
   });
+  if (fill === 'backorder' && !hopeless)
+    for (const { line, shortage } of choosiestFirst(offers))
+      if (shortage) joinQueues(context, match, hold, line, shortage.missing);
   if (fill === 'all' && !hopeless) stock.unsettled.set(holdId, true);
   context.reply({ kind: 'Matched', requestId, attempt, lines, olderRival });
 }
@@ -102,7 +105,7 @@ function isOlder(one: Hold, other: Hold): boolean {
 }
 
 function accept(context: StockContext, match: Match, hold: Hold, offer: Offer, taken: Taken): void {
-  const { line, sources, named, picked, shortage } = offer;
+  const { sources, named, picked } = offer;
   for (const copy of named) {
     context.stock.unlist(copy);
     context.reserve(hold, copy);
@@ -111,5 +114,4 @@ function accept(context: StockContext, match: Match, hold: Hold, offer: Offer, t
   takePicked(context, hold, picked, taken);
   if (match.fill === 'all')
     for (const source of named.length > 0 ? sources : picked.map((it) => it.source)) source.addTaker(hold._id);
-  if (match.fill === 'backorder' && shortage) joinQueues(context, match, hold, line, shortage.missing);
 }

@@ -180,5 +180,5 @@ export function resume(context: RequestContext, command: Resume): void {
   // It gets back the time that it had left.
   if (request.deadline !== null) request.deadline += now - (request.paused?.since ?? now);
   adoptChange(context, command);
-  context.announce(about(command));
+  context.announce({ ...about(command), reason: null });
 }

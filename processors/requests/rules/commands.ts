@@ -20,19 +20,20 @@ export function onCommand(context: RequestContext, command: Command | InvalidCom
   const { request } = context;
   const digest = digestOfCommand(command);
   const earlier = findAnswer(request, { commandId: command.commandId, source: command.source, digest });
-  if (earlier && isRepeat(command, earlier)) {
-    // It has just been stored as a dead letter again, with the address that was erased.
-    if (earlier.isFinal && wasInvalid(earlier))
-      context.writes.push(erasingDeadLetters({ digests: [digest] }, context.now));
+  // It has just been stored as a dead letter, perhaps with the address that was erased.
+  if (command.kind === 'InvalidCommand' && (request.erasedAt !== null || earlier?.isFinal))
+    context.writes.push(erasingDeadLetters({ digests: [digest] }, context.now));
+  if (earlier && isRepeat(command, earlier))
     return repeat(context, earlier.notice ?? failureOf(request, command), command);
-  }
   const judgement = judgeNew(context, command, digest);
+  // Commands can wait for later attempts, also when the present one has ended by itself.
+  const isHeard = judgement.verdict !== 'refuse' || judgement.reason === 'attempt-ended';
+  if (command.kind === 'Cancel' && command.everyAttempt && isHeard) dropIntents(context, command);
   if (judgement.verdict === 'refuse') {
     if (earlier?.notice?.reason === judgement.reason) return repeat(context, earlier.notice, command);
     return refuse(context, command, digest, judgement);
   }
   if (command.kind === 'InvalidCommand') return;
-  if (command.kind === 'Cancel' && command.everyAttempt) dropIntents(context, command);
   context.actor = command.actor;
   if (judgement.verdict === 'early' && command.kind !== 'Reserve') return defer(context, command, digest);
   accept(context, command, digest, judgement);

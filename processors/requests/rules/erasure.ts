@@ -13,10 +13,15 @@ export const wasInvalid = ({ notice }: Pick<Answer, 'notice'>) => notice?.reason
 
 export function erase(context: RequestContext, command: Erase): Notice {
   const { request, now } = context;
-  const { shipping, announcement } = request;
   eraseElsewhere(context);
+  scrub(request);
+  request.erasedAt ??= now;
+  return context.tell('erased', about(command));
+}
+
+export function scrub(request: Request): void {
+  const { shipping, announcement } = request;
   Object.assign(request, {
-    erasedAt: request.erasedAt ?? now,
     address: NO_ADDRESS,
     shipping: shipping && (shipping.carrier ?? shipping.service) !== null ? { ...shipping, note: null } : null,
     paused: null,
@@ -28,7 +33,6 @@ export function erase(context: RequestContext, command: Erase): Notice {
       it.command.kind === 'Cancel' ? { ...it, command: { ...it.command, reason: null } } : it,
     ),
   } satisfies Partial<Request>);
-  return context.tell('erased', about(command));
 }
 
 /** In the packages that it has ever been in, and in its dead letters. */

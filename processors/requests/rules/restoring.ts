@@ -24,7 +24,7 @@ import { adoptChange } from './changes.js';
 import { adoptTerms } from './commands.js';
 import type { RequestContext } from './context.js';
 import { copiesByIsbn, copiesOf, distribute, snsIn, withCopies, type PlacedCopy } from './copies.js';
-import { eraseElsewhere } from './erasure.js';
+import { eraseElsewhere, scrub } from './erasure.js';
 import { SUBSTITUTED } from './events.js';
 import { addPart, emptyPart, recall } from './fulfilment.js';
 import { judge } from './judgement.js';
@@ -153,7 +153,7 @@ function moveTo(
     freshAttempt(attempt, request, now),
     isSame && { startedAt, paused, holdUntil, parts: request.parts },
   );
-  passOver(context, waiting, commands, earlierAttempt, told?.changes ?? []);
+  passOver(context, waiting, commands, earlierAttempt, told);
   request.confirmed = copies.length > 0 || (isSame ? confirmed : terms.autoConfirm);
   if (copies.length + orders.length > 0) {
     travel(context, copies, orders, holds ?? false);
@@ -209,13 +209,13 @@ function passOver(
   waiting: Intent[],
   unread: Command[],
   earlierAttempt: number,
-  changes: string[],
+  told: Told | null,
 ): void {
   const { request } = context;
   const commands = [...waiting.map(({ command }) => command), ...unread].filter(
     ({ source }) => source === request.terms.source,
   );
-  const tookEffect = (command: Command) => isChange(command) && changes.includes(command.commandId);
+  const tookEffect = (command: Command) => isChange(command) && told?.changes.includes(command.commandId);
   const lastChange = commands.findLastIndex(tookEffect);
   const passed = commands.filter((command, index) => {
     if (command.kind === 'Reserve') return false;
@@ -234,6 +234,7 @@ function passOver(
     if (findAnswer(request, { ...command, digest })?.outcome === 'accepted') continue;
     remember(context, command, digest, 'accepted', null);
     if (command.kind === 'Reoutbound' && command.attempt >= earlierAttempt) {
+      if (command.attempt === told?.erased) scrub(request);
       Object.assign(request, { address: command.address ?? request.address, paused: null });
     }
     if (!isChange(command) || !tookEffect(command)) continue;

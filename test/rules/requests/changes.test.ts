@@ -214,3 +214,18 @@ describe('a cancel of every attempt', () => {
     expect(story.matching().request).to.include({ state: 'cancelled', attempt: 2 });
   });
 });
+
+describe('resuming', () => {
+  it('does not blame the package that its own pause cancelled', () => {
+    const story = given.ordered().change('pause').part('OrderCancelled').change('resume');
+    expect(story.events.map(({ reason }) => reason)).to.deep.equal([null]);
+  });
+});
+
+describe('cancelling every attempt', () => {
+  it('drops what waits for a later attempt, also when the present one has expired', () => {
+    const story = given.expired().command('reoutbound', 2);
+    expect(story.request.intents).to.have.length(1);
+    expect(story.change('cancel', { everyAttempt: true }).request.intents).to.deep.equal([]);
+  });
+});

@@ -41,6 +41,15 @@ describe('erasing', () => {
     expect([story.state, traces(story)]).to.deep.equal(['cancelled', []]);
   });
 
+  it('empties a dead letter that comes afterwards', () => {
+    const invalid = { kind: 'InvalidCommand', requestId: 'r', commandId: null, source: null, digest: 'd', detail: '' };
+    expect(given.cancelled().when(invalid).writes).to.deep.equal([]);
+    expect(erase(given.cancelled()).when(invalid).writes[0]).to.deep.include({
+      collection: 'deadLetters',
+      tags: ['d'],
+    });
+  });
+
   it('needs an address for a re-outbound, which an old erase leaves alone and a new one takes', () => {
     const story = erase(erase(given.cancelled(), { commandId: 'old' }));
     expect(answers(story.command('reoutbound'))).to.deep.equal(['command-refused address-erased']);

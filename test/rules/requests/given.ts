@@ -30,13 +30,19 @@ export class Story {
   now = 1_000;
   /** What the last message caused. */
   out = [];
+  writes = [];
   private unanswered = [];
 
   /** The state is frozen, so a rule that changes it in place fails. */
   when(message) {
-    const { state: request, out } = decide(this.request, message, { now: this.now, partition: 0, layout }, policy);
+    const {
+      state: request,
+      out,
+      writes,
+    } = decide(this.request, message, { now: this.now, partition: 0, layout }, policy);
     this.request = frozen(request);
     this.out = out;
+    this.writes = writes;
     this.unanswered.push(...this.sent('matching'));
     return this;
   }
