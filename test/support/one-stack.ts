@@ -1,4 +1,4 @@
-// `npm test` runs two files at a time, in processes of their own. They share one stack, a namespace to each test.
+// `npm test` runs three files at a time, in processes of their own. They share one stack, a namespace to each test.
 import { scratchStack } from '../../local/stack/stack.js';
 
 let stack;
