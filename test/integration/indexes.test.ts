@@ -1,43 +1,11 @@
 import { expect } from 'chai';
-import { MongoClient } from 'mongodb';
 import { copiesOf, newIsbn, reserve } from '../support/books.js';
+import { explain, queriesIn, recordCommands } from '../support/queries.js';
 import { openSystem } from '../support/system.js';
 import { until } from '../support/until.js';
 
-const WITHOUT_A_PLAN = ['insert', 'getMore', 'commitTransaction', 'abortTransaction', 'killSessions', 'endSessions'];
 /** EOF is the plan for a collection that does not exist, which would prove nothing. */
 const BAD_STAGES = ['COLLSCAN', 'SORT', 'EOF'];
-
-/** The commands that the clients which connect during `start` send, from then on. */
-async function recordCommands(start) {
-  const events = [];
-  const { connect } = MongoClient.prototype;
-  MongoClient.prototype.connect = function () {
-    this.monitorCommands = true;
-    this.on('commandStarted', (event) => events.push(event));
-    return connect.call(this);
-  };
-  try {
-    return { events, started: await start() };
-  } finally {
-    MongoClient.prototype.connect = connect;
-  }
-}
-
-/** The queries in a command, each as a command that can be explained. */
-function queriesIn({ commandName, command }) {
-  if (WITHOUT_A_PLAN.includes(commandName)) return [];
-  if (commandName === 'bulkWrite') {
-    const collectionAt = (index) => command.nsInfo[index].ns.split('.')[1];
-    return command.ops.flatMap(({ filter: q, updateMods: u, upsert, multi, ...op }) => {
-      if ('insert' in op) return [];
-      if ('update' in op) return { update: collectionAt(op.update), updates: [{ q, u, upsert, multi }] };
-      return { delete: collectionAt(op.delete), deletes: [{ q, limit: multi ? 0 : 1 }] };
-    });
-  }
-  const ofSession = /^(\$|lsid|txnNumber|autocommit|startTransaction|readConcern|writeConcern)/;
-  return Object.fromEntries(Object.entries(command).filter(([field]) => !ofSession.test(field)));
-}
 
 const nameOf = (query) => Object.entries(query)[0].join(' ');
 
@@ -52,11 +20,6 @@ function shapeOf(query) {
   return `${nameOf(query)} ${JSON.stringify(query, blank)}`;
 }
 
-function stagesOf(plan) {
-  if (typeof plan !== 'object' || plan === null) return [];
-  return [plan.stage ?? [], ...Object.values(plan).map(stagesOf)].flat();
-}
-
 /** Once for each takeover, the guard against a restore reads all the checkpoints: four for each partition. */
 const isRestoreGuard = (query) => query.find === 'checkpoints' && !query.filter._id;
 const isSimulator = (query) => nameOf(query).includes(' simulated');
@@ -67,8 +30,7 @@ describe('the queries of the workers', () => {
   async function faultsOf(some) {
     const faults = [];
     for (const query of some) {
-      const explained = await system.db.command({ explain: query, verbosity: 'queryPlanner' });
-      const stages = stagesOf((explained.stages?.[0].$cursor ?? explained).queryPlanner.winningPlan);
+      const { stages } = await explain(system.db, query, 'queryPlanner');
       expect(stages, shapeOf(query)).not.to.deep.equal([]);
       for (const stage of stages) if (BAD_STAGES.includes(stage)) faults.push(`${stage} in ${shapeOf(query)}`);
     }

@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import { expect } from 'chai';
 import { parse } from 'csv-parse/sync';
 import { listRequests } from '../../apps/operations/queries/list.js';
@@ -6,6 +5,7 @@ import { statusReader } from '../../apps/operations/queries/status.js';
 import { REQUEST_STATES } from '../../processors/requests/index.js';
 import { range } from '../../src/collections.js';
 import { ADDRESS, copiesOf, newIsbn, reserve } from '../support/books.js';
+import { plansOf, recordCommands } from '../support/queries.js';
 import { openSystem } from '../support/system.js';
 
 const OLD = 3_000;
@@ -13,29 +13,22 @@ const LONG_AGO = Date.UTC(2020, 0, 1);
 
 describe('the list of requests', () => {
   const [book, none] = [newIsbn(), newIsbn()];
-  let system, service, parcel;
+  let system, events, service, parcel;
 
   const list = (query) => listRequests(system.deployment, query);
   const idsOf = async (query) => (await list(query)).requests.map(({ requestId }) => requestId);
 
-  /** What MongoDB did for each query, as `explain` would say it. */
-  async function profile(work) {
-    const comment = randomUUID();
-    await system.db.command({ profile: 2 });
-    await system.db.collection('layout').findOne({}, { comment });
-    await work();
-    await system.db.command({ profile: 0 });
-    const all = await system.db.collection('system.profile').find({ planSummary: /./ }).toArray();
-    return all
-      .slice(all.findIndex(({ command }) => command.comment === comment))
-      .filter(({ ns }) => /\.(requests|packages)$/.test(ns));
+  async function plansOnHistory(work) {
+    const plans = await plansOf(system.db, events, work);
+    return plans.filter(({ query }) => ['requests', 'packages'].includes(Object.values(query)[0]));
   }
 
   before(async () => {
-    system = await openSystem({
+    const settings = {
       OUTBOUND_SEARCH_KEY: 'customerId',
       OUTBOUND_BUSINESS_TYPES: '{"purchase":{"packingWindow":"50ms"},"transfer":{}}',
-    });
+    };
+    ({ events, started: system } = await recordCommands(() => openSystem(settings)));
     service = await system.run();
     service.simulator.setBehaviour({ shipAfterMs: 0 });
     await system.stock(copiesOf(book, 10));
@@ -164,19 +157,19 @@ describe('the list of requests', () => {
     for (const text of [...Object.keys(FOUND), 'metadata.customerId=old', 'paused=false', 'since=2020-01-01']) {
       it(`reads little more than the page for "${text}"`, async () => {
         for (const place of [{}, { cursor: midway }]) {
-          const plans = await profile(() => list({ ...queryOf(text), ...place, limit: '5' }));
+          const plans = await plansOnHistory(() => list({ ...queryOf(text), ...place, limit: '5' }));
           expect(plans).not.to.eql([]);
-          for (const { planSummary, keysExamined, docsExamined, command } of plans) {
-            expect(planSummary, JSON.stringify(command)).not.to.include('COLLSCAN');
-            expect(Math.max(keysExamined, docsExamined), JSON.stringify(command)).to.be.below(30);
+          for (const { query, stages, examined } of plans) {
+            expect(stages, JSON.stringify(query)).not.to.include('COLLSCAN');
+            expect(examined, JSON.stringify(query)).to.be.below(30);
           }
         }
       });
     }
 
     it('is not counted by status', async () => {
-      const plans = await profile(statusReader(system.deployment));
-      expect(Math.max(...plans.map(({ keysExamined }) => keysExamined))).to.be.within(1, 30);
+      const plans = await plansOnHistory(statusReader(system.deployment));
+      expect(Math.max(...plans.map(({ examined }) => examined))).to.be.within(1, 30);
     });
   });
 });

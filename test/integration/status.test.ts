@@ -14,6 +14,7 @@ import { loadConfig } from '../../src/config/config.js';
 import { parseCommand, toCommandRecord } from '../../src/input/command.js';
 import { copiesOf, newIsbn, reserve } from '../support/books.js';
 import { withAdmin } from '../support/kafka-admin.js';
+import { plansOf, recordCommands } from '../support/queries.js';
 import { openSystem, spawnCli, type System } from '../support/system.js';
 import { until } from '../support/until.js';
 
@@ -44,11 +45,11 @@ async function flakyServer(target?: URL) {
 describe('status, metrics and health', () => {
   const book = newIsbn();
   let system: System;
-  let service;
+  let service, events;
   const status = () => statusReader(system.deployment, { kafkaPatienceMs: 30_000 })();
   const byName = ({ processors }, field) => Object.fromEntries(processors.map((each) => [each.name, each[field]]));
 
-  before(async () => (system = await openSystem()));
+  before(async () => ({ events, started: system } = await recordCommands(openSystem)));
   after(() => system?.close());
 
   it('shows the lag, and that nobody works on it', async () => {
@@ -107,19 +108,13 @@ describe('status, metrics and health', () => {
 
   it('scans no collection', async () => {
     const [{ packageId }] = (await system.show('short')).packages;
-    await system.db.command({ profile: 2 });
-    await status();
-    await latestRequests(system.db, 5);
-    for (const text of ['short', book, `${book}-00001`, packageId]) await search(system, text);
-    await system.db.command({ profile: 0 });
-    const plans = await system.db
-      .collection('system.profile')
-      .find({ planSummary: { $exists: true } })
-      .toArray();
+    const plans = await plansOf(system.db, events, async () => {
+      await status();
+      await latestRequests(system.db, 5);
+      for (const text of ['short', book, `${book}-00001`, packageId]) await search(system, text);
+    });
     expect(plans.length).to.be.above(30);
-    expect(plans.filter(({ planSummary }) => planSummary.includes('COLLSCAN')).map(({ command }) => command)).to.eql(
-      [],
-    );
+    expect(plans.filter(({ stages }) => stages.includes('COLLSCAN'))).to.eql([]);
   });
 
   it('exports what the process did and what the deployment holds', async () => {
