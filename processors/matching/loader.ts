@@ -63,9 +63,10 @@ export class Loader {
     await this.loadLevels(this.otherQueues(needs));
     const loadedPools = [...needs].flatMap(([id, need]) => {
       if (!(stock.pool(id) instanceof LoadedPool)) return [];
-      const ids = new Set([...stock.poolsFor(id).map(({ pool }) => poolIdOf(pool)), ...need.copies.map(poolIdOf)]);
+      const pools = new Set(stock.poolsFor(id).filter((pool) => pool instanceof LoadedPool));
+      for (const copy of need.copies) pools.add(stock.loadedPool(poolIdOf(copy)));
       const isAwaited = need.grows && stock.loadedPool(id).backorders.length > 0;
-      return Array.from(ids, (poolId) => ({ loaded: stock.loadedPool(poolId), need, isAwaited }));
+      return Array.from(pools, (loaded) => ({ loaded, need, isAwaited }));
     });
     await this.loadPages(loadedPools);
     await this.loadHolds(
@@ -92,8 +93,11 @@ export class Loader {
     const graded = new Map<string, PoolKey & { partition: number }>();
     for (const [id, need] of needs) {
       const { pool, grades = [] } = this.stock.pool(id);
+      const { isbn, warehouse, condition, partition } = pool;
       for (const grade of [...grades, ...(need?.copies.map((copy) => copy.grade) ?? [])]) {
-        if (grade) graded.set(poolIdOf({ ...pool, grade }), { ...pool, grade });
+        if (!grade) continue;
+        const gradedId = this.stock.gradedIdFor(pool, grade);
+        if (!this.stock.pools.has(gradedId)) graded.set(gradedId, { isbn, warehouse, condition, partition, grade });
       }
     }
     await this.loadPools(graded);

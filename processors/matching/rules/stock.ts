@@ -35,6 +35,7 @@ export class Stock {
   readonly changedLevels = new Set<string>();
 
   private readonly lastPoolOf = new Map<string, PoolKey & { id: string }>();
+  private readonly gradedIds = new Map<PoolKey, Map<string, string>>();
   private readonly storedHolds = new Set<string>();
   private readonly changedHolds = new Map<Hold, { lostCopies: boolean }>();
   private readonly changedCopies = new Map<Copy, 'insert' | 'replace'>();
@@ -52,6 +53,19 @@ export class Stock {
     if (last?.warehouse === warehouse && last.condition === condition) return last.id;
     const id = poolIdOf({ isbn, warehouse, condition });
     this.lastPoolOf.set(isbn, { isbn, warehouse, condition, id });
+    return id;
+  }
+
+  /** The same saving for a level's graded pools, which every line of the book asks for. */
+  gradedIdFor(level: PoolKey, grade: string): string {
+    let ids = this.gradedIds.get(level);
+    if (!ids) this.gradedIds.set(level, (ids = new Map<string, string>()));
+    let id = ids.get(grade);
+    if (!id)
+      ids.set(
+        grade,
+        (id = poolIdOf({ isbn: level.isbn, warehouse: level.warehouse, condition: level.condition, grade })),
+      );
     return id;
   }
 
@@ -74,7 +88,7 @@ export class Stock {
       grades.length > 0
         ? grades.filter((grade) => present.includes(grade))
         : present.toSorted((one, other) => rank(other) - rank(one));
-    const graded = chosen.map((grade) => this.loadedPool(poolIdOf({ ...plain.pool, grade })));
+    const graded = chosen.map((grade) => this.loadedPool(this.gradedIdFor(plain.pool, grade)));
     return grades.length > 0 ? graded : [plain, ...graded];
   }
 
