@@ -177,7 +177,10 @@ function checkCommands({ world, database, upstream, witness: { stories } }: Evid
       world.check(5, isTheOne || answered('command-refused'), it('has other content and was not refused'));
     } else if (command === 'reoutbound' && rest.attempt === request.attempt) {
       const wasDropped = stories.sent('cancel', { requestId, attempt: request.attempt }).some((it) => it.everyAttempt);
-      world.check(4, !UNDONE.includes(request.state) || wasDropped || request.erasedAt, it('never started an attempt'));
+      // An erase refuses one that waits. A later one with an address leaves the request unerased again.
+      const wasErased =
+        request.erasedAt || (answered('command-refused') && events.some(({ type }) => type === 'erased'));
+      world.check(4, !UNDONE.includes(request.state) || wasDropped || wasErased, it('never started an attempt'));
     } else if (command === 'cancel' && rest.attempt === request.attempt && !UNDONE.includes(request.state)) {
       world.check(
         4,
