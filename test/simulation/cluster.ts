@@ -154,8 +154,11 @@ export class Cluster {
         if (!stack || stack.includes('Injected') || isFormerOwner()) return;
         world.check('progress', false, () => `a step of ${name} failed: ${stack.split('\n', 5).join('\n')}`);
       },
-      error: ({ err }: { err: Error }) =>
-        world.check('progress', isFormerOwner(), () => `a rule of ${name} failed: ${err.stack}`),
+      // An error that nothing threw tells of an outage.
+      error({ err, cause }: { err?: Error; cause: string }, message: string) {
+        if (err) world.check('progress', isFormerOwner(), () => `a rule of ${name} failed: ${err.stack}`);
+        else logger.warn({ cause }, message);
+      },
       warn: ({ cause }: { cause: string }, message: string) => world.say(() => `${name}: ${message} (${cause})`),
     };
     return logger as unknown as Logger;

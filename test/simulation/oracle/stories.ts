@@ -13,7 +13,7 @@ const REFUSALS = ['command-refused', 'amend-failed', 'pause-failed'];
 
 /** Seven retries of a request that gives way each time, and the hops between them. */
 const LONGEST_MATCHING_MS = 15_000;
-/** For a request that met no rival. */
+/** For a request that meets no rival, chooses no warehouse and gives nothing back. */
 const PLAIN_MATCHING_MS = 3_000;
 
 type Attempt = { requestId: string; attempt: number };
@@ -117,10 +117,13 @@ export class Stories {
     if (command !== 'amend') return void (terms.paused = command === 'pause');
 
     const before = story.findLast((other) => other.attempt === event.attempt && other.lines.length > 0);
-    const wasPartlyCancelled = story.slice(before?.version).some(({ type }) => type === 'cancel-failed');
+    // A part that was cancelled, or shipped short, takes copies away without announcing the lines.
+    const wasCut =
+      story.slice(before?.version).some(({ state }) => state === 'cancelling') ||
+      event.packages.some(({ trackingNumbers }) => trackingNumbers.length > 0);
     for (const [isbn, wanted] of groupBy(lines ?? terms.lines, (line) => line.isbn)) {
       const snsIn = (it?: OutboundEvent) => it?.lines.find((line) => line.isbn === isbn)?.sns ?? [];
-      if (wasPartlyCancelled || wanted.some((line) => line.sns) || this.ledger.exchangedBy(event).size > 0) continue;
+      if (wasCut || wanted.some((line) => line.sns) || this.ledger.exchangedBy(event).size > 0) continue;
       const had = snsIn(before).map((sn) => this.ledger.copies.get(sn)!);
       // A backorder may have been given others since, which do as well.
       const kept = snsIn(event).filter((sn) => before?.state === 'backordered' || snsIn(before).includes(sn));
@@ -166,7 +169,8 @@ export class Stories {
     const goesOn = terms.paused && !['matching', 'backordered', 'reserved'].includes(state);
     world.check('changes', terms.paused === Boolean(event.paused) && !goesOn, became('against its pauses'));
     if (world.calm && last.state === 'matching') {
-      const limit = reserve.fill === 'all' ? LONGEST_MATCHING_MS : PLAIN_MATCHING_MS;
+      const takesOneRound = reserve.fill !== 'all' && warehousesOf(reserve).length === 1 && this.isPlain(event);
+      const limit = takesOneRound ? PLAIN_MATCHING_MS : LONGEST_MATCHING_MS;
       world.check(8, event.at - last.at <= limit, became(`only after ${event.at - last.at} ms`));
     }
     if (event.exchanges.some(({ by }) => by === null)) world.count('copy lost to another order');
