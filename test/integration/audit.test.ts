@@ -364,6 +364,18 @@ describe('the audit of a system at rest', () => {
       expect(found(await audit())).to.deep.equal([]);
     });
 
+    it('accepts a copy that one step released and reserved again for the same attempt', async () => {
+      const { sn } = views.reserved;
+      const row = (await system.read('log')).find((it) => it.sn === sn && it.movement === 'reserved');
+      const { at, warehouse, condition, requestId, attempt } = row;
+      const released = { sn, sequence: 2e9, at, movement: 'released', warehouse, condition, operationId: null };
+      const endedHold = { requestId, attempt, status: 'held', reservedAt: at };
+      await db.collection('movements').insertOne({ _id: `${sn}/2e9`, ...released, reason: null, endedHold });
+      await append('log', 0, { ...row, ...released, logId: `${sn}/2e9`, status: 'available' });
+      await append('log', 0, { ...row, logId: `${sn}/2e9+1`, sequence: 2e9 + 1 });
+      expect(found(await audit())).to.deep.equal([]);
+    });
+
     it('accepts an old level that comes last, and names a wrong one', async () => {
       const level = (await system.read('levels')).find(({ isbn }) => isbn === book);
       await append('levels', 0, level);

@@ -106,10 +106,18 @@ export async function readCopyFacts(snapshot: Snapshot, scope: Scope): Promise<C
 }
 
 export function lifeIn({ copy, movements, holdings }: CopyFacts): LifeEvent[] {
+  return copy ? lifeOf(copy, movements, holdings[0] ?? null) : [];
+}
+
+/**
+ * A scan sees a stay twice if it ends meanwhile. Not for a snapshot: one step can release a copy and reserve it again
+ * for the same attempt, and those two stays look alike.
+ */
+export function withoutEndedStays(known: CopyFacts): CopyFacts {
   const hasEnded = ({ requestId, attempt, reservedAt }: Holding) =>
-    movements.some(
+    known.movements.some(
       ({ endedHold: ended }) =>
         ended?.reservedAt === reservedAt && ended.requestId === requestId && ended.attempt === attempt,
     );
-  return copy ? lifeOf(copy, movements, holdings.find((holding) => !hasEnded(holding)) ?? null) : [];
+  return { ...known, holdings: known.holdings.filter((holding) => !hasEnded(holding)) };
 }

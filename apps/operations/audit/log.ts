@@ -5,7 +5,7 @@ import type { LifeEvent } from '../queries/copy-life.js';
 import { readLog } from '../queries/log-reader.js';
 import type { Stored } from '../../../src/engine/ports.js';
 import { Snapshot, type Audit } from './context.js';
-import { lifeIn, readCopyFacts, type CopyFacts } from './copy-facts.js';
+import { lifeIn, readCopyFacts, withoutEndedStays, type CopyFacts } from './copy-facts.js';
 import { someOf, without } from './findings.js';
 import { BUCKETS, Tally } from './tally.js';
 
@@ -32,7 +32,7 @@ export class LogCheck {
   constructor(private readonly audit: Audit) {}
 
   expect(known: CopyFacts): void {
-    for (const event of lifeIn(known)) this.enter(1, known.sn, known.copy?.isbn ?? '', event);
+    for (const event of lifeIn(withoutEndedStays(known))) this.enter(1, known.sn, known.copy?.isbn ?? '', event);
   }
 
   async readTopic(): Promise<void> {
