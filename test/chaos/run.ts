@@ -24,7 +24,7 @@ import { isLoose, openingStock, storyOf } from './workload.js';
 const WORKERS = 3;
 const CALM_MS = 1_000;
 /** A first guess at the time that one fault takes, for spreading the load. */
-const USUAL_FAULT_MS = 8_000;
+const USUAL_FAULT_MS = 15_000;
 const USUAL_FAILOVER_MS = 20_000;
 /** A broker that is back leads its share again at once, and not after five minutes. */
 const PROMPT_LEADERS = { 'leader.imbalance.check.interval.seconds': 2 };
@@ -66,8 +66,8 @@ async function run(plan: Plan, report: Report, logs: string, cleanUps: (() => Pr
   const { replicated = false, only = replicated ? REPLICATED_KINDS : FAULT_KINDS } = plan;
   const stack = await scratchStack(replicated ? { replicated, kafkaProperties: () => PROMPT_LEADERS } : {});
   cleanUps.push(() => stack.remove());
-  // A failover of the service's MongoDB is not meant to be an outage of the platform too.
-  const platformStack = replicated ? await scratchStack({ only: ['mongodb'] }) : stack;
+  // A real platform shares neither the load nor the outages of the service's MongoDB.
+  const platformStack = await scratchStack({ only: ['mongodb'] });
   cleanUps.push(() => platformStack.remove());
   const fleet = await Fleet.plan(stack, platformStack, logs, (problem) => {
     report.failures.push(problem);
