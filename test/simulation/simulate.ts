@@ -1,4 +1,5 @@
 import { Cluster, type Servers } from './cluster.js';
+import { auditAtRest } from './oracle/audit.js';
 import { unfinishedWork } from './oracle/unfinished.js';
 import { judgeAtRest } from './oracle/verdict.js';
 import { Witness } from './oracle/witness.js';
@@ -61,7 +62,9 @@ export async function finish(run: Run): Promise<void> {
   await run.world.scheduler.runFor(5_000);
   run.world.scheduler.now += HOUR_MS;
   await run.world.scheduler.runFor(2_000);
-  if (await comesToRest(run)) judgeAtRest(run);
+  if (!(await comesToRest(run))) return;
+  judgeAtRest(run);
+  await auditAtRest(run);
 }
 
 async function comesToRest(run: Run): Promise<boolean> {

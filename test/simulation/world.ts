@@ -14,6 +14,7 @@ const CHECKS = {
   7: 'promise 7, the warehouse has the last word',
   8: 'promise 8, no locks',
   9: 'promise 9, what has left is not sold again',
+  audit: 'a clean audit',
   changes: 'the rules of amend and pause',
   erasure: 'the rules of erasure',
   matching: 'the rules of matching',

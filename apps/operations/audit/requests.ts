@@ -104,16 +104,20 @@ function awaitsMatching({ state, awaitedSettlements, change, toMatch }: Request)
 
 /** The copies that the request believes to be held for it, or to have left for it. */
 function claimsOf({ state, lines, parts }: Request): Claim[] {
-  const statuses = new Map<string, string>();
-  for (const part of parts) {
-    if (part.status === 'released' || part.status === 'shipped')
-      for (const sn of snsOf(part)) statuses.set(sn, part.status);
-    for (const sn of part.left ?? []) statuses.set(sn, 'shipped');
-    for (const sn of part.missing) statuses.set(sn, 'quarantined');
-  }
   const otherwise = UNDONE.includes(state) ? 'released' : 'held';
+  const placed = parts.flatMap((part) => {
+    const [missing, left] = [new Set(part.missing), new Set(part.left)];
+    const usual = part.status === 'released' || part.status === 'shipped' ? part.status : otherwise;
+    return snsOf(part).map((sn) => ({
+      sn,
+      status: missing.has(sn) ? 'quarantined' : left.has(sn) ? 'shipped' : usual,
+    }));
+  });
+  // A copy that one part gave back can come again in another, so a line may have its SN twice.
+  placed.sort((one, other) => Number(one.status === 'released') - Number(other.status === 'released'));
+  const places = groupBy(placed, ({ sn }) => sn);
   const claims = lines.flatMap(({ isbn, sns }) =>
-    sns.map((sn) => ({ sn, isbn, status: statuses.get(sn) ?? otherwise })),
+    sns.map((sn) => ({ sn, isbn, status: places.get(sn)?.shift()?.status ?? otherwise })),
   );
   return claims.filter(({ status }) => status !== 'released');
 }
