@@ -13,6 +13,12 @@ describe('the simulation', () => {
     expect(neverSeen(counts)).to.deep.equal([]);
   });
 
+  it('finds no fault in a request that has the same copy twice, as a return or a release lets it', async () => {
+    const { failures, counts } = await simulateAll([14, 503]);
+    expect(failures.length, failures.map(describeFailure).join('\n')).to.equal(0);
+    expect(counts['same copy twice in one attempt']).to.be.at.least(2);
+  });
+
   it('replays a seed exactly, with or without a trace and whatever ran before', async () => {
     const traced = async (seed) => {
       const lines = [];

@@ -42,14 +42,14 @@ export const examineRequests: Examine = async (snapshot, ids, { deployment, stuc
     const own = holds.get(request._id) ?? [];
     const claims = claimsOf(request);
     const held: Claim[] = own.flatMap((hold) => hold.copies);
-    const inHold = new Set(held.map(({ sn }) => sn));
-    // A copy that left is taken out of its hold when it is restocked, restored or written off.
-    const gone = new Map(claims.filter(({ sn, status }) => status !== 'held' && !inHold.has(sn)).map((c) => [c.sn, c]));
-    if (gone.size > 0) {
+    // A copy that left is taken out of its hold when it is restocked, restored or written off. It may then come again.
+    const gone = without(claims.map(snOf), held.map(snOf));
+    if (gone.length > 0) {
+      const isbnOf = new Map(claims.map(({ sn, isbn }) => [sn, isbn]));
       const ended = { 'endedHold.requestId': request._id, 'endedHold.attempt': request.attempt };
-      const $match = { sn: { $in: [...gone.keys()] }, movement: { $ne: 'released' }, ...ended };
+      const $match = { sn: { $in: gone }, movement: { $ne: 'released' }, ...ended };
       for (const { sn, endedHold } of await snapshot.aggregate<Movement>('movements', [{ $match }])) {
-        held.push({ sn, isbn: gone.get(sn)?.isbn ?? '', status: endedHold?.status ?? '' });
+        held.push({ sn, isbn: isbnOf.get(sn) ?? '', status: endedHold?.status ?? '' });
       }
     }
     suspicions.push(...judgeCopies(request, claims, held), ...judgeWaiting(request, own));
@@ -88,6 +88,7 @@ async function exchangedCopies(
   return new Set([...moved, ...left].map(({ sn }) => sn));
 }
 
+const snOf = ({ sn }: Claim) => sn;
 const snsOf = ({ copies }: Pick<Part, 'copies'>) => copies.flatMap(({ sns }) => sns);
 
 const about = ({ _id }: Request, kind: FindingKind, detail: string, mayBeInFlight = false): Suspicion => ({

@@ -5,6 +5,7 @@ import { examineHolds } from '../../../apps/operations/audit/holds.js';
 import { examineOpenPackages, examinePackages } from '../../../apps/operations/audit/packages.js';
 import { examinePages, examinePools } from '../../../apps/operations/audit/pools.js';
 import { examineRequests } from '../../../apps/operations/audit/requests.js';
+import type { Request } from '../../../processors/requests/request.js';
 import type { Evidence } from './verdict.js';
 
 const EXAMINERS = {
@@ -21,6 +22,9 @@ export async function auditAtRest({ world, database }: Evidence): Promise<void> 
     client: { withSession: (_options, read) => read() },
     collection: (name) => ({ aggregate: (pipeline) => ({ toArray: () => aggregate(database.all(name), pipeline) }) }),
   };
+  for (const { lines } of database.all<Request>('requests')) {
+    if (lines.some(({ sns }) => new Set(sns).size < sns.length)) world.count('same copy twice in one attempt');
+  }
   const audit = { deployment: { layout: { partitions: world.partitions } }, stuckBefore: 0 };
   for (const [name, examine] of Object.entries(EXAMINERS)) {
     const ids = [...database.collection(name).keys()];
