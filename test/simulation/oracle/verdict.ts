@@ -31,7 +31,7 @@ export function judgeAtRest(evidence: Evidence): void {
   checkCommands(evidence);
   checkOperations(evidence, rows);
   checkCallbacksAndBadRecords(evidence);
-  checkDuels(evidence);
+  checkDuels(evidence, rows);
   checkErasures(evidence);
 }
 
@@ -247,8 +247,11 @@ function checkErasures({ world, database, witness }: Evidence): void {
     world.check('erasure', !JSON.stringify(stored).includes('Example Street'), () => `${stored._id} has its address`);
 }
 
-function checkDuels({ world, upstream, witness }: Evidence): void {
+function checkDuels({ world, upstream, witness }: Evidence, rows: LogRow[]): void {
+  const lostBooks = new Set(rows.filter(({ reason }) => reason === 'shipped-by-mistake').map(({ isbn }) => isbn));
   for (const rivals of upstream.duels) {
+    // A picker may send the only copy to somebody else.
+    if (upstream.reserves.get(rivals[0])!.lines.some(({ isbn }) => lostBooks.has(isbn))) continue;
     const events = rivals.flatMap((id) => witness.stories.events.get(id) ?? []);
     const isWon = events.some((event) => event.type === 'reserved');
     world.check(8, isWon, () => `${rivals.join(' and ')} both lost the last copies`);
