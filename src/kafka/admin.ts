@@ -4,7 +4,8 @@ import { addressOf, partitionsIn, type Cluster, type Partition } from './cluster
 import { isRefusal, KafkaFailure, refusal } from './failure.js';
 import type { Answers, Api } from './kafkajs.js';
 
-const CHANGE_TIMEOUT_MS = 15_000;
+/** A broker passes a change to the controller that it last knew. If that one hangs, it tries the next after 30 s. */
+const CHANGE_TIMEOUT_MS = 45_000;
 const UNKNOWN_TOPIC = 3;
 const TOPIC_ALREADY_EXISTS = 36;
 

@@ -1,10 +1,12 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect } from 'chai';
 import { repartition } from '../../apps/operations/procedures/repartition.js';
 import { chooseReplication } from '../../apps/operations/setup/replication.js';
 import { setUp } from '../../apps/operations/setup/setup.js';
 import { BROKERS, scratchStack } from '../../local/stack/stack.js';
 import { connect } from '../../src/client/index.js';
-import { range } from '../../src/collections.js';
+import { range, rotated } from '../../src/collections.js';
 import { loadConfig } from '../../src/config/config.js';
 import { topicNames } from '../../src/contract/topics.js';
 import { configOfTopic, describeTopics } from '../../src/kafka/admin.js';
@@ -38,6 +40,7 @@ describe('the choice of replication', () => {
 
 describe('three brokers', () => {
   const fileWith = useFiles();
+  let first = BROKERS[0];
   let stack, system, worker;
   const others = [];
   const books = range(4).map((partition) => newIsbn(partition));
@@ -76,12 +79,17 @@ describe('three brokers', () => {
       only: BROKERS,
       kafkaProperties: () => ({ 'min.insync.replicas': 1 }),
     });
-    system = await openSystem({ OUTBOUND_KAFKA_BROKERS: stack.env().OUTBOUND_KAFKA_BROKERS });
+    // The worst one to hang is the controller, so it is listed first.
+    const quorum = readFileSync(join(stack.home, 'kafka/data/__cluster_metadata-0/quorum-state'), 'utf8');
+    const controller = JSON.parse(quorum).leaderId - 1;
+    first = BROKERS[controller];
+    const addresses = rotated(stack.env().OUTBOUND_KAFKA_BROKERS.split(','), controller);
+    system = await openSystem({ OUTBOUND_KAFKA_BROKERS: addresses.join() });
   });
 
   after(async () => {
     try {
-      await stack?.resume('kafka');
+      await stack?.resume(first);
       for (const config of others) await withDatabase(config, dropDatabase);
       await system?.close();
     } finally {
@@ -121,7 +129,7 @@ describe('three brokers', () => {
       await system.stock(books.flatMap((book) => copiesOf(book, 3)));
       await system.send(order('before'));
       await system.untilState('before', 'shipped');
-      stack.hang('kafka');
+      stack.hang(first);
     });
 
     it('serve a running worker, and a client, a command and a worker that start just then', async () => {
@@ -146,7 +154,8 @@ describe('three brokers', () => {
       expect((await starting.finished).code).to.equal(0);
     });
 
-    it("give a new epoch's topics, and a new deployment's, three replicas all the same", async () => {
+    it("give a new epoch's topics, and a new deployment's, three replicas all the same", async function () {
+      this.timeout(240_000);
       await until(
         'it has left the cluster',
         async () => (await system.gateway.kafka.metadata([])).brokers.length === 2,
