@@ -43,7 +43,7 @@ export const examineRequests: Examine = async (snapshot, ids, { deployment, stuc
     const claims = claimsOf(request);
     const held: Claim[] = own.flatMap((hold) => hold.copies);
     // A copy that left is taken out of its hold when it is restocked, restored or written off. It may then come again.
-    const gone = without(claims.map(snOf), held.map(snOf));
+    const gone = without(noLongerHeld(claims), noLongerHeld(held));
     if (gone.length > 0) {
       const isbnOf = new Map(claims.map(({ sn, isbn }) => [sn, isbn]));
       const ended = { 'endedHold.requestId': request._id, 'endedHold.attempt': request.attempt };
@@ -88,7 +88,7 @@ async function exchangedCopies(
   return new Set([...moved, ...left].map(({ sn }) => sn));
 }
 
-const snOf = ({ sn }: Claim) => sn;
+const noLongerHeld = (copies: Claim[]) => copies.filter(({ status }) => status !== 'held').map(({ sn }) => sn);
 const snsOf = ({ copies }: Pick<Part, 'copies'>) => copies.flatMap(({ sns }) => sns);
 
 const about = ({ _id }: Request, kind: FindingKind, detail: string, mayBeInFlight = false): Suspicion => ({
