@@ -16,7 +16,7 @@ export { hasEnded, isRestingState, REQUEST_STATES } from './request.js';
 export { erasuresDue } from './retention.js';
 export { copiesByIsbn } from './rules/copies.js';
 export type { RequestMessage } from './rules/decide.js';
-export { RESTORED, type LostOrder, type Told } from './rules/restoring.js';
+export { isOverruled, RESTORED, type LostOrder, type Told } from './rules/restoring.js';
 export { findLongPauses, findStuckRequests } from './stuck.js';
 export { countRequests } from './tallies.js';
 export { viewOf, type RequestSummary, type RequestView } from './view.js';

@@ -64,6 +64,7 @@ export async function openSystem(settings = {}) {
   const stops = [];
   const logLines = [];
 
+  const stopWorkers = () => Promise.all(stops.splice(0).map((stop) => stop()));
   const show = (requestId) => findRequest(db, requestId);
   return {
     env,
@@ -74,6 +75,7 @@ export async function openSystem(settings = {}) {
     /** What the in-process workers have logged. */
     logLines,
     show,
+    stopWorkers,
 
     /** Starts a worker in this process, and waits until it is at work. */
     async run({ substitute, ...options } = {}) {
@@ -164,7 +166,7 @@ export async function openSystem(settings = {}) {
     },
 
     async close() {
-      await Promise.all(stops.map((stop) => stop()));
+      await stopWorkers();
       await withAdmin(gateway.kafka, async (admin) => {
         const topics = (await admin.listTopics()).filter((topic) => topic.startsWith(`${config.namespace}.`));
         await admin.deleteTopics({ topics });

@@ -1,6 +1,6 @@
 import { pino } from 'pino';
 import type { DispatchMessage } from '../../../processors/dispatch/index.js';
-import type { RequestMessage } from '../../../processors/requests/index.js';
+import type { Request, RequestMessage } from '../../../processors/requests/index.js';
 import { range, required } from '../../../src/collections.js';
 import type { Codec } from '../../../src/contract/codec.js';
 import { partitionOf } from '../../../src/contract/partitioner.js';
@@ -20,7 +20,12 @@ import { namesOf, type Site } from './procedure.js';
 
 type Messages = { requests: RequestMessage; matching: MessageFor<'matching'>; dispatch: DispatchMessage };
 
-type EventFilter = (event: OutboundEvent) => boolean;
+export interface Filters {
+  /** The event is not published. */
+  withholds?: (event: OutboundEvent) => boolean;
+  /** The message counts as handled, and has no effect. */
+  ignores?: (request: Request, message: { kind: string }) => boolean;
+}
 
 /** An entry has up to a megabyte. */
 const ENTRIES_PER_ROUND = 64;
@@ -38,20 +43,21 @@ export class Offline {
   private constructor(
     readonly site: Site,
     private readonly codec: Codec,
-    private readonly withholds: EventFilter,
+    private readonly filters: Filters,
   ) {
     this.store = new MongoStore(site);
-    this.processors = createProcessors(site);
+    const { requests, ...others } = createProcessors(site);
+    const decide: typeof requests.decide = (state, message, context) =>
+      state && filters.ignores?.(state as Request, message as RequestMessage)
+        ? { state, out: [] }
+        : requests.decide(state, message, context);
+    this.processors = { requests: { ...requests, decide }, ...others };
     this.writer = new Writer(site.gateway.kafka);
   }
 
   /** `work` starts with nothing in flight, and so does whatever follows it. */
-  static async run<Result>(
-    site: Site,
-    work: (offline: Offline) => Promise<Result>,
-    withholds: EventFilter = () => false,
-  ): Promise<Result> {
-    const offline = new Offline(site, await site.gateway.registry.codecFor(TOPICS, namesOf(site)), withholds);
+  static async run<Result>(site: Site, filters: Filters, work: (offline: Offline) => Promise<Result>): Promise<Result> {
+    const offline = new Offline(site, await site.gateway.registry.codecFor(TOPICS, namesOf(site)), filters);
     try {
       for (const name of PROCESSORS) {
         const lease = await offline.store.takeOver(name, range(site.layout.partitions), site.layout.epoch);
@@ -101,7 +107,8 @@ export class Offline {
     const names = namesOf(this.site);
     const written: WrittenRecord[] = [];
     for (const record of records) {
-      if (record.topic === 'events' && this.withholds(await this.codec.decode('events', record.value))) continue;
+      if (record.topic === 'events' && this.filters.withholds?.(await this.codec.decode('events', record.value)))
+        continue;
       written.push({ ...record, topic: names[record.topic] });
     }
     await this.writer.send(written);

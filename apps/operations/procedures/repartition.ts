@@ -39,7 +39,7 @@ export function repartition(config: Config, partitions: number, progress: Progre
       await beginEpoch(site, handover, Date.now());
     }
     // A message names the books of one old partition, so none may be left when they are shared out anew.
-    await Offline.run(site, async () => {
+    await Offline.run(site, {}, async () => {
       for (const name of PROCESSORS) {
         progress(`Moving the state of ${name}`);
         await STORAGE[name].repartition(site.db, partitions);

@@ -5,6 +5,7 @@ import { chunked, groupBy, required } from '../../../src/collections.js';
 import { NO_ADDRESS } from '../../../src/contract/address.js';
 import type { PlatformOrder } from '../../../src/platform/platform.js';
 import type { Offline } from '../procedures/offline.js';
+import type { Site } from '../procedures/procedure.js';
 import type { Claims } from './claims.js';
 import { leftElsewhere, type Evidence } from './evidence.js';
 
@@ -14,7 +15,7 @@ const COPIES_PER_STEP = 5_000;
  * A `lost` order is one of which the database does not know that it was made.
  * An `open` one it knows, and has not seen end.
  */
-export async function sortOrders({ site }: Offline, orders: Map<string, PlatformOrder>) {
+export async function sortOrders(site: Site, orders: Map<string, PlatformOrder>) {
   const stored = await findStandings(site.db, [...orders.keys()]);
   const lost: PlatformOrder[] = [];
   const open: PlatformOrder[] = [];
@@ -103,5 +104,9 @@ function adoptionOf(order: PlatformOrder, requests: Map<string, Request>): Adopt
   const { terms, address = NO_ADDRESS, shipping = null } = first ?? {};
   const businessType = terms?.businessType ?? '';
   const warehouse = first?.parts.find((part) => part.packageId === packageId)?.warehouse ?? terms?.warehouse ?? '';
-  return { kind: 'Adopt', packageId, orderId, warehouse, businessType, address, shipping, parts };
+  // A request may have asked for its part back while dispatch did not know the order.
+  const cancelFor = parts
+    .filter(({ requestId, part, round }) => round > 0 && requests.get(requestId)?.parts[part]?.recall)
+    .map(({ requestId, attempt, part, round }) => ({ requestId, attempt, part, round }));
+  return { kind: 'Adopt', packageId, orderId, warehouse, businessType, address, shipping, parts, cancelFor };
 }

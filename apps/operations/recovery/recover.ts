@@ -1,18 +1,18 @@
 // Brings a restored database up to what upstream was told and the platform has done. It changes nothing at the platform.
 import { sweepLevelsNow } from '../../../processors/matching/index.js';
-import { lastChange, raiseVersions } from '../../../processors/requests/index.js';
+import { isOverruled, lastChange, raiseVersions } from '../../../processors/requests/index.js';
 import type { Config } from '../../../src/config/config.js';
 import { ActionNeeded } from '../../../src/errors.js';
 import { hasPlatform, loadPlatform } from '../../../src/platform/load.js';
 import { beginEpoch, messagesIn, prepareEpoch } from '../procedures/epoch.js';
-import { Offline } from '../procedures/offline.js';
-import { bar, finish, namesOf, onSite, type Progress } from '../procedures/procedure.js';
+import { Offline, type Filters } from '../procedures/offline.js';
+import { bar, finish, namesOf, onSite, type Progress, type Site } from '../procedures/procedure.js';
 import { partitionCounts } from '../setup/topics.js';
 import { Claims } from './claims.js';
 import { gatherEvidence, type Evidence } from './evidence.js';
 import { adopt, learn, sortOrders } from './orders.js';
 import { isBehind, rollBackLog } from './outputs.js';
-import { catchUpRequests } from './requests.js';
+import { catchUpRequests, lostOrdersOf } from './requests.js';
 
 /** How far the clocks of the workers and the platform may differ. */
 const CLOCK_SLACK_MS = 10 * 60_000;
@@ -55,11 +55,7 @@ export function recover(config: Config, progress: Progress): Promise<RecoveryRep
       await beginEpoch(site, handover, since);
     }
 
-    const caughtUp = await Offline.run(
-      site,
-      (offline) => catchUp(offline, evidence),
-      (event) => isBehind(event, evidence.told.get(event.requestId)),
-    );
+    const caughtUp = await catchUp(site, evidence);
 
     await sweepLevelsNow(site.db, layout.partitions);
     const counts = await partitionCounts(gateway.kafka, Object.values(namesOf(site)));
@@ -70,26 +66,41 @@ export function recover(config: Config, progress: Progress): Promise<RecoveryRep
 }
 
 /** Each stage looks at the stored state first, so a second run passes over what is done. */
-async function catchUp(offline: Offline, evidence: Evidence) {
-  const { progress } = offline.site;
-  const claims = new Claims(offline, evidence);
-  const { lost, open } = await sortOrders(offline, evidence.orders);
-  progress('Catching the requests up');
-  const requests = await catchUpRequests(offline, evidence, lost);
-  progress('Receiving the copies that came since the backup');
-  await claims.receiveCopies();
-  progress('Checking the open orders');
-  await claims.bringBack(open);
-  await learn(offline, open);
-  progress('Adopting the orders made since the backup');
-  await adopt(offline, claims, evidence, lost);
-  progress('Applying the other stock operations');
-  await claims.applyTheRest();
-  return {
-    requestsCaughtUp: requests.length,
-    ordersChecked: open.length,
-    ordersAdopted: lost.length,
-    displacedRequests: [...claims.displaced],
-    correctedSns: [...claims.corrected],
+async function catchUp(site: Site, evidence: Evidence) {
+  const { progress } = site;
+  const ordered = await lostOrdersOf(site, evidence, (await sortOrders(site, evidence.orders)).lost);
+  let isCaughtUp = false;
+  const filters: Filters = {
+    withholds: (event) => isBehind(event, evidence.told.get(event.requestId)),
+    ignores: (request, message) =>
+      !isCaughtUp &&
+      isOverruled(request, message, {
+        told: evidence.told.get(request._id) ?? null,
+        orders: ordered.get(request._id) ?? [],
+      }),
   };
+  return Offline.run(site, filters, async (offline) => {
+    const claims = new Claims(offline, evidence);
+    // The messages in flight have brought packages whose orders were cancelled, and which need no adopting.
+    const { lost, open } = await sortOrders(site, evidence.orders);
+    progress('Catching the requests up');
+    const requests = await catchUpRequests(offline, evidence, ordered);
+    isCaughtUp = true;
+    progress('Receiving the copies that came since the backup');
+    await claims.receiveCopies();
+    progress('Checking the open orders');
+    await claims.bringBack(open);
+    await learn(offline, open);
+    progress('Adopting the orders made since the backup');
+    await adopt(offline, claims, evidence, lost);
+    progress('Applying the other stock operations');
+    await claims.applyTheRest();
+    return {
+      requestsCaughtUp: requests.length,
+      ordersChecked: open.length,
+      ordersAdopted: lost.length,
+      displacedRequests: [...claims.displaced],
+      correctedSns: [...claims.corrected],
+    };
+  });
 }

@@ -12,13 +12,15 @@ import { leftElsewhere, type Evidence } from './evidence.js';
 
 const REQUESTS_PER_STEP = 200;
 
-/** Returns the ids of the requests that changed. */
-export async function catchUpRequests(offline: Offline, evidence: Evidence, lost: PlatformOrder[]): Promise<string[]> {
-  const ordered = new Map<string, LostOrder[]>();
+/** By request id. */
+export type LostOrders = Map<string, LostOrder[]>;
+
+export async function lostOrdersOf({ db }: Site, evidence: Evidence, lost: PlatformOrder[]): Promise<LostOrders> {
+  const ordered: LostOrders = new Map();
   const moves = groupBy(evidence.operations, ({ sn }) => sn);
   for (const { packageId, orderId, items } of lost.filter((order) => order.status !== 'cancelled')) {
     const known = await findCopies(
-      offline.site.db,
+      db,
       items.map(({ sn }) => sn),
     );
     const placed = ({ isbn, sn }: OrderItem) => {
@@ -38,6 +40,11 @@ export async function catchUpRequests(offline: Offline, evidence: Evidence, lost
       ordered.set(requestId, [...(ordered.get(requestId) ?? []), order]);
     }
   }
+  return ordered;
+}
+
+/** Returns the ids of the requests that changed. */
+export function catchUpRequests(offline: Offline, evidence: Evidence, ordered: LostOrders): Promise<string[]> {
   return restore(offline, evidence, new Set([...ordered.keys(), ...evidence.told.keys()]), ordered, null);
 }
 
@@ -51,7 +58,7 @@ async function restore(
   offline: Offline,
   evidence: Evidence,
   requestIds: Iterable<string>,
-  ordered: Map<string, LostOrder[]>,
+  ordered: LostOrders,
   surrender: Set<string> | null,
 ): Promise<string[]> {
   const { db } = offline.site;

@@ -3,7 +3,7 @@ import type { MessageFor } from '../../../src/contract/topics.js';
 import type { CancelOrder, Sealed } from '../../../src/contract/types.js';
 import { differs } from '../../../src/engine/decide.js';
 import type { Context, Decision, Due } from '../../../src/engine/processor.js';
-import { isClosed, type FlagReason, type Package } from '../package.js';
+import { isClosed, type FlagReason, type Package, type PartRef } from '../package.js';
 import { onCallback } from './callbacks.js';
 import { hurry, onAnswered, startCall, type Answered, type CallPolicy } from './calls.js';
 import { flagOf, PackageContext } from './context.js';
@@ -12,6 +12,7 @@ import { flagOf, PackageContext } from './context.js';
 export interface Adopt extends Omit<Sealed, 'kind'> {
   kind: 'Adopt';
   orderId: string;
+  cancelFor: PartRef[];
 }
 
 export type DispatchMessage = MessageFor<'dispatch'> | Answered | Adopt;
@@ -24,10 +25,8 @@ export function decide(
   policy: CallPolicy,
 ): Decision<Package | null> {
   if (message.kind === 'Adopt') {
-    return {
-      state: { ...sealedPackage(message, now, partition), state: 'ordered', orderId: message.orderId },
-      out: [],
-    };
+    const { orderId, cancelFor } = message;
+    return { state: { ...sealedPackage(message, now, partition), state: 'ordered', orderId, cancelFor }, out: [] };
   }
   const start = before ?? (message.kind === 'Sealed' ? sealedPackage(message, now, partition) : null);
   if (!start) {

@@ -77,6 +77,21 @@ export function onRestore(context: RequestContext, restore: Restore): void {
   if (erased === request.attempt && erased > 0 && request.erasedAt === null) eraseOnceEnded(context);
 }
 
+/** Answers that tell who won a race. */
+const VERDICTS = new Set(['Matched', 'Withdrawn', 'OrderCancelled']);
+
+/**
+ * A race that the backup caught may end otherwise when it is run again. A request that is about to be moved must not
+ * hear of that: it would announce an end that never was, or start its next attempt beside an order that has shipped.
+ */
+export function isOverruled(
+  request: Request,
+  { kind }: { kind: string },
+  known: Pick<Restore, 'told' | 'orders'>,
+): boolean {
+  return VERDICTS.has(kind) && targetOf(request, { ...known, sent: new Map(), surrender: null }) !== null;
+}
+
 /** The replay of its erase may come before the platform has said again that it shipped. */
 function eraseOnceEnded({ request, attemptRef }: RequestContext): void {
   const command = { kind: 'Erase', ...attemptRef, commandId: null, source: request.terms.source, actor: null } as const;
@@ -85,7 +100,10 @@ function eraseOnceEnded({ request, attemptRef }: RequestContext): void {
 }
 
 /** The orders that were made for it, or else the attempt and the end that upstream was told. */
-function targetOf(request: Request, { told, orders: all, sent, surrender }: Restore): Target | null {
+function targetOf(
+  request: Request,
+  { told, orders: all, sent, surrender }: Omit<Restore, 'kind' | 'requestId' | 'commands'>,
+): Target | null {
   const standing = request.parts.filter(({ packageId }) => sent.get(packageId ?? ''));
   if (surrender) {
     const keep = standing.filter(({ copies }) => !snsIn(copies).some((sn) => surrender.has(sn)));

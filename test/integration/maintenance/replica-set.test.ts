@@ -47,6 +47,8 @@ describe("a shared replica set with TLS, as the runbook's user", () => {
     );
   });
 
+  afterEach(() => system?.stopWorkers());
+
   after(async () => {
     try {
       await root.db('admin').command({ grantRolesToUser: 'outbound', roles: [{ role: 'dbAdmin', db: DATABASE }] });
@@ -168,7 +170,7 @@ describe("a shared replica set with TLS, as the runbook's user", () => {
     expect(recovery.json()[0].ordersAdopted).to.be.above(0);
     expect(recovery.json()[0].correctedSns).to.deep.equal([]);
 
-    const successor = await system.run();
+    await system.run();
     await system.caughtUp();
     await system.atRest(...ids);
     await until('no order is open', async () => (await system.platform.orders()).every((it) => it.status !== 'open'));
@@ -183,7 +185,6 @@ describe("a shared replica set with TLS, as the runbook's user", () => {
     expect(new Set(requestIds).size).to.equal(requestIds.length);
     const state = { $in: ['shipped', 'partially-shipped'] };
     expect(await system.db.collection('requests').distinct('_id', { state })).to.have.members(requestIds);
-    await successor.stop();
   });
 
   it('goes on while the primary, listed first, hangs: a worker, one that starts, and a command', async () => {
