@@ -169,6 +169,17 @@ describe('the audit of a system at rest', () => {
         () => remove('movements', { sn: views.returned.sn }),
         () => ['request-copies returned', `log-extra ${views.returned.sn}`],
       ],
+      'a held copy that its hold has lost, beside a movement that ended that hold': [
+        async () => {
+          const { sn } = views.reserved;
+          const endedHold = { requestId: 'reserved', attempt: 1, status: 'held', reservedAt: 1 };
+          await change('holds', 'reserved/1/0', { $pull: { copies: { sn } } });
+          await db
+            .collection('movements')
+            .insertOne({ _id: `${sn}/0`, sn, sequence: 0, at: 1, movement: 'written-off', endedHold });
+        },
+        () => ['request-copies reserved'],
+      ],
       'a lost request': [
         () => remove('requests', { _id: 'ordered' }),
         () => ['orphan-hold ordered', `orphan-package ${views.ordered.packageId}`],

@@ -5,18 +5,15 @@ import type { Deployment } from '../../../src/deployment.js';
 import { messageOf } from '../../../src/errors.js';
 import type { Audit } from './context.js';
 import { checkCopies } from './copies.js';
+import { EXAMINERS } from './examiners.js';
 import { Findings, timeOf } from './findings.js';
-import { examineHolds } from './holds.js';
 import { LevelCheck } from './levels.js';
 import { LogCheck } from './log.js';
 import { checkOrders, findOrderSource, type OrderSource } from './orders.js';
 import { checkOutbox } from './outbox.js';
-import { examineOpenPackages, examinePackages } from './packages.js';
 import { checkPartitions } from './partitions.js';
-import { examinePages, examinePools } from './pools.js';
 import { checkRedis } from './redis.js';
 import { storeReport, type AuditReport } from './report.js';
-import { examineRequests } from './requests.js';
 import { sweep } from './sweep.js';
 import { Traffic } from './traffic.js';
 
@@ -70,12 +67,8 @@ export async function runAudit(deployment: Deployment, options: AuditOptions = {
     attempt(audit, 'outbox', () => checkOutbox(audit)),
     checkStock(audit),
     (async () => {
-      await attempt(audit, 'requests', () => sweep(audit, 'requests', 'requests', examineRequests));
-      await attempt(audit, 'holds', () => sweep(audit, 'holds', 'holds', examineHolds));
-      await attempt(audit, 'packages', () => sweep(audit, 'packages', 'packages', examinePackages));
-      await attempt(audit, 'open packages', () => sweep(audit, 'openPackages', 'packages', examineOpenPackages));
-      await attempt(audit, 'pools', () => sweep(audit, 'pools', 'pools', examinePools));
-      await attempt(audit, 'pages', () => sweep(audit, 'pages', 'pages', examinePages));
+      for (const { collection, subject, counted, examine } of EXAMINERS)
+        await attempt(audit, subject, () => sweep(audit, collection, counted, examine));
       if (platform) await attempt(audit, 'platform orders', () => checkOrders(audit, platform));
       await attempt(audit, 'Redis', () => checkRedis(audit));
     })(),

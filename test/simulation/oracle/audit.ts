@@ -1,21 +1,9 @@
 // The audit must raise no alarm over a run that kept its promises. It reads the simulated database through mingo.
 import { aggregate } from 'mingo';
 import { Snapshot } from '../../../apps/operations/audit/context.js';
-import { examineHolds } from '../../../apps/operations/audit/holds.js';
-import { examineOpenPackages, examinePackages } from '../../../apps/operations/audit/packages.js';
-import { examinePages, examinePools } from '../../../apps/operations/audit/pools.js';
-import { examineRequests } from '../../../apps/operations/audit/requests.js';
+import { EXAMINERS } from '../../../apps/operations/audit/examiners.js';
 import type { Request } from '../../../processors/requests/request.js';
 import type { Evidence } from './verdict.js';
-
-const EXAMINERS = {
-  requests: examineRequests,
-  holds: examineHolds,
-  packages: examinePackages,
-  openPackages: examineOpenPackages,
-  pools: examinePools,
-  pages: examinePages,
-};
 
 export async function auditAtRest({ world, database }: Evidence): Promise<void> {
   const db = {
@@ -26,8 +14,8 @@ export async function auditAtRest({ world, database }: Evidence): Promise<void> 
     if (lines.some(({ sns }) => new Set(sns).size < sns.length)) world.count('same copy twice in one attempt');
   }
   const audit = { deployment: { layout: { partitions: world.partitions } }, stuckBefore: 0 };
-  for (const [name, examine] of Object.entries(EXAMINERS)) {
-    const ids = [...database.collection(name).keys()];
+  for (const { collection, examine } of EXAMINERS) {
+    const ids = [...database.collection(collection).keys()];
     const found = await Snapshot.take(db as never, (snapshot) => examine(snapshot, ids, audit as never));
     for (const { kind, subject, detail } of found) world.check('audit', false, () => `${kind} ${subject}: ${detail}`);
   }

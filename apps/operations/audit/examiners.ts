@@ -1,0 +1,16 @@
+import type { Counted } from './context.js';
+import { examineHolds } from './holds.js';
+import { examineOpenPackages, examinePackages } from './packages.js';
+import { examinePages, examinePools } from './pools.js';
+import { examineRequests } from './requests.js';
+import type { Examine } from './sweep.js';
+
+/** The checks that need nothing but the database. */
+export const EXAMINERS: { collection: string; subject: string; counted: Counted; examine: Examine }[] = [
+  { collection: 'requests', subject: 'requests', counted: 'requests', examine: examineRequests },
+  { collection: 'holds', subject: 'holds', counted: 'holds', examine: examineHolds },
+  { collection: 'packages', subject: 'packages', counted: 'packages', examine: examinePackages },
+  { collection: 'openPackages', subject: 'open packages', counted: 'packages', examine: examineOpenPackages },
+  { collection: 'pools', subject: 'pools', counted: 'pools', examine: examinePools },
+  { collection: 'pages', subject: 'pages', counted: 'pages', examine: examinePages },
+];
