@@ -18,6 +18,9 @@ import { emptyPool, LoadedPool } from './rules/loaded-pool.js';
 import type { Stock } from './rules/stock.js';
 import type { StockReader } from './stock-reader.js';
 
+/** Reading so many copies in vain costs about as much as the round trip that it may save. */
+const READ_AHEAD = 32;
+
 /** What matching reads besides documents by their ids. */
 export interface Sources {
   stock: StockReader;
@@ -69,9 +72,14 @@ export class Loader {
       return Array.from(pools, (loaded) => ({ loaded, need, isAwaited }));
     });
     await this.loadPages(loadedPools);
-    await this.loadHolds(
-      loadedPools.flatMap(({ loaded, need }) => (need.grows ? loaded.backorders.map((b) => b.holdId) : [])),
+    const waiting = loadedPools.flatMap(({ loaded, need }) =>
+      need.grows ? loaded.backorders.map((b) => b.holdId) : [],
     );
+    // In a backlog, many a match is followed by its release, which needs the copies that the match is about to pick.
+    const likely = loadedPools.flatMap(({ loaded, need }) =>
+      loaded.peek(Math.min(need.demand, READ_AHEAD * need.undone)),
+    );
+    await Promise.all([this.loadHolds(waiting), this.load('copies', stock.copies, likely)]);
     await this.loadRivals(loadedPools, named);
   }
 

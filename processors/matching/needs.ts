@@ -16,6 +16,8 @@ export interface PoolNeed extends PoolKey {
   partition: number;
   /** How many copies may be taken out. */
   demand: number;
+  /** How many of them may be released again in the same step. */
+  undone: number;
   /** Copies that may be added or removed. */
   copies: Copy[];
   /** More happens than taking the oldest copies, so Redis's candidates will not do. */
@@ -87,6 +89,7 @@ export function newNeed({ isbn, warehouse, condition }: PoolKey, partition: numb
     condition,
     partition,
     demand: 0,
+    undone: 0,
     copies: [],
     exact: false,
     grows: false,
@@ -134,6 +137,7 @@ export function poolsNeeded(stock: Stock, deliveries: Deliveries, now: number): 
           for (const warehouse of warehouses) {
             const pool = need(partition, isbn, warehouse, message);
             pool.demand += quantity;
+            if (isUndone) pool.undone += quantity;
             pool.bySupplier ||= message.supplier !== null;
             pool.allOrNothing ||= message.fill === 'all' && !message.survey;
           }

@@ -64,3 +64,35 @@ describe('the owner of a pool', () => {
     expect(seen.poolReads).to.equal(2);
   });
 });
+
+describe('a step with a backlog of matches and their releases', () => {
+  it('reads the released copies all at once', async () => {
+    const key = { isbn: 'book', warehouse: 'main', condition: 'good' };
+    const copies = [...'abcdefgh'].map((_id) => ({ _id, ...key, receivedAt: 0, supplier: null }));
+    const stored = { copies, holds: [], pools: [{ ...emptyPool(key, 0), generation: 1, head: copies.map(listingOf) }] };
+    const reads = [];
+    const state = {
+      find: async (name, ids) => (reads.push(name), stored[name].filter(({ _id }) => ids.includes(_id))),
+      findHolders: async () => new Map(),
+    };
+    const processor = matchingProcessor({ stock: state }, { defaultWarehouse: 'main', grades: [], purgeAfterMs: 1 });
+    const matcher = processor.open({ state, partitions: [0], tell() {}, clock: { after: () => () => {} } });
+    const terms = { attempt: 1, round: 1, fill: 'partial', ...key, supplier: null, warehouses: [] };
+    const lines = [{ isbn: 'book', quantity: 1, sns: [], grades: [] }];
+    const messages = [1, 2, 3, 4].flatMap((number) => [
+      { kind: 'Match', requestId: `kept-${number}`, ...terms, lines },
+      { kind: 'Match', requestId: `undone-${number}`, ...terms, lines },
+      { kind: 'Release', requestId: `undone-${number}`, attempt: 1, sns: null, except: [], atMost: 1 },
+    ]);
+    const sent = [];
+    const step = { now: 0, send: (_partition, { value }) => sent.push(value), nextNumber: () => 1 };
+    await decideMessages(
+      processor,
+      matcher,
+      step,
+      messages.map((message) => ({ partition: 0, message })),
+    );
+    expect(sent.filter(({ movement }) => movement === 'released').map(({ sn }) => sn)).to.eql([...'bcde']);
+    expect(reads).to.eql(['holds', 'pools', 'copies']);
+  });
+});
