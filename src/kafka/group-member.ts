@@ -1,10 +1,12 @@
-import kafkajs, { type PartitionAssigner, type TopicOffsets } from 'kafkajs';
+import kafkajs, { type TopicOffsets } from 'kafkajs';
+import { shareOut } from './assignment.js';
 import type { Cluster, LaneOptions } from './cluster.js';
 import { isRefusal, KafkaFailure } from './failure.js';
 import type { Answers, Api } from './kafkajs.js';
 
 /** Beyond the time for which the coordinator may hold a request on purpose. */
 const SLACK_MS = 5_000;
+const { MemberAssignment, MemberMetadata } = kafkajs.AssignerProtocol;
 
 /** The group has moved on. Any other failure leaves the assignment as it was. */
 export function mustRejoin(error: unknown): boolean {
@@ -27,21 +29,22 @@ export class GroupMember {
     private readonly sessionTimeoutMs: number,
   ) {}
 
-  /** Resolves with this member's partitions, once every member has joined or timed out. */
-  async join(): Promise<number[]> {
+  /** Resolves with this member's partitions, once every member has joined or timed out. It keeps what it can of `owned`. */
+  async join(owned: number[]): Promise<{ partitions: number[]; generationId: number }> {
     const { kafka, groupId, topic, sessionTimeoutMs } = this;
     const partitions = await kafka.partitionsOf(topic, { fresh: true });
     // Sharing out no partitions would leave the group stable and idle for good.
     if (partitions.length === 0) throw new Error(`Topic ${topic} has no partitions.`);
-    const cluster = {
-      findTopicPartitionMetadata: () => partitions.map(({ partition }) => ({ partitionId: partition })),
-    };
-    const assigner = kafkajs.PartitionAssigners.roundRobin({ cluster } as unknown as Parameters<PartitionAssigner>[0]);
 
-    // All work stops while the group waits for a member. One that lives rejoins at its next heartbeat, whatever it does.
+    // Partitions with no owner stand still while the group waits for a member. One that lives rejoins at its next heartbeat, whatever it does.
     const rebalanceTimeout = Math.round(sessionTimeoutMs / 4);
     const held = { deadlineMs: rebalanceTimeout + SLACK_MS };
-    const groupProtocols = [assigner.protocol({ topics: [topic] })];
+    const metadata = MemberMetadata.encode({
+      version: 0,
+      topics: [topic],
+      userData: Buffer.from(JSON.stringify(owned)),
+    });
+    const groupProtocols = [{ name: 'outbound-sticky', metadata }];
     const terms = {
       groupId,
       sessionTimeout: sessionTimeoutMs,
@@ -58,13 +61,25 @@ export class GroupMember {
     });
     this.memberId = memberId;
     this.generationId = generationId;
-    const groupAssignment = leaderId === memberId ? await assigner.assign({ members, topics: [topic] }) : [];
+    const claims = (leaderId === memberId ? members : []).map(({ memberId, memberMetadata }) => ({
+      memberId,
+      partitions: JSON.parse(String(MemberMetadata.decode(memberMetadata)?.userData)) as number[],
+    }));
+    const all = partitions.map(({ partition }) => partition);
+    const groupAssignment = shareOut(all, claims).map(({ memberId, partitions }) => ({
+      memberId,
+      memberAssignment: MemberAssignment.encode({
+        version: 0,
+        assignment: { [topic]: partitions },
+        userData: Buffer.alloc(0),
+      }),
+    }));
     const { memberAssignment } = await this.ask(
       'SyncGroup',
       { groupId, generationId, memberId, groupAssignment },
       held,
     );
-    return kafkajs.AssignerProtocol.MemberAssignment.decode(memberAssignment)?.assignment[topic] ?? [];
+    return { partitions: MemberAssignment.decode(memberAssignment)?.assignment[topic] ?? [], generationId };
   }
 
   /** Gives up in time for another within the session. */

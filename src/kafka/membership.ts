@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
 import { groupBy } from '../collections.js';
 import type { Topic, TopicNames } from '../contract/topics.js';
@@ -6,6 +7,7 @@ import { messageOf } from '../errors.js';
 import { Bell, sleep, systemClock } from '../engine/clock.js';
 import type { Assignment, Checkpoint, Membership } from '../engine/ports.js';
 import type { Cluster } from './cluster.js';
+import { isRefusal } from './failure.js';
 import { GroupMember, mustRejoin } from './group-member.js';
 
 const HEARTBEAT_MS = 500;
@@ -30,6 +32,8 @@ export interface GroupSettings {
 export class GroupMembership implements Membership {
   private readonly member: GroupMember;
   private current: { partitions: number[]; revocation: AbortController } | null = null;
+  private generationId = -1;
+  private isJoined = false;
   private confirmations = 0;
   private readonly changed = new Bell();
   private readonly closing = new AbortController();
@@ -79,8 +83,7 @@ export class GroupMembership implements Membership {
     const { signal } = this.closing;
     for (let failures = 0; !signal.aborted;) {
       try {
-        if (this.current) await this.member.heartbeat();
-        else this.current = { partitions: await this.member.join(), revocation: new AbortController() };
+        await (this.isJoined ? this.member.heartbeat() : this.join());
         if (failures > QUIET_FAILURES) this.logger.info('Can reach the consumer group again');
         failures = 0;
         this.confirmations++;
@@ -88,7 +91,8 @@ export class GroupMembership implements Membership {
         this.reporting ??= this.commitProgress().finally(() => (this.reporting = null));
       } catch (error) {
         if (mustRejoin(error)) {
-          this.revoke();
+          this.isJoined = false;
+          if (!isRefusal(error, 'REBALANCE_IN_PROGRESS')) this.revoke();
           continue;
         }
         if (failures++ === QUIET_FAILURES) {
@@ -102,6 +106,15 @@ export class GroupMembership implements Membership {
     await this.commitProgress();
     this.revoke();
     await this.member.leave();
+  }
+
+  /** Work goes on through a rebalance, and ends only if the partitions change or another may have had them meanwhile. */
+  private async join(): Promise<void> {
+    const { partitions, generationId } = await this.member.join(this.current?.partitions ?? []);
+    if (generationId > this.generationId + 1 || !isDeepStrictEqual(partitions, this.current?.partitions)) this.revoke();
+    this.current ??= { partitions, revocation: new AbortController() };
+    this.generationId = generationId;
+    this.isJoined = true;
   }
 
   private revoke(): void {

@@ -29,7 +29,7 @@ describe('membership of a consumer group', () => {
 
     const second = join();
     const theirs = await assignmentOf(second);
-    expect(alone.revoked.aborted).to.equal(true);
+    await until('the partitions are revoked', () => alone.revoked.aborted);
     const ours = await assignmentOf(first);
     expect(ours.partitions).to.have.length(2);
     expect([...ours.partitions, ...theirs.partitions]).to.have.members([0, 1, 2, 3]);
@@ -37,6 +37,23 @@ describe('membership of a consumer group', () => {
     await second.close();
     await until('the partitions are revoked', () => ours.revoked.aborted);
     expect((await assignmentOf(first)).partitions).to.have.members([0, 1, 2, 3]);
+  });
+
+  it('lets a member work on when a rebalance leaves it its partitions', async () => {
+    const veterans = [join(), join()];
+    const assignments = () => Promise.all(veterans.map(assignmentOf));
+    const before = await until('they have two each', async () => {
+      const both = await assignments();
+      return both.every(({ partitions }) => partitions.length === 2) && both;
+    });
+
+    const { partitions: moved } = await assignmentOf(join());
+    const after = await assignments();
+    expect(moved).to.have.length(1);
+    for (const [index, { partitions, revoked }] of before.entries()) {
+      expect(after[index].partitions).to.eql(partitions.filter((partition) => partition !== moved[0]));
+      expect(revoked.aborted).to.equal(partitions.includes(moved[0]));
+    }
   });
 
   it('gives up its partitions and joins again when it has been thrown out', async () => {

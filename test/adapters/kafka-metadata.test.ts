@@ -39,7 +39,7 @@ describe("a topic's metadata", () => {
 
     it('by a new member of a group', async () => {
       const member = new GroupMember(broker.kafka, topic, topic, 30_000);
-      await until('it has joined', () => member.join()).finally(() => member.leave());
+      await until('it has joined', () => member.join([])).finally(() => member.leave());
       expect([...asked]).to.deep.equal([topic]);
     });
   });

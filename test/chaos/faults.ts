@@ -44,9 +44,10 @@ const LEAST_OUTAGE_MS = 1_000;
 /** Each leaves the system whole again, but for one worker more or fewer. */
 export const FAULTS = {
   async 'kill-worker'({ fleet, dice, watch }) {
+    const worker = dice.pick(fleet.workers);
     const since = performance.now();
-    await fleet.endWorker(dice.pick(fleet.workers), 'SIGKILL');
-    return replaceWorker(fleet, watch, since);
+    await fleet.endWorker(worker, 'SIGKILL');
+    return replaceWorker(worker, fleet, watch, since);
   },
 
   async 'kill-worker-in-transaction'({ fleet, dice, watch, mongo, upstream }) {
@@ -54,18 +55,14 @@ export const FAULTS = {
     const since = await freezeInTransaction(mongo, worker, () => upstream.probe());
     await fleet.endWorker(worker, 'SIGKILL');
     if ((await openTransactions(mongo, worker)) === 0) throw new Error(`${worker.name} left no open transaction.`);
-    return replaceWorker(fleet, watch, since);
+    return replaceWorker(worker, fleet, watch, since);
   },
 
   /** It wakes with writes to commit, when the others have long taken its partitions. */
   async 'pause-worker'({ fleet, dice, watch, mongo, upstream, sessionTimeoutMs }) {
     const worker = dice.pick(fleet.workers);
     const since = await freezeInTransaction(mongo, worker, () => upstream.probe());
-    const outcome = await takeover(
-      fleet.workers.filter((other) => other !== worker),
-      watch,
-      since,
-    );
+    const outcome = await takeover(worker, fleet, watch, since);
     await sleep(Math.max(0, sessionTimeoutMs - outcome.recoveryMs) + 500);
     const resumedAt = performance.now();
     worker.signal('SIGCONT');
@@ -149,17 +146,19 @@ async function recovery(watch: Watch, since = performance.now()): Promise<Outcom
   return { recoveryMs: Math.round(performance.now() - since) };
 }
 
-async function takeover(survivors: Worker[], watch: Watch, since: number): Promise<Outcome> {
+async function takeover(lost: Worker, fleet: Fleet, watch: Watch, since: number): Promise<Outcome> {
   const outcome = await recovery(watch, since);
-  const joinedAt = await Promise.all(survivors.map((worker) => worker.untilJoined(since)));
-  return { ...outcome, takeoverMs: Math.round(Math.max(...joinedAt) - since) };
+  const others = fleet.workers.filter((worker) => worker !== lost);
+  const times = lost.partitions.map(({ processor, partition }) =>
+    Math.min(...others.map((worker) => worker.tookOverAt(processor, partition, since))),
+  );
+  return { ...outcome, takeoverMs: Math.round(Math.max(...times) - since) };
 }
 
 /** A supervisor starts another at once. */
-async function replaceWorker(fleet: Fleet, watch: Watch, since: number): Promise<Outcome> {
-  const survivors = [...fleet.workers];
+async function replaceWorker(lost: Worker, fleet: Fleet, watch: Watch, since: number): Promise<Outcome> {
   const successor = fleet.addWorker();
-  const outcome = await takeover(survivors, watch, since);
+  const outcome = await takeover(lost, fleet, watch, since);
   await successor.untilJoined();
   return outcome;
 }

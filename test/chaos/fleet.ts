@@ -100,7 +100,7 @@ class Child {
 }
 
 export class Worker extends Child {
-  private readonly tookOverAt = new Map<string, number[]>(PROCESSORS.map((name) => [name, []]));
+  private readonly takeovers: { processor: string; partitions: number[]; at: number }[] = [];
 
   constructor(
     readonly bridgePort: number,
@@ -108,18 +108,28 @@ export class Worker extends Child {
   ) {
     super(...child);
     createInterface(this.child.stdout!).on('line', (line) => {
-      const [, processor, message = ''] = /"processor":"(\w+)".*"msg":"(Took over|Stopped: .*)"/.exec(line) ?? [];
-      if (message === 'Took over') this.tookOverAt.get(processor!)!.push(performance.now());
-      else if (processor) this.fail(`${processor} of ${this.name} needs a person. ${message}`);
+      if (!/"msg":"(Took over|Stopped: .*)"/.test(line)) return;
+      const { processor, partitions, msg } = JSON.parse(line);
+      if (msg === 'Took over') this.takeovers.push({ processor, partitions, at: performance.now() });
+      else if (processor) this.fail(`${processor} of ${this.name} needs a person. ${msg}`);
     });
   }
 
-  /** Resolves with the time by which each of its processors had taken over. */
-  async untilJoined(since = 0): Promise<number> {
-    const joinedAt = () =>
-      Math.max(...[...this.tookOverAt.values()].map((times) => times.find((at) => at > since) ?? Infinity));
-    await this.until('joined', () => joinedAt() < Infinity);
-    return joinedAt();
+  /** What it last took over. */
+  get partitions(): { processor: string; partition: number }[] {
+    const latest = new Map(this.takeovers.map(({ processor, partitions }) => [processor, partitions]));
+    return [...latest].flatMap(([processor, partitions]) => partitions.map((partition) => ({ processor, partition })));
+  }
+
+  /** The first time since then, or Infinity. */
+  tookOverAt(processor: string, partition: number, since: number): number {
+    const isIt = (it) => it.at > since && it.processor === processor && it.partitions.includes(partition);
+    return this.takeovers.find(isIt)?.at ?? Infinity;
+  }
+
+  untilJoined(since = 0): Promise<void> {
+    const hasJoined = (name: string) => this.takeovers.some(({ processor, at }) => processor === name && at > since);
+    return this.until('joined', () => PROCESSORS.every(hasJoined));
   }
 }
 

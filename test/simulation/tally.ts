@@ -41,6 +41,7 @@ export const FAULTS = [
   'worker added',
   'worker stopped',
   'rebalance',
+  'partitions kept through a rebalance',
   'long delay',
   'unknown commit that took effect',
   'unknown commit that did not',

@@ -36,7 +36,7 @@ export class Group {
 }
 
 export class Member implements Membership {
-  private current: { generation: number; revocation: AbortController } | null = null;
+  private current: { generation: number; partitions: number[]; revocation: AbortController } | null = null;
 
   constructor(
     private readonly world: World,
@@ -49,8 +49,9 @@ export class Member implements Membership {
     while (!signal.aborted && !this.group.members.has(this));
     if (signal.aborted) return null;
     this.revokeIfOld();
-    this.current ??= { generation: this.group.generation, revocation: new AbortController() };
-    return { partitions: this.group.partitionsOf(this), revoked: this.current.revocation.signal };
+    const partitions = this.group.partitionsOf(this);
+    this.current ??= { generation: this.group.generation, partitions, revocation: new AbortController() };
+    return { partitions, revoked: this.current.revocation.signal };
   }
 
   reportProgress(): void {}
@@ -61,6 +62,9 @@ export class Member implements Membership {
 
   revokeIfOld(): void {
     if (!this.current || this.current.generation === this.group.generation) return;
+    const isUnchanged = String(this.current.partitions) === String(this.group.partitionsOf(this));
+    if (isUnchanged && ++this.current.generation === this.group.generation)
+      return this.world.count('partitions kept through a rebalance');
     this.current.revocation.abort();
     this.current = null;
   }
