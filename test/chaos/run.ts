@@ -25,7 +25,7 @@ const WORKERS = 3;
 const CALM_MS = 1_000;
 /** A first guess at the time that one fault takes, for spreading the load. */
 const USUAL_FAULT_MS = 15_000;
-const USUAL_FAILOVER_MS = 20_000;
+const USUAL_FAILOVER_MS = 40_000;
 /** A broker that is back leads its share again at once, and not after five minutes. */
 const PROMPT_LEADERS = { 'leader.imbalance.check.interval.seconds': 2 };
 const STOCKING_LIMIT_MS = 300_000;
