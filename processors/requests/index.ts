@@ -10,7 +10,7 @@ export { outcomeOf } from './outcome.js';
 export { deskViewOf } from './desk-view.js';
 export { requestsProcessor } from './processor.js';
 export { findMatching, findRequest, lastChange, latestRequests } from './queries.js';
-export { loadRequests, raiseVersions, stillAwaited, stillMoving } from './queries.js';
+export { inRecovery, loadRequests, raiseVersions, stillAwaited, stillMoving } from './queries.js';
 export { hasShipped, isAtRest, wasUndone, type Part, type Request, type RequestState } from './request.js';
 export { hasEnded, isRestingState, REQUEST_STATES } from './request.js';
 export { erasuresDue } from './retention.js';

@@ -77,6 +77,14 @@ export async function lastChange(db: Db): Promise<number | null> {
   return (await requests(db).findOne({ state: { $ne: 'unknown' } }, options))?.since ?? null;
 }
 
+/** The ids of the requests that wait for the end of a recovery. It reads them all. */
+export function inRecovery(db: Db): Promise<string[]> {
+  return requests(db)
+    .find({ recovery: { $type: 'string' } }, { projection: { _id: 1 } })
+    .map(({ _id }) => _id)
+    .toArray();
+}
+
 /** The next event of each request then has a higher version than any that upstream has seen. */
 export async function raiseVersions(db: Db, partitions: number, told: Map<string, Told>): Promise<void> {
   for (const batch of chunked(told, DOCUMENTS_PER_WRITE)) {

@@ -206,6 +206,8 @@ export interface Request extends Timed {
   parts: Part[];
   ending: Ending | null;
   erasedAt: number | null;
+  /** Set by `outbound recover` until its end. Meanwhile it asks for no copies, since it could get those of an order. */
+  recovery?: 'overruled' | 'moved' | null;
 
   /** Of every attempt, since each package has a copy of the address. */
   packageIds: string[];

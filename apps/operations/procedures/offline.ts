@@ -23,8 +23,8 @@ type Messages = { requests: RequestMessage; matching: MessageFor<'matching'>; di
 export interface Filters {
   /** The event is not published. */
   withholds?: (event: OutboundEvent) => boolean;
-  /** The message counts as handled, and has no effect. */
-  ignores?: (request: Request, message: { kind: string }) => boolean;
+  /** What a request is told in place of a message. */
+  rewords?: (request: Request, message: RequestMessage) => RequestMessage;
 }
 
 /** An entry has up to a megabyte. */
@@ -48,9 +48,11 @@ export class Offline {
     this.store = new MongoStore(site);
     const { requests, ...others } = createProcessors(site);
     const decide: typeof requests.decide = (state, message, context) =>
-      state && filters.ignores?.(state as Request, message as RequestMessage)
-        ? { state, out: [] }
-        : requests.decide(state, message, context);
+      requests.decide(
+        state,
+        state && filters.rewords ? filters.rewords(state as Request, message as RequestMessage) : message,
+        context,
+      );
     this.processors = { requests: { ...requests, decide }, ...others };
     this.writer = new Writer(site.gateway.kafka);
   }

@@ -12,7 +12,7 @@ import { Claims } from './claims.js';
 import { gatherEvidence, type Evidence } from './evidence.js';
 import { adopt, learn, sortOrders } from './orders.js';
 import { isBehind, rollBackLog } from './outputs.js';
-import { catchUpRequests, lostOrdersOf } from './requests.js';
+import { catchUpRequests, letRequestsGoOn, lostOrdersOf } from './requests.js';
 
 /** How far the clocks of the workers and the platform may differ. */
 const CLOCK_SLACK_MS = 10 * 60_000;
@@ -69,15 +69,13 @@ export function recover(config: Config, progress: Progress): Promise<RecoveryRep
 async function catchUp(site: Site, evidence: Evidence) {
   const { progress } = site;
   const ordered = await lostOrdersOf(site, evidence, (await sortOrders(site, evidence.orders)).lost);
-  let isCaughtUp = false;
   const filters: Filters = {
     withholds: (event) => isBehind(event, evidence.told.get(event.requestId)),
-    ignores: (request, message) =>
-      !isCaughtUp &&
-      isOverruled(request, message, {
-        told: evidence.told.get(request._id) ?? null,
-        orders: ordered.get(request._id) ?? [],
-      }),
+    rewords(request, message) {
+      const requestId = request._id;
+      const known = { told: evidence.told.get(requestId) ?? null, orders: ordered.get(requestId) ?? [] };
+      return isOverruled(request, message, known) ? { kind: 'Overruled', requestId } : message;
+    },
   };
   return Offline.run(site, filters, async (offline) => {
     const claims = new Claims(offline, evidence);
@@ -85,7 +83,6 @@ async function catchUp(site: Site, evidence: Evidence) {
     const { lost, open } = await sortOrders(site, evidence.orders);
     progress('Catching the requests up');
     const requests = await catchUpRequests(offline, evidence, ordered);
-    isCaughtUp = true;
     progress('Receiving the copies that came since the backup');
     await claims.receiveCopies();
     progress('Checking the open orders');
@@ -95,6 +92,8 @@ async function catchUp(site: Site, evidence: Evidence) {
     await adopt(offline, claims, evidence, lost);
     progress('Applying the other stock operations');
     await claims.applyTheRest();
+    progress('Carrying out the commands that were waiting');
+    await letRequestsGoOn(offline);
     return {
       requestsCaughtUp: requests.length,
       ordersChecked: open.length,

@@ -1,7 +1,7 @@
 // Tells each request what the evidence says about it. Its own rules decide what follows.
 import { findStandings } from '../../../processors/dispatch/index.js';
 import { findCopies } from '../../../processors/matching/index.js';
-import { copiesByIsbn, loadRequests, type LostOrder } from '../../../processors/requests/index.js';
+import { copiesByIsbn, inRecovery, loadRequests, type LostOrder } from '../../../processors/requests/index.js';
 import { chunked, groupBy, required } from '../../../src/collections.js';
 import { NO_ADDRESS } from '../../../src/contract/address.js';
 import type { Reserve } from '../../../src/contract/types.js';
@@ -44,8 +44,17 @@ export async function lostOrdersOf({ db }: Site, evidence: Evidence, lost: Platf
 }
 
 /** Returns the ids of the requests that changed. */
-export function catchUpRequests(offline: Offline, evidence: Evidence, ordered: LostOrders): Promise<string[]> {
-  return restore(offline, evidence, new Set([...ordered.keys(), ...evidence.told.keys()]), ordered, null);
+export async function catchUpRequests(offline: Offline, evidence: Evidence, ordered: LostOrders): Promise<string[]> {
+  const ids = new Set([...ordered.keys(), ...evidence.told.keys(), ...(await inRecovery(offline.site.db))]);
+  return restore(offline, evidence, ids, ordered, null);
+}
+
+export async function letRequestsGoOn(offline: Offline): Promise<void> {
+  for (const ids of chunked(await inRecovery(offline.site.db), REQUESTS_PER_STEP))
+    await offline.deliver(
+      'requests',
+      ids.map((requestId) => ({ key: requestId, message: { kind: 'Recovered', requestId } })),
+    );
 }
 
 /** Takes these SNs from the requests that hold them. Each keeps its other orders, or is matched again if it can be. */

@@ -11,10 +11,10 @@ import { advanceEnding } from './ending.js';
 import { onPartMessage, packIfDue } from './fulfilment.js';
 import { stateOfParts } from './progress.js';
 import { askAgainIfDue, deadlineOf, onAllocated, onDeadline, onMatched } from './reservation.js';
-import { onRestore, type Restore } from './restoring.js';
+import { onRestore, type RecoveryMessage } from './restoring.js';
 import { onExchanged, onSettled, settleShipments } from './shipping.js';
 
-export type RequestMessage = MessageFor<'requests'> | Restore;
+export type RequestMessage = MessageFor<'requests'> | RecoveryMessage;
 
 /** The rules of a request, as a pure function. */
 export function decide(
@@ -30,7 +30,7 @@ export function decide(
   apply(context, message);
   // Each of these may clear the way for another. Packing comes last, since a waiting command may stop it.
   do advance(context);
-  while (settleIntent(context) || packIfDue(context));
+  while (!request.recovery && (settleIntent(context) || packIfDue(context)));
   context.finishAnnouncing();
 
   const times = request.intents.map((intent) => expiryOf(request, intent) ?? Infinity);
@@ -45,6 +45,10 @@ function apply(context: RequestContext, message: RequestMessage | Due): void {
   switch (message.kind) {
     case 'Restore':
       return onRestore(context, message);
+    case 'Overruled':
+      return void (request.recovery = 'overruled');
+    case 'Recovered':
+      return void (request.recovery = null);
     case 'Due':
       // The timer was read before this step's messages were decided, and one of them may have moved it.
       return (deadlineOf(request) ?? Infinity) <= context.now ? onDeadline(context) : undefined;
@@ -71,7 +75,7 @@ function advance(context: RequestContext): void {
   if (hasShipped(request.state) || wasUndone(request.state)) return;
   settleShipments(context);
   if (request.change) advanceChange(context, request.change);
-  if (!request.change && !request.ending) askAgainIfDue(context);
+  if (!request.change && !request.ending && !request.recovery) askAgainIfDue(context);
   if (request.ending) return advanceEnding(context, request.ending);
   const isBetween = request.change ?? (request.state === 'matching' || request.state === 'backordered');
   if (isBetween || !hasParts(request) || request.toMatch.length > 0 || hasUnpacked(request)) return;

@@ -58,6 +58,9 @@ export interface Restore {
   surrender: ReadonlySet<string> | null;
 }
 
+/** `Overruled` comes in place of an answer that it must not hear, and `Recovered` when all orders have their copies. */
+export type RecoveryMessage = Restore | { kind: 'Overruled' | 'Recovered'; requestId: string };
+
 /** With parts to keep or orders, the attempt travels in them. Without, it has ended, or else is matched again. */
 interface Target {
   attempt: number;
@@ -71,7 +74,9 @@ interface Target {
 export function onRestore(context: RequestContext, restore: Restore): void {
   const { request } = context;
   const erased = restore.told?.erased ?? -1;
-  const target = targetOf(request, restore);
+  // An order that overruled an answer may have been cancelled before an interrupted recovery was run again.
+  const unanswered = { attempt: request.attempt, keep: standingParts(request, restore), ended: request.ending };
+  const target = targetOf(request, restore) ?? (request.recovery === 'overruled' ? unanswered : null);
   if (erased >= request.attempt) eraseElsewhere(context);
   if (target && (request.state !== 'unknown' || findTerms(context, restore.commands))) moveTo(context, target, restore);
   if (erased === request.attempt && erased > 0 && request.erasedAt === null) eraseOnceEnded(context);
@@ -89,7 +94,8 @@ export function isOverruled(
   { kind }: { kind: string },
   known: Pick<Restore, 'told' | 'orders'>,
 ): boolean {
-  return VERDICTS.has(kind) && targetOf(request, { ...known, sent: new Map(), surrender: null }) !== null;
+  if (!VERDICTS.has(kind) || request.recovery === 'moved') return false;
+  return request.recovery === 'overruled' || targetOf(request, { ...known, sent: new Map(), surrender: null }) !== null;
 }
 
 /** The replay of its erase may come before the platform has said again that it shipped. */
@@ -99,12 +105,16 @@ function eraseOnceEnded({ request, attemptRef }: RequestContext): void {
   request.intents = [{ command, expiresAt: null }, ...others];
 }
 
+function standingParts({ parts }: Request, { sent }: Pick<Restore, 'sent'>): Part[] {
+  return parts.filter(({ packageId }) => sent.get(packageId ?? ''));
+}
+
 /** The orders that were made for it, or else the attempt and the end that upstream was told. */
 function targetOf(
   request: Request,
   { told, orders: all, sent, surrender }: Omit<Restore, 'kind' | 'requestId' | 'commands'>,
 ): Target | null {
-  const standing = request.parts.filter(({ packageId }) => sent.get(packageId ?? ''));
+  const standing = standingParts(request, { sent });
   if (surrender) {
     const keep = standing.filter(({ copies }) => !snsIn(copies).some((sn) => surrender.has(sn)));
     const cancelled = sent.size > 0 ? { state: 'cancelled' as const, reason: RESTORED, detail: null } : null;
@@ -171,6 +181,7 @@ function moveTo(
     freshAttempt(attempt, request, now),
     isSame && { startedAt, paused, holdUntil, parts: request.parts },
   );
+  request.recovery = 'moved';
   passOver(context, waiting, commands, earlierAttempt, told);
   request.confirmed = copies.length > 0 || (isSame ? confirmed : terms.autoConfirm);
   if (copies.length + orders.length > 0) {

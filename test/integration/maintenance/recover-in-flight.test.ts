@@ -1,5 +1,6 @@
 import { expect } from 'chai';
 import { recover } from '../../../apps/operations/recovery/recover.js';
+import { ROLES } from '../../../apps/worker/roles.js';
 import { range } from '../../../src/collections.js';
 import { partitionOf } from '../../../src/contract/partitioner.js';
 import { ADDRESS, copiesOf, newIsbn, reserve } from '../../support/books.js';
@@ -26,6 +27,10 @@ describe('outbound recover, from a backup that caught races before they were dec
     await worker.stop();
   }
 
+  const statuses = async () => (await system.platform.orders()).map(({ status }) => status).sort();
+  const untilOrders = (...wanted: string[]) =>
+    until(`the orders are ${wanted}`, async () => String(await statuses()) === String(wanted));
+
   /** By request, the ends that upstream has heard of. */
   async function endsOf(ids: string[]) {
     const ends = (await system.read('events')).filter(({ type }) => /^(shipped|cancelled|rejected)$/.test(type));
@@ -48,10 +53,7 @@ describe('outbound recover, from a backup that caught races before they were dec
       );
     });
     const restore = await backUp(system);
-    const statuses = async () => (await system.platform.orders()).map(({ status }) => status).sort();
-    await runOnly(['packing', 'dispatch', 'bridge'], () =>
-      until('four have shipped', async () => (await statuses()).join() === 'open,shipped,shipped,shipped,shipped'),
-    );
+    await runOnly(['packing', 'dispatch', 'bridge'], () => untilOrders('open', ...range(4).map(() => 'shipped')));
 
     await restore();
     expect(await failureOf(recover(system.config, failingAt(/Catching/)))).to.equal('interrupted');
@@ -65,6 +67,54 @@ describe('outbound recover, from a backup that caught races before they were dec
     expect(await statuses()).to.eql(['cancelled', 'shipped', 'shipped', 'shipped', 'shipped']);
     expect((await system.db.collection('requests').findOne({ _id: 'moved' })).address.recipient).to.equal('moved');
     expect((await system.show('paused')).paused).to.equal(null);
+  });
+
+  it('lets no amend that had failed take its copy back from the next buyer', async () => {
+    const [book, added] = range(2).map(() => newIsbn());
+    const lines = [book, added].map((isbn) => ({ isbn, quantity: 1 }));
+    await runOnly(['requests', 'matching', 'packing'], async () => {
+      await system.stock([...copiesOf(book, 2), ...copiesOf(added, 2)]);
+      await system.send(reserve('amended', { [book]: 1 }, { ...to('amended'), express: true }));
+      await system.untilState('amended', 'pending-merge');
+      await system.send(command('amend', 'amended', { lines }));
+      await until('it has the copy', () => system.db.collection('holds').findOne({ 'copies.isbn': added }));
+    });
+    const restore = await backUp(system);
+    await runOnly(['packing', 'dispatch', 'bridge'], () => untilOrders('shipped'));
+    await runOnly(ROLES, async () => {
+      await system.untilState('amended', 'shipped');
+      await system.caughtUp();
+      await system.send(reserve('buyer', { [added]: 1 }, to('buyer')));
+      await system.untilState('buyer', 'shipped');
+    });
+
+    await restore();
+    expect((await recover(system.config, quietly)).displacedRequests).to.eql([]);
+    await system.run();
+    await system.atRest('amended', 'buyer');
+    await expectSound(system);
+    expect(await endsOf(['amended', 'buyer'])).to.eql({ amended: ['shipped 1'], buyer: ['shipped 1'] });
+    expect(await system.platform.orders()).to.have.length(2);
+  });
+
+  it('ends a cancel whose order the warehouse has dropped between two runs', async () => {
+    const book = newIsbn();
+    await runOnly(['requests', 'matching', 'packing'], async () => {
+      await system.stock(copiesOf(book, 1));
+      await system.send(reserve('open', { [book]: 1 }, { ...to('open'), express: true }));
+      await system.untilState('open', 'pending-merge');
+      await system.send(command('cancel', 'open'));
+    });
+    const restore = await backUp(system);
+    await runOnly(['packing', 'dispatch', 'bridge'], () => untilOrders('open'));
+
+    await restore();
+    expect(await failureOf(recover(system.config, failingAt(/Catching/)))).to.equal('interrupted');
+    await system.platform.intervene((await system.ordersOf('open'))[0].packageId, 'cancel');
+    await recover(system.config, quietly);
+    expect(await system.show('open')).to.include({ state: 'cancelled' });
+    await system.run();
+    await expectSound(system);
   });
 
   it('gives the last copy to the rival that had won it', async () => {

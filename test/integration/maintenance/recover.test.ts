@@ -282,4 +282,23 @@ describe('outbound recover, when the platform has shipped other copies than we n
     await expectSound(system);
     expect([...system.platform.orders]).to.eql(orders);
   });
+
+  it('takes back an open order that names a copy which has left in another', async () => {
+    const [taken, named] = copiesOf(newIsbn(), 2);
+    await system.stopWorkers();
+    const restore = await backUp(system);
+    await system.run();
+    await system.stock([taken, named]);
+    await order('robbed', taken);
+    await order('robber', named);
+    await system.stopWorkers();
+    system.platform.ship('robber', [taken.sn]);
+
+    await restore();
+    await recover(system.config, quietly);
+    await system.run();
+    await until('it is ordered again', () => system.platform.orderOf('robbed').items[0].sn === named.sn);
+    await system.untilState('robbed', 'ordered');
+    await expectSound(system);
+  });
 });
