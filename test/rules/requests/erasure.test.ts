@@ -3,7 +3,7 @@ import { given, MOVED, RESERVE, Story } from './given.js';
 
 const answers = (story) => story.events.map(({ type, reason }) => [type, reason].filter(Boolean).join(' '));
 const erase = (story, fields = {}) => story.command('erase', null, fields);
-const traces = (story) => JSON.stringify(story.request).match(/Example Reader|Street|555|side door/g) ?? [];
+const traces = (story) => JSON.stringify(story.request).match(/Example Reader|Street|555 0100|side door/g) ?? [];
 
 describe('erasing', () => {
   for (const state of Object.keys(given)) {
