@@ -154,7 +154,14 @@ function checkDepartures({ world, database, platform, witness: { ledger } }: Evi
   }
   for (const [sn, count] of departures) {
     const isOnSale = ledger.copies.get(sn)?.status === 'available';
-    world.check(9, !isOnSale || ledger.returnsOf(sn) >= count, () => `${sn} has left and is on sale`);
+    // A copy that was written off before the news came is only flagged. An operator's later restore says that it is back.
+    const restores = rows.filter((row) => row.sn === sn && row.movement === 'restored' && row.operationId !== null);
+    const vouchedFor = flags.filter(
+      ({ sns, detail, at }) =>
+        sns.includes(sn) && detail.includes('written-off already') && restores.some((row) => row.at > at),
+    );
+    const returns = ledger.returnsOf(sn) + vouchedFor.length;
+    world.check(9, !isOnSale || returns >= count, () => `${sn} has left and is on sale`);
   }
 }
 
