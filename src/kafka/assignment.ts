@@ -1,10 +1,20 @@
 export interface Claim {
   memberId: string;
+  /** The most recently gained comes first, and is given up last. */
   partitions: number[];
 }
 
-/** Shares partitions out evenly and moves as few as it can, since a new owner starts with nothing in memory. */
+/**
+ * Shares partitions out evenly, and moves few, since a new owner starts with nothing in memory. A dead member's have a
+ * backlog, which a process that has just started is slow at. So they go to those at work, who pass others on to it.
+ */
 export function shareOut(all: number[], claims: Claim[]): Claim[] {
+  const newcomers = claims.filter(({ partitions }) => partitions.length === 0);
+  const atWork = claims.filter(({ partitions }) => partitions.length > 0);
+  return even(all, even(all, atWork).concat(newcomers));
+}
+
+function even(all: number[], claims: Claim[]): Claim[] {
   const free = new Set(all);
   // Member ids differ from group to group, so no one worker gets every group's odd partition.
   const ranked = claims.toSorted(
@@ -19,6 +29,6 @@ export function shareOut(all: number[], claims: Claim[]): Claim[] {
   const rest = [...free];
   return shares.map(({ memberId, size, kept }) => ({
     memberId,
-    partitions: kept.concat(rest.splice(0, size - kept.length)).sort((one, other) => one - other),
+    partitions: rest.splice(0, size - kept.length).concat(kept),
   }));
 }

@@ -60,7 +60,8 @@ export class GroupMembership implements Membership {
     while (!signal.aborted && (!this.current || this.confirmations === before)) await this.changed.wait();
     signal.removeEventListener('abort', this.changed.ring);
     if (signal.aborted || !this.current) return null;
-    return { partitions: this.current.partitions, revoked: this.current.revocation.signal };
+    const { partitions, revocation } = this.current;
+    return { partitions: partitions.toSorted((one, other) => one - other), revoked: revocation.signal };
   }
 
   reportProgress(topic: Topic, { partition, counter }: Checkpoint, offset: number): void {

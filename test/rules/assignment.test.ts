@@ -10,8 +10,11 @@ const share = (count: number, owned: number[][]) =>
     .map(({ partitions }) => partitions);
 
 describe('sharing out partitions', () => {
-  it("gives a dead member's partition to its successor, and leaves the others alone", () => {
-    expect(share(4, [[], [1], [0, 3]])).to.eql([[2], [1], [0, 3]]);
+  it("gives a dead member's partition to one that is at work, whether its successor comes at once or later", () => {
+    const survivors = [[], [0, 1], [2]];
+    const atOnce = share(4, survivors);
+    expect(atOnce).to.eql([[2], [0, 1], [3]]);
+    expect(share(4, [[], ...share(4, survivors.slice(1))])).to.eql(atOnce);
   });
 
   it('gives a newcomer the smaller share', () => {
