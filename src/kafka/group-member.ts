@@ -29,14 +29,14 @@ export class GroupMember {
     private readonly sessionTimeoutMs: number,
   ) {}
 
-  /** Resolves with this member's partitions, once every member has joined or timed out. It keeps what it can of `owned`. */
+  /** Resolves with this member's new share, once every member has joined or timed out. */
   async join(owned: number[]): Promise<{ partitions: number[]; generationId: number }> {
     const { kafka, groupId, topic, sessionTimeoutMs } = this;
     const partitions = await kafka.partitionsOf(topic, { fresh: true });
     // Sharing out no partitions would leave the group stable and idle for good.
     if (partitions.length === 0) throw new Error(`Topic ${topic} has no partitions.`);
 
-    // Partitions with no owner stand still while the group waits for a member. One that lives rejoins at its next heartbeat, whatever it does.
+    // Orphaned partitions stand still while the group waits for a member. One that lives rejoins at its next heartbeat.
     const rebalanceTimeout = Math.round(sessionTimeoutMs / 4);
     const held = { deadlineMs: rebalanceTimeout + SLACK_MS };
     const metadata = MemberMetadata.encode({
