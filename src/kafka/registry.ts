@@ -65,8 +65,9 @@ export class Registry {
     const post = () =>
       this.call(`/subjects/${encodeURIComponent(subject)}/versions`, { schema: registrable(topic, release).schema });
     let response = await post();
-    // Apicurio also answers 409 to the loser of two registrations that race.
-    for (let tries = 0; response.status === 409 && tries < CONFLICT_RETRIES; tries++) response = await post();
+    // Apicurio answers 409 to the loser of two registrations that race, or 500 when its database runs into a lock.
+    for (let tries = 0; [409, 500].includes(response.status) && tries < CONFLICT_RETRIES; tries++)
+      response = await post();
     if (response.status === 409) {
       throw new ActionNeeded(
         `The registry holds a schema for ${subject} that this release's is not compatible with: ${describe(response)}`,

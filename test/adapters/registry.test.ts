@@ -21,9 +21,15 @@ describe('registering a schema', () => {
 
   afterEach(() => server.close());
 
-  it('gets past a conflict that was only a race', async () => {
-    await register((number) => (number === 0 ? 409 : 200));
-    expect(server.sockets.length).to.be.above(1);
+  for (const status of [409, 500]) {
+    it(`gets past a ${status} that was only a race`, async () => {
+      await register((number) => (number === 0 ? status : 200));
+      expect(server.sockets.length).to.be.above(1);
+    });
+  }
+
+  it('reports a lasting failure', async () => {
+    expect((await failureOf(register(() => 500))).message).to.include('answered 500');
   });
 
   it('calls a lasting conflict incompatible', async () => {
