@@ -568,6 +568,9 @@ components:
             $ref: '#/components/schemas/OptionalId',
             description: 'For restock: refuse it unless this request shipped the copy.',
           }
+        recordVersion:
+          $ref: '#/components/schemas/OptionalId'
+          description: 'For correct: refuse it unless the copy still has this version, which an export gives.'
         reason: { $ref: '#/components/schemas/OptionalText' }
 
     AcceptedCommand:

@@ -123,7 +123,7 @@ async function* operationsFor(
   onDifference: (difference: { row: number; sn: string; changes: Change[] }) => void,
 ): AsyncGenerator<StockOperation[]> {
   const importId = `import-${randomBytes(6).toString('hex')}`;
-  const common = { kind: 'StockOperation', requestId: null, reason: null } as const;
+  const common = { kind: 'StockOperation', requestId: null, reason: null, recordVersion: null } as const;
   for await (const batch of file.rows()) {
     const rows = batch.filter((row) => 'copy' in row);
     const known = await findCopies(

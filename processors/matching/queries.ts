@@ -1,4 +1,4 @@
-// What people and procedures ask about stock. Every query uses an index.
+// What people and procedures ask about stock. Every query but `findSimilarCopies` uses an index.
 import type { ClientSession, Db } from 'mongodb';
 import { chunked } from '../../src/collections.js';
 import { IDS_PER_QUERY } from '../../src/mongo/store.js';
@@ -7,6 +7,8 @@ import type { Copy, Hold, Movement } from './records.js';
 import type { Holding } from './rules/stock.js';
 import { HAS_SN, QUARANTINED, stockReader } from './stock-reader.js';
 
+export { recordVersionOf } from './rules/operations.js';
+
 /** The known ones of these copies, by SN. */
 export async function findCopies(db: Db, sns: string[]): Promise<Map<string, Copy>> {
   const copies = new Map<string, Copy>();
@@ -14,6 +16,19 @@ export async function findCopies(db: Db, sns: string[]): Promise<Map<string, Cop
     for await (const copy of db.collection<Copy>('copies').find({ _id: { $in: some } })) copies.set(copy._id, copy);
   }
   return copies;
+}
+
+/** The copies that have one of these SNs, if case and leading zeros do not count. Each call reads every copy. */
+export function findSimilarCopies(db: Db, sns: string[]): AsyncIterable<Pick<Copy, '_id' | 'isbn'>> {
+  const collation = { locale: 'en', strength: 2, numericOrdering: true };
+  return db.collection<Copy>('copies').find({ _id: { $in: sns } }, { collation, projection: { isbn: 1 } });
+}
+
+export function findMovements(db: Db, sns: string[]): Promise<Movement[]> {
+  return db
+    .collection<Movement>('movements')
+    .find({ sn: { $in: sns } })
+    .toArray();
 }
 
 /** For each of these copies that is held, shipped or quarantined, its place in a hold. */

@@ -289,6 +289,8 @@ export interface StockOperationRecord {
   reason: null | string;
   /** For receive, restock, restore, regrade and correct. A defective copy has none. */
   grade: null | string;
+  /** For correct: refuse it unless the copy still has this version, which an export gives. */
+  recordVersion: null | string;
 }
 
 /** Copies of one book. */
@@ -381,6 +383,7 @@ export interface StockOperation {
   requestId: null | string;
   reason: null | string;
   grade: null | string;
+  recordVersion: null | string;
 }
 
 export type Fill = 'all' | 'partial' | 'backorder';

@@ -20,7 +20,7 @@ const OPERATIONS = {
   restore: { ...COMMON, ...PLACE },
   move: { ...COMMON, warehouse: name },
   regrade: { ...COMMON, grade: name },
-  correct: { ...COMMON, ...PLACE, ...ORIGIN },
+  correct: { ...COMMON, ...PLACE, ...ORIGIN, recordVersion: optional(id) },
 };
 
 type Name = keyof typeof OPERATIONS;

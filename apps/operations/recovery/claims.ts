@@ -118,6 +118,7 @@ export class Claims {
       grade: null,
       receivedAt: null,
       supplier: null,
+      recordVersion: null,
       requestId: operation === 'restock' ? required(hold, 'hold').requestId : null,
       reason: RESTORED,
     } as const;

@@ -26,7 +26,15 @@ export function digestOfOperation(operation: StockOperation): string {
   const { isbn, condition, warehouse, receivedAt, supplier, requestId } = operation;
   return digestOf([operation.operation, isbn, condition, warehouse, receivedAt, supplier, requestId], {
     grade: operation.grade,
+    recordVersion: operation.recordVersion,
   });
+}
+
+/** A fingerprint of all that a correction can change. The letter keeps a spreadsheet from reading it as a number. */
+export function recordVersionOf(
+  copy: Pick<StockOperation, 'condition' | 'warehouse' | 'supplier' | 'receivedAt'> & Pick<Copy, 'grade'>,
+): string {
+  return `v${digestOf([copy.condition, copy.grade, copy.warehouse, copy.supplier, copy.receivedAt]).slice(0, 12)}`;
 }
 
 /** The copy as it will be if the operation is applied. */
@@ -160,6 +168,8 @@ function judge(stock: Stock, operation: StockOperation, copy: Copy | null): Outc
   if (!rule.from.includes(status)) {
     return refused(status, `The copy is ${status}${holder === null ? '' : `, for request ${holder}`}.`, holder);
   }
+  if (operation.recordVersion && operation.recordVersion !== recordVersionOf(copy))
+    return refused('outdated', 'The copy was changed after this version of it was read.');
   if (status === 'shipped' && holder !== (operation.requestId ?? holder)) {
     return refused('other-request', `The copy was shipped for request ${holder}.`, holder);
   }

@@ -19,6 +19,7 @@ describe('parseStockOperation', () => {
       receivedAt: null,
       supplier: null,
       requestId: null,
+      recordVersion: null,
       reason: null,
     });
   });
