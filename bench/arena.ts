@@ -1,19 +1,20 @@
 // Sets a contestant up, warms it, and lets a measurement count only if its records agree afterwards.
 import type { Stack } from '../local/stack/stack.js';
 import { chunked, rotated } from '../src/collections.js';
-import type { Baseline } from './baselines/baseline.js';
+import type { Baseline, Reservation } from './baselines/baseline.js';
 import { lockBaseline } from './baselines/lock.js';
 import { postgresBaseline } from './baselines/postgres.js';
-import { saturate, type Contestant } from './drive.js';
+import { saturate, type Contestant, type Throughput } from './drive.js';
 import { Pipeline } from './pipeline.js';
-import { postgresOnKafka, relayContestant } from './relay/contestant.js';
+import { gradedPostgresOnKafka, postgresOnKafka, relayContestant } from './relay/contestant.js';
 import { zipf, type Workload } from './workloads.js';
 
 export const CONTESTANTS = ['pipeline', 'lock', 'postgres', 'relay'] as const;
 export type Name = (typeof CONTESTANTS)[number];
-/** It is measured for throughput only. */
+/** These two are measured for throughput only. */
 export const FAIR_PEER = 'postgresOnKafka';
-export type Entrant = Name | typeof FAIR_PEER;
+export const GRADED_PEER = 'gradedPostgresOnKafka';
+export type Entrant = Name | typeof FAIR_PEER | typeof GRADED_PEER;
 export type Concurrency = Record<Name, number>;
 
 /** The pipeline takes what has arrived in one step, so it only needs enough under way to never run dry. */
@@ -69,8 +70,8 @@ export async function withContestant<Result>(
   work: (contestant: Contestant) => Promise<Result>,
 ): Promise<Result> {
   if (name === 'pipeline') return withPipeline(stack, 1, work);
-  if (name === 'relay' || name === FAIR_PEER) {
-    const relay = await (name === 'relay' ? relayContestant(stack) : postgresOnKafka(stack));
+  if (name !== 'lock' && name !== 'postgres') {
+    const relay = await { relay: relayContestant, postgresOnKafka, gradedPostgresOnKafka }[name](stack);
     return judged(relay, () => warmUp(relay).then(() => work(relay)));
   }
   const baseline: Baseline = await (name === 'lock'
@@ -111,15 +112,28 @@ export async function bestConcurrency(
   };
 }
 
-/** One run of the pipeline alone. */
-export function runPipeline(stack: Stack, { copies, requests }: Workload, workers = 1) {
-  return withPipeline(stack, workers, async (pipeline) => {
+/** One run of the pipeline alone. `profile` is the file for the worker's CPU profile. */
+export function runPipeline(stack: Stack, { copies, requests }: Workload, profile?: string): Promise<Throughput> {
+  return withPipeline(stack, 1, async (pipeline) => {
     await pipeline.load(copies());
-    await pipeline.reports();
+    if (profile) await pipeline.reports({ profile });
     const run = await saturate(pipeline, requests, PIPELINE_CONCURRENCY);
-    const matchingMessages = (await pipeline.reports()).map((report) => report.matchingMessages);
-    return { workers, ...run, matchingMessages };
+    await pipeline.reports();
+    return run;
   });
+}
+
+/** Leaves a worker whose code is warm, and which remembers none of the stock. */
+export async function takeOver(pipeline: Pipeline): Promise<void> {
+  await pipeline.stopWorkers();
+  await pipeline.startWorkers(1);
+  await warmUp(pipeline);
+  await pipeline.emptyRedis();
+}
+
+export async function rateAfterTakeover(pipeline: Pipeline, requests: Reservation[]): Promise<Throughput> {
+  await takeOver(pipeline);
+  return saturate(pipeline, requests, PIPELINE_CONCURRENCY);
 }
 
 /** Each round starts with another contestant, so that a drifting machine favours none. */

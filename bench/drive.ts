@@ -2,7 +2,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { range, sumOf } from '../src/collections.js';
 import type { Baseline, Reservation } from './baselines/baseline.js';
-import { cpuSeconds, watchSteal } from './processes.js';
+import { cpuSeconds, peakMegabytes, watchSteal } from './processes.js';
 import { percentile, rounded, spreadOf } from './statistics.js';
 
 export interface Contestant extends Baseline {
@@ -17,6 +17,8 @@ export interface Throughput {
   /** CPU time by process, in microseconds a copy. */
   cpu: Record<string, number>;
   stolenPercent: number;
+  /** Of the largest worker, since its start. */
+  peakMegabytes?: number;
 }
 
 export function medianCpuOf(runs: Throughput[]): Throughput['cpu'] {
@@ -24,7 +26,17 @@ export function medianCpuOf(runs: Throughput[]): Throughput['cpu'] {
   return Object.fromEntries(Object.keys(runs[0]?.cpu ?? {}).map((server) => [server, medianOf(server)]));
 }
 
-async function reserveAll(contestant: Driven, request: Reservation): Promise<number> {
+export function summaryOf(runs: Throughput[]) {
+  const peaks = runs.flatMap((run) => run.peakMegabytes ?? []);
+  return {
+    copiesPerSecond: spreadOf(runs.map((run) => run.copiesPerSecond)),
+    cpuMicrosecondsPerCopy: medianCpuOf(runs),
+    stolenPercent: spreadOf(runs.map((run) => run.stolenPercent)),
+    ...(peaks.length > 0 && { peakMegabytes: Math.max(...peaks) }),
+  };
+}
+
+export async function reserveAll(contestant: Driven, request: Reservation): Promise<number> {
   const copies = await contestant.reserve(request);
   if (copies !== sumOf(request.lines, (line) => line.quantity))
     throw new Error(`${request.requestId} got ${copies} copies.`);
@@ -60,7 +72,13 @@ export async function saturate(
   const cpu = Object.entries(await cpuOf(contestant)).map(
     ([name, used]) => [name, Math.round(((used - (before[name] ?? 0)) * 1e6) / copies)] as const,
   );
-  return { copiesPerSecond: Math.round(copies / seconds), cpu: Object.fromEntries(cpu), stolenPercent: stolen() };
+  const { workers } = await contestant.processes();
+  return {
+    copiesPerSecond: Math.round(copies / seconds),
+    cpu: Object.fromEntries(cpu),
+    stolenPercent: stolen(),
+    ...(workers && { peakMegabytes: Math.max(...workers.map(peakMegabytes)) }),
+  };
 }
 
 export interface Latency {

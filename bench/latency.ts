@@ -163,23 +163,3 @@ export function measureLatency(
     return { ...againstLock('pipeline'), relay: againstLock('relay'), lock: times('lock'), curves };
   });
 }
-
-const WHOLE_LIFE_SECONDS = 20;
-const WHOLE_LIFE_SHARE = 0.6;
-
-/** Reserve to shipped: flat out, and then at a steady share of that rate, to see whether a backlog grows. */
-export function measureWholeLife(stack: Stack) {
-  return withPipeline(stack, 1, async (pipeline) => {
-    pipeline.goal = 'shipped';
-    const { copies, requests } = zipf('life', 3 * REQUESTS_PER_RUN);
-    await pipeline.load(copies());
-    const flatOut = await saturate(pipeline, requests.splice(0, REQUESTS_PER_RUN), PIPELINE_CONCURRENCY);
-    const requestsPerSecond = Math.round((WHOLE_LIFE_SHARE * flatOut.copiesPerSecond) / LINES);
-    const steady = await pace(pipeline, requests.splice(0, requestsPerSecond * WHOLE_LIFE_SECONDS), {
-      requestsPerSecond,
-      concurrency: Infinity,
-    });
-    note(`whole life: ${JSON.stringify({ flatOut, steady })}`);
-    return { flatOut, steady };
-  });
-}

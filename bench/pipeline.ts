@@ -22,17 +22,33 @@ import type { Checkpoint } from '../src/engine/ports.js';
 import { dropDatabase } from '../src/mongo/abandoned.js';
 import { loadBatches, type Copy, type Reservation } from './baselines/baseline.js';
 import type { Contestant } from './drive.js';
-import type { WorkerReport } from './worker.js';
+import { peakMegabytes } from './processes.js';
+import type { Question, WorkerReport } from './worker.js';
 
 const POLL_MS = 50;
+const WORKER = new URL('./worker.js', import.meta.url);
+
+const peaks: number[] = [];
+
+/** The most memory that any worker had which has been stopped since the last call, in megabytes. */
+export const takeWorkersPeak = () => Math.max(...peaks.splice(0));
+
+interface Waiter {
+  /** In the parts of its event that have come. */
+  copies: number[];
+  resolve: (copies: number) => void;
+  reject: (error: unknown) => void;
+}
 
 export class Pipeline implements Contestant {
   /** The event that ends a request's measurement. */
   goal: 'reserved' | 'shipped' = 'reserved';
   readonly workers: ChildProcess[] = [];
-  private readonly awaited = new Map<string, { resolve: (copies: number) => void; reject: (error: unknown) => void }>();
+  private readonly awaited = new Map<string, Waiter>();
   private unsent: CommandRecord[] = [];
   private isSending = false;
+  /** A peer's consumer is no worker of ours. */
+  private runsService = false;
 
   private constructor(
     private readonly stack: Stack,
@@ -74,8 +90,9 @@ export class Pipeline implements Contestant {
   }
 
   /** Resolves when the workers have shared out the partitions. */
-  async startWorkers(count: number): Promise<void> {
-    await Promise.all(range(count).map(() => this.launch(new URL('./worker.js', import.meta.url))));
+  async startWorkers(count: number, settings: Record<string, string> = {}): Promise<void> {
+    this.runsService = true;
+    await Promise.all(range(count).map(() => this.launch(WORKER, settings)));
     for (;;) {
       const counts = (await this.reports()).flatMap((report) => report.partitions);
       if (counts.every(Boolean) && sumOf(counts, Number) === PROCESSORS.length * this.deployment.layout.partitions)
@@ -84,9 +101,9 @@ export class Pipeline implements Contestant {
     }
   }
 
-  reports(): Promise<WorkerReport[]> {
+  reports(question: Question = {}): Promise<WorkerReport[]> {
     const asking = this.workers.map(async (worker) => {
-      worker.send('report');
+      worker.send(question);
       return (await once(worker, 'message'))[0] as WorkerReport;
     });
     return Promise.all(asking);
@@ -112,9 +129,18 @@ export class Pipeline implements Contestant {
     await this.emptyRedis();
   }
 
-  async emptyRedis(): Promise<void> {
+  /** The local stack's 1 GB suits a laptop. With a million copies, it would make the runs measure eviction. */
+  async enlargeCache(): Promise<void> {
+    await this.deployment.db.admin().command({ setParameter: 1, wiredTigerEngineRuntimeConfig: 'cache_size=4G' });
+  }
+
+  async untilPublished(): Promise<void> {
     while ((await this.deployment.db.collection('outbox').findOne({}, { projection: { _id: 1 } })) !== null)
       await delay(POLL_MS);
+  }
+
+  async emptyRedis(): Promise<void> {
+    await this.untilPublished();
     await this.withRedis((redis) => redis.flushall());
   }
 
@@ -134,7 +160,7 @@ export class Pipeline implements Contestant {
 
   /** How many copies the request has when it reaches the goal. */
   outcomeOf(requestId: string): Promise<number> {
-    return new Promise((resolve, reject) => this.awaited.set(requestId, { resolve, reject }));
+    return new Promise((resolve, reject) => this.awaited.set(requestId, { copies: [], resolve, reject }));
   }
 
   async verify(): Promise<void> {
@@ -160,6 +186,7 @@ export class Pipeline implements Contestant {
   }
 
   async stopWorkers(): Promise<void> {
+    if (this.runsService) peaks.push(...this.workers.map((worker) => peakMegabytes(required(worker.pid, 'pid'))));
     await Promise.all(
       this.workers
         .splice(0)
@@ -187,10 +214,14 @@ export class Pipeline implements Contestant {
     for await (const { values } of this.events) for (const event of values) this.hear(event);
   }
 
-  private hear({ requestId, type, reason, lines }: OutboundEvent): void {
+  private hear({ requestId, type, reason, lines, part, parts }: OutboundEvent): void {
     const waiter = this.awaited.get(requestId);
-    if (type === this.goal) waiter?.resolve(sumOf(lines, (line) => line.sns.length));
-    else if (reason) waiter?.reject(new Error(`${requestId}: ${type} (${reason})`));
+    if (!waiter) return;
+    if (type === this.goal) {
+      waiter.copies[part - 1] = sumOf(lines, (line) => line.sns.length);
+      if (part < parts) return;
+      waiter.resolve(sumOf(waiter.copies, Number));
+    } else if (reason) waiter.reject(new Error(`${requestId}: ${type} (${reason})`));
     else return;
     this.awaited.delete(requestId);
   }

@@ -2,7 +2,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import type { Stack } from '../local/stack/stack.js';
 import type { Sweep } from '../processors/matching/index.js';
 import { range, required } from '../src/collections.js';
-import { inTurn, note, PIPELINE_CONCURRENCY, runPipeline, warmUp, withPipeline } from './arena.js';
+import { inTurn, note, PIPELINE_CONCURRENCY, rateAfterTakeover, runPipeline, withPipeline } from './arena.js';
 import type { Reservation } from './baselines/baseline.js';
 import { medianCpuOf, saturate, type Throughput } from './drive.js';
 import type { Pipeline } from './pipeline.js';
@@ -15,8 +15,6 @@ const IDLE_SECONDS = 20;
 
 const pidOf = (pipeline: Pipeline) => required(pipeline.workers[0]?.pid, 'worker');
 
-/** The local stack's 1 GB suits a laptop. With a million copies and their history, it would make the runs measure eviction. */
-const LARGE_CACHE = { setParameter: 1, wiredTigerEngineRuntimeConfig: 'cache_size=4G' };
 const POLL_MS = 500;
 
 const sweepsOf = ({ deployment }: Pipeline) => deployment.db.collection<Sweep>('sweeps');
@@ -43,14 +41,6 @@ async function idlePercentOf(pipeline: Pipeline): Promise<number> {
 
 const rateOf = (pipeline: Pipeline, requests: Reservation[]) => saturate(pipeline, requests, PIPELINE_CONCURRENCY);
 const ratioOf = (run: Throughput, other: Throughput) => rounded(run.copiesPerSecond / other.copiesPerSecond);
-
-/** The first run of a worker that remembers none of the pools. */
-async function rateAfterTakeover(pipeline: Pipeline, requests: Reservation[]): Promise<Throughput> {
-  await restart(pipeline);
-  await warmUp(pipeline);
-  await pipeline.emptyRedis();
-  return rateOf(pipeline, requests);
-}
 
 /** The rates that a large stock is compared with. */
 function smallStock(stack: Stack) {
@@ -88,7 +78,7 @@ async function ratesOf<Run extends string>(runs: Record<Run, () => Promise<Throu
  */
 export function measureScale(stack: Stack, rounds: number) {
   return withPipeline(stack, 0, async (large) => {
-    await large.deployment.db.admin().command(LARGE_CACHE);
+    await large.enlargeCache();
     const { copies, requests } = zipf('large', (RUNS_OF_HISTORY + 1 + 2 * rounds) * REQUESTS_PER_RUN);
     const nextRun = () => requests.splice(0, REQUESTS_PER_RUN);
     await large.sendStock(copies());

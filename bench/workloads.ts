@@ -1,7 +1,7 @@
 import { seededRandom } from '../local/seeded-random.js';
 import { madeUpIsbn } from '../local/made-up-isbn.js';
 import { DEFAULT_GRADES } from '../src/business-types.js';
-import { range, required, rotated, sumOf } from '../src/collections.js';
+import { chunked, range, required, rotated, sumOf } from '../src/collections.js';
 import { readCommandFile } from '../src/files/command-file.js';
 import type { Copy, Line, Reservation } from './baselines/baseline.js';
 
@@ -93,19 +93,68 @@ export function graded({ requests, copies }: Workload): Workload {
 }
 
 /** One to three books a request, as most real orders have. */
-export const smallBaskets = () => zipf('basket', 8 * REQUESTS_PER_RUN, { books: [1, 3] });
+export const smallBaskets = (count: number) => zipf('basket', count, { books: [1, 3] });
 
 /** Every request wants 30 copies of the same title. */
 export function hot(count: number): Workload {
   return workloadOf('hot', Array<Line[]>(count).fill([{ isbn: madeUpIsbn(0), quantity: LINES }]));
 }
 
-/** No title is asked for twice, so every pool is read from MongoDB. */
+/** No title is asked for twice, but the worker has received them all. */
 export function longTail(count: number): Workload {
   const baskets = range(count).map((number) =>
     range(LINES).map((line) => ({ isbn: madeUpIsbn(number * LINES + line), quantity: 1 })),
   );
   return workloadOf('tail', baskets);
+}
+
+/** So many titles with one or two copies each. The requests name titles from all over them, and none twice. */
+export function usedStock(titles: number, count: number): Workload {
+  if (count * LINES > titles) throw new Error(`${titles} titles are too few for ${count} requests.`);
+  const random = seededRandom(titles);
+  const unasked = range(titles);
+  const draw = () => {
+    const index = Math.floor(random() * unasked.length);
+    const title = required(unasked[index], 'title');
+    unasked[index] = required(unasked.at(-1), 'title');
+    unasked.pop();
+    return { isbn: madeUpIsbn(title), quantity: 1 };
+  };
+  return {
+    requests: workloadOf(
+      'used',
+      range(count).map(() => range(LINES).map(draw)),
+    ).requests,
+    *copies() {
+      for (const title of range(titles))
+        for (const copy of range(1 + (title % 2))) yield { sn: `used-${title}-${copy}`, isbn: madeUpIsbn(title) };
+    },
+  };
+}
+
+/**
+ * Requests with titles of their own. Each title has a copy in each of ten warehouses, and four of those have one of the
+ * line's two grades, so every request must be split.
+ */
+export function largeRequests(count: number, lines: number, firstTitle: number): Workload {
+  const warehouses = range(10).map((number) => `warehouse-${number}`);
+  const gradesOf = (title: number) => rotated([...DEFAULT_GRADES], title);
+  const titles = range(count * lines).map((number) => firstTitle + number);
+  const baskets = chunked(
+    titles.map((title) => ({ isbn: madeUpIsbn(title), quantity: 1, grades: DEFAULT_GRADES.slice(1, 3) })),
+    lines,
+  );
+  return {
+    requests: workloadOf('large', baskets).requests.map((request) => ({ ...request, warehouses })),
+    *copies() {
+      for (const title of titles) {
+        for (const [number, warehouse] of warehouses.entries()) {
+          const grade = gradesOf(title)[number % DEFAULT_GRADES.length];
+          yield { sn: `large-${title}-${number}`, isbn: madeUpIsbn(title), warehouse, grade };
+        }
+      }
+    },
+  };
 }
 
 /** The baskets of a request file, repeated up to the size of a run. All are filled, since the baselines cannot fill in part. */

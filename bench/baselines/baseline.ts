@@ -3,7 +3,7 @@ import { groupBy, inBatches, sumOf } from '../../src/collections.js';
 export interface Copy {
   sn: string;
   isbn: string;
-  /** Only the pipeline knows grades and warehouses. */
+  /** Only the pipeline and the graded peer know grades and warehouses. */
   grade?: string;
   warehouse?: string;
 }

@@ -56,7 +56,8 @@ export async function postgresBaseline() {
   const server = await startPostgres();
   // Connections stay open, so that none loses its plans or takes its CPU time away with it.
   const pool = new pg.Pool({ connectionString: server.url, max: MAX_CONNECTIONS, idleTimeoutMillis: 0 });
-  const rows = async <Row extends pg.QueryResultRow>(query: string) => (await pool.query<Row>(query)).rows;
+  const rows = async <Row extends pg.QueryResultRow>(query: string, values?: unknown[]) =>
+    (await pool.query<Row>(query, values)).rows;
   // An idle connection that breaks is replaced, and queries report their own errors.
   pool.on('error', () => {});
   const close = () => pool.end().finally(() => server.remove());

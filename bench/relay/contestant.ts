@@ -3,6 +3,7 @@ import type { Stack } from '../../local/stack/stack.js';
 import type { Holding } from '../baselines/baseline.js';
 import { postgresBaseline } from '../baselines/postgres.js';
 import type { Contestant } from '../drive.js';
+import { gradedTables } from '../graded/tables.js';
 import { Pipeline } from '../pipeline.js';
 import { RELAYED } from './records.js';
 
@@ -27,10 +28,13 @@ export async function relayContestant(stack: Stack): Promise<Contestant> {
   };
 }
 
+export const postgresOnKafka = (stack: Stack) => behindKafka(stack, postgresBaseline, './postgres.js');
+export const gradedPostgresOnKafka = (stack: Stack) => behindKafka(stack, gradedTables, '../graded/consumer.js');
+
 /** The direct baseline's tables, with a consumer in the place of a worker. Its log is the topic. */
-export async function postgresOnKafka(stack: Stack): Promise<Contestant> {
-  const [pipeline, postgres] = [await Pipeline.open(stack), await postgresBaseline()];
-  await pipeline.launch(new URL('./postgres.js', import.meta.url), { POSTGRES_URL: postgres.url });
+async function behindKafka(stack: Stack, tables: typeof postgresBaseline, consumer: string): Promise<Contestant> {
+  const [pipeline, postgres] = [await Pipeline.open(stack), await tables()];
+  await pipeline.launch(new URL(consumer, import.meta.url), { POSTGRES_URL: postgres.url });
   const processes = async () => ({ ...(await pipeline.processes()), postgres: await postgres.serverPids() });
   return {
     load: (copies) => postgres.load(copies),

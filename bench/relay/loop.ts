@@ -17,7 +17,7 @@ const LOG_INTERVAL_MS = 100;
 /** Gives the outbox entry that must be committed with these requests. */
 export type ToOutbox = (reserved: Reserved[]) => { _id: string; records: Buffer };
 
-interface Database {
+export interface Database {
   /** Gives a function that commits one batch at a time. */
   openLane(): Promise<(batch: CommandRecord[], toOutbox: ToOutbox) => Promise<void>>;
   clearOutbox(ids: string[]): Promise<unknown>;
@@ -47,9 +47,13 @@ export async function serve({ gateway, topics, layout }: Deployment, database: D
         for (const request of reserved) {
           const { requestId, lines } = request;
           events.push(recordFor(topics.events, requestId, codec.encode('events', eventFor(request, at))));
-          for (const { isbn, sns } of lines)
-            for (const sn of sns)
-              rows.push(recordFor(topics.log, isbn, codec.encode('log', logRowFor(requestId, sn, isbn, at))));
+          for (const { isbn, sns, origins } of lines) {
+            let index = 0;
+            for (const sn of sns) {
+              const row = logRowFor(requestId, sn, isbn, at, origins?.[index++]);
+              rows.push(recordFor(topics.log, isbn, codec.encode('log', row)));
+            }
+          }
         }
         return { _id, records: Buffer.concat([...events, ...rows].map(({ value }) => value)) };
       });

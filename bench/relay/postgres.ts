@@ -1,13 +1,13 @@
 // PostgreSQL behind Kafka. One transaction locks the oldest copies for a whole batch, deals them out and writes the outbox.
-import pg from 'pg';
+import type pg from 'pg';
 import { groupBy, required, sumOf } from '../../src/collections.js';
 import { loadConfig } from '../../src/config/config.js';
 import type { CommandRecord } from '../../src/contract/types.js';
 import { openDeployment } from '../../src/deployment.js';
 import { mergedLines } from '../baselines/baseline.js';
 import { serve, type ToOutbox } from './loop.js';
+import { postgresLanes, withoutRepeats } from './postgres-lanes.js';
 
-const KNOWN = { name: 'known', text: 'SELECT id FROM requests WHERE id = ANY ($1)' };
 const PICK = {
   name: 'pick',
   text: `
@@ -31,22 +31,13 @@ const STORE = {
     INSERT INTO outbox VALUES ($4, $5)`,
 };
 
-const pool = new pg.Pool({ connectionString: process.env.POSTGRES_URL });
-// Compressing an entry that lives for a tenth of a second would be wasted.
-await pool.query('CREATE TABLE outbox (id text PRIMARY KEY, records bytea STORAGE EXTERNAL NOT NULL)');
-
 async function commit(client: pg.PoolClient, batch: CommandRecord[], toOutbox: ToOutbox): Promise<void> {
   await client.query('BEGIN');
-  // Kafka delivers at least once.
-  const known = await client.query<{ id: string }>({ ...KNOWN, values: [batch.map(({ requestId }) => requestId)] });
-  const repeats = new Set(known.rows.map(({ id }) => id));
-  const fresh = batch
-    .filter(({ requestId }) => !repeats.has(requestId))
-    .map(({ requestId, address, lines }) => ({
-      requestId,
-      address,
-      lines: mergedLines(required(lines, 'lines').map(({ isbn, quantity }) => ({ isbn, quantity }))),
-    }));
+  const fresh = (await withoutRepeats(client, batch)).map(({ requestId, address, lines }) => ({
+    requestId,
+    address,
+    lines: mergedLines(required(lines, 'lines').map(({ isbn, quantity }) => ({ isbn, quantity }))),
+  }));
   const demand = groupBy(
     fresh.flatMap(({ lines }) => lines),
     ({ isbn }) => isbn,
@@ -80,12 +71,4 @@ async function commit(client: pg.PoolClient, batch: CommandRecord[], toOutbox: T
   await client.query('COMMIT');
 }
 
-await serve(await openDeployment(loadConfig()), {
-  async openLane() {
-    const client = await pool.connect();
-    // The planner takes a list of unknown length for a short one, but must never scan the table instead.
-    await client.query('SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off');
-    return commit.bind(null, client);
-  },
-  clearOutbox: (ids) => pool.query('DELETE FROM outbox WHERE id = ANY ($1)', [ids]),
-});
+await serve(await openDeployment(loadConfig()), await postgresLanes(commit));

@@ -4,12 +4,20 @@ import type { EventLine, LogRow, OutboundEvent } from '../../src/contract/types.
 /** The collection of the relay's requests. */
 export const RELAYED = 'relayed';
 
-export interface Reserved {
-  requestId: string;
-  lines: Pick<EventLine, 'isbn' | 'quantity' | 'sns'>[];
+type Origin = Pick<LogRow, 'warehouse' | 'grade'>;
+
+interface ReservedLine extends Pick<EventLine, 'isbn' | 'quantity' | 'sns'> {
+  grades?: EventLine['grades'];
+  /** One for each SN. */
+  origins?: Origin[];
 }
 
-export function logRowFor(requestId: string, sn: string, isbn: string, at: number): LogRow {
+export interface Reserved {
+  requestId: string;
+  lines: ReservedLine[];
+}
+
+export function logRowFor(requestId: string, sn: string, isbn: string, at: number, origin?: Origin): LogRow {
   return {
     logId: `${sn}/1`,
     sn,
@@ -18,7 +26,7 @@ export function logRowFor(requestId: string, sn: string, isbn: string, at: numbe
     at,
     movement: 'reserved',
     status: 'held',
-    warehouse: 'main',
+    warehouse: origin?.warehouse ?? 'main',
     condition: 'good',
     supplier: null,
     requestId,
@@ -28,7 +36,7 @@ export function logRowFor(requestId: string, sn: string, isbn: string, at: numbe
     packageId: null,
     trackingNumber: null,
     carrier: null,
-    grade: null,
+    grade: origin?.grade ?? null,
     exchangedWith: null,
     operationId: null,
     reason: null,
@@ -51,7 +59,7 @@ export function eventFor({ requestId, lines }: Reserved, at: number): OutboundEv
     commandId: null,
     reason: state === 'reserved' ? null : 'out-of-stock',
     detail: null,
-    lines: lines.map(({ isbn, quantity, sns }) => ({ isbn, quantity, sns, shortage: null, grades: [] })),
+    lines: lines.map(({ isbn, quantity, sns, grades = [] }) => ({ isbn, quantity, sns, shortage: null, grades })),
     packages: [],
     exchanges: [],
     paused: null,
