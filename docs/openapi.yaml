@@ -426,7 +426,9 @@ components:
         requestId: { $ref: '#/components/schemas/Id' }
         commandId: &commandId
           $ref: '#/components/schemas/OptionalId'
-          description: Makes a repeat get the first answer, also when that was a refusal.
+          description: |
+            Makes a repeat get the first answer, also when that was a refusal. Without one, a command that could be
+            either a retry or a new wish changes nothing, and is refused as `command-id-needed`.
         actor: &actor
           $ref: '#/components/schemas/OptionalId'
           description: Who is acting, for the timeline. With a token, it is the token's name.
@@ -464,7 +466,9 @@ components:
         split: { type: [boolean, 'null'], default: true, description: False keeps it to one of its warehouses. }
         holdUntil: &holdUntil
           type: [string, integer, 'null']
-          description: Until when the copies wait for a confirm. ISO 8601, or milliseconds since 1970.
+          description: |
+            Until when the copies wait for a confirm, also a backorder's. ISO 8601, or milliseconds since 1970.
+            An amend is refused as `hold-passed` if it has passed.
         express: &express
           type: [boolean, 'null']
           description: Seals its package without waiting for the packing window.
@@ -494,6 +498,9 @@ components:
         everyAttempt:
           type: [boolean, 'null']
           description: Ends the present attempt, whichever that is, and all commands that wait.
+        dropWaiting:
+          type: [boolean, 'null']
+          description: Ends all commands that wait too, but no other attempt than the one that is named.
         reason: { $ref: '#/components/schemas/OptionalText' }
         commandId: *commandId
         actor: *actor

@@ -72,12 +72,14 @@ function editedLines(form, asked) {
   return isSame(lines, asked) ? undefined : lines;
 }
 
+const awaitsConfirm = ({ state, confirmed }) => ['reserved', 'backordered'].includes(state) && !confirmed;
+
 export const amendFields = (request) => html`
   ${addressFields(request)}
   ${group('Shipping', SHIPPING, amendable(request).shipping)}
   <${Lines} asked=${request.asked} />
   <div class="fields">
-    ${request.state === 'reserved' && field('Hold until', 'holdUntil', localInput(request.expiresAt), { type: 'datetime-local' })}
+    ${awaitsConfirm(request) && field('Hold until', 'holdUntil', localInput(request.expiresAt), { type: 'datetime-local' })}
     <label class="check"><input type="checkbox" name="express" defaultChecked=${request.express} />Express</label>
   </div>`;
 

@@ -61,6 +61,7 @@ const LISTS = {
   flags: ['Flagged callbacks', flagRow],
   stuck: ['Stuck requests', requestRow],
   longPauses: ['Paused for long', requestRow],
+  waitingCancels: ['Cancels that wait for their request', requestRow],
 };
 
 /** Any other list is a kind of audit finding. */

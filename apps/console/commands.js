@@ -50,7 +50,7 @@ const COMMANDS = {
     explanation: 'Its copies go back on sale, unless the platform has already sent them. What waits is dropped.',
     fits: (request) => isLive(request) || (request.state === 'cancelling' && request.waitingCommands.length > 0),
     fields: withReason.fields,
-    read: (form) => ({ ...withReason.read(form), everyAttempt: true }),
+    read: (form) => ({ ...withReason.read(form), dropWaiting: true }),
   },
   reoutbound: {
     label: 'Re-outbound',
@@ -67,7 +67,6 @@ const COMMANDS = {
     done: 'Erased',
     explanation: 'The recipient, address, phone and shipping note are removed for good.',
     fits: ({ state, erasedAt }) => ENDED.includes(state) && !erasedAt,
-    read: () => ({ attempt: undefined }),
   },
 };
 

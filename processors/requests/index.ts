@@ -2,7 +2,7 @@
 import { BY_STATE, repartitionById, TIMERS, type Storage } from '../../src/mongo/storage.js';
 import { storePackingKeys, tagDeadLetters } from './format-1.js';
 import { listIndexes } from './listing.js';
-import { BY_PAUSE } from './stuck.js';
+import { BY_PAUSE, BY_WAITING_CANCEL } from './stuck.js';
 import { tallyFormat1 } from './tallies.js';
 
 export { canSearchMetadata, pageOfRequests } from './listing.js';
@@ -17,12 +17,12 @@ export { erasuresDue } from './retention.js';
 export { copiesByIsbn } from './rules/copies.js';
 export type { RequestMessage } from './rules/decide.js';
 export { isOverruled, RESTORED, type LostOrder, type Told } from './rules/restoring.js';
-export { findLongPauses, findStuckRequests } from './stuck.js';
+export { findLongPauses, findStuckRequests, findWaitingCancels } from './stuck.js';
 export { countRequests } from './tallies.js';
 export { viewOf, type RequestSummary, type RequestView } from './view.js';
 
 export const requestsStorage: Storage = {
-  collections: { requests: [TIMERS, BY_STATE, BY_PAUSE], requestTallies: [], retention: [] },
+  collections: { requests: [TIMERS, BY_STATE, BY_PAUSE, BY_WAITING_CANCEL], requestTallies: [], retention: [] },
   indexesFor: ({ searchKey }) => ({ requests: listIndexes(searchKey) }),
   migrations: [storePackingKeys, tallyFormat1, tagDeadLetters],
   repartition: repartitionById('requests'),

@@ -168,6 +168,10 @@ export interface Answer {
 export interface Intent {
   command: Exclude<Command, Reserve>;
   expiresAt: number | null;
+  /** For a re-outbound: the ids of the amends that came before it, and had yet to take effect. */
+  follows?: string[];
+  /** For a re-outbound: an amend that came after it has given another address. */
+  isReaddressed?: boolean;
 }
 
 export interface Request extends Timed {
@@ -185,6 +189,7 @@ export interface Request extends Timed {
   lines: RequestLine[];
   confirmed: boolean;
   wasReserved: boolean;
+  /** When the wait for a confirm ends, if the sender has said. A pause moves it, as it does the deadline. */
   holdUntil: number | null;
   paused: Paused | null;
   change: Change | null;

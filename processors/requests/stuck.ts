@@ -6,6 +6,7 @@ import { HAS_TIMER } from '../../src/mongo/storage.js';
 import { iso } from '../../src/time.js';
 import { requests } from './queries.js';
 import type { Request, RequestState } from './request.js';
+import { CANCEL_LIFE_MS } from './rules/commands.js';
 
 /** How long a step that takes milliseconds may take before it counts as stuck. */
 const PATIENCE_MS = 5 * 60_000;
@@ -95,6 +96,32 @@ export async function findLongPauses({ db, config }: Source, limit: number) {
   const oldest = first.map(({ _id, state, paused }) => {
     const { since, reason } = required(paused, 'pause');
     return { requestId: _id, state, since: iso(since), reason };
+  });
+  return { count, oldest };
+}
+
+const HAS_CANCEL = { 'intents.command.kind': 'Cancel' } as const;
+export const BY_WAITING_CANCEL = {
+  name: 'byWaitingCancel',
+  key: { dueAt: 1 } as const,
+  partialFilterExpression: HAS_CANCEL,
+} satisfies IndexDescription;
+
+/** Cancels whose attempt has not started. One with a mistyped id has left the order that it meant alive. */
+export async function findWaitingCancels({ db }: Source, limit: number) {
+  const filter = { ...HAS_CANCEL, change: null };
+  const { name: hint, key: sort } = BY_WAITING_CANCEL;
+  const found = requests(db).find(filter, { hint, limit, sort, projection: { state: 1, since: 1, intents: 1 } });
+  const [count, first] = await Promise.all([requests(db).countDocuments(filter, { hint }), found.toArray()]);
+  const oldest = first.map(({ _id, state, since, intents }) => {
+    const { command, expiresAt } = required(
+      intents.find((it) => it.command.kind === 'Cancel'),
+      'cancel',
+    );
+    const awaited = state === 'unknown' ? 'a reserve with this id' : `attempt ${command.attempt}`;
+    const cause = `it waits for ${awaited}${expiresAt === null ? '' : ` until ${iso(expiresAt)}`}`;
+    const sentAt = expiresAt === null ? since : expiresAt - CANCEL_LIFE_MS;
+    return { requestId: _id, state, source: command.source, since: iso(sentAt), cause };
   });
   return { count, oldest };
 }

@@ -1,11 +1,10 @@
-import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
 import { loadConfig, type Config } from '../config/config.js';
 import { settingWarnings } from '../config/environment.js';
 import { SETTINGS } from '../config/settings.js';
 import type { StockEvent } from '../contract/types.js';
 import { messageOf } from '../errors.js';
-import { COMMAND_NAMES, parseCommand, type CommandName } from '../input/command.js';
+import { COMMAND_NAMES, madeUpId, parseCommand, type CommandName } from '../input/command.js';
 import { anyFields, id, read, record } from '../input/fields.js';
 import { parseBooks } from '../input/stock-query.js';
 import { Gateway } from '../kafka/gateway.js';
@@ -36,7 +35,7 @@ export async function connect(options: ConnectOptions = {}): Promise<Client> {
   const sender = (command: string) => (input: object) =>
     calls.run(async (signal) => {
       const fields = read(anyFields, input, 'the command');
-      const [source, commandId] = [fields.source ?? options.source, fields.commandId ?? randomUUID()];
+      const [source, commandId] = [fields.source ?? options.source, fields.commandId ?? madeUpId()];
       return sendCommand(
         { gateway, watcher, calls },
         parseCommand({ ...fields, command, source, commandId }, config),

@@ -1,6 +1,6 @@
 // What the events of a request mean for one command. No I/O.
 import { progressTo, type Goal } from '../contract/goals.js';
-import { attemptOf, goalOf, nameOf, type Command } from '../input/command.js';
+import { attemptOf, endsWaiting, goalOf, nameOf, type Command } from '../input/command.js';
 import { OutboundError } from './error.js';
 import { isAboutState, rankOf } from './events.js';
 import type { OutboundEvent } from './types.js';
@@ -33,7 +33,7 @@ export class Evidence {
     if (refusal) return failure(refusal);
 
     // These ask for nothing but a state of one attempt, so it does not matter whose command brought that about.
-    const needsNoProof = command.kind === 'Confirm' || (command.kind === 'Cancel' && !command.everyAttempt);
+    const needsNoProof = command.kind === 'Confirm' || (command.kind === 'Cancel' && !endsWaiting(command));
     const attempt = attemptOf(command) ?? acceptance?.attempt;
     if (attempt === undefined || !(acceptance ?? needsNoProof)) return null;
     const goal = goalOf(command, until);

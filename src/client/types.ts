@@ -30,7 +30,7 @@ export interface WaitOptions {
 /** An event of outbound.events, with all its parts joined. */
 export type OutboundEvent = Omit<EventRecord, 'part' | 'parts'>;
 
-/** What a method of the client takes. A `commandId` that is left out is a new one. */
+/** What a method of the client takes. A `commandId` that is left out is made up, and counts as none. */
 export type CommandInput<Name extends CommandName> = Omit<InputOf<Name>, 'commandId'> & {
   commandId?: string | null;
 } & (Name extends 'cancel' ? { attempt: number } | { everyAttempt: true } : unknown);

@@ -34,7 +34,7 @@ export interface CommandRecord {
   /** reserve, confirm, cancel, reoutbound, amend, pause, resume or erase. */
   command: string;
   requestId: string;
-  /** Makes a repeat get the first answer, also when that was a refusal. Required for amend, pause and resume. */
+  /** Makes a repeat get the first answer, also when that was a refusal. Required for amend, pause and resume. One that starts with made-up: counts as none. */
   commandId: null | string;
   /** The originating service. All commands of a request must give the same one. */
   source: null | string;
@@ -71,6 +71,8 @@ export interface CommandRecord {
   everyAttempt: null | boolean;
   /** Who is acting, for the request's timeline. Over HTTP it is the name of the token. */
   actor: null | string;
+  /** For cancel: end the attempt that is named, and all commands that wait. */
+  dropWaiting: null | boolean;
 }
 
 /** An input record that could not be used. The record key is the id. */
@@ -169,7 +171,7 @@ export interface OutboundEvent {
   /** The command that was deferred, was refused or failed, or the amend, pause, resume or erase that took effect. */
   command: null | string;
   commandId: null | string;
-  /** A fixed code for programs. A command is refused as: invalid-command (it is also a dead letter); request-id-reused or command-id-reused (with other content); other-source; unknown-business-type or unknown-grade (not configured); supplier-not-allowed (only a return of defective copies names one); hold-too-long; stale-attempt or stale-version (the request has moved on); attempt-ended or already-shipped; not-finished or unknown-request (an erase); address-erased (a re-outbound without one); too-many-packages, too-many-attempts or too-many-early-commands; waited-too-long. */
+  /** A fixed code for programs. A command is refused as: invalid-command (it is also a dead letter); request-id-reused or command-id-reused (with other content); command-id-needed (it could be a retry or a new wish); other-source; unknown-business-type or unknown-grade (not configured); supplier-not-allowed (only a return of defective copies names one); hold-too-long or hold-passed; stale-attempt or stale-version (the request has moved on); attempt-ended or already-shipped; not-finished or unknown-request (an erase); address-erased (a re-outbound without one); too-many-packages, too-many-attempts or too-many-early-commands; waited-too-long. */
   reason: null | string;
   /** An explanation for people. */
   detail: null | string;
@@ -566,6 +568,7 @@ export interface Cancel {
   reason: null | string;
   everyAttempt: boolean;
   actor: null | string;
+  dropWaiting: boolean;
 }
 
 export interface Reoutbound {

@@ -1,4 +1,5 @@
 // Every command, with its fields and their checks. Kafka, the client, HTTP and the command line are driven by this table.
+import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
 import { GOALS, type Goal } from '../contract/goals.js';
 import { LIMITS } from '../contract/limits.js';
@@ -104,11 +105,11 @@ export const COMMANDS = {
       reason: optionalText,
       /** Ends the present attempt, whichever that is, and all commands that wait. */
       everyAttempt: optional(z.boolean(), false),
+      /** Ends all commands that wait too, but no other attempt than the one that it names. */
+      dropWaiting: optional(z.boolean(), false),
     },
-    check({ attempt, everyAttempt, commandId }) {
-      // With neither, a later cancel could not be told from a repeat.
-      if (attempt === null && !(everyAttempt && commandId))
-        throw missing(everyAttempt ? 'attempt or commandId' : 'attempt');
+    check({ attempt, everyAttempt }) {
+      if (attempt === null && !everyAttempt) throw missing('attempt');
     },
     flags: {
       reason: ['text', 'goes into the event'],
@@ -175,6 +176,16 @@ export const nameOf = ({ kind }: Pick<Command, 'kind'>) => kind.toLowerCase() as
 export function isChange(command: { kind: string }): command is Amend | Pause | Resume {
   return command.kind === 'Amend' || command.kind === 'Pause' || command.kind === 'Resume';
 }
+
+export function endsWaiting(command: Command): boolean {
+  return command.kind === 'Cancel' && (command.everyAttempt || command.dropWaiting);
+}
+
+const MADE_UP = 'made-up:';
+
+/** For a call that gives no id. It finds the call's answer, but tells no retry from a new wish, so it counts as none. */
+export const madeUpId = () => MADE_UP + randomUUID();
+export const isOwnId = (commandId: string | null) => commandId !== null && !commandId.startsWith(MADE_UP);
 
 /** The attempt that it starts or is about. Null when that is whichever the request is at. */
 export function attemptOf(command: Command): number | null {

@@ -73,7 +73,7 @@ describe('the answer to a command, while the platform ships nothing', () => {
     client: (requestId) => outcomeOf(client.cancel({ requestId, everyAttempt: true })),
     HTTP: (requestId) => post(`/${requestId}/cancel?wait=40s`, { everyAttempt: true }),
     'command line': (requestId) => cli('cancel', requestId, '--wait'),
-    Kafka: (requestId) => system.send({ command: 'cancel', requestId, source, attempt: 1, everyAttempt: true }),
+    Kafka: (requestId) => system.send({ command: 'cancel', requestId, source, everyAttempt: true }),
   };
   for (const [entrance, cancel] of Object.entries(CANCELS)) {
     it(`ends a re-outbound that waits, for a cancel of every attempt by ${entrance}`, async () => {
@@ -85,6 +85,52 @@ describe('the answer to a command, while the platform ships nothing', () => {
       expect((await system.atRest(requestId))[0]).to.deep.include({ state: 'cancelled', attempt: 1 });
     });
   }
+
+  for (const entrance of ['client', 'HTTP', 'Kafka']) {
+    it(`asks for an id when that cancel by ${entrance} comes again after a re-outbound, which goes on`, async () => {
+      const requestId = `retry-${entrance}`;
+      const lastEvent = async () => (await system.show(requestId)).timeline.at(-1);
+      await ordered(requestId);
+      await CANCELS[entrance](requestId);
+      await system.untilState(requestId, 'cancelled');
+      await outcomeOf(client.reoutbound({ requestId, attempt: 1 }), 'ordered');
+      const answer = await CANCELS[entrance](requestId);
+      expect(answer?.is ?? answer).to.equal({ client: '!command-id-needed', HTTP: '409 command-id-needed' }[entrance]);
+      await system.caughtUp();
+      expect(await lastEvent()).to.include({ reason: 'command-id-needed', state: 'ordered', attempt: 2 });
+      const meant = await post(`/${requestId}/cancel?wait=40s`, { everyAttempt: true, commandId: 'meant' });
+      expect(meant).to.include({ is: '200 cancelled', attempt: 2 });
+    });
+  }
+
+  it('is the present state over HTTP when a command without an id comes again after its attempt', async () => {
+    const requestId = 'late-retry';
+    await ordered(requestId);
+    const cancel = () => post(`/${requestId}/cancel?until=cancelled`, { attempt: 1 });
+    expect((await cancel()).is).to.equal('200 cancelled');
+    await outcomeOf(client.reoutbound({ requestId, attempt: 1 }), 'ordered');
+    expect(await cancel()).to.include({ is: '200 ordered', attempt: 2 });
+  });
+
+  it('is about the attempt that the command line saw', async () => {
+    const requestId = 'seen';
+    await outcomeOf(client.reserve(reserve(requestId, { [await stocked()]: 1 })));
+    for (const name of ['pause', 'cancel']) await cli(name, requestId);
+    const sent = (await system.read('commands')).filter((it) => it.requestId === requestId).slice(-2);
+    expect(sent[1]).to.include({ command: 'cancel', attempt: 1, everyAttempt: false, dropWaiting: true });
+    expect(sent[0]).to.include({ command: 'pause', attempt: 1 });
+  });
+
+  it('leaves a cancel for a mistyped id in the status, until its reserve comes', async () => {
+    await system.send({ command: 'cancel', requestId: 'mistyped', source, attempt: 1, reason: 'private' });
+    await system.caughtUp();
+    const { stdout } = await system.cli(['status']);
+    expect(stdout).to.match(/waiting cancels +1 .*\n +mistyped {2}sent .* by shop: it waits for a reserve .* until 20/);
+    const { waitingCancels } = await (await fetch(`${service.url}/console-api/attention`)).json();
+    expect(waitingCancels.items.map(({ requestId }) => requestId)).to.eql(['mistyped']);
+    expect(await outcomeOf(client.reserve(reserve('mistyped', { [newIsbn()]: 1 })))).to.equal('!requested');
+    expect((await system.cli(['status'])).stdout).to.match(/waiting cancels +0\n/);
+  });
 
   it("is not another order's state, however often that is delivered", async () => {
     const [requestId, book] = ['reused', await stocked(3)];
@@ -114,15 +160,16 @@ describe('the answer to a command, while the platform ships nothing', () => {
     }
   });
 
-  it('is not final for a re-outbound that was refused while it waited', async () => {
+  it('asks for an id for a re-outbound that was refused while it waited, and then is not final', async () => {
     const requestId = 'again';
     await ordered(requestId);
     const call = { requestId, attempt: 1, address: ELSEWHERE };
     const refused = outcomeOf(Promise.resolve(await client.reoutbound(call)));
     await outcomeOf(client.cancel({ requestId, everyAttempt: true }));
     expect(await refused).to.equal('!attempt-ended');
-    for (const time of ['first', 'again'])
-      expect(await outcomeOf(client.reoutbound(call)), time).to.include({ attempt: 2 });
+    expect(await outcomeOf(client.reoutbound(call))).to.equal('!command-id-needed');
+    for (const commandId of ['first', 'again'])
+      expect(await outcomeOf(client.reoutbound({ ...call, commandId })), commandId).to.include({ attempt: 2 });
     expect(await outcomeOf(client.reoutbound({ requestId, attempt: 1 }))).to.equal('!stale-attempt');
   });
 

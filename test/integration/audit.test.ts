@@ -243,6 +243,14 @@ describe('the audit of a system at rest', () => {
           ]),
         () => ['timer-missing reserved', `timer-missing ${views.ordered.packageId}`],
       ],
+      'waits that no timer ends': [
+        () =>
+          Promise.all([
+            set('requests', 'rejected', { intents: [{ command: { kind: 'Cancel' }, expiresAt: Date.now() + 60_000 }] }),
+            set('requests', 'waiting', { holdUntil: Date.now() + 60_000 }),
+          ]),
+        () => ['timer-missing rejected', 'timer-missing waiting'],
+      ],
       'timers that did not fire': [
         () =>
           Promise.all([

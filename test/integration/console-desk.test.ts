@@ -242,6 +242,20 @@ describe('the support desk in Chromium', () => {
     expect(await stored('stopped')).to.deep.include({ state: 'cancelled', attempt: 1, intents: [] });
   });
 
+  it('does not cancel an attempt that began while the question was open', async () => {
+    await order('overtaken', 1);
+    await tab.search('overtaken');
+    await tab.sees('#request h2', 'overtaken');
+    const meanwhile = async () => {
+      await system.send(
+        ...['cancel', 'reoutbound'].map((command) => ({ command, requestId: 'overtaken', attempt: 1 })),
+      );
+      await system.untilState('overtaken', 'ordered', 2);
+    };
+    expect((await tab.act('Cancel request', { meanwhile })).outcome).to.match(/^Refused.*for attempt 1/);
+    expect(await stored('overtaken')).to.include({ state: 'ordered', attempt: 2 });
+  });
+
   it('shows the confirm of a backorder as done', async () => {
     await system.send(reserve('early', { [newIsbn()]: 1 }, { fill: 'backorder' }));
     await system.untilState('early', 'backordered');

@@ -15,7 +15,7 @@ import { World } from './world.js';
 
 /** How long the system gets to finish its work once faults have stopped. */
 const PATIENCE_SECONDS = 180;
-const HOUR_MS = 3_600_000;
+const FORTNIGHT_MS = 14 * 86_400_000;
 
 export interface Result {
   violations: string[];
@@ -55,12 +55,12 @@ export async function simulate(seed: number, trace: ((line: string) => void) | n
   return { violations: world.violations, counts: world.counts };
 }
 
-/** Lets the work end, skips the hour in which waiting commands expire and levels are published again, and judges. */
+/** Lets the work end, skips the fortnight in which waiting commands expire and levels are published again, and judges. */
 export async function finish(run: Run): Promise<void> {
   if (!(await comesToRest(run))) return;
   // A send that arrives late or a paused worker may still be to come.
   await run.world.scheduler.runFor(5_000);
-  run.world.scheduler.now += HOUR_MS;
+  run.world.scheduler.now += FORTNIGHT_MS;
   await run.world.scheduler.runFor(2_000);
   if (!(await comesToRest(run))) return;
   judgeAtRest(run);

@@ -14,7 +14,7 @@ describe('the simulation', () => {
   });
 
   it('finds no fault in a request that has the same copy twice, as a return or a release lets it', async () => {
-    const { failures, counts } = await simulateAll([14, 1745]);
+    const { failures, counts } = await simulateAll([56, 59]);
     expect(failures.length, failures.map(describeFailure).join('\n')).to.equal(0);
     expect(counts['same copy twice in one attempt']).to.be.at.least(2);
   });

@@ -43,6 +43,7 @@ export interface SentOrder {
   express?: boolean;
   ifVersion?: number;
   everyAttempt?: boolean;
+  dropWaiting?: boolean;
 }
 
 export interface SentOperation {
@@ -72,6 +73,8 @@ export class Upstream {
   readonly receipts = new Map<string, SentOperation>();
   /** Pairs of requests that want the same last copies, which nobody else wants. */
   readonly duels: [string, string][] = [];
+  /** For each made-up id, that of the first try of the same call. */
+  readonly firstTries = new Map<string, string>();
   /** Repeats that are planned and not sent yet. */
   unsent = 0;
 
@@ -87,6 +90,23 @@ export class Upstream {
       this.reserves.set(command.requestId, command);
     }
     this.send('commands', command.requestId, command, 0.25);
+  }
+
+  /** As the client sends a call without an id: each try gets one that is made up. */
+  call(command: SentOrder, retriesAfterMs: number[]): void {
+    const first = `made-up:${command.commandId}`;
+    const send = (commandId: string) => {
+      this.firstTries.set(commandId, first);
+      this.command({ ...command, commandId });
+    };
+    send(first);
+    for (const [index, afterMs] of retriesAfterMs.entries()) {
+      this.unsent++;
+      this.world.scheduler.after(afterMs, () => {
+        this.unsent--;
+        send(`${first}.${index}`);
+      });
+    }
   }
 
   operate(operation: SentOperation, repeatChance = 0.2): void {

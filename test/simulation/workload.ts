@@ -138,14 +138,17 @@ export class Workload {
     };
   }
 
-  private chooseTerms(): Partial<SentReserve> {
+  private chooseTerms(start: number): Partial<SentReserve> {
     const { dice } = this.world;
     const fill = dice.pick(['all', 'all', 'partial', 'backorder'] as const);
     if (dice.chance(0.15)) {
       const quantity = dice.between(1, Math.ceil(this.depth * 0.7));
       return { fill, businessType: 'wholesale', lines: [{ isbn: DEEP, quantity }] };
     }
-    const extras = { ...(dice.chance(0.1) && { express: true }), ...(dice.chance(0.1) && { holdUntil: this.later() }) };
+    // A cart that is never paid, whose hold ends before its backorder would.
+    const cart = { holdUntil: this.world.now + start + dice.between(300, 1_500), autoConfirm: false };
+    const hold = fill === 'backorder' && dice.chance(0.3) ? cart : dice.chance(0.1) && { holdUntil: this.later() };
+    const extras = { ...(dice.chance(0.1) && { express: true }), ...hold };
     const places =
       this.world.varied && dice.chance(0.6)
         ? { warehouses: dice.shuffled(WAREHOUSES).slice(0, dice.between(2, 3)), split: dice.chance(0.7) }
@@ -174,7 +177,7 @@ export class Workload {
   /** A time within the workload or soon after it, and now and then one that is too far. */
   private later(): number {
     const { dice, now } = this.world;
-    return now + (dice.chance(0.1) ? 90_000 : dice.between(0, WORKLOAD_MS));
+    return now + (dice.chance(0.1) ? 90_000 : dice.between(0, dice.pick([8_000, WORKLOAD_MS])));
   }
 
   private chooseChange({ lines, businessType }: SentReserve): Partial<SentOrder> {
@@ -201,7 +204,9 @@ export class Workload {
     const version = this.stories.events.get(requestId)?.length ?? 0;
     const guard = version > 1 && dice.chance(0.15) ? { ifVersion: version - dice.pick([0, 0, 1]) } : {};
     const ref = { requestId, commandId: this.id('c'), source: SOURCE, attempt: null };
-    this.upstream.command({ command: 'resume', ...ref, ...guard, ...fields });
+    const command: SentOrder = { command: 'resume', ...ref, ...guard, ...fields };
+    if (dice.chance(0.2)) this.upstream.call(command, [dice.pick([50, 1_000, 4_000])]);
+    else this.upstream.command(command);
   }
 
   /** A paused request would never end. */
@@ -217,7 +222,7 @@ export class Workload {
   private planRequest(start: number): void {
     const { dice } = this.world;
     const requestId = this.id('r');
-    const reserve = this.reserve(requestId, this.chooseTerms());
+    const reserve = this.reserve(requestId, this.chooseTerms(start));
     const order = (
       at: number,
       command: SentOrder['command'],
@@ -239,8 +244,14 @@ export class Workload {
     if (dice.chance(0.03)) order(start + gap(), 'confirm', 9);
     const isFickle = dice.chance(0.4);
     if (dice.chance(0.08)) {
-      order(start + gap() + gap(), 'cancel', dice.pick([null, 1]), { everyAttempt: true, commandId: this.id('c') });
+      const reach = dice.pick([{ everyAttempt: true, attempt: null }, { everyAttempt: true }, { dropWaiting: true }]);
+      order(start + gap() + gap(), 'cancel', 1, { ...reach, commandId: this.id('c') });
     }
+    if (dice.chance(0.1)) {
+      const cancel = { command: 'cancel', requestId, commandId: this.id('c'), source: SOURCE, attempt: null } as const;
+      this.at(start + gap(), () => this.upstream.call({ ...cancel, everyAttempt: true }, [500, 5_000]));
+    }
+    if (dice.chance(0.03)) order(start + gap(), 'cancel', 9);
     for (let attempt = 1, at = start; attempt <= 3; attempt++) {
       for (let when = at, changes = isFickle ? dice.between(1, 4) : 0; changes > 0; changes--) {
         const fields = { ...this.chooseChange(reserve), attempt: dice.pick([null, attempt]) };

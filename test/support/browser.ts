@@ -79,11 +79,12 @@ export async function openConsole(browser, url, token, device = DESKTOP) {
     },
 
     /** Presses an action's button, fills in its question and agrees. Gives the question and the outcome. */
-    async act(label, { within = page.locator('main'), fields = {} } = {}) {
+    async act(label, { within = page.locator('main'), fields = {}, meanwhile = async () => {} } = {}) {
       await press(label, within);
       for (const [name, value] of Object.entries(fields)) await dialog.getByLabel(name).last().fill(value);
       await tab.fits();
       const question = await dialog.getByRole('heading').textContent();
+      await meanwhile();
       await press(label, dialog);
       const outcome = await tab.sees('dialog .notice');
       await press('Close', dialog);

@@ -112,7 +112,7 @@ function addCommand(program: Command, command: CommandName): void {
 }
 
 function fieldsFor(command: CommandName, requestId: string, request: RequestView | null, options: CommandOptions) {
-  const { fields, flags } = COMMANDS[command];
+  const { flags } = COMMANDS[command];
   // An id that only invalid commands have named has dead letters to erase.
   if (command === 'erase' && !request) throw noSuchRequest(requestId, ' Nothing was sent.');
   if (command !== 'erase' && !options.attempt && !request?.attempt)
@@ -121,9 +121,10 @@ function fieldsFor(command: CommandName, requestId: string, request: RequestView
   const owner = request?.attempt ? request : request?.timeline.find(({ reason }) => reason === 'invalid-command');
   const { commandId = randomUUID(), source = command === 'erase' ? owner?.source : request?.source } = options;
   const given = Object.fromEntries(Object.keys(flags).map((field) => [field, options[field]]));
-  if ('everyAttempt' in flags) given.everyAttempt ??= !options.attempt;
-  const needsAttempt = given.everyAttempt === false || ('attempt' in fields && !fields.attempt.safeParse(null).success);
-  const attempt = options.attempt ?? (needsAttempt ? request?.attempt : undefined);
+  // It names the attempt that it saw, so that it cannot reach a later one however long it is on its way.
+  const attempt = options.attempt ?? request?.attempt;
+  if (command === 'cancel' && !options.attempt)
+    Object.assign(given, { everyAttempt: false, dropWaiting: given.everyAttempt ?? true });
   return { command, requestId, commandId, source, ...(attempt && { attempt }), ...given };
 }
 

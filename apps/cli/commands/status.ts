@@ -34,7 +34,7 @@ function describePlatform({ failingSince, cause, calls }: Status['platform']): s
 }
 
 function describeStatus(status: Status): string[] {
-  const { kafkaProblem, processors, requests, stuck, longPaused, audit } = status;
+  const { kafkaProblem, processors, requests, stuck, longPaused, waitingCancels, audit } = status;
   const states = Object.entries(requests).filter(([, count]) => count > 0);
   const needing = (what: string, count: number, remedy: string) =>
     `  ${what.padEnd(19)}${figure(count, 10)}${count > 0 ? `  ${remedy}` : ''}`;
@@ -61,6 +61,11 @@ function describeStatus(status: Status): string[] {
     needing('paused for long', longPaused.count, 'outbound resume|cancel REQUEST'),
     ...longPaused.oldest.map(
       ({ requestId, since, reason }) => `    ${requestId}  paused since ${since}${reason ? `: ${reason}` : ''}`,
+    ),
+    needing('waiting cancels', waitingCancels.count, 'if an id is mistyped, cancel the order that was meant'),
+    ...waitingCancels.oldest.map(
+      ({ requestId, source, since, cause }) =>
+        `    ${requestId}  sent ${since}${source ? ` by ${source}` : ''}: ${cause}`,
     ),
     needing('stuck requests', stuck.count, 'outbound show REQUEST'),
     ...stuck.oldest.map(({ requestId, state, since, cause }) => `    ${requestId}  ${state} since ${since}: ${cause}`),

@@ -1,10 +1,9 @@
-import { randomUUID } from 'node:crypto';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { viewOf } from '../../../processors/requests/index.js';
 import type { Watcher } from '../../../src/client/watcher.js';
 import type { Deployment } from '../../../src/deployment.js';
 import { invalid } from '../../../src/input/bad-input.js';
-import { COMMAND_NAMES, parseCommand, toCommandRecord, type Command } from '../../../src/input/command.js';
+import { COMMAND_NAMES, madeUpId, parseCommand, toCommandRecord, type Command } from '../../../src/input/command.js';
 import { anyFields, read } from '../../../src/input/fields.js';
 import type { IsbnSettings } from '../../../src/input/isbn.js';
 import { Problem } from '../problem.js';
@@ -59,9 +58,8 @@ function readCommand(
   for (const [field, value] of Object.entries(fromPath)) {
     if ((fields[field] ?? value) !== value) throw invalid(field, 'differs from what the path says');
   }
-  // Only an id tells these from earlier ones, and they do no harm when they come again under another.
-  const isAmbiguous =
-    fromPath.command === 'erase' || (fields.everyAttempt === true && (fields.attempt ?? null) === null);
-  const needsId = isAmbiguous && (fields.commandId ?? null) === null;
-  return parseCommand({ ...fields, ...fromPath, ...(needsId && { commandId: randomUUID() }) }, settings);
+  const command = parseCommand({ ...fields, ...fromPath }, settings);
+  // The stored answer to an earlier call must not pass for this one's.
+  const needsId = command.kind === 'Erase' || command.kind === 'Cancel';
+  return needsId ? { ...command, commandId: command.commandId ?? madeUpId() } : command;
 }

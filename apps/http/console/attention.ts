@@ -3,7 +3,7 @@ import type { FastifyInstance } from 'fastify';
 import { z } from 'zod';
 import { countFlags, listFlags } from '../../../processors/dispatch/index.js';
 import { findQuarantined } from '../../../processors/matching/index.js';
-import { findLongPauses } from '../../../processors/requests/index.js';
+import { findLongPauses, findWaitingCancels } from '../../../processors/requests/index.js';
 import type { Deployment } from '../../../src/deployment.js';
 import { read, record } from '../../../src/input/fields.js';
 import { pageSize } from '../../../src/input/parameters.js';
@@ -39,6 +39,7 @@ const LISTS: Record<string, List> = {
   },
   stuck: oldestFirst(findStuck),
   longPauses: oldestFirst(findLongPauses),
+  waitingCancels: oldestFirst(findWaitingCancels),
 };
 
 function findingsOf(report: AuditReport | null, kind: string, from: number, to: number) {

@@ -20,7 +20,7 @@ const FINISHED = [...UNDONE, 'shipped', 'partially-shipped'];
 const PASSING = ['matching', 'pending-merge', 'packed', 'cancelling'];
 
 export const examineRequests: Examine = async (snapshot, ids, { deployment, stuckBefore }) => {
-  const unread = { address: 0, answers: 0, timeline: 0, intents: 0 };
+  const unread = { address: 0, answers: 0, timeline: 0, 'intents.command': 0 };
   const requests = [...(await snapshot.byId<Request>('requests', ids, unread)).values()].map(withCopiesInParts);
   const holdIds = requests.flatMap(({ _id, attempt }) =>
     range(deployment.layout.partitions).map((partition) => `${_id}/${attempt}/${partition}`),
@@ -35,6 +35,7 @@ export const examineRequests: Examine = async (snapshot, ids, { deployment, stuc
   for (const request of requests) {
     suspicions.push(
       ...judgeState(request),
+      ...judgeTimer(request),
       ...judgeParts(request, packages, exchanged),
       ...judgePace(request, packages, stuckBefore),
     );
@@ -181,6 +182,17 @@ function* judgeState(request: Request): Generator<Suspicion> {
   if (['pending-merge', 'packed', 'ordered'].includes(state) && !travels && request.awaitedSettlements === 0) {
     yield wrong('none of its copies is on its way');
   }
+}
+
+/** Nothing may wait beyond its time. */
+function* judgeTimer(request: Request): Generator<Suspicion> {
+  const { state, dueAt, intents, confirmed, holdUntil, paused, ending, change } = request;
+  if (ending || change) return;
+  const isMissed = (time: number | null) => typeof time === 'number' && (dueAt === null || dueAt > time);
+  if (intents.some(({ expiresAt }) => isMissed(expiresAt)))
+    yield about(request, 'timer-missing', `It is ${state}, and no timer ends a command that waits.`);
+  if (state === 'backordered' && !confirmed && !paused && isMissed(holdUntil))
+    yield about(request, 'timer-missing', 'It is backordered, and no timer ends its wait for a confirm.');
 }
 
 /** For each status of a part: the state of its package, and the states that the package may reach before it hears. */

@@ -1,7 +1,7 @@
 // The state of a whole deployment, read from its servers, so that it is the same whichever process asks.
 import { countFlags } from '../../../processors/dispatch/index.js';
 import { findQuarantined } from '../../../processors/matching/index.js';
-import { countRequests, findLongPauses } from '../../../processors/requests/index.js';
+import { countRequests, findLongPauses, findWaitingCancels } from '../../../processors/requests/index.js';
 import { sumOf } from '../../../src/collections.js';
 import { groupName, INPUT_OF, PROCESSORS, type ProcessorName, type Topic } from '../../../src/contract/topics.js';
 import { TimedOut, within } from '../../../src/deadline.js';
@@ -116,14 +116,15 @@ function countUnpublished({ db }: Deployment, name: ProcessorName): Promise<numb
 }
 
 async function readWaiting(deployment: Deployment) {
-  const [stuck, longPaused, deadLetters, flags, quarantine, report] = await Promise.all([
+  const [stuck, longPaused, waitingCancels, deadLetters, flags, quarantine, report] = await Promise.all([
     findStuck(deployment, STUCK_SHOWN),
     findLongPauses(deployment, STUCK_SHOWN),
+    findWaitingCancels(deployment, STUCK_SHOWN),
     countDeadLetters(deployment.db),
     countFlags(deployment.db),
     findQuarantined(deployment.db, 1),
     lastReport(deployment.db),
   ]);
   const audit = report && { at: report.startedAt, findings: report.mismatches + report.stuck };
-  return { stuck, longPaused, deadLetters, flags, quarantined: quarantine.count, audit };
+  return { stuck, longPaused, waitingCancels, deadLetters, flags, quarantined: quarantine.count, audit };
 }

@@ -1,7 +1,7 @@
 // How a repeat of a command is recognised.
 import type { Address, InvalidCommand, Line } from '../../../src/contract/types.js';
 import { digestOf } from '../../../src/digest.js';
-import type { Command } from '../../../src/input/command.js';
+import { isOwnId, type Command } from '../../../src/input/command.js';
 import type { Answer, Notice, Request } from '../request.js';
 import { appended, type NoticeFields, type RequestContext } from './context.js';
 import { shippingOf } from './destination.js';
@@ -15,7 +15,10 @@ export function digestOfCommand(command: Command | InvalidCommand): string {
     case 'Erase':
       return digestOf([command.kind, command.attempt]);
     case 'Cancel':
-      return digestOf([command.kind, command.attempt], { everyAttempt: command.everyAttempt });
+      return digestOf([command.kind, command.attempt], {
+        everyAttempt: command.everyAttempt,
+        dropWaiting: command.dropWaiting,
+      });
     case 'Reoutbound':
       return digestOf([command.kind, command.attempt, command.address && fieldsOf(command.address)], {
         district: command.address?.district,
@@ -29,6 +32,10 @@ export function digestOfCommand(command: Command | InvalidCommand): string {
       return digestOf([command.kind, attempt, ifVersion, ...destination, lines && linesOf(lines), holdUntil, express]);
     }
     case 'Pause':
+      // Where no id does, the reason tells a new pause from a retry.
+      return digestOf([command.kind, command.attempt, command.ifVersion], {
+        reason: !isOwnId(command.commandId) && command.reason,
+      });
     case 'Resume':
       return digestOf([command.kind, command.attempt, command.ifVersion]);
     case 'Reserve': {

@@ -12,6 +12,7 @@ import {
   lackOf,
   requestLines,
   type Change,
+  type Intent,
   type Request,
   type RequestLine,
 } from '../request.js';
@@ -20,6 +21,7 @@ import type { RequestContext } from './context.js';
 import { copiesByIsbn, copiesOf, distribute, snsIn } from './copies.js';
 import { shippingOf } from './destination.js';
 import { hastenParts, isRecalling, recallParts, whyNotRecalled } from './fulfilment.js';
+import { passedHold } from './judgement.js';
 import { ask, deadlineIn, describeShortage, lackingLine, matchAgain } from './reservation.js';
 
 export function needsPartsBack(request: Request, command: Amend | Pause): boolean {
@@ -32,6 +34,17 @@ export function needsPartsBack(request: Request, command: Amend | Pause): boolea
     (shipping !== null && differs(shippingOf(shipping), shippingOf(request.shipping))) ||
     (lines !== null && changedBooks(request, lines).size > 0)
   );
+}
+
+/** The request is as this amend would leave it. */
+export function isInForce(request: Request, amend: Amend): boolean {
+  const isSet = (field: 'express' | 'holdUntil') => amend[field] === null || amend[field] === request[field];
+  return isSet('express') && isSet('holdUntil') && !needsPartsBack(request, amend);
+}
+
+/** Where a re-outbound that waits would move the request to. */
+export function addressOf({ command, isReaddressed }: Intent): Address | null {
+  return command.kind === 'Reoutbound' && !isReaddressed ? command.address : null;
 }
 
 function changedBooks(request: Request, lines: Line[]): Set<string> {
@@ -83,6 +96,8 @@ export function advanceChange(context: RequestContext, change: Change): void {
   if (request.awaitedMatches > 0) return;
   if (!needsPartsBack(request, command)) return applyChange(context, change);
   if (!change.hasRecalled) {
+    const late = passedHold(command, context.now);
+    if (late) return failChange(context, change, late.reason, late.detail);
     const objection = shortageIn(request, change);
     if (objection) return failChange(context, change, objection, describeShortage(change.added));
     request.change = { ...change, hasRecalled: true };
@@ -167,18 +182,24 @@ export function adoptChange(context: RequestContext, command: Amend | Pause | Re
     request.paused = command.kind === 'Pause' ? (request.paused ?? { since: now, reason: command.reason }) : null;
     return;
   }
-  request.address = command.address ?? request.address;
+  if (command.address) {
+    request.address = command.address;
+    const isOutdated = (intent: Intent) => addressOf(intent) && !intent.follows?.includes(command.commandId);
+    request.intents = request.intents.map((it) => (isOutdated(it) ? { ...it, isReaddressed: true } : it));
+  }
   if (command.shipping) request.shipping = shippingOf(command.shipping) && command.shipping;
   request.express = command.express ?? request.express;
-  request.holdUntil = command.holdUntil ?? request.holdUntil;
-  if (request.state === 'reserved' && request.deadline !== null && command.holdUntil !== null)
-    request.deadline = deadlineIn(context, command.holdUntil - now);
+  if (command.holdUntil === null) return;
+  request.holdUntil = deadlineIn(context, command.holdUntil - now);
+  if (request.state === 'reserved' && request.deadline !== null) request.deadline = request.holdUntil;
 }
 
 export function resume(context: RequestContext, command: Resume): void {
   const { request, now } = context;
   // It gets back the time that it had left.
-  if (request.deadline !== null) request.deadline += now - (request.paused?.since ?? now);
+  const pause = now - (request.paused?.since ?? now);
+  if (request.deadline !== null) request.deadline += pause;
+  if (request.holdUntil !== null) request.holdUntil += pause;
   adoptChange(context, command);
   context.announce({ ...about(command), reason: null });
 }

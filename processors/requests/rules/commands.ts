@@ -1,20 +1,24 @@
 // Carries out, defers or refuses commands, and remembers each answer.
 import { required } from '../../../src/collections.js';
-import type { Cancel, Erase, InvalidCommand, Reserve } from '../../../src/contract/types.js';
+import { DECLARED } from '../../../src/contract/topics.js';
+import type { InvalidCommand, Reserve } from '../../../src/contract/types.js';
 import { erasingDeadLetters } from '../../../src/engine/dead-letters.js';
-import { isChange, type Command } from '../../../src/input/command.js';
+import { endsWaiting, isChange, type Command } from '../../../src/input/command.js';
 import { requestLines, type Answer, type Intent, type Notice, type Request } from '../request.js';
 import { about, digestOfCommand, failureOf, findAnswer, remember } from './answers.js';
-import { beginChange, resume } from './changes.js';
+import { addressOf, beginChange, resume } from './changes.js';
 import { appended, type RequestContext } from './context.js';
 import { shippingOf } from './destination.js';
 import { beginEnding } from './ending.js';
 import { erase, wasInvalid } from './erasure.js';
-import { judge, refusal, type Judgement, type Refusal } from './judgement.js';
+import { attemptMeant, judge, refusal, type Judgement, type Refusal } from './judgement.js';
 import { startAttempt } from './reservation.js';
+import { droppedBy, judgeRetry } from './retries.js';
 
 export const INTENT_LIMIT = 128;
 export const INTENT_LIFE_MS = 60 * 60_000;
+/** A cancel must win however late its reserve is read, which is for as long as Kafka keeps commands. */
+export const CANCEL_LIFE_MS = Number(DECLARED.topics.commands.config['retention.ms']);
 
 export function onCommand(context: RequestContext, command: Command | InvalidCommand): void {
   const { request } = context;
@@ -23,15 +27,14 @@ export function onCommand(context: RequestContext, command: Command | InvalidCom
   // It has just been stored as a dead letter, perhaps with the address that was erased.
   if (command.kind === 'InvalidCommand' && (request.erasedAt !== null || earlier?.isFinal))
     context.writes.push(erasingDeadLetters({ digests: [digest] }, context.now));
-  if (earlier && isRepeat(command, earlier))
-    return repeat(context, earlier.notice ?? failureOf(request, command), command);
   const judgement = judgeNew(context, command, digest);
-  // Commands can wait for later attempts, also when the present one has ended by itself.
-  const isHeard = judgement.verdict !== 'refuse' || judgement.reason === 'attempt-ended';
-  if (command.kind === 'Cancel' && command.everyAttempt && isHeard) dropIntents(context, command);
+  const needsId = judgement.verdict === 'refuse' && judgement.reason === 'command-id-needed';
+  if (earlier && !needsId && isRepeat(command, earlier))
+    return repeat(context, earlier.notice ?? failureOf(request, command), command);
+  if (command.kind === 'Cancel') dropIntents(context, command, judgement);
   if (judgement.verdict === 'refuse') {
     if (earlier?.notice?.reason === judgement.reason) return repeat(context, earlier.notice, command);
-    return refuse(context, command, digest, judgement);
+    return refuse(context, command, digest, judgement, needsId);
   }
   if (command.kind === 'InvalidCommand') return;
   context.actor = command.actor;
@@ -56,7 +59,7 @@ function judgeNew(
   if (commandId !== null && request.answers.some(usesId)) {
     return refusal('command-id-reused', 'This command id was used for another command of the request.');
   }
-  const judgement = judge(request, command, digest, policy, now);
+  const judgement = judgeRetry(request, command, digest, judge(request, command, digest, policy, now));
   // It is checked on arrival: while the command waits, the version rises with the event that says so.
   if (
     judgement.verdict !== 'refuse' &&
@@ -68,8 +71,7 @@ function judgeNew(
       `The command is for version ${command.ifVersion}; with this refusal the request is at ${request.version + 1}.`,
     );
   }
-  const makesRoom = command.kind === 'Cancel' && command.everyAttempt;
-  if (judgement.verdict === 'early' && !makesRoom && request.intents.length >= INTENT_LIMIT) {
+  if (judgement.verdict === 'early' && !endsWaiting(command) && request.intents.length >= INTENT_LIMIT) {
     return refusal('too-many-early-commands', `${INTENT_LIMIT} commands of this request are waiting already.`);
   }
   return judgement;
@@ -82,25 +84,22 @@ function repeat(context: RequestContext, notice: Notice | null, { commandId }: C
   else context.publish(required(context.request.announcement, 'state event'), commandId);
 }
 
-/** Refuses what waits and could ship something. */
-function dropIntents(context: RequestContext, { kind, source }: Cancel | Erase): void {
+function dropIntents(context: RequestContext, by: Command, judgement: Judgement): void {
   const { request } = context;
-  const dropped = request.intents.filter(
-    ({ command }) => command.source === source && command.kind !== 'Cancel' && command.kind !== 'Erase',
-  );
-  const detail = `${kind === 'Erase' ? 'An erase' : 'A cancel of every attempt'} came while it waited.`;
+  const dropped = droppedBy(request, by, judgement);
+  const detail = `${by.kind === 'Erase' ? 'An erase' : 'A cancel'} came while it waited.`;
   request.intents = request.intents.filter((intent) => !dropped.includes(intent));
   for (const { command } of dropped)
     refuse(context, command, digestOfCommand(command), refusal('attempt-ended', detail), true);
 }
 
-function accept(context: RequestContext, command: Command, digest: string, { verdict }: Judgement): void {
+function accept(context: RequestContext, command: Command, digest: string, judgement: Judgement): void {
   remember(context, command, digest, 'accepted', null);
   const { request } = context;
   const { commandId } = command;
-  if (verdict === 'done') {
+  if (judgement.verdict === 'done') {
     const { ending } = request;
-    if (ending && command.kind === 'Cancel') {
+    if (ending && command.kind === 'Cancel' && attemptMeant(command, request) === request.attempt) {
       request.ending = { ...ending, laterCancels: appended(ending.laterCancels ?? [], commandId) };
     }
     return repeat(context, null, command);
@@ -132,7 +131,7 @@ function accept(context: RequestContext, command: Command, digest: string, { ver
     case 'Resume':
       return resume(context, command);
     case 'Erase':
-      dropIntents(context, command);
+      dropIntents(context, command, judgement);
       context.actor = command.actor;
       return remember(context, command, digest, 'accepted', erase(context, command));
   }
@@ -152,11 +151,14 @@ export function adoptTerms({ request, policy }: RequestContext, reserve: Reserve
   request.lines = requestLines(reserve.lines);
 }
 
+const lifeOf = ({ kind }: Command) => (kind === 'Cancel' ? CANCEL_LIFE_MS : INTENT_LIFE_MS);
+
 function defer(context: RequestContext, command: Intent['command'], digest: string): void {
-  // A cancel must win however late its reserve comes.
-  const expiresAt = command.kind === 'Cancel' ? null : context.now + INTENT_LIFE_MS;
-  context.request.intents = [...context.request.intents, { command, expiresAt }];
-  const { attempt, state } = context.request;
+  const { attempt, state, change, intents } = context.request;
+  const intent: Intent = { command, expiresAt: context.now + lifeOf(command) };
+  if (addressOf(intent))
+    intent.follows = [change, ...intents].flatMap((it) => (it?.command.kind === 'Amend' ? it.command.commandId : []));
+  context.request.intents = [...intents, intent];
   const isAhead = state === 'unknown' || (command.attempt ?? attempt) > attempt || command.kind === 'Reoutbound';
   const detail = isAhead
     ? `It waits until attempt ${command.attempt ?? 1} has ${command.kind === 'Reoutbound' ? 'ended' : 'started'}.`
@@ -189,8 +191,10 @@ export function settleIntent(context: RequestContext): boolean {
   context.finishAnnouncing();
   context.actor = intent.command.actor;
   context.request.intents = context.request.intents.filter((other) => other !== intent);
-  if (judgement.verdict === 'refuse') refuse(context, intent.command, digest, judgement);
-  else accept(context, intent.command, digest, judgement);
+  const command =
+    intent.command.kind === 'Reoutbound' ? { ...intent.command, address: addressOf(intent) } : intent.command;
+  if (judgement.verdict === 'refuse') refuse(context, command, digest, judgement);
+  else accept(context, command, digest, judgement);
   return true;
 }
 
@@ -200,9 +204,12 @@ function nextRipeIntent({ request, policy, now }: RequestContext) {
     return { intent, digest, judgement: judge(request, intent.command, digest, policy, now) };
   });
   const ripe = judged.find(({ judgement }) => judgement.verdict !== 'early');
+  // Of several re-outbounds that could start, the one with the last address does.
+  if (ripe?.intent.command.kind === 'Reoutbound' && ripe.judgement.verdict === 'apply')
+    return judged.findLast(({ intent, judgement }) => judgement.verdict === 'apply' && addressOf(intent)) ?? ripe;
   if (ripe) return ripe;
   const expired = judged.find(({ intent }) => (expiryOf(request, intent) ?? Infinity) <= now);
-  return (
-    expired && { ...expired, judgement: refusal('waited-too-long', 'Its attempt did not get that far within an hour.') }
-  );
+  if (!expired) return null;
+  const life = expired.intent.command.kind === 'Cancel' ? 'while Kafka kept commands' : 'within an hour';
+  return { ...expired, judgement: refusal('waited-too-long', `Its attempt did not get that far ${life}.`) };
 }

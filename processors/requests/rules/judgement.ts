@@ -17,6 +17,7 @@ const PACKAGES_PER_REQUEST = 1_000;
 export type RefusalReason =
   | 'invalid-command'
   | 'command-id-reused'
+  | 'command-id-needed'
   | 'request-id-reused'
   | 'other-source'
   | 'unknown-business-type'
@@ -24,6 +25,7 @@ export type RefusalReason =
   | 'too-many-packages'
   | 'unknown-grade'
   | 'hold-too-long'
+  | 'hold-passed'
   | 'stale-version'
   | 'stale-attempt'
   | 'attempt-ended'
@@ -89,7 +91,7 @@ export function judge(request: Request, command: Command, digest: string, policy
     case 'Amend':
     case 'Pause':
     case 'Resume':
-      return judgeChange(request, command, policy);
+      return judgeChange(request, command, policy, now);
     case 'Reoutbound':
       if (attempt >= LIMITS.attempts) return refusal('too-many-attempts', `A request has at most ${attempt} attempts.`);
       if (request.erasedAt !== null && !command.address)
@@ -119,7 +121,7 @@ function judgeErase({ state, attempt, answers, intents }: Request, command: Eras
   return refusal('not-finished', `Attempt ${attempt} is ${state}. Cancel it, or wait until it has shipped.`);
 }
 
-function judgeChange(request: Request, command: Amend | Pause | Resume, policy: Policy): Judgement {
+function judgeChange(request: Request, command: Amend | Pause | Resume, policy: Policy, now: number): Judgement {
   const { state, attempt, ending, change, paused, parts, terms, startedAt } = request;
   if (wasUndone(state)) return refusal('attempt-ended', `Attempt ${attempt} is ${state}.`);
   if (ending || change || state === 'matching') return { verdict: 'early' };
@@ -127,7 +129,13 @@ function judgeChange(request: Request, command: Amend | Pause | Resume, policy: 
   if (command.kind === 'Pause' && paused) return { verdict: 'done' };
   if (needsPartsBack(request, command) && parts.some(hasLeft))
     return refusal('already-shipped', 'Some of its copies have left.');
-  return (command.kind === 'Amend' && objectionTo(command, terms, policy, startedAt)) || { verdict: 'apply' };
+  const objection = command.kind === 'Amend' && objectionTo(command, terms, policy, startedAt);
+  return objection || (passedHold(command, now) ?? { verdict: 'apply' });
+}
+
+export function passedHold(command: Amend | Pause, now: number): Refusal | null {
+  if (command.kind !== 'Amend' || command.holdUntil === null || command.holdUntil > now) return null;
+  return refusal('hold-passed', `Its holdUntil, ${iso(command.holdUntil)}, has passed. To end the hold, cancel it.`);
 }
 
 function judgeConfirm(request: Request, { attempt }: Confirm): Judgement {

@@ -22,8 +22,10 @@ export function startAttempt(
   commandId: string | null,
   holdUntil: number | null = null,
 ): void {
-  const { request } = context;
-  Object.assign(request, freshAttempt(attempt, request, context.now), { holdUntil });
+  const { request, now } = context;
+  Object.assign(request, freshAttempt(attempt, request, now));
+  // A reserve that is read late, or again after a restore, may have its confirm right behind it.
+  request.holdUntil = holdUntil !== null && holdUntil <= now ? now + request.terms.holdMs : holdUntil;
   request.confirmed = request.terms.autoConfirm;
   context.enter('matching', { commandId });
   // A cancel that came early is applied in this same decision, so there is no point in taking copies.
@@ -231,8 +233,8 @@ export function deadlineIn({ request, now }: RequestContext, milliseconds: numbe
 }
 
 function reserve(context: RequestContext): void {
-  const { request, now } = context;
-  const asked = (request.holdUntil ?? 0) - now;
+  const { request } = context;
+  const asked = (request.holdUntil ?? 0) - deadlineIn(context, 0);
   request.deadline = deadlineIn(context, asked > 0 ? asked : request.terms.holdMs);
   request.wasReserved = true;
   if (!hasParts(request)) return context.enter('reserved');
@@ -255,13 +257,18 @@ export function deadlineOf(request: Request): number | null {
   const { state, deadline, awaitedMatches, toMatch, paused, change, confirmed } = request;
   // A hold waits for a confirm. After that, only matching's answers can keep it from packing.
   if (state === 'reserved' && confirmed) return null;
-  return (state === 'matching' ? awaitedMatches + toMatch.length > 0 : (paused ?? change)) ? null : deadline;
+  if (state === 'matching' ? awaitedMatches + toMatch.length > 0 : (paused ?? change)) return null;
+  return holdEndsBackorder(request) ? request.holdUntil : deadline;
+}
+
+function holdEndsBackorder({ state, confirmed, holdUntil, deadline }: Request): boolean {
+  return state === 'backordered' && !confirmed && holdUntil !== null && deadline !== null && holdUntil < deadline;
 }
 
 export function onDeadline(context: RequestContext): void {
   const { request } = context;
-  request.deadline = null;
   if (request.state === 'matching') {
+    request.deadline = null;
     // Only the contended lines: taking the others again could snatch them from the rival once more.
     const contended = request.lines.filter((line) => line.shortage);
     matchAgain(
@@ -269,7 +276,8 @@ export function onDeadline(context: RequestContext): void {
       (contended.length > 0 ? contended : request.lines).map(({ isbn }) => isbn),
     );
   } else {
-    const reason = request.state === 'backordered' ? 'backorder-deadline' : 'hold-expired';
+    const reason =
+      request.state === 'backordered' && !holdEndsBackorder(request) ? 'backorder-deadline' : 'hold-expired';
     beginEnding(context, { state: 'expired', reason, detail: null, cancel: null });
   }
 }

@@ -20,7 +20,7 @@ import {
   type Terms,
 } from '../request.js';
 import { digestOfCommand, findAnswer, remember } from './answers.js';
-import { adoptChange } from './changes.js';
+import { addressOf, adoptChange } from './changes.js';
 import { adoptTerms } from './commands.js';
 import type { RequestContext } from './context.js';
 import { copiesByIsbn, copiesOf, distribute, snsIn, withCopies, type PlacedCopy } from './copies.js';
@@ -193,6 +193,7 @@ function moveTo(
       source: terms.source,
       reason: ending.detail,
       everyAttempt: false,
+      dropWaiting: false,
       actor: null,
     };
     request.intents = [...request.intents, { command: { kind: 'Cancel', ...cancel }, expiresAt: null }];
@@ -264,7 +265,8 @@ function passOver(
     remember(context, command, digest, 'accepted', null);
     if (command.kind === 'Reoutbound' && command.attempt >= earlierAttempt) {
       if (command.attempt === told?.erased) scrub(request);
-      Object.assign(request, { address: command.address ?? request.address, paused: null });
+      const address = addressOf(waiting.find((intent) => intent.command === command) ?? { command, expiresAt: null });
+      Object.assign(request, { address: address ?? request.address, paused: null });
     }
     if (!isChange(command) || !tookEffect(command)) continue;
     adoptChange(context, command);

@@ -49,6 +49,7 @@ describe('parseCommand', () => {
       ...target,
       reason: 'late',
       everyAttempt: false,
+      dropWaiting: false,
     });
     expect(parseCommand({ command: 'reoutbound', ...target })).to.eql({ kind: 'Reoutbound', ...target, address: null });
   });

@@ -121,11 +121,24 @@ describe('cancelling', () => {
 });
 
 describe('commands out of order', () => {
-  it('a cancel that overtakes its reserve wins, however late that comes, and no copy is taken', () => {
+  it('a cancel that overtakes its reserve wins, while Kafka keeps commands, and no copy is taken', () => {
     const story = new Story().command('cancel');
-    expect(story.request.dueAt).to.equal(null);
-    story.reserve({ autoConfirm: true });
+    expect(story.request.dueAt).to.equal(story.now + 14 * 86_400_000);
+    story.now = story.request.dueAt - 1;
+    story.when({ kind: 'Due', id: 'r' }).reserve({ autoConfirm: true });
     expect([story.state, story.kinds]).to.deep.equal(['cancelled', []]);
+  });
+
+  it('a cancel whose reserve never comes is refused then, takes its reason along, and spares a later order', () => {
+    const story = new Story().command('cancel', 1, { reason: 'Example Reader asked' }).timer();
+    expect(story.events[0]).to.include({ type: 'command-refused', command: 'cancel', reason: 'waited-too-long' });
+    expect(JSON.stringify(story.request)).not.to.contain('Example Reader');
+    expect(story.reserve().matching().state).to.equal('reserved');
+  });
+
+  it('a cancel of an attempt that never starts lapses too', () => {
+    const story = given.cancelled().command('cancel', 2).timer();
+    expect(story.command('reoutbound').matching().request).to.include({ state: 'reserved', attempt: 2 });
   });
 
   it("another team's early cancel does not touch the request", () => {

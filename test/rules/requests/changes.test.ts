@@ -102,6 +102,90 @@ describe('amending', () => {
   });
 });
 
+describe('the address of a re-outbound that waits', () => {
+  const THIRD = { ...MOVED, line1: '3 Third Street' };
+  const nextAddress = (story) => {
+    const { attempt, address } = story.command('cancel').matching().request;
+    expect(attempt).to.equal(2);
+    return address.line1;
+  };
+  const waiting = () => given.reserved().command('reoutbound', 1, { address: THIRD });
+
+  it('gives way to a later amend, also to one that restates the present address', () => {
+    expect(nextAddress(waiting().change('amend', { address: MOVED }))).to.equal(MOVED.line1);
+    const { address } = waiting().request;
+    expect(nextAddress(waiting().change('amend', { address }))).to.equal(address.line1);
+  });
+
+  it('outlasts an amend that fails or has no address', () => {
+    const failed = waiting().change('amend', { address: MOVED, lines: linesOf({ [THIRD_BOOK]: 1 }) });
+    expect(nextAddress(failed.matching({ short: { [THIRD_BOOK]: 'out-of-stock' } }))).to.equal(THIRD.line1);
+    expect(nextAddress(waiting().change('amend', { express: true }))).to.equal(THIRD.line1);
+  });
+
+  it('wins over an earlier amend that takes effect later', () => {
+    const story = given.matching().change('amend', { address: MOVED }).command('reoutbound', 1, { address: THIRD });
+    expect(story.matching().request.address).to.include(MOVED);
+    expect(nextAddress(story)).to.equal(THIRD.line1);
+  });
+
+  it('gives way to a later re-outbound', () => {
+    expect(nextAddress(waiting().command('reoutbound', 1, { address: MOVED }))).to.equal(MOVED.line1);
+    const amended = waiting().change('amend', { address: MOVED });
+    expect(nextAddress(amended.command('reoutbound', 1, { address: THIRD, commandId: 'new' }))).to.equal(THIRD.line1);
+  });
+});
+
+describe('holdUntil', () => {
+  const SHORT = { short: { [OTHER_BOOK]: 'out-of-stock' } };
+  const START = today().now;
+  const backorder = (fields = {}) =>
+    today()
+      .reserve({ fill: 'backorder', ...fields })
+      .matching(SHORT);
+
+  it('refuses an amend once it has passed, also if that happens while the amend waits or is matched', () => {
+    const story = today().reserve().matching();
+    const { dueAt } = story.request;
+    expect(answers(story.change('amend', { holdUntil: START }))).to.deep.equal(['command-refused hold-passed']);
+    story.change('amend', { holdUntil: START + 5, lines: linesOf({ [THIRD_BOOK]: 1 }) }).now += 5;
+    expect(answers(story.matching())).to.deep.equal(['amend-failed hold-passed']);
+    expect(story.request).to.include({ state: 'reserved', dueAt });
+
+    const early = today()
+      .reserve()
+      .change('amend', { holdUntil: START + 5 });
+    early.now += 5;
+    expect(answers(early.matching())).to.deep.equal(['reserved', 'command-refused hold-passed']);
+  });
+
+  it('ends an unconfirmed backorder, whether a reserve or an amend gave it', () => {
+    const holdUntil = START + HOUR;
+    for (const story of [backorder({ holdUntil }), backorder().change('amend', { holdUntil })]) {
+      expect(answers(story.timer().matching())).to.deep.equal(['expired hold-expired']);
+      expect(story.now).to.equal(holdUntil);
+    }
+  });
+
+  it('leaves a confirmed backorder all its time', () => {
+    const story = backorder({ holdUntil: START + HOUR }).command('confirm');
+    expect(answers(story.timer().matching())).to.deep.equal(['expired backorder-deadline']);
+    expect(story.now).to.equal(START + PURCHASE.backorderMs);
+  });
+
+  it("is moved by a backorder's pause", () => {
+    const story = backorder({ holdUntil: START + HOUR }).change('pause');
+    story.now += 5 * HOUR;
+    expect(story.change('resume').request.dueAt).to.equal(START + 6 * HOUR);
+  });
+
+  it('gives the usual hold to a reserve that is read after it, backorder or not', () => {
+    const holdUntil = START - 1;
+    for (const story of [backorder({ holdUntil }), today().reserve({ holdUntil }).matching()])
+      expect(story.request.dueAt).to.equal(START + PURCHASE.holdMs);
+  });
+});
+
 describe('an amend or a pause that comes too late', () => {
   for (const [command, fields] of [
     ['amend', { address: MOVED }],
@@ -205,13 +289,25 @@ describe('a cancel of every attempt', () => {
   it('is not undone when the re-outbound that it ended comes again without an id', () => {
     const story = given.ordered().command('reoutbound').command('cancel', 1, { everyAttempt: true });
     story.part('OrderCancelled').matching();
-    expect(answers(story.command('reoutbound'))).to.deep.equal(['command-refused attempt-ended']);
+    expect(answers(story.command('reoutbound'))).to.deep.equal(['command-refused command-id-needed']);
     expect(story.command('reoutbound', 1, { commandId: 'new' }).request).to.include({ attempt: 2 });
   });
 
   it('ends the present attempt when it names an earlier one', () => {
     const story = given.cancelled().command('reoutbound').matching().command('cancel', 1, { everyAttempt: true });
     expect(story.matching().request).to.include({ state: 'cancelled', attempt: 2 });
+  });
+});
+
+describe('a cancel that drops what waits', () => {
+  it('ends the attempt that it names and a re-outbound that waits, and never a later attempt', () => {
+    const cancel = { dropWaiting: true, commandId: 'desk' };
+    const story = given.reserved().command('reoutbound').command('cancel', 1, cancel).matching();
+    expect(story.request).to.deep.include({ state: 'cancelled', attempt: 1, intents: [] });
+
+    const later = given.cancelled().command('reoutbound').matching().command('reoutbound', 2);
+    expect(answers(later.command('cancel', 1, cancel))).to.deep.equal(['command-refused stale-attempt']);
+    expect([later.state, later.request.intents.length]).to.deep.equal(['reserved', 1]);
   });
 });
 

@@ -56,6 +56,7 @@ describe('erasing', () => {
     story.command('reoutbound', 1, { address: MOVED }).matching().command('cancel', 2).matching();
     expect(erase(story, { commandId: 'old' }).request.address).to.include(MOVED);
     expect(answers(story.command('erase', 1))).to.deep.equal(['command-refused stale-attempt']);
-    expect(traces(erase(story))).to.deep.equal([]);
+    expect(answers(erase(story))).to.deep.equal(['command-refused command-id-needed']);
+    expect(traces(erase(story, { commandId: 'new' }))).to.deep.equal([]);
   });
 });

@@ -82,9 +82,7 @@ export class Stories {
   private onAnswer(event: OutboundEvent, story: OutboundEvent[]): void {
     const { world } = this;
     const { requestId, type, commandId, version } = event;
-    const sentAs = (id: string | null) =>
-      this.upstream.commandsOf.get(requestId)?.find((sent) => id !== null && sent.commandId === id) as SentOrder;
-    const sent = sentAs(commandId);
+    const sent = this.sentAs(event);
     const earlier = story.filter((other) => other.commandId === commandId);
     const isChange = ['amend', 'pause', 'resume'].includes(sent?.command);
     const changed = earlier.some(
@@ -98,14 +96,58 @@ export class Stories {
     }
     if (type === 'matching' && sent?.command === 'reoutbound' && earlier[0]) {
       const endsAll = (other: OutboundEvent) =>
-        sentAs(other.commandId)?.everyAttempt && story.find((it) => it.commandId === other.commandId) === other;
+        (this.sentAs(other)?.everyAttempt || this.sentAs(other)?.dropWaiting) &&
+        story.find((it) => it.commandId === other.commandId) === other;
       const cancel = story.slice(earlier[0].version).find((it) => endsAll(it) && !REFUSALS.includes(it.type));
       world.check(6, !cancel, () => `${commandId} of ${requestId} outlived ${cancel!.commandId}`);
     }
+    if (type === event.state) this.onEffect(event, story);
     if (isChange && type === event.state) this.onChanged(event, sent, story);
   }
 
-  private onChanged(event: OutboundEvent, { command, address, lines }: SentOrder, story: OutboundEvent[]): void {
+  /** A retry under a made-up id reaches no other attempt than an earlier try did, and undoes no change since. */
+  private onEffect(event: OutboundEvent, story: OutboundEvent[]): void {
+    const callOf = ({ commandId }: OutboundEvent) => this.upstream.firstTries.get(commandId ?? '');
+    const effects = story.filter(({ type, state }) => type === state);
+    const first = effects.findLast((other) => callOf(other) && callOf(other) === callOf(event));
+    if (!first) return;
+    const { command, address } = this.sentAs(event);
+    const opposite = command === 'pause' ? 'resume' : 'pause';
+    const isHarmless =
+      command === 'cancel'
+        ? first.attempt === event.attempt
+        : command === 'amend'
+          ? !address || this.termsOf(event.requestId).recipients.includes(address.recipient.toLowerCase())
+          : !effects.slice(effects.indexOf(first)).some((other) => other.command === opposite);
+    this.world.check(6, isHarmless, () => `the retry ${event.commandId} of ${event.requestId} took effect again`);
+  }
+
+  private sentAs({ requestId, commandId }: OutboundEvent): SentOrder {
+    const all = this.upstream.commandsOf.get(requestId);
+    return all?.find((sent) => commandId !== null && sent.commandId === commandId) as SentOrder;
+  }
+
+  /** Where a new attempt may go: to the address that came last, of its re-outbound and the amends that took effect. */
+  private recipientsAfter(started: OutboundEvent, { address }: SentOrder): string[] {
+    const story = this.events.get(started.requestId)!;
+    const { recipients } = this.termsOf(started.requestId);
+    if (!address) return recipients;
+    const own = address.recipient.toLowerCase();
+    const arrival = ({ commandId }: OutboundEvent) =>
+      story.find((it) => it.commandId === commandId)?.version ?? Infinity;
+    const amends = story.filter((it) => it.type === it.state && it.command === 'amend' && this.sentAs(it).address);
+    // Events do not tell when one without an id came.
+    if (started.commandId === null) return amends.length > 0 ? [own, ...recipients] : [own];
+    if (!amends.some((amend) => arrival(amend) > arrival(started))) return [own];
+    this.world.count('amend outdates a re-outbound');
+    return recipients;
+  }
+
+  private onChanged(
+    event: OutboundEvent,
+    { command, address, lines, holdUntil }: SentOrder,
+    story: OutboundEvent[],
+  ): void {
     const { world } = this;
     const terms = this.termsOf(event.requestId);
     const recipient = address?.recipient.toLowerCase();
@@ -115,6 +157,9 @@ export class Stories {
       world.check('changes', !order, () => `the ${command} of ${attemptOf(event)} was accepted with ${order} open`);
     }
     if (command !== 'amend') return void (terms.paused = command === 'pause');
+    // Only a request that is confirmed has parts to wait for.
+    const isMoot = story.some((other) => other.attempt === event.attempt && other.state === 'pending-merge');
+    world.check('changes', isMoot || (holdUntil ?? Infinity) > event.at, () => `${event.commandId} set a past hold`);
 
     const before = story.findLast((other) => other.attempt === event.attempt && other.lines.length > 0);
     // A part that was cancelled, or shipped short, takes copies away without announcing the lines.
@@ -147,7 +192,7 @@ export class Stories {
       world.check(5, follows, became(`after ${last?.state}`));
       if (attempt === 1) return;
       const asked = this.sent('reoutbound', { requestId, attempt: attempt - 1 });
-      terms.recipients = asked.flatMap(({ address }) => address?.recipient.toLowerCase() ?? terms.recipients);
+      terms.recipients = asked.flatMap((sent) => this.recipientsAfter(event, sent));
       world.check('erasure', terms.recipients.length > 0, became('with no address'));
       return world.check(6, asked.length > 0, became('with no reoutbound for it'));
     }
@@ -162,8 +207,14 @@ export class Stories {
       const { holdMs, backorderMs } = this.policy.businessTypes.get(reserve.businessType)!;
       const since = states.find((other) => other.attempt === attempt && other.state === last.state)!.at;
       const asked = [reserve, ...this.sent('amend', event)].flatMap(({ holdUntil }) => holdUntil ?? []);
-      const earliest = last.state === 'reserved' ? Math.min(since + holdMs, ...asked) : since + backorderMs;
+      const holdEnd = Math.min(last.state === 'reserved' ? since + holdMs : Infinity, ...asked);
+      const earliest = reason === 'hold-expired' ? holdEnd : since + backorderMs;
       world.check(6, event.at >= earliest && !terms.paused, became('too early'));
+      if (last.state === 'backordered' && reason === 'hold-expired') world.count('hold ends a backorder');
+      const isLeftAlone = (['confirm', 'amend', 'pause'] as const).every((it) => this.sent(it, event).length === 0);
+      const { holdUntil = Infinity, autoConfirm } = reserve;
+      const isOverdue = attempt === 1 && !autoConfirm && isLeftAlone && since < holdUntil && holdUntil < earliest;
+      world.check('changes', !isOverdue, became('only after its hold had ended'));
     }
     if (state === 'cancelling' || FINAL.includes(state)) terms.paused = false;
     const goesOn = terms.paused && !['matching', 'backordered', 'reserved'].includes(state);

@@ -119,8 +119,9 @@ function checkShipments({ world, database, platform, witness }: Evidence, rows: 
     rows.filter((row) => row.movement === 'shipped'),
     (row) => row.requestId,
   );
-  for (const { _id, state, attempt, dueAt } of database.all<Request>('requests')) {
+  for (const { _id, state, attempt, dueAt, intents } of database.all<Request>('requests')) {
     world.check('progress', dueAt === null, () => `${_id} still has a timer`);
+    world.check('progress', intents.length === 0, () => `a command of ${_id} waits for ever`);
     const last = witness.stories.events.get(_id)?.findLast((event) => event.type === event.state);
     const isTold = (last?.state ?? 'unknown') === state && (last?.attempt ?? 0) === attempt;
     world.check(3, isTold, () => `${_id} is ${state} in attempt ${attempt}, and was last announced as ${last?.state}`);
@@ -176,14 +177,16 @@ function checkCommands({ world, database, upstream, witness: { stories } }: Evid
     if (request?.state === 'unknown' && events.some(({ reason }) => reason === 'hold-too-long')) continue;
     world.check(4, answer && request?.state !== 'unknown', it('left no trace'));
     if (!request) continue;
-    if (command !== 'cancel' && commandId) world.check(4, answer?.outcome !== 'deferred', it('waits for ever'));
+    if (commandId) world.check(4, answer?.outcome !== 'deferred', it('waits for ever'));
     if (source !== upstream.reserves.get(requestId)!.source) {
       world.check(5, answered('command-refused'), it('came from another source and was not refused'));
     } else if ('metadata' in rest) {
       const isTheOne = Object.keys(rest.metadata).length === request.terms.metadata.length;
       world.check(5, isTheOne || answered('command-refused'), it('has other content and was not refused'));
     } else if (command === 'reoutbound' && rest.attempt === request.attempt) {
-      const wasDropped = stories.sent('cancel', { requestId, attempt: request.attempt }).some((it) => it.everyAttempt);
+      const wasDropped = stories
+        .sent('cancel', { requestId, attempt: request.attempt })
+        .some((it) => it.everyAttempt || it.dropWaiting);
       // An erase refuses one that waits. A later one with an address leaves the request unerased again.
       const wasErased =
         request.erasedAt || (answered('command-refused') && events.some(({ type }) => type === 'erased'));
