@@ -3,6 +3,7 @@ import { spawnSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { digestOf } from '../../src/digest.js';
 import { cached } from '../stack/cache.js';
 import { condaPackages } from '../stack/conda.js';
 import { findProgram } from '../stack/processes.js';
@@ -13,8 +14,11 @@ const PACKAGES = [
   'trytond-stock==8.2.3',
   'trytond-stock-lot==8.2.0',
   'trytond-stock-package-shipping==8.2.*',
+  'trytond-stock-split==8.2.0',
 ];
-const MODULES = ['stock_lot', 'stock_package_shipping'];
+const MODULES = ['stock_lot', 'stock_package_shipping', 'stock_split'];
+/** An install with other packages or modules has another name, so it is never taken for this one. */
+const NAME = `tryton-${VERSION}-${digestOf([PACKAGES, MODULES]).slice(0, 8)}`;
 
 export interface Installed {
   python: string;
@@ -24,7 +28,7 @@ export interface Installed {
 }
 
 export async function installTryton(): Promise<Installed> {
-  const folder = await cached(`tryton-${VERSION}`, async ({ folder, run }) => {
+  const folder = await cached(NAME, async ({ folder, run }) => {
     const { python, template, passwordFile } = filesIn(folder);
     await run([await findPython(), '-m', 'venv', folder]);
     await run([python, '-m', 'pip', 'install', '--no-cache-dir', ...PACKAGES]);
