@@ -35,7 +35,8 @@ export interface TrytonServer {
   stop(): Promise<void>;
 }
 
-export async function startTryton(): Promise<TrytonServer> {
+/** `settings` are Tryton's own environment variables. */
+export async function startTryton(settings: Record<string, string> = {}): Promise<TrytonServer> {
   const { python, template, passwordFile } = await installTryton();
   const port = await freePort();
   const folder = await mkdtemp(join(tmpdir(), 'book-outbound-tryton-'));
@@ -44,7 +45,7 @@ export async function startTryton(): Promise<TrytonServer> {
   const output = openSync(log, 'a');
   const child = spawn(python, ['-c', SERVE, '--database', DATABASE], {
     cwd: folder,
-    env: { ...process.env, ...databasesIn(folder), TRYTOND_WEB__LISTEN: `${HOST}:${port}` },
+    env: { ...process.env, ...settings, ...databasesIn(folder), TRYTOND_WEB__LISTEN: `${HOST}:${port}` },
     stdio: ['pipe', output, output],
     // Ctrl-C is for the parent, which may have work to finish here.
     detached: true,

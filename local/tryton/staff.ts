@@ -8,6 +8,9 @@ import type { TrytonServer } from './server.js';
 const PATIENCE_MS = 120_000;
 export const CARRIER = 'Example Post';
 
+/** A shipment's id, or the id of a package that has one shipment. */
+type Which = number | string;
+
 interface Known {
   company: number;
   currency: number;
@@ -77,9 +80,30 @@ export class Staff {
     return rows.map((row) => ({ packageId: row.reference, recipient: row['customer.'].name }));
   }
 
+  /** Moves some copies to a new shipment with the split wizard. Both halves are drafts then. Gives their ids. */
+  async split(shipment: Which, sns: string[]): Promise<[old: number, added: number]> {
+    const id = await this.shipmentOf(shipment);
+    await this.rpc(`${SHIPMENT}.draft`, [[id]]);
+    const ofCopies = [
+      ['shipment', '=', `${SHIPMENT},${id}`],
+      ['lot.number', 'in', sns],
+    ];
+    const moves = (await find(this.rpc, 'stock.move', ofCopies, ['id'])).map((move) => move.id);
+    const selected = { active_model: SHIPMENT, active_id: id, active_ids: [id] };
+    await this.runWizard('stock.shipment.split', { start: { moves, domain_moves: moves } }, 'split', selected);
+    const [added] = await find(this.rpc, SHIPMENT, [['moves', 'where', [['id', 'in', moves]]]], ['id']);
+    return [id, required(added, 'new half').id];
+  }
+
+  /** Fills in a wizard's forms, and presses the button that leads to `state`. */
+  async runWizard(name: string, forms: object, state: string, context: object = {}): Promise<void> {
+    const [session] = await this.rpc<[number]>(`wizard.${name}.create`, [], context);
+    await this.rpc(`wizard.${name}.execute`, [session, forms, state], context);
+  }
+
   /** `instead` has the SNs that the picker takes in place of named ones. */
-  async pick(packageId: string, instead: Record<string, string> = {}): Promise<void> {
-    const id = await this.shipmentOf(packageId);
+  async pick(shipment: Which, instead: Record<string, string> = {}): Promise<void> {
+    const id = await this.shipmentOf(shipment);
     for (const [named, taken] of Object.entries(instead)) {
       const ofCopy = [
         ['shipment', '=', `${SHIPMENT},${id}`],
@@ -98,30 +122,31 @@ export class Staff {
   }
 
   /** Packs what was picked, and hands it to the carrier. */
-  async send(packageId: string): Promise<void> {
-    const id = await this.shipmentOf(packageId);
+  async send(shipment: Which): Promise<void> {
+    const id = await this.shipmentOf(shipment);
     await this.rpc(`${SHIPMENT}.write`, [[id], { carrier: this.known.carrier, shipping_reference: `TRK-${id}` }]);
     await this.rpc(`${SHIPMENT}.pack`, [[id]]);
     await this.rpc(`${SHIPMENT}.do`, [[id]]);
   }
 
-  async ship(packageId: string, instead: Record<string, string> = {}): Promise<void> {
-    await this.pick(packageId, instead);
-    await this.send(packageId);
+  async ship(shipment: Which, instead: Record<string, string> = {}): Promise<void> {
+    await this.pick(shipment, instead);
+    await this.send(shipment);
   }
 
-  private async shipmentOf(packageId: string): Promise<number> {
+  private async shipmentOf(shipment: Which): Promise<number> {
+    if (typeof shipment === 'number') return shipment;
     const [found] = await find(
       this.rpc,
       SHIPMENT,
       [
-        ['reference', '=', packageId],
+        ['reference', '=', shipment],
         // A create that lost a race leaves one of these behind.
         ['state', 'not in', ['draft', 'cancelled']],
       ],
       ['id'],
     );
-    return required(found, `shipment for ${packageId}`).id;
+    return required(found, `shipment for ${shipment}`).id;
   }
 
   private productOf(isbn: string): Promise<number> {

@@ -86,7 +86,11 @@ export function checkOrder(given: unknown): PlatformOrder {
 
 /** An adapter's words as they may be logged and stored: one short line, without the confidential text. */
 export function causeOf(words: string, confidential: string[]): string {
-  const quoted = confidential.map((text) => text.replace(/[^\w\s]/g, (sign) => `\\u${hex(sign)}`));
+  // A platform may quote on one line what it was given on several.
+  const quoted = confidential
+    .map((text) => text.trim().replace(/[^\w\s]/g, (sign) => `\\u${hex(sign)}`))
+    .filter(Boolean)
+    .map((text) => text.replace(/\s+/g, '\\s+'));
   const blanked = quoted.length > 0 ? words.replace(new RegExp(quoted.join('|'), 'gi'), '…') : words;
   return blanked
     .replace(/[\s\p{Cc}]+/gu, ' ')

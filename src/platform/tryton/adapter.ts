@@ -1,23 +1,30 @@
 // Tryton as a platform. A call may stop, or pause and be overtaken by a twin, between any two of its RPCs, so each
 // write is either harmless (a draft), decided by a unique key (the receipt), or conditional on what was read.
+import { required } from '../../collections.js';
 import type { NewOrder, Platform, PlatformAnswer, PlatformSettings } from '../platform.js';
 import { makeDraft } from './draft.js';
-import { readReceipt, receiptsSince, writeReceipt, type Receipt } from './receipts.js';
-import { connectTryton, findOrMake, Rejected, type Rpc } from './rpc.js';
-import { hasLeft, orderOf, press, readShipments, type TrytonShipment } from './shipments.js';
+import { spreadNote, writeNote } from './notes.js';
+import { hasLeft, isNewDraft, isPicked, isUnderWay, movesOf, orderOf } from './order.js';
+import { readReceipt, receiptsSince, writeReceipt, type Accepted, type Outcome } from './receipts.js';
+import { connectTryton, findOrMake, withContext, type Rpc } from './rpc.js';
+import { press, readShipments } from './shipments.js';
+import { readStanding, readStandings } from './standings.js';
+import { Rejected } from './transport.js';
 
 const ORDERS_PER_PAGE = 20;
 /** Enough to cancel a spare draft and press a button, with a lost race or two. The next call goes on from there. */
 const MOST_ROUNDS = 6;
 const NOT_FOUND: PlatformAnswer = { outcome: 'not-found' };
 
-type Accepted = Extract<Receipt, { shipmentId: number }>;
+type Aim = 'wait' | 'cancel';
 
 export function trytonAdapter(settings: PlatformSettings): Platform {
   return trytonOver(connectTryton(settings));
 }
 
-export function trytonOver(connection: Rpc, ordersPerPage = ORDERS_PER_PAGE): Platform {
+export function trytonOver(session: Rpc, ordersPerPage = ORDERS_PER_PAGE): Platform {
+  // The user's company may have changed since the session began, and Tryton would believe and cache the old one.
+  const connection = withContext(session, { company: undefined });
   const until =
     (signal?: AbortSignal): Rpc =>
     async (...call) => {
@@ -32,51 +39,62 @@ export function trytonOver(connection: Rpc, ordersPerPage = ORDERS_PER_PAGE): Pl
     async *ordersSince(time) {
       for await (const receipts of receiptsSince(connection, time, ordersPerPage)) {
         const accepted = receipts.filter((receipt) => 'shipmentId' in receipt);
-        const shipments = await readShipments(connection, [['id', 'in', accepted.map(({ shipmentId }) => shipmentId)]]);
-        for (const receipt of accepted)
-          yield orderOf(
-            receipt,
-            shipments.find(({ id }) => id === receipt.shipmentId),
-          );
+        for await (const standing of readStandings(connection, accepted)) yield orderOf(standing);
       }
     },
   };
 }
 
 async function create(rpc: Rpc, order: NewOrder): Promise<PlatformAnswer> {
-  const { packageId, items } = order;
+  const { packageId } = order;
   const receipt = await findOrMake(
     () => readReceipt(rpc, packageId),
-    async () => {
-      // Taking up an earlier call's draft lets an order through that takes longer than one call may.
-      const [draft] = (await readShipments(rpc, [['reference', '=', packageId]])).filter(isNewDraft);
-      const outcome = draft ? { shipmentId: draft.id, items } : await makeDraft(rpc, order);
-      await writeReceipt(rpc, { packageId, ...outcome });
-    },
+    async () => writeReceipt(rpc, { packageId, ...(await prepare(rpc, order)) }),
   );
   return 'refusal' in receipt ? { outcome: 'refused', reason: receipt.refusal } : settle(rpc, receipt, 'wait');
 }
 
-async function follow(rpc: Rpc, packageId: string, aim: 'wait' | 'cancel'): Promise<PlatformAnswer> {
+async function prepare(rpc: Rpc, order: NewOrder): Promise<Outcome> {
+  const earlier = await readShipments(rpc, [['reference', '=', order.packageId]]);
+  // One with a number is the order, though its receipt be lost. Taking up an earlier call's draft lets an order
+  // through that takes longer than one call may.
+  let shipment = earlier.find(({ number }) => number) ?? earlier.find(isNewDraft);
+  if (!shipment) {
+    const made = await makeDraft(rpc, order);
+    if ('refusal' in made) return made;
+    shipment = required((await readShipments(rpc, [['id', '=', made.shipmentId]]))[0], 'draft in Tryton');
+  }
+  await writeNote(rpc, shipment.id, order.shipping);
+  return { shipmentId: shipment.id, moveIds: movesOf([shipment]).map(({ id }) => id), items: order.items };
+}
+
+async function follow(rpc: Rpc, packageId: string, aim: Aim): Promise<PlatformAnswer> {
   const receipt = await readReceipt(rpc, packageId);
   return receipt && 'shipmentId' in receipt ? settle(rpc, receipt, aim) : NOT_FOUND;
 }
 
 /** Reads, does the one thing that is still to be done, and reads again: Tryton skips some transitions silently. */
-async function settle(rpc: Rpc, receipt: Accepted, aim: 'wait' | 'cancel'): Promise<PlatformAnswer> {
-  const { packageId, shipmentId } = receipt;
-  let failure = new Error(`Tryton did not let shipment ${shipmentId} ${aim}`);
+async function settle(rpc: Rpc, receipt: Accepted, aim: Aim): Promise<PlatformAnswer> {
+  let failure = new Error(`Tryton did not let shipment ${receipt.shipmentId} ${aim}`);
   for (let round = 0; round < MOST_ROUNDS; round++) {
-    const found = await readShipments(rpc, ['OR', ['id', '=', shipmentId], ['reference', '=', packageId]]);
-    const shipment = found.find(({ id }) => id === shipmentId);
-    // A copy that staff make of a shipment has no reference, so this is the draft of a twin that lost.
-    const spare = found.find((other) => other !== shipment && isNewDraft(other));
+    const standing = await readStanding(rpc, receipt);
+    const { parts } = standing;
+    const order = orderOf(standing);
+    const spares = standing.spares.filter(isNewDraft);
+    const unsent = parts.filter((part) => part.id === receipt.shipmentId && isNewDraft(part));
     try {
-      if (spare) await press(rpc, 'cancel', spare);
-      else if (shipment && (aim === 'cancel' ? isUnpicked : isNewDraft)(shipment)) await press(rpc, aim, shipment);
-      else if (shipment && aim === 'cancel' && shipment.state !== 'cancelled') {
-        return { outcome: 'refused', reason: hasLeft(shipment) ? 'already-shipped' : 'already-picking' };
-      } else return { outcome: 'order', order: orderOf(receipt, shipment) };
+      if (spares.length > 0) await press(rpc, 'cancel', spares);
+      else if (aim === 'cancel' && order.status !== 'cancelled') {
+        if (parts.some(hasLeft)) return { outcome: 'refused', reason: 'already-shipped' };
+        if (parts.some(isPicked)) return { outcome: 'refused', reason: 'already-picking' };
+        await press(rpc, 'cancel', parts.filter(isUnderWay));
+      } else if (unsent.length > 0) await press(rpc, 'wait', unsent);
+      else {
+        // A split copies no note. Should Tryton reject it, the answer is still right.
+        const ids = parts.map(({ id }) => id);
+        if (ids.length > 1 && order.status === 'open') await spreadNote(rpc, ids).catch(ignoreRejection);
+        return { outcome: 'order', order };
+      }
     } catch (error) {
       if (!(error instanceof Rejected)) throw error;
       failure = error;
@@ -85,11 +103,6 @@ async function settle(rpc: Rpc, receipt: Accepted, aim: 'wait' | 'cancel'): Prom
   throw failure;
 }
 
-/** Not one that staff have set back to draft, which has a number. */
-function isNewDraft({ state, number }: TrytonShipment): boolean {
-  return state === 'draft' && !number;
-}
-
-function isUnpicked({ state }: TrytonShipment): boolean {
-  return state === 'draft' || state === 'waiting' || state === 'assigned';
+function ignoreRejection(error: unknown): void {
+  if (!(error instanceof Rejected)) throw error;
 }

@@ -1,11 +1,13 @@
 // An order as a draft shipment, which the warehouse does not work on.
 import { groupBy } from '../../collections.js';
-import type { Address, Shipping } from '../../contract/types.js';
-import { digestOf } from '../../digest.js';
 import type { NewOrder } from '../platform.js';
-import type { Outcome } from './receipts.js';
-import { create, decimal, find, findOrMake, type Rpc } from './rpc.js';
+import { customerFor } from './customer.js';
+import { create, decimal, find, IN_ENGLISH, withContext, type Rpc } from './rpc.js';
 import { SHIPMENT } from './shipments.js';
+import { hasStatus, Rejected } from './transport.js';
+
+/** How Tryton says that a value is not valid. Anything else, such as a missing right, may be mended. */
+const INVALID_VALUE = /^(The value|The number of digits in the value|A value is required) /;
 
 interface Warehouse {
   storage_location: number;
@@ -18,13 +20,8 @@ interface Lot {
   'product.': { id: number; code: string | null; default_uom: number };
 }
 
-interface Customer {
-  addresses: number[];
-  customer_location: number;
-}
-
 /** Makes a draft, or says why Tryton cannot have the order. */
-export async function makeDraft(rpc: Rpc, order: NewOrder): Promise<Outcome> {
+export async function makeDraft(rpc: Rpc, order: NewOrder): Promise<{ shipmentId: number } | { refusal: string }> {
   const { packageId, items } = order;
   const [warehouse] = await find<Warehouse>(
     rpc,
@@ -48,51 +45,61 @@ export async function makeDraft(rpc: Rpc, order: NewOrder): Promise<Outcome> {
   if (matches.some(({ length }) => length === 0)) return { refusal: 'unknown-copy' };
   if (matches.some(({ length }) => length > 1)) return { refusal: 'ambiguous-copy' };
 
-  const customer = await customerAt(rpc, order.address);
   const company = await companyOf(rpc);
+  const inCompany = withContext(rpc, { company: company.id, ...IN_ENGLISH });
+  const customer = await customerFor(inCompany, order).catch(nullIfInvalid);
+  if (!customer) return { refusal: 'invalid-address' };
   const moves = matches.flat().map(({ id, 'product.': product }) => ({
     lot: id,
     product: product.id,
     unit: product.default_uom,
     quantity: 1,
     from_location: warehouse.output_location,
-    to_location: customer.customer_location,
+    to_location: customer.location,
     // Tryton demands a price, and an order has none.
     unit_price: decimal('0'),
     currency: company.currency,
     company: company.id,
   }));
-  const shipmentId = await create(rpc, SHIPMENT, {
+  const draft = {
     reference: packageId,
     company: company.id,
     customer: customer.id,
-    delivery_address: customer.addresses[0],
+    delivery_address: customer.address,
+    // Scheduled assignment passes over a shipment without one.
+    planned_date: await inCompany('ir.date.today', []),
     warehouse: warehouse.id,
     warehouse_storage: warehouse.picking_location ?? warehouse.storage_location,
     warehouse_output: warehouse.output_location,
-    ...(await shippingTerms(rpc, order.shipping)),
     moves: [['create', moves]],
-  });
-  return { shipmentId, items };
+  };
+  const carrier = await carrierNamed(rpc, order.shipping?.carrier);
+  const shipmentId = await createDraft(inCompany, draft, carrier).catch(nullIfInvalid);
+  return shipmentId === null ? { refusal: 'invalid-order' } : { shipmentId };
 }
 
-/** The carrier is set if Tryton has one of that name. The staff read all of it in the description. */
-async function shippingTerms(rpc: Rpc, shipping: Shipping | null): Promise<object> {
-  if (!shipping) return {};
-  const { carrier, service, note } = shipping;
-  const [known] = carrier
-    ? await find(
-        rpc,
-        'carrier',
-        [
-          ['party.name', '=', carrier],
-          ['active', '=', true],
-        ],
-        ['id'],
-      )
-    : [];
-  const description = [carrier, service, note].filter(Boolean).join('; ');
-  return { carrier: known?.id ?? null, shipping_description: description.replace(/\s+/g, ' ') };
+/** A carrier's module has demands of its own. Staff can meet them, and they find the carrier's name in the note. */
+async function createDraft(rpc: Rpc, draft: object, carrier: number | null): Promise<number> {
+  try {
+    return await create(rpc, SHIPMENT, { ...draft, carrier });
+  } catch (error) {
+    if (carrier === null || !(error instanceof Rejected)) throw error;
+    return createDraft(rpc, draft, null);
+  }
+}
+
+function nullIfInvalid(error: unknown): null {
+  if (hasStatus(error, 413) || (error instanceof Rejected && INVALID_VALUE.test(error.reason))) return null;
+  throw error;
+}
+
+async function carrierNamed(rpc: Rpc, name?: string | null): Promise<number | null> {
+  if (!name) return null;
+  const named = [
+    ['party.name', '=', name],
+    ['active', '=', true],
+  ];
+  return (await find(rpc, 'carrier', named, ['id']))[0]?.id ?? null;
 }
 
 async function companyOf(rpc: Rpc): Promise<{ id: number; currency: number }> {
@@ -100,27 +107,4 @@ async function companyOf(rpc: Rpc): Promise<{ id: number; currency: number }> {
   const [company] = await find<{ currency: number }>(rpc, 'company.company', [['id', '=', id ?? -1]], ['currency']);
   if (!company) throw new Error("the platform token's user has no current company in Tryton");
   return company;
-}
-
-/** One party for each address, so that a regular customer is there once. */
-function customerAt(rpc: Rpc, address: Address) {
-  const { recipient, line1, line2, district, city, region, postalCode, country, phone } = address;
-  const code = `BO-${digestOf([recipient, line1, line2, district, city, region, postalCode, country, phone])}`;
-  const read = () => find<Customer>(rpc, 'party.party', [['code', '=', code]], ['addresses', 'customer_location']);
-  return findOrMake(
-    async () => (await read())[0] ?? null,
-    async () => {
-      const [known] = country ? await find(rpc, 'country.country', [['code', '=', country.toUpperCase()]], ['id']) : [];
-      const street = [line1, line2, district, region, known ? null : country].filter(Boolean).join('\n');
-      await create(rpc, 'party.party', {
-        code,
-        name: recipient,
-        addresses: [
-          ['create', [{ street_unstructured: street, city, postal_code: postalCode, country: known?.id ?? null }]],
-        ],
-        // As a `phone`, a number that Tryton cannot parse would fail the order for ever.
-        contact_mechanisms: [['create', phone ? [{ type: 'other', name: 'Phone', value: phone }] : []]],
-      });
-    },
-  );
 }

@@ -5,11 +5,20 @@ import { create, datetime, find, type Rpc } from './rpc.js';
 
 const MARK = 'book-outbound';
 
-export type Outcome = { shipmentId: number; items: OrderItem[] } | { refusal: string };
-export type Receipt = Outcome & { packageId: string };
+interface Acceptance {
+  shipmentId: number;
+  /** The outgoing moves that the shipment began with. Receipts of release 0.2.0 lack them. */
+  moveIds?: number[];
+  items: OrderItem[];
+}
+
+export type Outcome = Acceptance | { refusal: string };
+/** `author` is the user who wrote it. */
+export type Receipt = Outcome & { packageId: string; author: number };
+export type Accepted = Extract<Receipt, Acceptance>;
 
 /** Rejected when the package has a receipt already. */
-export async function writeReceipt(rpc: Rpc, receipt: Receipt): Promise<void> {
+export async function writeReceipt(rpc: Rpc, receipt: Outcome & { packageId: string }): Promise<void> {
   const id = await create(rpc, 'party.party', {
     code: receipt.packageId,
     name: `Receipt of ${MARK}: keep`,
@@ -20,8 +29,9 @@ export async function writeReceipt(rpc: Rpc, receipt: Receipt): Promise<void> {
 }
 
 export async function readReceipt(rpc: Rpc, packageId: string): Promise<Receipt | null> {
-  const [found] = await search(rpc, [['party.code', '=', packageId]], 1);
-  return found?.receipt ?? null;
+  // A party that staff have merged others into has their receipts too.
+  const found = await search(rpc, [['party.code', '=', packageId]], null);
+  return found.find(({ receipt }) => receipt.packageId === packageId)?.receipt ?? null;
 }
 
 export async function* receiptsSince(rpc: Rpc, time: number, perPage: number): AsyncGenerator<Receipt[]> {
@@ -34,8 +44,12 @@ export async function* receiptsSince(rpc: Rpc, time: number, perPage: number): A
   }
 }
 
-async function search(rpc: Rpc, domain: unknown[], limit: number) {
+async function search(rpc: Rpc, domain: unknown[], limit: number | null) {
+  type Row = { comment: string; create_uid: number };
   const marked = [['value', '=', MARK], ...domain];
-  const rows = await find<{ comment: string }>(rpc, 'party.contact_mechanism', marked, ['comment'], limit);
-  return rows.map(({ id, comment }) => ({ id, receipt: JSON.parse(comment) as Receipt }));
+  const rows = await find<Row>(rpc, 'party.contact_mechanism', marked, ['comment', 'create_uid'], limit);
+  return rows.map(({ id, comment, create_uid: author }) => ({
+    id,
+    receipt: { ...(JSON.parse(comment) as Receipt), author },
+  }));
 }

@@ -1,60 +1,24 @@
-// Tryton's JSON-RPC. Each call is one transaction on the server.
-import { parseJson } from '../../input/json.js';
-import { httpCall } from '../http-call.js';
+// Calls to Tryton's models, as the platform token's user.
 import { parsePlatformUrl } from '../http-platform.js';
 import type { PlatformSettings } from '../platform.js';
+import { signInTo, type Session } from './login.js';
+import { hasStatus, Rejected, sendTo } from './transport.js';
 
-const MAX_ANSWER_BYTES = 64_000_000;
-
-/** Calls a method of a model, such as `stock.lot.search_read`. The context is added to the user's own. */
+/** Calls a method such as `stock.lot.search_read` or `wizard.party.erase.create`, with more context than the user's. */
 export type Rpc = <Result>(method: string, params: unknown[], context?: object) => Promise<Result>;
 
-/** Tryton understood the call and rolled it back. */
-export class Rejected extends Error {}
-
-class SignedOut extends Error {}
-
-interface Session {
-  authorization: string;
-  /** The user's company and language. */
-  context: object;
-}
+/** Tryton's errors have no codes, so a call that tells them apart asks for their words in a known language. */
+export const IN_ENGLISH = { language: 'en' };
 
 /** The URL ends with the database's name, and the token is `user:password`. */
-export function connectTryton({ url, token, timeoutMs }: PlatformSettings): Rpc {
+export function connectTryton({ url, token, timeoutMs }: PlatformSettings, now = Date.now): Rpc {
   const server = parsePlatformUrl(url);
   const database = server.pathname.replace(/\/+$/, '');
   if (database === '') throw new Error("The platform URL must end with the name of Tryton's database.");
   const [, user, password] = /^([^:]+):(.+)$/s.exec(token ?? '') ?? [];
-  if (!user) throw new Error('The platform token must be a Tryton login, as user:password.');
-
-  async function send<Result>(method: string, params: unknown[], authorization?: string): Promise<Result> {
-    const body = JSON.stringify({ id: 1, method, params });
-    const headers = {
-      'content-type': 'application/json',
-      'content-length': String(Buffer.byteLength(body)),
-      ...(authorization && { authorization }),
-    };
-    const call = { path: `${database}/rpc/`, headers, body, timeoutMs, maxBytes: MAX_ANSWER_BYTES };
-    const answer = await httpCall(server, { method: 'POST', ...call });
-    if (answer.status === 401) throw new SignedOut('HTTP 401: check the platform token');
-    if (answer.status !== 200)
-      throw new Error(`HTTP ${answer.status}${answer.status === 404 ? ': check the platform URL' : ''}`);
-    const { result, error } = parseJson(answer.body) as { result: Result; error?: [kind: string, details: unknown] };
-    if (!error) return result;
-    // A user's error has a list with its message. Any other has a traceback.
-    const [kind, details] = error;
-    throw new Rejected(
-      `Tryton rejected ${method.replace(/^model\./, '')}: ${Array.isArray(details) ? String(details[0]) : kind}`,
-    );
-  }
-
-  // Basic authentication would cost the server a password hash for each call.
-  async function signIn(): Promise<Session> {
-    const [id, key] = await send<[number, string]>('common.db.login', [user, { password }]);
-    const authorization = `Session ${Buffer.from(`${user}:${id}:${key}`).toString('base64')}`;
-    return { authorization, context: await send('model.res.user.get_preferences', [true, {}], authorization) };
-  }
+  if (!user || !password) throw new Error('The platform token must be a Tryton login, as user:password.');
+  const send = sendTo(server, `${database}/rpc/`, timeoutMs);
+  const signIn = signInTo(send, { user, password }, now);
 
   let session: Promise<Session> | null = null;
   async function rpc<Result>(method: string, params: unknown[], more: object = {}, isRepeat = false): Promise<Result> {
@@ -66,10 +30,12 @@ export function connectTryton({ url, token, timeoutMs }: PlatformSettings): Rpc 
     const { authorization, context } = await used.catch((error: unknown) => {
       throw forget(error);
     });
+    const name = method.startsWith('wizard.') ? method : `model.${method}`;
     try {
-      return await send<Result>(`model.${method}`, [...params, { ...context, ...more }], authorization);
+      return await send<Result>(name, [...params, { ...context, ...more }], authorization);
     } catch (error) {
-      if (!(error instanceof SignedOut) || isRepeat) throw error;
+      // The session has ended.
+      if (!hasStatus(error, 401) || isRepeat) throw error;
       forget(error);
       return rpc(method, params, more, true);
     }
@@ -77,11 +43,26 @@ export function connectTryton({ url, token, timeoutMs }: PlatformSettings): Rpc 
   return rpc;
 }
 
+export function withContext(rpc: Rpc, context: object): Rpc {
+  return (method, params, more) => rpc(method, params, { ...context, ...more });
+}
+
 /** The records that match, by id. A field `lot.number` comes as `{ 'lot.': { number } }`. */
 export function find<Row>(rpc: Rpc, model: string, domain: unknown[], fields: string[], limit: number | null = null) {
   return rpc<(Row & { id: number })[]>(`${model}.search_read`, [domain, 0, limit, [['id', 'ASC']], fields], {
     active_test: false,
   });
+}
+
+/** A search leaves out a record that is hidden from the user just as one that is deleted. A read says which. */
+export async function isDeleted(rpc: Rpc, model: string, id: number): Promise<boolean> {
+  try {
+    await rpc(`${model}.read`, [[id], ['create_date']], IN_ENGLISH);
+    return false;
+  } catch (error) {
+    if (!(error instanceof Rejected)) throw error;
+    return /^You are trying to read records .* exist/.test(error.reason);
+  }
 }
 
 export async function create(rpc: Rpc, model: string, values: object): Promise<number> {
@@ -107,6 +88,9 @@ export async function findOrMake<Found>(
 }
 
 export const decimal = (text: string) => ({ __class__: 'Decimal', decimal: text });
+
+/** A time as Tryton sends it. What one transaction writes has one time, to the microsecond. */
+export type Instant = ReturnType<typeof datetime>;
 
 export function datetime(time: number) {
   const date = new Date(time);

@@ -1,27 +1,17 @@
 import { expect } from 'chai';
-import { guard } from '../../../src/platform/guard.js';
-import { trytonOver } from '../../../src/platform/tryton/adapter.js';
 import { connectTryton, find } from '../../../src/platform/tryton/rpc.js';
-import { collect, newOrder } from '../fixtures.js';
-import { useTryton } from './support.js';
+import { collect } from '../fixtures.js';
+import { orderOf, over, timeoutMs, useTryton } from './support.js';
 
 describe('the Tryton adapter, against a real server', () => {
   const tryton = useTryton();
-  const timeoutMs = 60_000;
-  const over = (rpc) => guard(trytonOver(rpc, 2), { token: null, timeoutMs });
   let rpc, platform, spare;
-  let count = 0;
   before(async () => {
     rpc = connectTryton({ url: tryton.url, token: tryton.staff.token, timeoutMs });
     platform = over(rpc);
     spare = await tryton.shelve(8);
   });
 
-  /** Each has a new address, so that a create makes all the calls that it can. */
-  function orderOf(copies) {
-    const order = newOrder(`PKG-t-0-${++count}`, { recipient: `Reader ${count}` });
-    return { ...order, items: copies.map((copy) => ({ ...copy, requestId: `r/${count}`, attempt: 3 })) };
-  }
   const left = ({ order }) => order.shipments.flatMap(({ sns }) => sns);
 
   /**
@@ -61,7 +51,10 @@ describe('the Tryton adapter, against a real server', () => {
     expect([shipment['customer.'].name, shipment['carrier.']['party.'].name, shipment.shipping_description]).to.eql([
       order.address.recipient,
       'Example Post',
-      'Example Post; next day; Ring twice',
+      null,
+    ]);
+    expect(await tryton.notes(shipment.id)).to.eql([
+      'Shipping instructions\nCarrier: Example Post\nService: next day\nNote: Ring twice',
     ]);
 
     await tryton.staff.pick(packageId);
@@ -106,18 +99,16 @@ describe('the Tryton adapter, against a real server', () => {
     expect(await collect(platform.ordersSince(since))).to.eql([answers[0].order, answers[2].order]);
   });
 
-  it('signs in again when its session has ended, and names a wrong login', async () => {
+  it('signs in again when its session has ended', async () => {
     const users = [['login', '=', 'outbound']];
     const [{ id }] = await find(tryton.staff.rpc, 'res.user', users, ['id']);
     // Tryton ends a user's sessions when the user is switched off.
     for (const active of [false, true]) await tryton.staff.rpc('res.user.write', [[id], { active }]);
     expect(await platform.query('none')).to.eql({ outcome: 'not-found' });
-    const stranger = over(connectTryton({ url: tryton.url, token: 'nobody:wrong', timeoutMs }));
-    expect((await stranger.query('none')).cause).to.equal('HTTP 401: check the platform token');
   });
 
   // What becomes of the twin's order matters only from the gap in which the held create has seen the draft.
-  const LAST_READ = 13;
+  const LAST_READ = 15;
   for (const [ending, state, finish, first] of [
     ['left open', 'waiting', () => {}, 1],
     ['cancelled', 'cancelled', (packageId) => platform.cancel(packageId), LAST_READ],

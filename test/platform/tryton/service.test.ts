@@ -8,7 +8,15 @@ import { useTryton } from './support.js';
 describe('the service with a real Tryton server', () => {
   const tryton = useTryton();
   const closed = closedAfterEach();
-  const ISBNS = ['9780306406157', '9780141439518', '9780743273565', '9780316769174', '9780385737944', '9780451461032'];
+  const ISBNS = [
+    '9780306406157',
+    '9780141439518',
+    '9780743273565',
+    '9780316769174',
+    '9780385737944',
+    '9780451524935',
+    '9780451461032',
+  ];
   let system, worker, settings;
   let count = 0;
   before(async () => {
@@ -130,6 +138,23 @@ describe('the service with a real Tryton server', () => {
     await system.caughtUp();
     await tryton.staff.ship(await ordered(request('stayed')));
     expect(await snsAt('stayed', 'shipped')).to.eql([named]);
+  });
+
+  it('does not sell again the copy that left in one half of a split, and tracks both halves', async () => {
+    const { sns, request } = await bookWith(2);
+    const [{ isbn }] = request('split').lines;
+    const packageId = await ordered(request('split', { lines: [{ isbn, quantity: 2 }] }));
+    const halves = await tryton.staff.split(packageId, [sns[1]]);
+    await tryton.staff.rpc('stock.shipment.out.wait', [halves]);
+    await tryton.staff.ship(halves[1]);
+    await cancel('split');
+    await until('the cancel has failed', async () =>
+      (await system.show('split')).timeline.some(({ type }) => type === 'cancel-failed'),
+    );
+    await tryton.staff.ship(halves[0]);
+    expect(await snsAt('split', 'shipped')).to.have.members(sns);
+    const [{ shipments }] = (await system.show('split')).packages;
+    expect(shipments.map(({ trackingNumber }) => trackingNumber)).to.have.members(halves.map((id) => `TRK-${id}`));
   });
 
   it("has a clean audit against Tryton's shipments", async () => {
