@@ -585,7 +585,7 @@ components:
       required: [requestId, commandId]
       properties:
         requestId: { type: string }
-        commandId: { type: [string, 'null'] }
+        commandId: { type: string, description: It is made up if none was given. }
 
     AcceptedOperations:
       type: object

@@ -4,8 +4,7 @@ import type { Goal } from '../contract/goals.js';
 import { attemptOf, goalOf, readGoal, toCommandRecord, type Command } from '../input/command.js';
 import type { Gateway } from '../kafka/gateway.js';
 import type { Calls } from './calls.js';
-import { OutboundError } from './error.js';
-import { Evidence } from './outcome.js';
+import { Evidence, failureOf } from './outcome.js';
 import { historyOf } from './reading.js';
 import type { OutboundEvent, SentCommand } from './types.js';
 import type { Watch, Watcher } from './watcher.js';
@@ -36,8 +35,8 @@ async function outcomeOf(watch: Watch<Evidence>, goal: Goal, signal: AbortSignal
   for (;;) {
     signal.throwIfAborted();
     const verdict = watch.listener.verdict(goal);
-    if (verdict instanceof OutboundError) throw verdict;
-    if (verdict) return verdict;
+    if (verdict?.is === 'reached') return verdict.event;
+    if (verdict) throw failureOf(verdict);
     if (watch.failure) throw watch.failure;
     await watch.bell.wait();
   }

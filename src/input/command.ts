@@ -185,6 +185,7 @@ const MADE_UP = 'made-up:';
 
 /** For a call that gives no id. It finds the call's answer, but tells no retry from a new wish, so it counts as none. */
 export const madeUpId = () => MADE_UP + randomUUID();
+export const withId = (command: Command): Command => ({ ...command, commandId: command.commandId ?? madeUpId() });
 export const isOwnId = (commandId: string | null) => commandId !== null && !commandId.startsWith(MADE_UP);
 
 /** The attempt that it starts or is about. Null when that is whichever the request is at. */

@@ -216,6 +216,26 @@ describe('the answer to a command, while the platform ships nothing', () => {
     expect((await (await fetch(`${service.url}/v1/copies/${book}-00002`)).json()).status).to.equal('available');
   });
 
+  it('is its own for each line of a file without ids, also when the file is sent again', async () => {
+    const [requestId, book] = ['filed', await stocked(2)];
+    await outcomeOf(client.reserve(reserve(requestId, { [book]: 2 })));
+    const lines = [
+      { command: 'amend', commandId: 'less', lines: [{ isbn: book, quantity: 1 }] },
+      // It comes while the dropped copy goes back, so no event names it.
+      { command: 'confirm', attempt: 1 },
+      { command: 'cancel', attempt: 1 },
+      reserve(requestId, { [book]: 2 }),
+      reserve(requestId, { [book]: 3 }),
+    ];
+    const file = lines.map((line) => JSON.stringify({ requestId, source, ...line })).join('\n');
+    for (const time of ['first', 'again']) {
+      const { code, stderr, json } = await system.cli(['submit', '-', '--wait', '--json', '--timeout', '40s'], file);
+      const [{ state, refusals }] = json();
+      expect(stderr).not.to.contain('Stopped waiting');
+      expect([code, state, refusals.map(({ reason }) => reason)], time).to.eql([1, 'cancelled', ['request-id-reused']]);
+    }
+  });
+
   it('is printed by the command line, with the pause, the grades and the warehouses', async () => {
     const [requestId, book] = ['printed', await stocked(1, { grade: 'new', warehouse: 'north' })];
     const lines = [{ isbn: book, quantity: 1, grades: ['new'] }];

@@ -67,7 +67,10 @@ describe('the command line, with two workers', () => {
       unchanged: copies.length,
     });
     expect((await system.cli(['submit', requestFile, '--wait', '--json'])).stdout).to.equal(first.stdout);
-    expect([await distinct('log', 'logId'), await distinct('events', 'eventId')]).to.deep.equal([log, events]);
+    expect(await distinct('log', 'logId')).to.deep.equal(log);
+    // A repeat is answered with the last state event again.
+    const unaddressed = (all) => all.map(({ inReplyTo, ...event }) => event);
+    expect(unaddressed(await distinct('events', 'eventId'))).to.deep.equal(unaddressed(events));
   });
 
   it('cancels, re-outbounds, confirms and shows a request of any source, whatever its id holds', async () => {

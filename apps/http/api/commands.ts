@@ -1,9 +1,8 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
-import { viewOf } from '../../../processors/requests/index.js';
 import type { Watcher } from '../../../src/client/watcher.js';
 import type { Deployment } from '../../../src/deployment.js';
 import { invalid } from '../../../src/input/bad-input.js';
-import { COMMAND_NAMES, madeUpId, parseCommand, toCommandRecord, type Command } from '../../../src/input/command.js';
+import { COMMAND_NAMES, parseCommand, toCommandRecord, withId, type Command } from '../../../src/input/command.js';
 import { anyFields, read } from '../../../src/input/fields.js';
 import type { IsbnSettings } from '../../../src/input/isbn.js';
 import { Problem } from '../problem.js';
@@ -28,11 +27,11 @@ export function addCommandRoutes(
     try {
       await sendOr503(call, gateway.send('commands', [toCommandRecord(command)]));
       const outcome = following && (await waitFor(reply, wait, (signal) => outcomes.end(following, signal)));
-      if (outcome?.refusal) {
+      if (outcome && 'refusal' in outcome) {
         const { type, reason, detail } = outcome.refusal;
         throw new Problem(409, reason ?? type, detail ?? 'The command was refused.');
       }
-      if (outcome && !outcome.isWaiting) return requestSeenBy(call.caller, viewOf(outcome.request));
+      if (outcome) return requestSeenBy(call.caller, outcome.view);
       reply.code(202).header('location', `/v1/requests/${encodeURIComponent(requestId)}`);
       return { requestId, commandId };
     } finally {
@@ -58,8 +57,5 @@ function readCommand(
   for (const [field, value] of Object.entries(fromPath)) {
     if ((fields[field] ?? value) !== value) throw invalid(field, 'differs from what the path says');
   }
-  const command = parseCommand({ ...fields, ...fromPath }, settings);
-  // The stored answer to an earlier call must not pass for this one's.
-  const needsId = command.kind === 'Erase' || command.kind === 'Cancel';
-  return needsId ? { ...command, commandId: command.commandId ?? madeUpId() } : command;
+  return withId(parseCommand({ ...fields, ...fromPath }, settings));
 }

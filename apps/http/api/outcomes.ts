@@ -1,39 +1,19 @@
-// Follows commands for the callers that wait. Events say when to look, and the stored request gives the answer.
-import { isRestingState, loadRequests, outcomeOf, type Request } from '../../../processors/requests/index.js';
+// Follows commands for the callers that wait.
+import { loadRequests, viewOf, type Request, type RequestView } from '../../../processors/requests/index.js';
 import { batched } from '../../../src/batching.js';
-import { isAboutState } from '../../../src/client/events.js';
-import type { OutboundEvent } from '../../../src/client/types.js';
+import type { Notice } from '../../../src/client/outcome.js';
 import type { Watch, Watcher } from '../../../src/client/watcher.js';
-import { progressTo, type Goal } from '../../../src/contract/goals.js';
+import { required } from '../../../src/collections.js';
+import type { Goal } from '../../../src/contract/goals.js';
 import type { Deployment } from '../../../src/deployment.js';
 import { outageDelay, sleep, systemClock } from '../../../src/engine/clock.js';
-import { goalOf, isChange, type Command } from '../../../src/input/command.js';
+import type { Command } from '../../../src/input/command.js';
 import { isOutage } from '../../../src/mongo/outage.js';
+import { CommandWait, isSettling } from '../../operations/queries/command-wait.js';
 
-/** Notes the events after which a wait may be over. */
-class Cues {
-  isDue = false;
-  readonly versions = new Set<number>();
-
-  constructor(
-    readonly command: Command,
-    readonly until: Goal | null,
-  ) {}
-
-  add(event: OutboundEvent): void {
-    this.versions.add(event.version);
-    this.isDue ||= !isAboutState(event) || this.mayEndAt(event);
-  }
-
-  private mayEndAt({ state, attempt }: OutboundEvent): boolean {
-    const { command, until } = this;
-    // Only first attempts come in such numbers that a look is worth saving.
-    if (attempt > 1 || isChange(command)) return true;
-    return until ? progressTo(goalOf(command, until), state) !== null : isRestingState(state);
-  }
-}
-
-export type Following = Watch<Cues>;
+export type Following = Watch<CommandWait>;
+/** Null for a command that is deferred, while its request is at rest. */
+type Outcome = { refusal: Notice } | { view: RequestView } | null;
 
 /** One reader of outbound.events, and one read of MongoDB for all whose events came together. */
 export class Outcomes {
@@ -48,37 +28,45 @@ export class Outcomes {
 
   /** Call it before the command is sent. */
   follow(command: Command, until: Goal | null): Promise<Following> {
-    return this.watcher.watch([command.requestId], new Cues(command, until));
+    return this.watcher.watch([command.requestId], new CommandWait(command, until));
   }
 
   /** Resolves once the wait for the command is over. */
-  async end(following: Following, signal: AbortSignal) {
-    const { listener: cues, bell } = following;
-    const { command, until } = cues;
+  async end(following: Following, signal: AbortSignal): Promise<Outcome> {
+    const { listener: wait, bell } = following;
+    const { evidence, command } = wait;
     signal.addEventListener('abort', bell.ring);
     for (let looks = 0; ;) {
-      while (!cues.isDue && !signal.aborted && !following.failure) await bell.wait();
       signal.throwIfAborted();
+      if (evidence.refusal) return { refusal: evidence.refusal };
       if (following.failure) throw following.failure;
-      cues.isDue = false;
-      try {
-        const request = (await this.load(command.requestId)).get(command.requestId);
-        if (!request) continue;
-        const { isHandled, isOver, isWaiting, refusal } = outcomeOf(request, command, until);
-        // A stored refusal may be that of an earlier try without a command id. Ours is published, or published again.
-        if (isHandled && isOver && (!refusal || cues.versions.has(refusal.version)))
-          return { request, isWaiting, refusal };
-        // No event says that matching has taken back the copies that a live request let go.
-        if (request.awaitedSettlements === 0 || request.ending) continue;
-      } catch (error) {
-        if (!isOutage(error)) throw error;
+      // Taken before the look, so that it rings for an event that comes meanwhile.
+      const news = bell.wait();
+      if (!evidence.isAnswered || !wait.mayBeOver) {
+        await news;
+        continue;
       }
-      await sleep(systemClock, outageDelay(looks++) / 5, signal);
-      cues.isDue = true;
+      const view = await this.look(command.requestId);
+      if (view && wait.isOverAt(view)) {
+        const refusal = wait.refusalAt(view);
+        return refusal ? { refusal } : wait.isDeferredAt(view) ? null : { view };
+      }
+      // No event says that MongoDB is back, or that matching has taken back the copies that a request let go.
+      await (!view || isSettling(view) ? sleep(systemClock, outageDelay(looks++) / 5, signal) : news);
     }
   }
 
   forget(following: Following): void {
     this.watcher.forget(following);
+  }
+
+  /** Null while MongoDB is away. */
+  private async look(requestId: string): Promise<RequestView | null> {
+    try {
+      return viewOf(required((await this.load(requestId)).get(requestId), 'request for a handled command'));
+    } catch (error) {
+      if (isOutage(error)) return null;
+      throw error;
+    }
   }
 }

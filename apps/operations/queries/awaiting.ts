@@ -1,18 +1,20 @@
 // Waits, from outside the workers, until commands have had their effect.
 import { setTimeout as delay } from 'node:timers/promises';
 import { MongoNetworkError, MongoServerSelectionError, type Db } from 'mongodb';
-import { stillAwaited, stillMoving } from '../../../processors/requests/index.js';
-import type { Goal } from '../../../src/contract/goals.js';
+import { loadRequests, stillMoving, viewOf } from '../../../processors/requests/index.js';
+import type { Watch } from '../../../src/client/watcher.js';
+import { chunked } from '../../../src/collections.js';
 import { senderName } from '../../../src/engine/checkpoint.js';
 import type { Checkpoint, Stored } from '../../../src/engine/ports.js';
-import type { Command } from '../../../src/input/command.js';
 import type { Appended } from '../../../src/kafka/writer.js';
+import type { CommandWait } from './command-wait.js';
 
 const FIRST_POLL_MS = 10;
 const LONGEST_POLL_MS = 200;
+export const REQUESTS_PER_READ = 200;
 
 /** Rejects when the signal is aborted. MongoDB's outages are waited out. */
-async function poll(isDone: () => Promise<boolean>, signal: AbortSignal | undefined): Promise<void> {
+async function poll(isDone: () => boolean | Promise<boolean>, signal: AbortSignal | undefined): Promise<void> {
   for (let wait = FIRST_POLL_MS; ; wait = Math.min(2 * wait, LONGEST_POLL_MS)) {
     try {
       if (await isDone()) return;
@@ -33,6 +35,17 @@ export async function untilHandled(db: Db, appended: Appended[], signal?: AbortS
   }, signal);
 }
 
+function listenerOf({ listener, failure }: Watch<CommandWait>): CommandWait {
+  if (failure) throw failure;
+  return listener;
+}
+
+/** Until the events that answer these handled commands have come. A confirm that was accepted may get none. */
+export function untilAnswered(watches: Watch<CommandWait>[], signal?: AbortSignal): Promise<void> {
+  const isAnswered = ({ command, evidence }: CommandWait) => evidence.isAnswered || command.kind === 'Confirm';
+  return poll(() => watches.map(listenerOf).every(isAnswered), signal);
+}
+
 interface WaitOptions {
   signal?: AbortSignal;
   onProgress?: (finished: number) => void;
@@ -44,8 +57,20 @@ export function untilAtRest(db: Db, requestIds: string[], options: WaitOptions =
 }
 
 /** The same for the outcomes of handled commands, which are given by request. */
-export function untilOver(db: Db, commands: Map<string, Command[]>, until: Goal | null, options: WaitOptions) {
-  return untilNone(db, [...commands.keys()], (ids) => stillAwaited(db, ids, commands, until), options);
+export function untilOver(db: Db, watches: Map<string, Watch<CommandWait>[]>, options: WaitOptions): Promise<void> {
+  const waitsOf = (requestId: string) => watches.get(requestId)?.map(listenerOf) ?? [];
+  async function stillAwaited(ids: string[]): Promise<string[]> {
+    const awaited = new Set(ids);
+    const due = ids.filter((id) => waitsOf(id).every((wait) => wait.mayBeOver));
+    for (const some of chunked(due, REQUESTS_PER_READ)) {
+      for (const [id, request] of await loadRequests(db, some)) {
+        const view = viewOf(request);
+        if (waitsOf(id).every((wait) => wait.isOverAt(view))) awaited.delete(id);
+      }
+    }
+    return [...awaited];
+  }
+  return untilNone(db, [...watches.keys()], stillAwaited, options);
 }
 
 async function untilNone(

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { Evidence } from '../../../src/client/outcome.js';
+import { Evidence, failureOf } from '../../../src/client/outcome.js';
 
 const state = (version, type, fields = {}) => ({
   eventId: `r/1.${version}.1`,
@@ -24,7 +24,7 @@ function verdict(kind, goal, ...events) {
   const evidence = new Evidence({ requestId: 'r', source: 'shop', attempt: 1, ...OWN, ...fields });
   for (const event of events) evidence.add(event);
   const result = evidence.verdict(goal);
-  return result instanceof Error ? `!${result.reason}` : (result?.type ?? result);
+  return result && (result.is === 'reached' ? result.event.type : `!${failureOf(result).reason}`);
 }
 
 describe("a command's outcome", () => {
