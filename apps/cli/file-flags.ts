@@ -7,7 +7,11 @@ import type { StockFileOptions } from '../../src/files/options.js';
 /** The flags that say how to read a stock file. They give its `StockFileOptions`. */
 export function withFileFlags(command: Command): Command {
   return command
-    .option('--column <field=header>', 'the column of a field, such as sn=Barcode; repeatable', addColumn)
+    .option(
+      '--column <field=header>',
+      'the column of a field, such as sn=Barcode or ignore=Sold; repeatable',
+      addColumn,
+    )
     .option(
       '--value <column:text=meaning>',
       'such as condition:Torn=defective or status:Sold=skip; repeatable',
@@ -15,14 +19,14 @@ export function withFileFlags(command: Command): Command {
     )
     .addOption(new Option('--date-order <order>', 'how to read a date such as 01/02/2024').choices(DATE_ORDERS))
     .option('--timezone <zone>', 'where times without an offset were written (default: UTC)', zoneOf)
-    .option('--encoding <name>', 'for a file that is not UTF-8, UTF-16 or GBK')
+    .option('--encoding <name>', 'such as gbk, for a file that is not UTF-8 and has no byte order mark')
     .option('--sheet <name>', 'when several sheets of a workbook list copies');
 }
 
 function addColumn(given: string, earlier: StockFileOptions['column'] = []): StockFileOptions['column'] {
   const [, name = '', title = ''] = /^(.*?)=(.*)$/s.exec(given) ?? [];
-  const field = fieldNamed(name);
-  if (!field) throw new InvalidArgumentError(`It must be FIELD=HEADER, for one of ${FIELDS.join(', ')}.`);
+  const field = name === 'ignore' ? name : fieldNamed(name);
+  if (!field) throw new InvalidArgumentError(`It must be FIELD=HEADER, for one of ${FIELDS.join(', ')} or ignore.`);
   return [...earlier, { field, title: title.trim() }];
 }
 

@@ -1,21 +1,27 @@
 import { randomUUID } from 'node:crypto';
 import { stat } from 'node:fs/promises';
+import { parseDuration } from '../../src/config/settings.js';
 import type { Deployment } from '../../src/deployment.js';
 import { ActionNeeded } from '../../src/errors.js';
+import { parseLocalDate } from '../../src/files/dates.js';
 import type { StockFileOptions } from '../../src/files/options.js';
-import { openStockFile, type Copy } from '../../src/files/stock-file.js';
+import { openStockFile, type Copy, type StockFile } from '../../src/files/stock-file.js';
+import { limitGarbage } from '../../src/heap.js';
 import { parseStockOperation } from '../../src/input/stock-operation.js';
 import { iso } from '../../src/time.js';
-import { compareScan, type Difference } from '../operations/stock-count.js';
+import { compareScan, refuseImplausible, type Difference } from '../operations/stock-count.js';
 import { counted, say, sayJson, warn } from './output.js';
 import { checkRows } from './stock-import.js';
+import { refusingLookalikes } from './stock-lookalikes.js';
 import { answersFor } from './stock-operations.js';
 import { fileSettings, withDeployment } from './support.js';
 
 export interface CountOptions extends StockFileOptions {
   warehouse: string;
-  since?: number;
+  since?: string;
   apply?: boolean;
+  confirm?: number;
+  allowSimilarSns?: boolean;
   timeout?: number;
   json?: boolean;
 }
@@ -24,45 +30,58 @@ export interface CountOptions extends StockFileOptions {
 type Reported = Difference & { outcome?: string; reason?: string | null };
 
 const KINDS = ['missing', 'unexpected', 'elsewhere'] as const;
+/** A scanner's clock may be a little behind. */
+const CLOCK_SKEW_MS = 60_000;
 
 export async function countStock(path: string, options: CountOptions): Promise<void> {
   const { warehouse, apply, json } = options;
-  const scan = await readScan(path, options);
-  const since = options.since ?? Math.floor((await stat(path)).mtimeMs);
+  limitGarbage(20);
+  const startedAt = Date.now();
+  const file = await openStockFile(path, { ...options, ...fileSettings(), scan: true, onNotice: warn });
+  const since = await startOfScan(path, options, startedAt);
   const { differences, ...counts } = await withDeployment(async (deployment) => {
-    const count = await compareScan(deployment.db, warehouse, scan, since);
+    const { db } = deployment;
+    const scan = await readScan(options.allowSimilarSns ? file : await refusingLookalikes(db, file));
+    const count = { scanned: scan.size, ...(await compareScan(db, warehouse, scan, since)) };
     if (!apply) return count;
-    // A misspelt name would move every scanned copy, and the wrong file would write off a whole warehouse.
-    if (count.matching === 0 && count.differences.some(({ status }) => status === 'available')) {
-      throw new ActionNeeded(
-        `No scanned copy is on record in ${warehouse}, so nothing was changed. Check the file and --warehouse.`,
-      );
-    }
+    await refuseImplausible(db, warehouse, count, options.confirm);
     return { ...count, differences: await settle(deployment, count.differences, scan, options) };
   });
 
   const reported: Reported[] = differences;
   if (reported.some((difference) => !isSettled(difference))) process.exitCode = 1;
   const lists = KINDS.map((kind) => [kind, reported.filter((difference) => difference.kind === kind)] as const);
-  if (json)
-    return sayJson({ warehouse, since: iso(since), scanned: scan.size, ...counts, ...Object.fromEntries(lists) });
+  if (json) return sayJson({ warehouse, since: iso(since), ...counts, ...Object.fromEntries(lists) });
 
   for (const difference of lists.flatMap(([, list]) => list)) await say(describe(difference));
   const found = lists.map(([kind, list]) => `${list.length} ${kind}`).join(', ');
   await say(
-    `Scanned ${counted(scan.size, 'copy', 'copies')} in ${warehouse}: ${counts.matching} as recorded, ${found}.`,
+    `Scanned ${counted(counts.scanned, 'copy', 'copies')} in ${warehouse}: ${counts.matching} as recorded, ${found}.`,
   );
   if (counts.reserved + counts.meanwhile > 0)
-    await say(`Allowed for ${counts.reserved} reserved, and ${counts.meanwhile} that changed since ${iso(since)}.`);
-  if (!apply && reported.some(({ operation }) => operation)) await say('Nothing was changed. --apply does that.');
+    await say(`Allowed for ${counts.reserved} in orders, and ${counts.meanwhile} that changed since ${iso(since)}.`);
+  if (!apply && reported.some(({ operation }) => operation))
+    await say(
+      `Nothing was changed. --apply does that${options.since ? '' : ', with --since for when the scan began'}.`,
+    );
 }
 
-/** A copy that a request took just before its operation came is allowed for, like any that is reserved. */
-const isSettled = ({ kind, outcome, reason }: Reported) =>
-  outcome !== undefined && (outcome !== 'refused' || (kind === 'missing' && reason === 'held'));
+const isSettled = ({ outcome }: Reported) => outcome !== undefined && outcome !== 'refused';
 
-async function readScan(path: string, options: CountOptions): Promise<Map<string, Copy>> {
-  const file = await openStockFile(path, { ...options, ...fileSettings(), scan: true, onNotice: warn });
+/** The file's own time is the end of the scan. It will do for a look, but not for a write-off. */
+async function startOfScan(path: string, { since, timezone }: CountOptions, now: number): Promise<number> {
+  const saved = Math.floor((await stat(path)).mtimeMs);
+  if (since === undefined) return saved;
+  const ago = parseDuration(since);
+  const start = ago === null ? parseLocalDate(since, '--since', null, timezone) : now - ago;
+  if (start <= saved + CLOCK_SKEW_MS) return start;
+  throw new ActionNeeded(
+    `--since is ${iso(start)}, but the file was saved before that, at ${iso(saved)}. Give the time at which the scan ` +
+      'began. Without an offset or --timezone, it is in UTC.',
+  );
+}
+
+async function readScan(file: StockFile): Promise<Map<string, Copy>> {
   const scan = new Map<string, Copy>();
   const { invalid } = await checkRows(file, (copy) => scan.set(copy.sn, copy));
   // The copy of a row that was left out would count as missing.
@@ -89,8 +108,9 @@ async function settle(
   });
 }
 
-function describe({ kind, sn, isbn, status, warehouse, operation, outcome, reason }: Reported): string {
-  const record = status === 'unknown' ? 'not on record' : `on record as ${status} in ${warehouse}`;
+function describe({ kind, sn, isbn, status, warehouse, holder, operation, outcome, reason }: Reported): string {
+  const record =
+    status === 'unknown' ? 'not on record' : `on record as ${status} in ${warehouse}${holder ? ` for ${holder}` : ''}`;
   const done = outcome ? `${operation} ${outcome}${reason ? ` (${reason})` : ''}` : `--apply would ${operation} it`;
   return `${kind.padEnd(12)}${sn}  ${isbn ?? 'no ISBN'}  ${record}: ${operation ? done : 'left to you'}`;
 }

@@ -1,11 +1,11 @@
 import type { Db } from 'mongodb';
-import { copiesOnHand, type PlacedCopy } from '../../processors/matching/index.js';
+import { copiesOnHand, recordVersionOf, type PlacedCopy } from '../../processors/matching/index.js';
 import { plainText, textOf } from '../../src/files/cell.js';
 import { excerpt, unlessBad } from '../../src/input/bad-input.js';
 import { asText, csvHeader, csvRows } from './csv.js';
 import { sayJson, warn, write } from './output.js';
 
-const COLUMNS = ['sn', 'isbn', 'condition', 'grade', 'warehouse', 'supplier', 'receivedAt'] as const;
+const COLUMNS = ['sn', 'isbn', 'condition', 'grade', 'warehouse', 'supplier', 'receivedAt', 'recordVersion'] as const;
 
 export async function exportStock(db: Db, { warehouse, json }: { warehouse?: string; json?: boolean }): Promise<void> {
   if (!json) await write(csvHeader(COLUMNS));
@@ -22,8 +22,10 @@ export async function exportStock(db: Db, { warehouse, json }: { warehouse?: str
   }
 }
 
-function exported({ _id: sn, isbn, condition, grade = null, warehouse, supplier, receivedAt, status }: PlacedCopy) {
-  return { sn, isbn, condition, grade, warehouse, supplier, receivedAt: new Date(receivedAt), status };
+function exported(copy: PlacedCopy) {
+  const { _id: sn, isbn, condition, grade = null, warehouse, supplier, status } = copy;
+  const [receivedAt, recordVersion] = [new Date(copy.receivedAt), recordVersionOf(copy)];
+  return { sn, isbn, condition, grade, warehouse, supplier, receivedAt, status, recordVersion };
 }
 
 /** A cell that stays text in a spreadsheet, and that `stock import` reads as this very text. */

@@ -1,7 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import type { Db } from 'mongodb';
-import { findCopies } from '../../processors/matching/index.js';
+import { findCopies, findMovements, recordVersionOf } from '../../processors/matching/index.js';
+import { groupBy } from '../../src/collections.js';
 import type { StockEvent, StockOperation } from '../../src/contract/types.js';
+import type { Deployment } from '../../src/deployment.js';
 import { ActionNeeded } from '../../src/errors.js';
 import { writeDryRun } from '../../src/files/dry-run.js';
 import type { StockFileOptions } from '../../src/files/options.js';
@@ -9,13 +11,16 @@ import { openStockFile, type Copy, type StockFile } from '../../src/files/stock-
 import { limitGarbage } from '../../src/heap.js';
 import { counted, say, sayJson, warn } from './output.js';
 import { RowReport } from './row-report.js';
-import { changesIn, describeChanges, type Change } from './stock-corrections.js';
+import { changesIn, describeChanges, isAsExported, isOutdated, type Change } from './stock-corrections.js';
+import { refusingLookalikes } from './stock-lookalikes.js';
 import { fileSettings, NO_WORKER_HINT, patiently, withDeployment } from './support.js';
 
 export interface ImportOptions extends StockFileOptions {
   dryRun?: boolean;
   skipInvalid?: boolean;
   update?: boolean;
+  overwrite?: boolean;
+  allowSimilarSns?: boolean;
   timeout?: number;
   json?: boolean;
 }
@@ -34,59 +39,70 @@ export async function importStock(path: string, options: ImportOptions): Promise
   }
 
   const file = await openStockFile(path, reading);
-  const { copies, skipped, invalid, errors } = await checkRows(file);
-  const counts = { copies, applied: 0, unchanged: 0, updated: 0, refused: 0, differing: 0, skipped, invalid };
-  const summary = { ...counts, errors, refusals: [] as object[], differences: [] as object[] };
-  if (invalid > 0 && !options.skipInvalid) {
-    if (options.json) await sayJson(summary);
-    throw new ActionNeeded(
-      `Nothing was imported, because of ${counted(invalid, 'bad row')}. --skip-invalid imports the rest.`,
-    );
+  if (options.dryRun) {
+    const summary = await checkImport(file, options);
+    return say(`The file has ${counted(summary.copies, 'copy', 'copies')}.${leftOut(summary)} Nothing was imported.`);
   }
-  const left =
-    (skipped > 0 ? ` Skipped ${counted(skipped, 'row')}.` : '') +
-    (invalid > 0 ? ` Left out ${counted(invalid, 'bad row')}.` : '');
-  if (options.dryRun) return say(`The file has ${counted(copies, 'copy', 'copies')}.${left} Nothing was imported.`);
-  const remarks = new RowReport();
-  const { applyStock } = await import('../../src/kafka/apply-stock.js');
-  await withDeployment(({ db, gateway }) =>
-    patiently(options.timeout, async (progress, signal) => {
-      const report = () =>
-        progress.update(
-          `${summary.applied + summary.unchanged + summary.updated + summary.refused} of ${copies} done`,
-          NO_WORKER_HINT,
-        );
-      const onAnswer = ({ operation, outcome, operationId, sn, isbn, reason, detail }: StockEvent) => {
-        summary[
-          operation === 'correct' && outcome === 'applied'
-            ? 'updated'
-            : (outcome as 'applied' | 'unchanged' | 'refused')
-        ]++;
-        report();
-        if (outcome !== 'refused') return;
-        const row = Number(operationId?.split('/')[1]);
-        remarks.add(row, `${sn} refused (${reason}): ${detail}`, String(reason));
-        if (summary.refusals.length < LISTED_ROWS) summary.refusals.push({ row, sn, isbn, reason, message: detail });
-      };
-      const operations = operationsFor(db, file, options.update, (difference) => {
-        const { row, sn, changes } = difference;
-        remarks.add(row, describeChanges(sn, changes), changes.map(({ field }) => field).join());
-        if (summary.differing++ < LISTED_ROWS) summary.differences.push(difference);
-      });
-      report();
-      await applyStock(gateway, operations, onAnswer, signal);
-    }),
-  ).finally(() => remarks.print());
+  const summary = await withDeployment(async (deployment) => {
+    const checked = options.allowSimilarSns ? file : await refusingLookalikes(deployment.db, file);
+    return send(deployment, checked, await checkImport(checked, options), options);
+  });
   if (summary.refused > 0) process.exitCode = 1;
   if (options.json) return sayJson(summary);
   await say(
-    `Received ${counted(summary.applied, 'copy', 'copies')}; ${summary.unchanged} known already, ${summary.refused} refused.${left}`,
+    `Received ${counted(summary.applied, 'copy', 'copies')}; ${summary.unchanged} known already, ${summary.refused} refused.${leftOut(summary)}`,
   );
   if (summary.differing === 0) return;
   const differing = counted(summary.differing, 'row differs', 'rows differ');
   await say(
     `${differing} from the records. ${options.update ? `Updated ${summary.updated}.` : '--update corrects the free copies.'}`,
   );
+}
+
+type Summary = Awaited<ReturnType<typeof checkImport>>;
+
+const leftOut = ({ skipped, invalid }: Summary) =>
+  (skipped > 0 ? ` Skipped ${counted(skipped, 'row')}.` : '') +
+  (invalid > 0 ? ` Left out ${counted(invalid, 'bad row')}.` : '');
+
+async function checkImport(file: StockFile, { skipInvalid, json }: ImportOptions) {
+  const { copies, skipped, invalid, errors } = await checkRows(file);
+  const counts = { copies, applied: 0, unchanged: 0, updated: 0, refused: 0, differing: 0, skipped, invalid };
+  const summary = { ...counts, errors, refusals: [] as object[], differences: [] as object[] };
+  if (invalid === 0 || skipInvalid) return summary;
+  if (json) await sayJson(summary);
+  throw new ActionNeeded(
+    `Nothing was imported, because of ${counted(invalid, 'bad row')}. --skip-invalid imports the rest.`,
+  );
+}
+
+async function send({ db, gateway }: Deployment, file: StockFile, summary: Summary, options: ImportOptions) {
+  const remarks = new RowReport();
+  const { applyStock } = await import('../../src/kafka/apply-stock.js');
+  const onRefusal = (row: number, { sn, isbn, reason, detail }: Refusal) => {
+    remarks.add(row, `${sn} refused (${reason}): ${detail}`, String(reason));
+    if (summary.refused++ < LISTED_ROWS) summary.refusals.push({ row, sn, isbn, reason, message: detail });
+  };
+  const operations = operationsFor(db, file, options, onRefusal, (difference) => {
+    const { row, sn, changes, outdated } = difference;
+    const remark =
+      describeChanges(sn, changes) + (outdated ? '. The record may be newer than the row, and stays.' : '');
+    remarks.add(row, remark, [outdated, ...changes.map(({ field }) => field)].join());
+    if (summary.differing++ < LISTED_ROWS) summary.differences.push(difference);
+  });
+  await patiently(options.timeout, (progress, signal) => {
+    const done = () => summary.applied + summary.unchanged + summary.updated + summary.refused;
+    const report = () => progress.update(`${done()} of ${summary.copies} done`, NO_WORKER_HINT);
+    const onAnswer = (event: StockEvent) => {
+      if (event.outcome === 'refused') onRefusal(Number(event.operationId?.split('/')[1]), event);
+      else if (event.outcome === 'unchanged') summary.unchanged++;
+      else summary[event.operation === 'correct' ? 'updated' : 'applied']++;
+      report();
+    };
+    report();
+    return applyStock(gateway, operations, onAnswer, signal);
+  }).finally(() => remarks.print());
+  return summary;
 }
 
 /** The whole file is checked before any of it is sent. */
@@ -113,14 +129,21 @@ export function checkRows(file: StockFile, onCopy?: (copy: Copy) => void) {
   }).finally(() => report.print());
 }
 
+type Refusal = Pick<StockEvent, 'sn' | 'isbn' | 'reason' | 'detail'>;
+
 const NO_FIELDS = { condition: null, grade: null, warehouse: null, supplier: null, receivedAt: null };
+const OUTDATED = {
+  reason: 'outdated',
+  detail: 'The row would undo a change of the copy. Edit a new export, or give --overwrite.',
+};
 
 /** A receive for each row. With `update`, a row that differs from its known copy is a correction instead. */
 async function* operationsFor(
   db: Db,
   file: StockFile,
-  update: boolean | undefined,
-  onDifference: (difference: { row: number; sn: string; changes: Change[] }) => void,
+  { update, overwrite }: ImportOptions,
+  onRefusal: (row: number, refusal: Refusal) => void,
+  onDifference: (difference: { row: number; sn: string; changes: Change[]; outdated: boolean }) => void,
 ): AsyncGenerator<StockOperation[]> {
   const importId = `import-${randomBytes(6).toString('hex')}`;
   const common = { kind: 'StockOperation', requestId: null, reason: null, recordVersion: null } as const;
@@ -130,15 +153,26 @@ async function* operationsFor(
       db,
       rows.map(({ copy }) => copy.sn),
     );
-    yield rows.map((stated): StockOperation => {
+    const unversioned = rows.flatMap(({ copy, recordVersion }) =>
+      known.has(copy.sn) && !recordVersion ? copy.sn : [],
+    );
+    const movements = groupBy(await findMovements(db, unversioned), ({ sn }) => sn);
+    yield rows.flatMap((stated): StockOperation | [] => {
       const { row, copy } = stated;
+      const receive = { ...common, ...copy, operation: 'receive', operationId: `${importId}/${row}` };
       const record = known.get(copy.sn);
       const changes = record?.isbn === copy.isbn ? changesIn(stated, record) : [];
-      const receive = { ...common, ...copy, operation: 'receive', operationId: `${importId}/${row}` };
-      if (changes.length > 0) onDifference({ row, sn: copy.sn, changes });
-      if (changes.length === 0 || !update) return receive;
+      if (!record || changes.length === 0) return receive;
+      const outdated = !overwrite && isOutdated(stated, record, movements.get(copy.sn) ?? []);
+      onDifference({ row, sn: copy.sn, changes, outdated });
+      if (!update || (outdated && isAsExported(stated))) return receive;
+      if (outdated) {
+        onRefusal(row, { ...copy, ...OUTDATED });
+        return [];
+      }
       const corrected = Object.fromEntries(changes.map(({ field }) => [field, copy[field]]));
-      return { ...receive, ...NO_FIELDS, ...corrected, operation: 'correct' };
+      // Matching refuses it if the copy changes after it was read here.
+      return { ...receive, ...NO_FIELDS, ...corrected, operation: 'correct', recordVersion: recordVersionOf(record) };
     });
   }
 }

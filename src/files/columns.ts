@@ -1,6 +1,6 @@
 import { excerpt } from '../input/bad-input.js';
 import { BadFile, flag } from './bad-file.js';
-import { type Field, fieldNamed, FIELDS, fold, foldName, LOOKS_LIKE, meaningOf } from './names.js';
+import { type Field, fieldNamed, FIELDS, fold, foldName, meaningOf, OTHER_RECEIPT } from './names.js';
 import type { StockFileOptions as Options } from './options.js';
 
 export type Columns = ReturnType<typeof readColumns>;
@@ -15,7 +15,7 @@ function named(name: string, titles: string[]): number[] {
 }
 
 /** The columns that have a claim to a field, the best first: all for the ISBN, else those of the best rank. */
-export function claimsTo(field: Field, titles: string[], { column = [] }: Options): number[] {
+export function claimsTo(field: Field | 'ignore', titles: string[], { column = [] }: Options): number[] {
   const given = column.filter((it) => it.field === field);
   if (given.length > 0) return given.flatMap(({ title }) => named(title, titles));
   const free = titles.map((title, at) => (column.some((it) => named(it.title, titles).includes(at)) ? '' : title));
@@ -24,7 +24,7 @@ export function claimsTo(field: Field, titles: string[], { column = [] }: Option
   const best = claims.filter((at) => field === 'isbn' || rankOf(at) === rankOf(claims[0]));
   // A bare "Date" may as well be when the book was published.
   const isBare = /^(?:date|日期)$/.test(foldName(free[best[0] ?? -1] ?? ''));
-  return isBare ? [...best, ...where(free, (title) => LOOKS_LIKE.receivedAt.test(foldName(title)))] : best;
+  return isBare ? [...best, ...where(free, (title) => OTHER_RECEIPT.test(foldName(title)))] : best;
 }
 
 /** The flag that reads a column as a field. */
@@ -37,7 +37,8 @@ export function readColumns(titles: string[], row: number, options: Options) {
     if (at === undefined) throw new BadFile(`${flagName} names ${excerpt(name)}, but the file has no such column`, row);
     return at;
   };
-  for (const { title } of options.column ?? []) if (title) find(title, '--column');
+  const column = options.column ?? [];
+  for (const { title } of column) if (title) find(title, '--column');
   const indexOf: Partial<Record<Field, number>> = {};
   for (const field of FIELDS) {
     const claims = claimsTo(field, titles, options);
@@ -48,25 +49,17 @@ export function readColumns(titles: string[], row: number, options: Options) {
     throw new BadFile(`columns ${all} could both be ${field}: give ${flags}`, row);
   }
   const isbns = claimsTo('isbn', titles, options);
-  const values = (options.value ?? []).map(({ column, text, meaning }) => {
-    const field = fieldNamed(column);
-    const at = (field && indexOf[field]) ?? find(column, '--value');
-    if (meaning === 'skip' || [...Object.values(indexOf), ...isbns].includes(at)) return { at, text, meaning };
-    throw new BadFile(`--value names a column that is not read: add ${columnFlag('FIELD', at, titles)}`, row);
+  const read = [...Object.values(indexOf), ...isbns];
+  const values = (options.value ?? []).map(({ column: name, text, meaning }) => {
+    const field = fieldNamed(name);
+    const at = (field && indexOf[field]) ?? find(name, '--value');
+    if (['skip', 'defective', 'available'].includes(meaning) || read.includes(at)) return { at, text, meaning };
+    const fix = `make it skip, defective or available, or add ${columnFlag('FIELD', at, titles)}`;
+    throw new BadFile(`--value gives the meaning ${excerpt(meaning)} to a column that is not read: ${fix}`, row);
   });
+  // The user may set a column aside by its name, or by saying that no column is its field.
+  const waived = column.flatMap(({ field, title }) => (title ? named(title, titles) : claimsTo(field, titles, {})));
+  const unread = where(titles, Boolean).filter((at) => !read.includes(at) && !waived.includes(at));
   const width = Math.max(titles.findLastIndex(Boolean), ...Object.values(indexOf)) + 1;
-  return { titles, width, indexOf, isbns, values };
-}
-
-/** Names the columns that are not read. One may be a misspelt `condition`. */
-export function* noticesOfIgnored({ titles, indexOf, isbns, values }: Columns): Generator<string> {
-  const used = [...Object.values(indexOf), ...isbns, ...values.map(({ at }) => at)];
-  const others: string[] = [];
-  for (const [at, title] of titles.entries()) {
-    if (title === '' || used.includes(at)) continue;
-    const field = Object.entries(LOOKS_LIKE).find(([, name]) => name.test(foldName(title)))?.[0];
-    if (field) yield `Ignoring column ${title}, which may be the ${field}: ${columnFlag(field, at, titles)} reads it.`;
-    else others.push(title);
-  }
-  if (others[0]) yield `Ignoring column${others[1] ? 's' : ''} ${others.join(', ')}: --column FIELD=HEADER reads one.`;
+  return { titles, width, indexOf, isbns, values, unread };
 }

@@ -3,7 +3,7 @@ import { BadInput, overLimit } from '../input/bad-input.js';
 import { parseCommand, type Command } from '../input/command.js';
 import { parseJson } from '../input/json.js';
 import { BadFile } from './bad-file.js';
-import { openFileOrPipe } from './bytes.js';
+import { openFile } from './bytes.js';
 import type { FileOptions } from './options.js';
 import { openText, splitLines } from './text.js';
 
@@ -16,7 +16,7 @@ const JSON_DOCUMENT = /^\[|^\{$/;
 export async function* readCommandFile(path: string, options: FileOptions = {}): AsyncGenerator<CommandLine> {
   let line = 0;
   let first = true;
-  const text = await openText(await openFileOrPipe(path), options);
+  const text = await openText(await openFile(path, { takesPipe: true }), options);
   for await (const lines of splitLines(text())) {
     for (const raw of lines) {
       line++;

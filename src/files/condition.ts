@@ -12,7 +12,7 @@ const STATES = byWord({
   good: 'good new ok 良品 正品 完好 全新 合格',
   defective: 'defective defect damaged 残次 残次品 残品 次品 不良品 破损 不合格',
   available:
-    'available active instock onhand onshelf iteminplace shelved forsale listed received 在库 在售 在架 在馆 可售 可用 正常',
+    'available active instock onhand onshelf iteminplace shelved forsale listed received 在库 在售 出售中 在架 在馆 可售 可用 正常',
 });
 
 /** A word that lies between two grades has the lower. */
@@ -34,9 +34,10 @@ export function gradeOf(word: string, grades: readonly string[] = DEFAULT_GRADES
   return own ?? grades.find((grade) => grade === GRADES.get(fold(word).replace(/^used/, '')));
 }
 
-/** Any of three columns can say that a copy is defective, and then it has no grade. */
-export function readCondition(text: (field: Field) => string | null, { grades = DEFAULT_GRADES, hasGrades }: Reading) {
-  let condition: Condition | null = null;
+/** Any of three columns, or a mark, can say that a copy is defective, and then it has no grade. */
+export function readCondition(text: (field: Field) => string | null, reading: Reading, isMarked: boolean) {
+  const { grades = DEFAULT_GRADES, hasGrades } = reading;
+  let condition: Condition | null = isMarked ? 'defective' : null;
   let grade: string | null = null;
   for (const field of ['status', 'condition', 'grade'] as const) {
     const word = text(field);
@@ -44,8 +45,8 @@ export function readCondition(text: (field: Field) => string | null, { grades = 
     if (word === null || (field === 'status' && state === 'available')) continue;
     const stated = field === 'grade' || (field === 'condition' && (hasGrades || !state)) ? gradeOf(word, grades) : null;
     if (!stated && state !== 'good' && state !== 'defective') {
-      const [others, meaning] = field === 'status' ? ['available', 'skip'] : [grades.join(', '), 'defective'];
-      const fix = `say what it means, as in ${flag('value', `${field}:${word}=${meaning}`)}`;
+      const others = field === 'status' ? 'available' : grades.join(', ');
+      const fix = `give ${flag('value', `${field}:${word}=MEANING`)} with one of those, or with skip`;
       throw invalid(field, `${excerpt(word)} is not good or defective, nor ${others}: ${fix}`);
     }
     if (stated && grade && stated !== grade) {

@@ -6,16 +6,15 @@ import { flag } from './bad-file.js';
 import { type Cell, ENTER_AS_TEXT, isBlank, plainText, textOf } from './cell.js';
 import { columnFlag, type Columns } from './columns.js';
 import { readCondition } from './condition.js';
-import { inZone, parseDate } from './dates.js';
-import type { Field } from './names.js';
+import { parseLocalDate } from './dates.js';
+import { type Field, ONE } from './names.js';
 import type { StockFileOptions } from './options.js';
 
 /** `hasGrades` is whether "good" and "new" in the condition column are grades. */
-export type Reading = Columns & StockFileOptions & { hasGrades: boolean };
+export type Reading = Columns & StockFileOptions & { hasGrades: boolean; isDefective: (cells: Cell[]) => boolean };
 
 const NAME = optional(name);
 const ROUNDED = /^\d(?:[.,]\d+)?e\+\d+$/i;
-const ONE = /^0*1(?:[.,](?!000\b)0+)?(?:e\+0+)? ?(?:pcs?|ea|copy|copies|units?|册|本)?$/i;
 
 /** What one row says of its copy. Null is what it does not say. */
 export function readCopy(cells: Cell[], reading: Reading) {
@@ -44,7 +43,7 @@ export function readCopy(cells: Cell[], reading: Reading) {
   if (/barcode|条形?码/i.test(titles[indexOf.sn ?? 0] ?? '') && isbnIn(sn, reading) === isbn) {
     throw invalid('sn', `${excerpt(sn)} is the barcode of the book, not of one copy: give --column sn=HEADER`);
   }
-  const { condition, grade } = readCondition(reachedText, reading);
+  const { condition, grade } = readCondition(reachedText, reading, reading.isDefective(cells));
   const warehouse = read(NAME, reachedText('warehouse'), 'warehouse');
   const receivedAt = readReceived(cells[indexOf.receivedAt ?? cells.length], reading);
   return { sn, isbn, condition, grade, warehouse, receivedAt, supplier: read(NAME, text('supplier'), 'supplier') };
@@ -65,10 +64,8 @@ function readIsbn(cells: Cell[], { isbns: all, titles, scan, shopEans }: Reading
 
 function readReceived(cell: Cell | undefined, { dateOrder = null, timezone }: Reading): number | null {
   try {
-    const text = cell instanceof Date ? '' : textOf(cell, 'receivedAt');
-    if (text === null) return null;
-    const time = cell instanceof Date ? cell.getTime() : parseDate(text, 'receivedAt', dateOrder);
-    return readTime(timezone ? inZone(time, text, timezone) : time, 'receivedAt');
+    const text = (typeof cell === 'object' && cell.date) || textOf(cell, 'receivedAt');
+    return text === null ? null : readTime(parseLocalDate(text, 'receivedAt', dateOrder, timezone), 'receivedAt');
   } catch (error) {
     if (error instanceof BadInput) error.message += ', or ignore the column with --column receivedAt=';
     throw error;

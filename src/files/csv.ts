@@ -6,7 +6,7 @@ import { isbnIn } from '../input/isbn.js';
 import { BadFile } from './bad-file.js';
 import { HEADER_ROWS, headerAt, noHeader, type Table } from './header.js';
 import type { StockFileOptions } from './options.js';
-import { LINE_END, type Text } from './text.js';
+import { LINE_END } from './text.js';
 
 const SEPARATORS = [',', ';', '\t', '|', '，', '；'];
 const HEAD_LENGTH = 64 * 1024;
@@ -26,7 +26,7 @@ const unquote = (cell: string) => (cell.startsWith('"') ? cell.replace(/^"(.*)"\
 const unwrap = (cell: string) => /^"((?:[^"]|"")*)"\s*$/.exec(cell)?.[1]?.replaceAll('""', '"') ?? cell;
 
 /** The table of a delimited file. The separator is the one that makes a header. */
-export async function openCsv(text: Text, options: StockFileOptions): Promise<Table> {
+export async function openCsv(text: () => AsyncIterable<string>, options: StockFileOptions): Promise<Table> {
   let head = '';
   for await (const piece of text()) if ((head += piece).length >= HEAD_LENGTH) break;
   if (head.trim() === '') throw new BadFile('the file is empty');

@@ -8,13 +8,16 @@ export type DateOrder = (typeof DATE_ORDERS)[number];
 type YearMonthDay = [year: string, month: string, day: string];
 
 const DAY_MS = 86_400_000;
-/** Spreadsheets count days from 30 December 1899. */
-const SERIAL_OF_1970 = 25_569;
+/** Spreadsheets count days from 30 December 1899, which is 25,569 days before 1970. */
+export const fromSerial = (days: number) => Math.round((days - 25_569) * DAY_MS);
 const MONTHS = 'january february march april may june july august september october november december'.split(' ');
 const WEEKDAY = /^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? /;
 const CLOCK =
   /(?:t|,? (?:at )?|(?<=日))(上午|下午)? ?(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([ap]m)? ?(?:z|utc|gmt)? ?([+-]\d\d(?::?\d\d)?)?$/;
 const HAS_OFFSET = /(?:z|utc|gmt|:.*[+-][\d:]+|^1\d{9}|^\d{13})$/i;
+const ZONE_NAME = /(?<=\d:\d\d(?: ?[AP]M)? )(?![AP]M|UTC|GMT)[A-Z]{3,4}$/;
+/** Not CST, BST or IST, which are each the time of several places. */
+const OFFSETS = 'PST-08 PDT-07 MST-07 MDT-06 CDT-05 EST-05 EDT-04 CET+01 MET+01 CEST+02 MEST+02 JST+09'.split(' ');
 
 /** Milliseconds since 1970 for a date as people and spreadsheets write it. Without an offset it is UTC. */
 export function parseDate(text: string, field: string, order: DateOrder | null, now = Date.now()): number {
@@ -32,15 +35,18 @@ export function parseDate(text: string, field: string, order: DateOrder | null, 
   return time;
 }
 
-/** The time at which clocks in `zone` showed what `time` is in UTC. `text` may say itself where it was written. */
-export function inZone(time: number, text: string, zone: Zone): number {
-  if (HAS_OFFSET.test(text.normalize('NFKC'))) return time;
+/** The same for a date that was written in `zone`, unless it says itself where. */
+export function parseLocalDate(written: string, field: string, order: DateOrder | null, zone?: Zone): number {
+  const [name = ''] = ZONE_NAME.exec(written) ?? [];
+  const offset = OFFSETS.find((it) => it.slice(0, -3) === name)?.slice(-3) ?? '';
+  if (name && !offset && !zone) throw invalid(field, `${excerpt(written)} has no certain time zone: give --timezone`);
+  const time = parseDate(written.replace(ZONE_NAME, offset), field, order);
+  if (!zone || offset || HAS_OFFSET.test(written.normalize('NFKC'))) return time;
   return DateTime.fromMillis(time, { zone: 'utc' }).setZone(zone, { keepLocalTime: true }).toMillis();
 }
 
 function fromNumber(text: string): number | null {
-  const days = Number(text.replace(',', '.')) - SERIAL_OF_1970;
-  if (/^\d{5}(?:[.,]\d+)?$/.test(text)) return Math.round((days * DAY_MS) / 1000) * 1000;
+  if (/^\d{5}(?:[.,]\d+)?$/.test(text)) return Math.round(fromSerial(Number(text.replace(',', '.'))) / 1000) * 1000;
   if (/^(?:1\d{9}|\d{13})$/.test(text)) return Number(text.padEnd(13, '0'));
   const [, year, month, day, hour = '00', minute = '00', second = '00'] =
     /^(\d{4})(\d\d)(\d\d)(?:t?(\d\d)(\d\d)(\d\d)z?)?$/.exec(text) ?? [];

@@ -11,7 +11,7 @@ export type Header = { titles: string[]; rows: string[][] };
 export type Row = { row: number; cells: Cell[] };
 
 /** A header and the rows below it, from their start at each call. */
-export type Table = Header & { row: number; body: () => AsyncIterable<Row> | Row[] };
+export type Table = Header & { row: number; body: () => AsyncIterable<Row> | Iterable<Row> };
 
 /** The header is looked for in this many rows, below titles and export details. */
 export const HEADER_ROWS = 50;

@@ -30,26 +30,23 @@ const NAMES = {
     'quantityreceived qtyreceived receivedquantity receivedqty 入库数量 收货数量',
     'quantityonhand qtyonhand onhand stockquantity stockqty 库存数量',
   ],
+  recordVersion: ['recordversion'],
 };
 
 export type Field = keyof typeof NAMES;
 export const FIELDS = Object.keys(NAMES) as Field[];
 
-/** Folded names that may mean a field, though not for certain. */
-export const LOOKS_LIKE = {
-  warehouse: /w[a-z]?re?house|whse|location|branch|depot|facility|^(?:site|store|wh$|loc$)|仓|库房|库位|馆藏地/,
-  grade: /grad(?:e|ing)|等级/,
-  condition: /(?<!se)cond|quality|damage|defect|^state$|品相|成色|新旧|破损/,
-  status: /status|availability|^sold$|^(?:lost|withdrawn|onloan)$|状态/,
-  receivedAt:
-    /^(?:date)?(?:added|entry|entered|purchased?|arriv..|receiving)(?:date|on|at)?$|^datein$|(?:购入|进货|到货)(?:日期|时间)/,
-};
+/** Folded names that may be the day of receipt, though not for certain. */
+export const OTHER_RECEIPT =
+  /^(?:date)?(?:added|entry|entered|purchased?|arriv..|receiving)(?:date|on|at)?$|^datein$|(?:购入|进货|到货)(?:日期|时间)/;
 
 /** "Book Condition" is the condition, but "Book Date" is not when the copy was received. */
 const SUBJECT = /^(?:book|copy|item(?!sbarcode)|product|unit(?!s$)|图书|书籍|商品)(?!date$|日期$)/;
 const PUNCTUATION = /[^\p{L}\p{N}]/gu;
 /** A remark in brackets, as in "Received (UTC)", is no part of a name, unless it is "Date (published)". */
 const REMARK = /(?<!^)[(（](?!pub|出版)[^()（）]*[)）]$/i;
+
+export const ONE = /^0*1(?:[.,](?!000\b)0+)?(?:e\+0+)? ?(?:pcs?|ea|copy|copies|units?|册|本)?$/i;
 
 /** Without case, width, spacing and punctuation. */
 export const fold = (text: string) => text.normalize('NFKC').replace(PUNCTUATION, '').toLowerCase();

@@ -27,10 +27,12 @@ describe('a command file', () => {
     'a line end that two chunks share': `${RESERVE}\r\n${' '.repeat(65_533 - Buffer.byteLength(RESERVE))}\r\n${CANCEL}`,
     'the byte order marks of two joined files': `\uFEFF${RESERVE}\n\n\uFEFF${CANCEL}`,
     'UTF-16': iconv.encode(`\uFEFF${CLEAN}`, 'utf-16le'),
-    GBK: iconv.encode(CLEAN, 'gbk'),
   })) {
     it(`reads the same with ${kind}`, async () => expect(await read(content)).to.eql(LINES));
   }
+
+  it('is refused in an encoding that is not named', async () =>
+    expect(await rejection(read(iconv.encode(CLEAN, 'gbk')))).to.match(/^row 1 .* --encoding$/));
 
   it('names each bad line and goes on', async () => {
     const lines = await read(['oops', '{"requestId":7}', ' '.repeat(2_000_000) + CANCEL, CANCEL].join('\n'));
@@ -50,7 +52,7 @@ describe('a command file', () => {
   it('reads standard input', () => {
     const script = `
       const { readCommandFile } = await import(process.argv[1]);
-      for await (const line of readCommandFile('-')) console.log(JSON.stringify(line));`;
+      for await (const line of readCommandFile('-', { encoding: 'gbk' })) console.log(JSON.stringify(line));`;
     const module = new URL('../../src/files/command-file.ts', import.meta.url).href;
     const output = execFileSync(process.execPath, ['--import=tsx', '--input-type=module', '-e', script, module], {
       input: iconv.encode(CLEAN, 'gbk'),

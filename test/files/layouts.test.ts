@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
 import iconv from 'iconv-lite';
-import { BOOK, copies, notices, rejection, SEEDED, stockRows, useFiles } from './support.js';
+import { BOOK, copies, rejection, SEEDED, stockRows, useFiles } from './support.js';
 
 describe('the layout of a stock file', () => {
   const save = useFiles();
@@ -89,7 +89,7 @@ describe('the encoding of a stock file', () => {
   const save = useFiles();
   const text = (...suppliers) => `sn,isbn,supplier\n${suppliers.map((it, at) => `${at},${BOOK},${it}\n`).join('')}`;
 
-  it('is never GBK for UTF-8 with a stray byte', async () => {
+  it('is broken in the row of a stray byte', async () => {
     const word = fc.constantFrom('Dépôt', 'Été', 'Müller', 'книга', 'Мысль', 'βιβλίο', '中华书局', 'é', '£5', 'Hương');
     const input = fc.tuple(
       fc.array(word, { minLength: 1, maxLength: 9 }),
@@ -108,21 +108,39 @@ describe('the encoding of a stock file', () => {
     await fc.assert(property, { ...SEEDED, numRuns: 200 });
   });
 
-  it('is GBK also where most words are valid UTF-8 by chance, and says so', async () => {
-    const path = save(iconv.encode(text('小说', '小说', '医学', '深圳'), 'gbk'));
-    expect((await copies(path))[0].supplier).to.equal('小说');
-    expect(await notices(path)).to.eql(['Reading the file as GBK. If that is wrong, give --encoding.']);
-  });
-
-  for (const name of ['合肥仓库', '平台仓库', '未知仓库']) {
-    it(`is GBK for ${name}, most of whose bytes are valid UTF-8`, async () =>
-      expect((await copies(save(iconv.encode(text(name, name), 'gbk'))))[0].supplier).to.equal(name));
+  for (const [supplier, encoding] of [
+    ['서울', 'euc-kr'],
+    ['Мысль', 'windows-1251'],
+    ['книга', 'koi8-r'],
+    ['合肥仓库', 'gbk'],
+    ['岩波書店', 'shift_jis'],
+    ['O’Reilly', 'windows-1252'],
+  ]) {
+    it(`is not guessed for ${supplier} in ${encoding}, however far into the file`, async () => {
+      const path = save(iconv.encode(text(...Array(5000).fill('Acme'), supplier), encoding));
+      expect(await rejection(copies(path))).to.match(/^row 5002 .* --encoding$/);
+      expect((await copies(path, { encoding })).at(-1).supplier).to.equal(supplier);
+    });
   }
 
-  it('is named unless it is UTF-8', async () => {
-    expect(await notices(save(iconv.encode(`\uFEFF${text('é')}`, 'utf-16le')))).to.eql([
-      'Reading the file as utf-16le.',
-    ]);
-    expect(await notices(save(text('é\uFFFD')))).to.eql([]);
+  for (const encoding of ['utf-16le', 'utf-16be']) {
+    it(`is not guessed for ${encoding} without a mark, whose bytes may be valid UTF-8`, async () => {
+      const path = save(iconv.encode(text('Acme'), encoding));
+      expect(await rejection(copies(path))).to.match(/^row 1 .* --encoding$/);
+      expect((await copies(path, { encoding }))[0].supplier).to.equal('Acme');
+    });
+  }
+
+  it('is that of a byte order mark, whatever is named', async () => {
+    const path = save(iconv.encode(`\uFEFF${text('서울')}`, 'utf-16le'));
+    expect((await copies(path, { encoding: 'gbk' }))[0].supplier).to.equal('서울');
   });
+
+  it('must fit the bytes when it is named', async () => {
+    const path = save(iconv.encode(text('Acme', 'café'), 'latin1'));
+    expect(await rejection(copies(path, { encoding: 'gbk' }))).to.include('row 3 has bytes that are not gbk');
+  });
+
+  it('is not broken by a replacement character that UTF-8 holds', async () =>
+    expect((await copies(save(text('é\uFFFD'))))[0].supplier).to.equal('é\uFFFD'));
 });

@@ -1,7 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { expect } from 'chai';
 import { Info } from 'luxon';
-import { openStockFile } from '../../src/files/stock-file.js';
 import { BOOK, copies, flags, notices, OTHER_BOOK, rejection, stockRows, useFiles } from './support.js';
 
 describe('what a stock file means', () => {
@@ -48,7 +47,7 @@ describe('what a stock file means', () => {
     const path = file('note', 'x');
     expect(await rejection(copies(path, flags('--column', 'grade=Nope')))).to.include('"Nope"');
     expect(await rejection(copies(path, flags('--value', 'status:Sold=skip')))).to.include('no such column');
-    expect(await rejection(copies(path, flags('--value', 'note:x=defective')))).to.include('--column FIELD=note');
+    expect(await rejection(copies(path, flags('--value', 'note:x=north')))).to.include('--column FIELD=note');
     expect(await rejection(copies(path, flags('--column', 'sn=Lable')))).to.include('columns Lable and isbn');
     for (const given of ['--column=colour=x', '--value=Sold', '--timezone=CST', '--timezone=Mars/Base']) {
       expect(() => flags(given)).to.throw('It must be');
@@ -57,22 +56,21 @@ describe('what a stock file means', () => {
 
   it('prints a flag that settles a refusal when it is pasted into a shell', async () => {
     const path = file('condition', "Dog's ear $HOME");
-    const [flag] = (await copies(path))[0].match(/--value .*/);
-    const args = String(execFileSync('sh', ['-c', `printf '%s\\n' ${flag}`]))
+    const [flag] = (await copies(path))[0].match(/--value .*=MEANING'/);
+    const args = String(execFileSync('sh', ['-c', `printf '%s\\n' ${flag.replace('MEANING', 'defective')}`]))
       .trim()
       .split('\n');
     expect(await states(path, flags(...args))).to.eql(['defective null']);
   });
 
-  it('warns of each ignored column that may matter', async () => {
-    expect(await notices(file('Home Branch,Damage,Our Grade,WH,Availability,Title'))).to.eql([
-      "Ignoring column Home Branch, which may be the warehouse: --column 'warehouse=Home Branch' reads it.",
-      'Ignoring column Damage, which may be the condition: --column condition=Damage reads it.',
-      "Ignoring column Our Grade, which may be the grade: --column 'grade=Our Grade' reads it.",
-      'Ignoring column WH, which may be the warehouse: --column warehouse=WH reads it.',
-      'Ignoring column Availability, which may be the status: --column status=Availability reads it.',
-      'Ignoring column Title: --column FIELD=HEADER reads one.',
-    ]);
+  it('chooses no meaning for a word or a code that it does not know', async () => {
+    for (const [title, word] of [
+      ['condition', '1'],
+      ['status', 'Neu'],
+    ]) {
+      const [message] = await copies(file(title, word));
+      expect(message.match(/--value \S+/g)).to.eql([`--value ${title}:${word}=MEANING`]);
+    }
   });
 
   it('does not take a bare date beside a better one', async () => {
@@ -87,7 +85,7 @@ describe('what a stock file means', () => {
   it('lets no copy in whose status is unknown, even beside a condition', async () => {
     const all = await states(file('Status,Condition', 'Available,', 'In stock,damaged', 'Damaged,ok', 'Sold,good'));
     expect(all.slice(0, 3)).to.eql(['good null', 'defective null', 'defective null']);
-    expect(all[3]).to.include('--value status:Sold=skip');
+    expect(all[3]).to.include('--value status:Sold=MEANING');
   });
 
   it('uses the ISBN column that is filled, and refuses two books', async () => {
@@ -120,6 +118,16 @@ describe('what a stock file means', () => {
     const all = await copies(file('received', ...Object.keys(times)), flags('--timezone', 'America/New_York'));
     expect(all.map((copy) => copy.receivedAt)).to.eql(Object.values(times).map(Date.parse));
     expect(flags('--timezone', '+0530').timezone).to.eql(Info.normalizeZone('UTC+5:30'));
+  });
+
+  it('reads the name of a zone, and asks for --timezone when several places share it', async () => {
+    const path = file('received', '2024-03-25 12:26:10 PDT', '2024-01-02 9:00 AM PST', '2024-01-02 09:00:00 CST');
+    const times = async (options) => (await copies(path, options)).map((copy) => copy.receivedAt ?? copy);
+    const known = ['2024-03-25T19:26:10Z', '2024-01-02T17:00Z'].map(Date.parse);
+    const [summer, winter, shared] = await times();
+    expect([summer, winter]).to.eql(known);
+    expect(shared).to.include('give --timezone');
+    expect(await times(flags('--timezone', 'Asia/Shanghai'))).to.eql([...known, Date.parse('2024-01-02T01:00Z')]);
   });
 
   describe('grades', () => {
@@ -158,9 +166,8 @@ describe('what a stock file means', () => {
       expect((await states(file('condition,grade', 'Fine,Fair')))[0]).to.include('is acceptable, but the condition'));
   });
 
-  it('tells its columns, and what each row fills', async () => {
+  it('tells what each row fills', async () => {
     const path = file('condition,warehouse', 'good,', ',north');
-    expect((await openStockFile(path)).columns).to.eql(['sn', 'isbn', 'condition', 'warehouse']);
     expect((await stockRows(path)).map((row) => row.filled)).to.eql([
       ['sn', 'isbn', 'condition'],
       ['sn', 'isbn', 'warehouse'],

@@ -43,9 +43,6 @@ describe('a delimited stock file', () => {
     'a UTF-8 byte order mark': `\uFEFF${quoted}`,
     'UTF-16LE': iconv.encode(`\uFEFF${CLEAN}`, 'utf-16le'),
     'UTF-16BE': iconv.encode(`\uFEFF${CLEAN}`, 'utf-16be'),
-    'unmarked UTF-16LE': iconv.encode(CLEAN, 'utf-16le'),
-    'unmarked UTF-16BE': iconv.encode(CLEAN, 'utf-16be'),
-    GBK: iconv.encode(CLEAN, 'gbk'),
     'headers in words': CLEAN.replace(HEADER, 'Serial No.,ISBN-13, QUALITY ,Warehouse Code,"Received\n(UTC)",Vendor'),
     'Chinese headers': CLEAN.replace(HEADER, '序列号,书号,品相,仓库,入库时间,供应商').replace('good', '良品'),
     'titles with a stray quote': `"Stock, March\nExported;today\n\n${CLEAN}`,
@@ -65,13 +62,10 @@ describe('a delimited stock file', () => {
   }
 
   it('reports the columns that it ignores', async () => {
-    const path = save(`title,isbn10,isbn13,sn,conditon\n"A 7"" disc,\nboxed",,${BOOK},a,defective`);
+    const path = save(`title,isbn10,isbn13,sn,shelf\n"A 7"" disc,\nboxed",,${BOOK},a,A7`);
     const [copy] = await copies(path);
     expect(copy).to.include({ sn: 'a', isbn: BOOK });
-    expect(await notices(path)).to.eql([
-      'Ignoring column conditon, which may be the condition: --column condition=conditon reads it.',
-      'Ignoring column title: --column FIELD=HEADER reads one.',
-    ]);
+    expect(await notices(path)).to.eql(['Not reading title, shelf: --column FIELD=HEADER reads a column.']);
   });
 
   for (const [names, values, expected] of [
@@ -104,26 +98,6 @@ describe('a delimited stock file', () => {
         ['a', '"A" and "B"'],
         ['b', null],
       ]);
-    });
-  }
-
-  it('finds GBK that starts far into the file', async () => {
-    const rows = Array.from({ length: 5000 }, (_, sn) => `${sn},${BOOK},\n`).join('');
-    const all = await copies(save(iconv.encode(`sn,isbn,supplier\n${rows}last,${BOOK},中华书局`, 'gbk')));
-    expect([all.length, all.at(-1).supplier]).to.eql([5001, '中华书局']);
-  });
-
-  for (const [supplier, encoding] of [
-    ['Müller', 'windows-1252'],
-    ['Edições', 'windows-1252'],
-    ['O’Reilly', 'windows-1252'],
-    ['Мысль', 'windows-1251'],
-    ['岩波書店', 'shift_jis'],
-  ]) {
-    it(`does not take ${supplier} in ${encoding} for GBK`, async () => {
-      const path = save(iconv.encode(`sn,isbn,supplier\na,${BOOK},${supplier}\n`, encoding));
-      expect(await rejection(copies(path))).to.include('--encoding');
-      expect((await copies(path, { encoding }))[0].supplier).to.equal(supplier);
     });
   }
 

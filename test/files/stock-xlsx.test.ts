@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { expect } from 'chai';
 import { strFromU8, strToU8, unzipSync, zipSync } from 'fflate';
 import { writeXlsx } from 'hucre/xlsx';
@@ -109,6 +110,12 @@ describe('a stock workbook', () => {
     ['plain text before a styled run', inXml('<t>BK-2</t>', styled)],
     ['the same in the cell itself', inXml(/<c r="A3".*?<\/c>/, `<c r="A3" t="inlineStr"><is>${styled}</is></c>`)],
     ['a phonetic guide', inXml('<t>BK-2</t>', '<t>BK-2</t><rPh sb="0" eb="1"><t>bi</t></rPh>')],
+    [
+      'a phonetic guide in the cell itself',
+      lastCell('<c r="C3" t="inlineStr"><is><t>東京</t><rPh sb="0" eb="2"><t>トウキョウ</t></rPh></is></c>'),
+      'BK-2 東京',
+    ],
+    ['prefixed element names', inXml(/<(\/?)(?=(?:sheetData|row|c|v|si|t)[ >])/g, '<$1x:')],
     ['an empty string index', lastCell('<c r="C3" t="s"><v/></c>'), 'BK-2 null'],
     ['no string index', lastCell('<c r="C3" t="s"/>'), 'BK-2 null'],
     ['a far formatted cell', inXml('</sheetData>', '<row r="1048576"><c r="XFD1048576" s="0"/></row></sheetData>')],
@@ -185,9 +192,54 @@ describe('a stock workbook', () => {
     expect(await rejection(copies(path, { sheet: 'S3' }))).to.include('no sheet "S3"');
   });
 
-  it('refuses a damaged or an oversized workbook', async () => {
+  it('counts dates from 1904 in a workbook that says so', async () => {
+    const rows = [
+      ['sn', 'isbn', 'received'],
+      ['a', BOOK, null],
+    ];
+    const cells = new Map([['1,2', formatted(new Date('2024-03-25'), 'yyyy-mm-dd')]]);
+    const path = save(await writeXlsx({ sheets: [{ name: 'S1', rows, cells }], dateSystem: '1904' }));
+    expect((await copies(path))[0].receivedAt).to.equal(Date.UTC(2024, 2, 25));
+  });
+
+  it('refuses a damaged workbook', async () => {
     const bytes = await writeXlsx({ sheets: [{ name: 'S1', ...table('a') }] });
     expect(await rejection(copies(save(bytes.subarray(0, 500))))).to.include('damaged workbook');
-    expect(await rejection(copies(save(Buffer.concat([bytes], 5_000_001))))).to.include('save its sheet as CSV');
+  });
+
+  describe('of a large size', () => {
+    const SHEET = 'xl/worksheets/sheet1.xml';
+    /** A workbook of one copy, with more rows below it and perhaps other parts. */
+    async function withRows(xml, others = {}) {
+      const parts = unzipSync(await writeXlsx({ sheets: [{ name: 'S1', ...table('a') }] }));
+      const sheet = strToU8(strFromU8(parts[SHEET]).replace('</sheetData>', `${xml}</sheetData>`));
+      return Buffer.from(zipSync({ ...parts, ...others, [SHEET]: sheet }, { level: 1 }));
+    }
+    /** Sets the unpacked size that the archive's directory states for the sheet. */
+    const stating = (size, bytes) => (bytes.writeUInt32LE(size, bytes.lastIndexOf(SHEET) - 22), bytes);
+    const picture = () => ({ 'xl/media/image1.png': [randomBytes(6_000_000), { level: 0 }] });
+
+    it('is read to its last row', async () => {
+      const row = (_, at) => `<row><c><v>${at}</v></c><c><v>${BOOK}</v></c></row>`;
+      const all = await copies(save(await withRows(Array.from({ length: 20_000 }, row).join(''), picture())));
+      expect([all.length, all.at(-1).sn]).to.eql([20_001, '19999']);
+    });
+
+    it('is refused by its directory, before anything is unpacked', async () => {
+      const path = save(stating(500_000_000, await withRows('', picture())));
+      expect(await rejection(copies(path))).to.include('more than 500000000 bytes: save its sheet as CSV');
+    });
+
+    it('is refused when a small file unpacks to a huge one, also if its directory hides that', async () => {
+      const bytes = await withRows(' '.repeat(20_000_000));
+      expect(await rejection(copies(save(bytes)))).to.include('unpacks to more than');
+      expect(await rejection(copies(save(stating(1_000, bytes))))).to.include('damaged workbook');
+    });
+
+    it('is refused when few cells stand for a huge table', async () => {
+      const row = (_, at) => `<row><c r="XFD${at + 3}"><v>1</v></c></row>`;
+      const path = save(await withRows(Array.from({ length: 5_000 }, row).join('')));
+      expect(await rejection(copies(path))).to.include('characters in a sheet');
+    });
   });
 });

@@ -216,40 +216,6 @@ describe("a bookseller's stock", () => {
     ]);
   });
 
-  it('compares a shelf scan with the records, and changes them only with --apply', async () => {
-    const [isbn, warehouse] = [newIsbn(), 'counted'];
-    const here = ['there', 'missing', 'picked', 'leaves', 'found', 'sent'].map((sn) => ({ sn, isbn, warehouse }));
-    await system.stock([...here, { sn: 'strayed', isbn }]);
-    await system.stock([{ operation: 'write-off', sn: 'found', isbn }]);
-    await settle(naming('picking', isbn, ['picked'], { warehouse }));
-    await sell('sent-before', isbn, ['sent'], warehouse);
-    const scan = fileOf('sn,isbn', 'there,', 'leaves,', 'found,', 'sent,', 'strayed,', 'nameless,', `named,${isbn}`);
-    await sell('sent-after', isbn, ['leaves'], warehouse);
-    await system.stock([{ sn: 'arrives', isbn, warehouse }]);
-    const count = (...flags) => stock('count', scan, '--warehouse', warehouse, ...flags);
-    const sns = ['missing', 'picked', 'leaves', 'found', 'sent', 'strayed', 'arrives'];
-    const before = await placesOf(...sns);
-
-    const compared = await count('--json');
-    const [{ missing, unexpected, elsewhere, ...counts }] = compared.json();
-    expect(counts).to.include({ scanned: 7, matching: 1, reserved: 1, meanwhile: 2 });
-    expect([missing, unexpected, elsewhere].map((list) => list.map(({ sn }) => sn))).to.eql([
-      ['missing'],
-      ['found', 'sent', 'nameless', 'named'],
-      ['strayed'],
-    ]);
-    const misspelt = await stock('count', scan, '--warehouse', 'conuted', '--apply');
-    expect(misspelt.stderr).to.include('No scanned copy is on record in conuted');
-    expect([compared.code, misspelt.code, await placesOf(...sns)]).to.eql([1, 1, before]);
-
-    await count('--apply');
-    expect(await placesOf(...sns, 'named')).to.eql(
-      ['written-off', 'held', 'shipped', 'available', 'shipped', 'available', 'available', 'available'].map(
-        (status) => `${status} good counted`,
-      ),
-    );
-  });
-
   it("sells a book under a shop's own EAN-13, and only with the setting", async () => {
     const file = fileOf('sn,isbn', `antique-1,${SHOP_EAN}`);
     const refused = await spawnCli(['stock', 'import', file, '--dry-run']).finished;

@@ -12,7 +12,7 @@ import {
   type Flag,
 } from '../../../src/input/command.js';
 import { optionsFor, untilOption } from '../command-flags.js';
-import { counted, say, sayJson, warn } from '../output.js';
+import { counted, say, sayJson } from '../output.js';
 import { RowReport } from '../row-report.js';
 import { describeRequest } from '../request-text.js';
 import { submit, type SubmitOptions } from '../submit.js';
@@ -33,7 +33,7 @@ export function addRequestCommands(program: Command): void {
     .option('--wait', 'until every command is handled and its request is at rest')
     .addOption(untilOption())
     .option('--skip-invalid', 'send the valid lines of a file that has bad ones')
-    .option('--encoding <name>', 'for a file that is not UTF-8, UTF-16 or GBK')
+    .option('--encoding <name>', 'such as gbk, for a file that is not UTF-8 and has no byte order mark')
     .addOption(timeoutOption())
     .addOption(jsonOption())
     .action(submitFile);
@@ -60,7 +60,7 @@ async function submitFile(file: string, options: SubmitOptions & { skipInvalid?:
   const commands: RequestCommand[] = [];
   const report = new RowReport('line');
   let invalid = 0;
-  for await (const entry of readCommandFile(file, { ...options, ...fileSettings(), onNotice: warn })) {
+  for await (const entry of readCommandFile(file, { ...options, ...fileSettings() })) {
     if ('command' in entry) {
       commands.push(entry.command);
       continue;

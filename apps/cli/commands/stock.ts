@@ -9,7 +9,7 @@ import { say, sayJson } from '../output.js';
 import type { CountOptions } from '../stock-count.js';
 import type { ImportOptions } from '../stock-import.js';
 import type { OperationOptions } from '../stock-operations.js';
-import { jsonOption, timeOrDuration, timeoutOption, withDeployment } from '../support.js';
+import { jsonOption, timeOrDuration, timeoutOption, wholeNumber, withDeployment } from '../support.js';
 
 export function addStockCommands(program: Command): void {
   const stock = program.command('stock').description('receive, count and change copies, and see what there is');
@@ -51,12 +51,18 @@ export function addStockCommands(program: Command): void {
 }
 
 function addFileCommands(stock: Command): void {
+  const similarSns = () =>
+    new Option('--allow-similar-sns', 'take a new SN that differs from a known one only in case or leading zeros');
   withFileFlags(stock.command('import'))
     .description('receive the copies of a CSV, TSV or xlsx file, and wait until that is done')
     .argument('<file>')
     .option('--dry-run', 'only read the file; needs no server')
     .option('--skip-invalid', 'import the valid rows of a file that has bad ones')
     .option('--update', 'also correct the free copies whose rows differ from the records')
+    .addOption(
+      new Option('--overwrite', 'as --update, even where a row undoes a later change').implies({ update: true }),
+    )
+    .addOption(similarSns())
     .addOption(timeoutOption())
     .addOption(jsonOption())
     .action(async (file: string, options: ImportOptions) =>
@@ -76,8 +82,18 @@ function addFileCommands(stock: Command): void {
     .description('compare a scan of the shelves with the records, and exit 1 if a difference is left')
     .argument('<file>', 'a list of SNs, or a stock file')
     .requiredOption('--warehouse <name>', 'the one that was scanned, all of it', warehouseName)
-    .option('--since <time>', 'when the scan began, or how long ago (default: when the file was saved)', timeOrDuration)
+    .option(
+      '--since <time>',
+      'when the scan began, or how long ago; --apply needs it',
+      (text) => (timeOrDuration(text), text),
+    )
     .option('--apply', 'write off what is missing, and put what was found in stock here')
+    .option('--confirm <number>', 'how many changes --apply makes, when they are implausibly many', wholeNumber(1e9))
+    .addOption(similarSns())
+    .hook('preAction', (count) => {
+      if (count.opts().apply && count.opts().since === undefined)
+        count.error('error: --apply needs --since, the time when the scan began, so that it spares what came after');
+    })
     .addOption(timeoutOption())
     .addOption(jsonOption())
     .action(async (file: string, options: CountOptions) =>
