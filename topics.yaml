@@ -39,8 +39,6 @@ topics:
     name: outbound.dead-letters
     schema: dead-letter.avsc
     config: { retention.ms: 1209600000, max.message.bytes: 8388608 }
-    # What earlier releases created. Setup notes it, and does not count it as drift.
-    formerly: { retention.ms: -1 }
 
   # One inbox for each processor. Only the service may write to them. A repartition or a restore raises the epoch.
   requests:

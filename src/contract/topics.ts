@@ -38,7 +38,6 @@ interface Declaration {
   name: string;
   schema: string;
   config: Record<string, string | number>;
-  formerly?: Record<string, string | number>;
 }
 
 export const DECLARED = parse(readPackageFile('topics.yaml')) as {

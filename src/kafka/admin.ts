@@ -6,6 +6,7 @@ import type { Answers, Api } from './kafkajs.js';
 
 /** A broker passes a change to the controller that it last knew. If that one hangs, it tries the next after 30 s. */
 const CHANGE_TIMEOUT_MS = 45_000;
+const SET_ON_TOPIC = 1;
 const UNKNOWN_TOPIC = 3;
 const TOPIC_ALREADY_EXISTS = 36;
 
@@ -30,10 +31,36 @@ export function describeTopics(kafka: Cluster, names: string[]): Promise<Map<str
   });
 }
 
-export async function configOfTopic(kafka: Cluster, name: string): Promise<Map<string, string>> {
+async function configEntriesOf(kafka: Cluster, name: string) {
   const fields = { resources: [{ type: kafkajs.ConfigResourceTypes.TOPIC, name }], includeSynonyms: false };
   const { resources } = await kafka.retrying(() => kafka.askAny('DescribeConfigs', fields));
-  return new Map(resources[0]?.configEntries.map(({ configName, configValue }) => [configName, configValue]));
+  return resources[0]?.configEntries ?? [];
+}
+
+export async function configOfTopic(kafka: Cluster, name: string): Promise<Map<string, string>> {
+  return new Map((await configEntriesOf(kafka, name)).map(({ configName, configValue }) => [configName, configValue]));
+}
+
+/** Leaves the topic's other settings as they are, and resolves when a broker shows the new ones. */
+export async function changeTopicConfig(
+  kafka: Cluster,
+  name: string,
+  changes: NewTopic['configEntries'],
+  { validateOnly = false } = {},
+): Promise<void> {
+  // The only call that kafkajs has resets each setting that it is not given.
+  const kept = (await configEntriesOf(kafka, name))
+    .filter(({ configSource }) => configSource === SET_ON_TOPIC)
+    .map(({ configName, configValue }) => ({ name: configName, value: configValue }))
+    .filter((entry) => !changes.some((change) => change.name === entry.name));
+  const resources = [{ type: kafkajs.ConfigResourceTypes.TOPIC, name, configEntries: [...kept, ...changes] }];
+  const { address } = await kafka.retrying(() => askController(kafka, 'AlterConfigs', { resources, validateOnly }));
+  if (validateOnly) return;
+  await kafka.retrying(async () => {
+    const shown = await configOfTopic(kafka, name);
+    if (changes.some((change) => shown.get(change.name) !== change.value))
+      throw new KafkaFailure(address, `it does not show the new settings of ${name}`);
+  });
 }
 
 /** A topic that exists is left as it is. */

@@ -40,7 +40,10 @@ export interface Answers {
   CreateTopics: Outcomes;
   CreatePartitions: Outcomes;
   DeleteTopics: unknown;
-  DescribeConfigs: { resources: { configEntries: { configName: string; configValue: string }[] }[] };
+  DescribeConfigs: {
+    resources: { configEntries: { configName: string; configValue: string; configSource: number }[] }[];
+  };
+  AlterConfigs: unknown;
 }
 
 export type Api = keyof Answers;

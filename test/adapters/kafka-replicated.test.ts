@@ -123,6 +123,20 @@ describe('three brokers', () => {
       .and.include(`--alter --topic ${log} --add-config min.insync.replicas=2`);
   });
 
+  it('get the higher minimum from an upgrade, but only for topics that have their replicas', async () => {
+    const upgraded = async (name, settings) => {
+      const config = another(name, settings);
+      await setUp(config, 1);
+      const older = { $unset: { replication: true }, $inc: { format: -1 } };
+      await withDatabase(config, (db) => db.collection('layout').updateOne({}, older));
+      const { drift } = await setUp(another(name));
+      return { ...(await replicationOf(config)), drift: drift.length };
+    };
+    const [low, single] = [{ OUTBOUND_KAFKA_MIN_INSYNC_REPLICAS: '1' }, { OUTBOUND_KAFKA_REPLICATION_FACTOR: '1' }];
+    expect(await upgraded('low', low)).to.eql({ replicas: [3], minInSync: [2], drift: 0 });
+    expect(await upgraded('single', single)).to.eql({ replicas: [1], minInSync: [1], drift: 24 });
+  });
+
   describe('of which the first listed hangs', () => {
     before(async () => {
       worker = await system.run();

@@ -208,6 +208,7 @@ describe('an upgrade from the last release', () => {
       expect(worker.stderr).to.include('outbound setup');
       expect(plan.migrations).to.be.an('array').that.is.not.empty;
       expect(words.stdout).to.match(/format 2/i);
+      expect(plan.changed.join()).to.include('dead-letters from -1 to 1209600000');
       expect(await everything(site)).to.deep.equal(old.stored);
     });
 
@@ -239,7 +240,6 @@ describe('an upgrade from the last release', () => {
       const [report] = await site.present.json(['setup']);
       expect(report.migrations).to.not.be.empty;
       expect(report.drift).to.deep.equal([]);
-      expect(report.notes.join()).to.include('dead-letters has retention.ms=-1');
       expect(report).to.include.keys(Object.keys(old.setup));
       expect(await layout()).to.include({ format: 2 });
     });

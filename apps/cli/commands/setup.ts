@@ -19,6 +19,7 @@ export function addSetup(program: Command): void {
       if (report.drift.length > 0) process.exitCode = 1;
       if (json) return sayJson(report);
       for (const created of report.created) await say(`${dryRun ? 'would create' : 'created'} ${created}`);
+      for (const change of report.changed ?? []) await say(`${dryRun ? 'would change' : 'changed'} ${change}`);
       for (const { format, processor, documents, description } of report.migrations ?? []) {
         await say(
           `${dryRun ? 'would migrate' : 'migrated'} ${counted(documents, 'document')} of ${processor} to format ${format}: ${description}`,

@@ -23,6 +23,8 @@ import { ENGINE_COLLECTIONS } from '../../../src/mongo/storage.js';
 import { STORAGE } from '../../worker/processors.js';
 import type { Progress } from '../procedures/procedure.js';
 import { migrate, planMigrations, type MigrationReport } from './migrate.js';
+import { chooseReplication, countBrokers } from './replication.js';
+import { updateSettings } from './topic-settings.js';
 import { applyTopics, type SetupReport, type TopicLayout } from './topics.js';
 
 /** The wire version of MongoDB 8.0, which brought writes to several collections in one command. */
@@ -34,7 +36,7 @@ export interface SetupOptions {
   progress?: Progress;
 }
 
-/** Creates what is missing and migrates what is older. It reports what differs from its declaration without changing it. */
+/** Creates what is missing and migrates what is older. Only a migration changes topic settings; otherwise drift is reported. */
 export async function setUp(
   config: Config,
   partitions: number | null = null,
@@ -59,6 +61,7 @@ export async function setUp(
     };
     const apply = async () => {
       await applyIndexes(db, config, report, { dryRun, progress });
+      if (isOlder) await updateTopics(config, layout, report, dryRun);
       if (dryRun) return listMissing(config, layout, report);
       const replication = (layout.replication = await applyBroker(config, layout, report));
       await layoutCollection(db).updateOne({ _id: 'layout' }, { $set: { replication } });
@@ -83,6 +86,16 @@ export async function applyBroker(config: Config, layout: TopicLayout, report: S
   const replication = await withCluster(config.kafka, (kafka) => applyTopics(kafka, config, layout, report));
   await applySchemas(new Registry(config.registry), names, report);
   return replication;
+}
+
+async function updateTopics(config: Config, layout: TopicLayout, report: SetupReport, dryRun: boolean): Promise<void> {
+  const names = topicNames(config.namespace, layout.epoch);
+  const { changed, refusals } = await withCluster(config.kafka, async (kafka) => {
+    const brokers = await countBrokers(kafka, Object.values(names));
+    return updateSettings(kafka, names, chooseReplication(brokers, layout.replication, config.replication), dryRun);
+  });
+  report.changed = changed;
+  if (refusals.length > 0) (report.notes ??= []).push(...refusals);
 }
 
 async function listMissing(config: Config, layout: Layout, report: SetupReport): Promise<void> {

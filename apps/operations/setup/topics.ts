@@ -1,7 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { range } from '../../../src/collections.js';
 import type { Config } from '../../../src/config/config.js';
-import { DECLARED, topicNames, TOPICS, type Topic } from '../../../src/contract/topics.js';
+import { topicNames, TOPICS } from '../../../src/contract/topics.js';
 import { ActionNeeded, messageOf } from '../../../src/errors.js';
 import { addPartitions, configOfTopic, createTopics, describeTopics } from '../../../src/kafka/admin.js';
 import type { Cluster } from '../../../src/kafka/cluster.js';
@@ -9,9 +9,12 @@ import { isRefusal } from '../../../src/kafka/failure.js';
 import { offsetsOf } from '../../../src/kafka/offsets.js';
 import type { Replication, StoredLayout } from '../../../src/mongo/layout.js';
 import { chooseReplication, countBrokers, noteOn, weaknessesOf } from './replication.js';
+import { MIN_IN_SYNC, settingsOf } from './topic-settings.js';
 
 export interface SetupReport {
   created: string[];
+  /** The topic settings that a migration changed. Absent without a migration. */
+  changed?: string[];
   /** What differs from its declaration, and what to do about it. */
   drift: string[];
   /** What an operator should know, though nothing is wrong. Absent when there is nothing. */
@@ -22,7 +25,6 @@ export type TopicLayout = Pick<StoredLayout, 'epoch' | 'partitions' | 'replicati
 
 const READY_MS = 30_000;
 const POLL_MS = 100;
-const MIN_IN_SYNC = 'min.insync.replicas';
 
 /** Resolves with the replication that it went by. */
 export async function applyTopics(kafka: Cluster, config: Config, layout: TopicLayout, report: SetupReport) {
@@ -36,7 +38,7 @@ export async function applyTopics(kafka: Cluster, config: Config, layout: TopicL
     topic: names[topic],
     numPartitions: layout.partitions,
     replicationFactor: replication.replicas,
-    configEntries: [...configOf(topic), { name: MIN_IN_SYNC, value: String(replication.minInSync) }],
+    configEntries: [...settingsOf(topic), { name: MIN_IN_SYNC, value: String(replication.minInSync) }],
   }));
   if (topics.length > 0) await createTopics(kafka, topics).catch((error: unknown) => explain(error, replication));
   for (const { topic } of topics) await untilServed(kafka, topic);
@@ -54,12 +56,9 @@ export async function applyTopics(kafka: Cluster, config: Config, layout: TopicL
       );
     }
     const actual = await configOfTopic(kafka, name);
-    for (const { name: setting, value } of configOf(topic)) {
+    for (const { name: setting, value } of settingsOf(topic)) {
       if (actual.get(setting) === value) continue;
-      const difference = `Topic ${name} has ${setting}=${actual.get(setting)}, and topics.yaml says ${value}.`;
-      if (actual.get(setting) !== String(DECLARED.topics[topic].formerly?.[setting] ?? value))
-        report.drift.push(difference);
-      else (report.notes ??= []).push(`${difference} It is left as it was created; kafka-configs.sh changes it.`);
+      report.drift.push(`Topic ${name} has ${setting}=${actual.get(setting)}, and topics.yaml says ${value}.`);
     }
     const replicas = Math.min(...partitions.map((partition) => partition.replicas.length));
     // A broker that has no such setting, as Redpanda has none, always waits for a majority.
@@ -77,11 +76,6 @@ export async function partitionCounts(kafka: Cluster, names: string[]): Promise<
 export async function growTopics(kafka: Cluster, names: string[], count: number): Promise<void> {
   await addPartitions(kafka, names, count);
   for (const name of names) await untilServed(kafka, name, range(count));
-}
-
-function configOf(topic: Topic): { name: string; value: string }[] {
-  const config = { 'cleanup.policy': 'delete', ...DECLARED.topics[topic].config };
-  return Object.entries(config).map(([name, value]) => ({ name, value: String(value) }));
 }
 
 function explain(error: unknown, { replicas }: Replication): never {

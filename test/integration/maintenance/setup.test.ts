@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import kafkajs from 'kafkajs';
 import { setUp } from '../../../apps/operations/setup/setup.js';
-import { listTopics } from '../../../src/kafka/admin.js';
+import { configOfTopic, listTopics } from '../../../src/kafka/admin.js';
 import { FORMAT_VERSION } from '../../../src/mongo/layout.js';
 import { withAdmin } from '../../support/kafka-admin.js';
 import { openSystem, type System } from '../../support/system.js';
@@ -63,5 +63,46 @@ describe('outbound setup', () => {
     const message = `has format ${FORMAT_VERSION + 1}, and this release reads ${FORMAT_VERSION}`;
     expect(await failureOf(setUp(system.config))).to.include(message);
     expect(await failureOf(system.run())).to.include(message);
+  });
+});
+
+describe('outbound setup on an older format', () => {
+  let system: System;
+  before(async () => (system = await openSystem()));
+  after(() => system.close());
+
+  it('gives the topics their declared settings, keeps their others, and says so first in a dry run', async () => {
+    const { kafka, names } = system.gateway;
+    const older = {
+      [names.deadLetters]: { 'retention.ms': '-1', 'max.message.bytes': '8388608', 'segment.ms': '7200000' },
+      [names.log]: { 'retention.ms': '86400000', 'retention.bytes': '-1' },
+    };
+    const resources = Object.entries(older).map(([name, config]) => ({
+      type: kafkajs.ConfigResourceTypes.TOPIC,
+      name,
+      configEntries: Object.entries(config).map(([name, value]) => ({ name, value })),
+    }));
+    await withAdmin(kafka, (admin) => admin.alterConfigs({ resources }));
+    await until('the broker shows both changes', async () => (await setUp(system.config)).drift.length === 2);
+    await system.db.collection('layout').updateOne({}, { $inc: { format: -1 } });
+    const settings = () =>
+      Promise.all(Object.keys(older).map(async (name) => Object.fromEntries(await configOfTopic(kafka, name))));
+    const before = await settings();
+    const changes = [
+      `retention.ms of topic ${names.log} from 86400000 to -1`,
+      `retention.ms of topic ${names.deadLetters} from -1 to 1209600000, which lets Kafka delete older records`,
+    ];
+
+    const plan = await system.cli(['setup', '--dry-run']);
+    expect(plan.stdout.split('\n')).to.include.members(changes.map((change) => `would change ${change}`));
+    expect(await settings()).to.deep.equal(before);
+
+    const { code, json } = await system.cli(['setup', '--json']);
+    expect(json()[0]).to.deep.include({ changed: changes, drift: [] });
+    expect(code).to.equal(0);
+    expect(await settings()).to.deep.equal([
+      { ...before[0], 'retention.ms': '1209600000' },
+      { ...before[1], 'retention.ms': '-1' },
+    ]);
   });
 });

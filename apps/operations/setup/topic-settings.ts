@@ -1,0 +1,48 @@
+// The settings that topics.yaml gives a topic, and how an upgrade brings them about.
+import { DECLARED, TOPICS, type Topic, type TopicNames } from '../../../src/contract/topics.js';
+import { changeTopicConfig, configOfTopic, describeTopics } from '../../../src/kafka/admin.js';
+import type { Cluster } from '../../../src/kafka/cluster.js';
+import { isRefusal } from '../../../src/kafka/failure.js';
+import type { Replication } from '../../../src/mongo/layout.js';
+
+export const MIN_IN_SYNC = 'min.insync.replicas';
+
+export function settingsOf(topic: Topic): { name: string; value: string }[] {
+  const config = { 'cleanup.policy': 'delete', ...DECLARED.topics[topic].config };
+  return Object.entries(config).map(([name, value]) => ({ name, value: String(value) }));
+}
+
+/** Says what it changed and what Kafka refused. A refusal leaves drift, and must not hold up a migration. */
+export async function updateSettings(kafka: Cluster, names: TopicNames, wanted: Replication, dryRun: boolean) {
+  const [changed, refusals]: [string[], string[]] = [[], []];
+  const existing = await describeTopics(kafka, Object.values(names));
+  for (const topic of TOPICS) {
+    const partitions = existing.get(names[topic]);
+    if (!partitions) continue;
+    const actual = await configOfTopic(kafka, names[topic]);
+    const changes = settingsOf(topic).filter(({ name, value }) => actual.get(name) !== value);
+    // On a topic that lacks replicas, a higher minimum would stop writes.
+    const hasReplicas = partitions.every(({ replicas }) => replicas.length >= wanted.replicas);
+    if (hasReplicas && Number(actual.get(MIN_IN_SYNC)) < wanted.minInSync)
+      changes.push({ name: MIN_IN_SYNC, value: String(wanted.minInSync) });
+    if (changes.length === 0) continue;
+    try {
+      await changeTopicConfig(kafka, names[topic], changes, { validateOnly: dryRun });
+    } catch (error) {
+      if (!isRefusal(error, 'TOPIC_AUTHORIZATION_FAILED', 'POLICY_VIOLATION')) throw error;
+      refusals.push(`Kafka does not let setup change the settings of ${names[topic]}. Use kafka-configs.sh.`);
+      continue;
+    }
+    for (const { name, value } of changes) {
+      const warning = keepsLess(name, actual.get(name), value) ? ', which lets Kafka delete older records' : '';
+      changed.push(`${name} of topic ${names[topic]} from ${actual.get(name)} to ${value}${warning}`);
+    }
+  }
+  return { changed, refusals };
+}
+
+function keepsLess(setting: string, before = '', after: string): boolean {
+  if (setting === 'cleanup.policy') return !before.includes(after);
+  const limitOf = (value: string) => (Number(value) < 0 ? Infinity : Number(value));
+  return setting.startsWith('retention.') && limitOf(after) < limitOf(before);
+}
