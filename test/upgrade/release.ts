@@ -1,4 +1,4 @@
-// The last release, built from git history, and the two command lines that the upgrade test drives.
+// The releases, built from git history, and the command lines that the upgrade tests drive.
 import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
@@ -6,22 +6,27 @@ import { fileURLToPath } from 'node:url';
 import { cached } from '../../local/stack/cache.js';
 import { cleanEnvironment } from '../support/system.js';
 
-const COMMIT = '680aa5872a946cfff3887efc0dad4f9ee211fb98';
+export const RELEASES = {
+  '0.1.0': { commit: '680aa5872a946cfff3887efc0dad4f9ee211fb98', format: 1, clock: 'dist/src/runtime/clock.js' },
+  '0.2.0': { commit: 'cc80baf873dc64fa91980216d75262484fde11bb', format: 2, clock: 'dist/src/engine/clock.js' },
+};
+
+export type Release = (typeof RELEASES)[keyof typeof RELEASES];
 
 /** The folder of this checkout. */
 export const PRESENT = fileURLToPath(new URL('../..', import.meta.url));
 
 /** The folder of the release. The first call on a machine installs and builds it. */
-export function installRelease(): Promise<string> {
-  return cached(`release-${COMMIT.slice(0, 7)}`, async ({ folder, downloads, run }) => {
-    if (spawnSync('git', ['-C', PRESENT, 'cat-file', '-e', COMMIT]).status !== 0) {
+export function installRelease({ commit }: Release): Promise<string> {
+  return cached(`release-${commit.slice(0, 7)}`, async ({ folder, downloads, run }) => {
+    if (spawnSync('git', ['-C', PRESENT, 'cat-file', '-e', commit]).status !== 0) {
       throw new Error(
-        `The upgrade test builds commit ${COMMIT}, which git cannot find here. ` +
+        `The upgrade test builds commit ${commit}, which git cannot find here. ` +
           'In a shallow clone, run `git fetch --unshallow`. In a copy without history, clone the repository instead.',
       );
     }
     const archive = join(downloads, 'release.tar');
-    await run(['git', '-C', PRESENT, 'archive', '--output', archive, COMMIT]);
+    await run(['git', '-C', PRESENT, 'archive', '--output', archive, commit]);
     await run(['tar', '-xf', archive, '-C', folder]);
     await run(['npm', 'ci', '--prefix', folder, '--include=dev', '--ignore-scripts', '--no-audit', '--no-fund']);
     await run([process.execPath, join(folder, 'node_modules/typescript/bin/tsc'), '--project', folder, '--noCheck']);

@@ -97,11 +97,20 @@ export function refuseRecords({ gateway, namespace }: Site, topic: string) {
   });
 }
 
-/** Runs `work` while an open transaction keeps everyone else from writing these requests. */
-export function whileLocked<Result>({ db }: Site, filter, work: () => Promise<Result>): Promise<Result> {
+/** Runs `work` while an open transaction keeps everyone else from writing these documents. */
+export function whileLocked<Result>(
+  { db }: Site,
+  collection: string,
+  filter,
+  work: () => Promise<Result>,
+): Promise<Result> {
   return db.client.withSession(async (session) => {
-    session.startTransaction();
-    await db.collection('requests').updateMany(filter, { $set: { locked: true } }, { session });
+    // A worker's own transaction may have one of them just now.
+    await until(`the ${collection} are locked`, async () => {
+      if (session.inTransaction()) await session.abortTransaction();
+      session.startTransaction();
+      return db.collection(collection).updateMany(filter, { $set: { locked: true } }, { session });
+    });
     return work().finally(() => session.abortTransaction());
   });
 }

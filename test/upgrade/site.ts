@@ -12,12 +12,13 @@ import { connectMongo } from '../../src/mongo/connect.js';
 import { withAdmin } from '../support/kafka-admin.js';
 import { testStack } from '../support/stack.js';
 import { until } from '../support/until.js';
-import { jsonLines, PRESENT, startProgram } from './release.js';
+import { installRelease, jsonLines, PRESENT, startProgram, type Release } from './release.js';
 
 export type Site = Awaited<ReturnType<typeof openSite>>;
 export type Version = Site['release'];
 
-export async function openSite(releaseFolder: string, settings = {}) {
+export async function openSite(release: Release, settings = {}) {
+  const releaseFolder = await installRelease(release);
   const namespace = `upgrade-${randomBytes(4).toString('hex')}`;
   const secret = `whsec_${randomBytes(24).toString('base64')}`;
   const [httpPort, bridgePort] = [await freePort(), await freePort()];
@@ -26,26 +27,30 @@ export async function openSite(releaseFolder: string, settings = {}) {
   const programs = [];
   const clients = [];
 
-  const simulator = startProgram(join(releaseFolder, 'dist/local/simulator/main.js'), ['--callback-url', callbackUrl], {
-    SIMULATOR_SECRET: secret,
-  });
-  programs.push({ name: 'the platform', ...simulator });
-  const [platformUrl] = await until('the platform listens', () => simulator.output.stdout.match(/^http\S+(?=\n)/));
-
   const env = {
     ...(await testStack()).env(),
     OUTBOUND_NAMESPACE: namespace,
     OUTBOUND_HTTP_PORT: '0',
     OUTBOUND_BRIDGE_PORT: String(bridgePort),
     OUTBOUND_WEBHOOK_SECRET: secret,
-    OUTBOUND_PLATFORM_URL: platformUrl,
     // Polling would make up for a callback that the upgrade lost.
     OUTBOUND_PLATFORM_POLL: '1h',
-    ...settings,
   };
   const config = loadConfig(env);
   const gateway = new Gateway(config);
   const { client: mongo, db } = await connectMongo(config);
+
+  const platformDb = mongo.db(`${db.databaseName}-platform`);
+  // Format 1 knows no shipment of other copies than were named, which is what a shelf is for.
+  const shelf = release.format > 1 ? ['--database', platformDb.databaseName, '--shelf', db.databaseName] : null;
+  const simulator = startProgram(
+    join(releaseFolder, 'dist/local/simulator/main.js'),
+    ['--callback-url', callbackUrl, ...(shelf ?? [])],
+    { SIMULATOR_SECRET: secret, ...(shelf && { SIMULATOR_MONGO_URL: config.mongoUrl }) },
+  );
+  programs.push({ name: 'the platform', ...simulator });
+  const [platformUrl] = await until('the platform listens', () => simulator.output.stdout.match(/^http\S+(?=\n)/));
+  Object.assign(env, { OUTBOUND_PLATFORM_URL: platformUrl }, settings);
 
   function version(name: string, folder: string) {
     function start(args: string[], { input = '', settings = {} } = {}) {
@@ -67,7 +72,8 @@ export async function openSite(releaseFolder: string, settings = {}) {
         return jsonLines(worker.output.stdout).find(({ msg }) => msg === 'Started');
       });
       await until(`${name} is ready`, async () => (await call('GET', `${url}/readyz`)).status === 200);
-      return worker;
+      const partitions = async (name: string) => (await call('GET', `${url}/readyz`)).body.processors[name].partitions;
+      return { ...worker, partitions };
     }
     return {
       start,
@@ -78,6 +84,21 @@ export async function openSite(releaseFolder: string, settings = {}) {
       /** The API and the bridge, at the same addresses for both versions. */
       serve: () => run(['--only', 'api,bridge'], { OUTBOUND_HTTP_PORT: String(httpPort) }),
     };
+  }
+
+  const older = version('the release', releaseFolder);
+
+  /** One of the release's processors, in a process of its own. */
+  async function runAlone(processor: string) {
+    const worker = await older.run(['--only', processor], {
+      NODE_OPTIONS: `--import=${new URL('stop-clock.js', import.meta.url).href}`,
+      CLOCK_MODULE: pathToFileURL(join(releaseFolder, release.clock)).href,
+    });
+    function stopClock() {
+      worker.child.kill('SIGUSR2');
+      return until(`the clock of ${processor} stops`, () => worker.output.stderr.includes('stands still'));
+    }
+    return { ...worker, stopClock };
   }
 
   async function ok(method: string, url: string, body?, headers?) {
@@ -93,7 +114,8 @@ export async function openSite(releaseFolder: string, settings = {}) {
     env,
     db,
     gateway,
-    release: version('the release', releaseFolder),
+    release: older,
+    runAlone,
     present: version('the present version', PRESENT),
 
     http: (method: string, path: string, body?) => call(method, apiUrl + path, body),
@@ -110,6 +132,7 @@ export async function openSite(releaseFolder: string, settings = {}) {
     platform: {
       behave: (behaviour) => ok('PUT', `${platformUrl}/behaviour`, behaviour),
       ship: (packageId: string) => ok('POST', `${platformUrl}/warehouse/${packageId}/ship`),
+      cancel: (packageId: string) => ok('POST', `${platformUrl}/warehouse/${packageId}/cancel`),
       orders: async () => (await ok('GET', `${platformUrl}/orders`)).orders,
       callBack(callback) {
         const at = new Date();
@@ -148,7 +171,9 @@ export async function openSite(releaseFolder: string, settings = {}) {
         const topics = (await admin.listTopics()).filter((topic) => topic.startsWith(`${namespace}.`));
         await admin.deleteTopics({ topics });
       });
-      await dropDatabase(db).finally(() => Promise.all([gateway.close(), mongo.close()]));
+      await Promise.all([db, platformDb].map((it) => dropDatabase(it))).finally(() =>
+        Promise.all([gateway.close(), mongo.close()]),
+      );
     },
   };
 }

@@ -1,4 +1,4 @@
-// Uses each flag, HTTP call and client call that the release had. It runs on both versions, and returns what they said.
+// Uses each flag, HTTP call and client call that the first release had. It runs on both versions, and returns what they said.
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -32,7 +32,7 @@ export async function tourCommandLine(site: Site, version: Version, name: string
   };
   try {
     await Promise.all([changeThings(run, save, name), lookAround(run, save, name, site, version)]);
-    // The release refused `log --json`.
+    // Version 0.1.0 refused `log --json`.
     return { ...said, log: jsonLines((await version.exits(0, ['log', '--since', '1h'])).stdout) };
   } finally {
     rmSync(folder, { recursive: true });
@@ -100,7 +100,9 @@ async function lookAround(run, save, name: string, site: Site, version: Version)
     const own = deadLetters.items.filter(({ topic }) => topic.endsWith('stock.received'));
     return own.length === 2 && own;
   });
-  const flag = await until('there is a flag', () => site.db.collection('flags').findOne({ packageId: name }));
+  const flag = await until('there is a flag', async () =>
+    (await site.get('/console-api/attention')).flags.items.find(({ packageId }) => packageId === name),
+  );
 
   const listing = ['--all', '--limit', '50'];
   await run('dead-letters show', [replayed.id]);
@@ -108,7 +110,7 @@ async function lookAround(run, save, name: string, site: Site, version: Version)
   await run('dead-letters replay', [replayed.id, '--value', corrected]);
   await run('dead-letters dismiss', [dismissed.id]);
   await run('dead-letters list', listing);
-  await run('flags resolve', [flag._id]);
+  await run('flags resolve', [flag.id]);
   await run('flags list', listing);
 
   const log = version.start(['log', '--follow', '--format', 'csv']);

@@ -1,9 +1,12 @@
 // An upstream service that uses HTTP, and remembers what it sent so that it can send it again.
 import { range } from '../../src/collections.js';
+import { partitionOf } from '../../src/contract/partitioner.js';
 import { newIsbn } from '../support/books.js';
 import type { Site } from './site.js';
 
 export type Upstream = ReturnType<typeof upstreamOf>;
+
+export const PARTITIONS = 2;
 
 export const addressOf = (recipient: string) => ({
   recipient,
@@ -22,8 +25,11 @@ export function upstreamOf(site: Site) {
   const operations = [];
 
   /** Each name stands for a book of its own, whose copies are NAME-1, NAME-2 and so on. */
-  function book(name: string): string {
-    if (!books.has(name)) books.set(name, newIsbn());
+  function book(name: string, partition?: number): string {
+    while (!books.has(name)) {
+      const isbn = newIsbn();
+      if (partition === undefined || partitionOf(isbn, PARTITIONS) === partition) books.set(name, isbn);
+    }
     return books.get(name);
   }
 
@@ -59,6 +65,7 @@ export function upstreamOf(site: Site) {
     book,
     copies,
     post,
+    send,
     operate,
     reserve,
     /** Receives the copies first. */

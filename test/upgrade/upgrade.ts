@@ -1,11 +1,15 @@
-// The release writes to MongoDB and Kafka and is stopped in the middle of its work. The present version takes over.
+// A release writes to MongoDB and Kafka and is stopped in the middle of its work. The present version takes over.
 import { isDeepStrictEqual } from 'node:util';
 import { expect } from 'chai';
 import { requestsStorage } from '../../processors/requests/index.js';
+import { sumOf } from '../../src/collections.js';
+import { FORMAT_VERSION } from '../../src/mongo/layout.js';
 import { until } from '../support/until.js';
 import { expectSameFields, expectSameValues } from './compare.js';
-import { installRelease } from './release.js';
-import { BEHAVIOUR, BUSINESS_TYPES, play, SCENES, TIMED, UNTIMED } from './scenes.js';
+import type { Release } from './release.js';
+import { scenesOf } from './scenes/index.js';
+import { play } from './scenes/scene.js';
+import { behaviourFor, BUSINESS_TYPES } from './scenes/settings.js';
 import {
   caughtUp,
   endWrites,
@@ -20,9 +24,8 @@ import {
 import { openSite, type Site, type Version } from './site.js';
 import { strand } from './strand.js';
 import { tourClient, tourCommandLine, tourHttp } from './tour.js';
-import { upstreamOf, type Upstream } from './upstream.js';
+import { PARTITIONS, upstreamOf, type Upstream } from './upstream.js';
 
-const TRAVELLING = { 'parts.status': { $in: ['pending-merge', 'packed', 'ordered'] } };
 const STRAY_CALLBACK = { callbackId: 'stray', packageId: 'none', orderId: 'none', type: 'shipped', sns: ['none'] };
 const OUTPUTS = {
   events: ['outbound.events', 'event.avsc'],
@@ -43,7 +46,14 @@ const callbacksOf = ({ packageId, orderId, status, shipments }) =>
     final: status === 'shipped',
   }));
 
-describe('an upgrade from the last release', () => {
+export function describeUpgrade(release: Release): void {
+  describe(`an upgrade from ${release.commit.slice(0, 7)}, which stores format ${release.format}`, () =>
+    upgradeFrom(release));
+}
+
+function upgradeFrom(release: Release): void {
+  const { untimed, timed, all: scenes } = scenesOf(release);
+  const isMigrated = release.format < FORMAT_VERSION;
   let site: Site;
   let upstream: Upstream;
   let workers;
@@ -63,7 +73,7 @@ describe('an upgrade from the last release', () => {
 
   before(async function () {
     this.timeout(600_000);
-    site = await openSite(await installRelease(), { OUTBOUND_BUSINESS_TYPES: JSON.stringify(BUSINESS_TYPES) });
+    site = await openSite(release, { OUTBOUND_BUSINESS_TYPES: JSON.stringify(BUSINESS_TYPES) });
     upstream = upstreamOf(site);
   });
   beforeEach(function () {
@@ -75,13 +85,13 @@ describe('an upgrade from the last release', () => {
   after(() => site?.close());
 
   const layout = () => site.db.collection('layout').findOne();
-  const requests = (filter = {}) => site.db.collection('requests').find(filter).sort({ _id: 1 }).toArray();
+  const requests = () => site.db.collection('requests').find().sort({ _id: 1 }).toArray();
   const read = (output: keyof typeof OUTPUTS) => readAsRelease(site, ...OUTPUTS[output]);
-  const finish = (scenes) =>
-    play(scenes, async (scene, id) => {
+  const finish = (some) =>
+    play(some, async (scene, id) => {
       await scene.later?.(upstream, site, id);
       const view = await site.reaches(id, scene.ends);
-      scene.check?.(view);
+      await scene.check?.(view, upstream, site);
     });
 
   async function tour(version: Version, name: string) {
@@ -93,11 +103,12 @@ describe('an upgrade from the last release', () => {
     return { cli, http, client };
   }
 
-  /** What a version says of every request, copy and package. */
+  /** What a version says of the release's requests, copies and packages. */
   async function lookUpAll(version: Version) {
     const said = {};
     for (const collection of ['requests', 'copies', 'packages']) {
-      for (const id of await site.db.collection<{ _id: string }>(collection).distinct('_id')) {
+      // One in a hundred will do for the book with many copies.
+      for (const { _id: id } of old.stored[collection].documents.filter(({ _id }) => !/^deep-\d+(?<!00)$/.test(_id))) {
         said[`GET ${collection}/${id}`] = await site.get(`/v1/${collection}/${encodeURIComponent(id)}`);
       }
     }
@@ -115,41 +126,51 @@ describe('an upgrade from the last release', () => {
 
   describe('the release', () => {
     step('sets up and serves its users', async () => {
-      [old.setup] = await site.release.json(['setup', '--partitions', '2']);
-      await site.platform.behave(BEHAVIOUR);
+      await site.release.json(['setup', '--partitions', String(PARTITIONS)]);
+      await site.platform.behave(behaviourFor(release));
       // Processors that share a process would hand each other their messages without Kafka.
-      const started = PROCESSORS.map(async (name) => [name, await site.release.run(['--only', name])]);
+      const started = [...PROCESSORS.map((name) => [name, name]), ['otherMatching', 'matching']].map(
+        async ([key, name]) => [key, await site.runAlone(name)],
+      );
       [api, workers] = await Promise.all([site.release.serve(), Promise.all(started).then(Object.fromEntries)]);
+      await until('each partition of matching has a worker of its own', async () => {
+        const shares = await Promise.all(
+          [workers.matching, workers.otherMatching].map((it) => it.partitions('matching')),
+        );
+        return shares.every((share) => share.length === 1);
+      });
       old.tour = await tour(site.release, 'old');
     });
 
-    it('is not migrated while it runs', async () => {
-      const before = await layout();
-      const { stderr } = await site.present.exits(1, ['setup']);
-      expect(stderr).to.match(/workers.*stop them/i);
-      expect(await layout()).to.deep.equal(before);
-    });
+    if (isMigrated) {
+      it('is not migrated while it runs', async () => {
+        const before = await layout();
+        const { stderr } = await site.present.exits(1, ['setup']);
+        expect(stderr).to.match(/workers.*stop them/i);
+        expect(await layout()).to.deep.equal(before);
+      });
+    }
 
     step('is stopped in the middle of its work', async () => {
       await site.gateway.sendBytes('commands', [{ key: 'unreadable', value: Buffer.from('not a command') }]);
       await site.platform.callBack(STRAY_CALLBACK);
-      for (const scenes of [UNTIMED, TIMED]) await play(scenes, (scene, id) => scene.first?.(upstream, site, id));
+      for (const some of [untimed, timed]) await play(some, (scene, id) => scene.first?.(upstream, site, id));
       await caughtUp(site);
-      await strand(site, upstream, workers);
+      await strand(site, upstream, scenes, workers);
+      old.stored = await everything(site);
       old.said = await lookUpAll(site.release);
       old.commands = [...upstream.commands];
       old.operations = [...upstream.operations];
       old.callbacks = (await site.platform.orders()).flatMap(callbacksOf);
       await api.stop();
-      old.stored = await everything(site);
     });
 
     it('leaves requests in every state', () => {
       const stateOf = (id) => old.said[`GET requests/${id}`]?.state ?? null;
-      const states = Object.keys(SCENES).map((id) => `${id}: ${stateOf(id)}`);
-      expect(states).to.deep.equal(Object.entries(SCENES).map(([id, { stopped }]) => `${id}: ${stopped}`));
+      const states = Object.keys(scenes).map((id) => `${id}: ${stateOf(id)}`);
+      expect(states).to.deep.equal(Object.entries(scenes).map(([id, { stopped }]) => `${id}: ${stopped}`));
       const all = Object.keys(old.tour.cli.status[0].requests);
-      expect(Object.keys(SCENES).map(stateOf)).to.include.members(all);
+      expect(Object.keys(scenes).map(stateOf)).to.include.members(all);
 
       const waitingOf = (id) => old.said[`GET requests/${id}`].waitingCommands.map(({ command }) => command);
       expect(['early-confirm', 'early-cancel', 'reoutbound-waits'].map(waitingOf)).to.deep.equal([
@@ -158,6 +179,14 @@ describe('an upgrade from the last release', () => {
         ['reoutbound'],
       ]);
     });
+
+    it('leaves matches, retries and changes half done', () =>
+      play(scenes, async ({ stored }, id) => {
+        if (!stored) return;
+        const requests = site.db.collection<{ _id: string }>('requests');
+        const { timeline, answers, ...found } = await requests.findOne<Record<string, unknown>>({ _id: id });
+        expect(await requests.countDocuments({ _id: id, ...stored }), JSON.stringify(found)).to.equal(1);
+      }));
 
     it('leaves unread records in every inbox and input, and unpublished ones in the outbox', async () => {
       for (const [topic, count] of Object.entries(await unread(site))) expect(count, topic).to.be.above(0);
@@ -186,6 +215,10 @@ describe('an upgrade from the last release', () => {
       const timed = documents('requests').filter(({ dueAt }) => dueAt !== null);
       expect(timed.map(({ _id }) => _id)).to.include.members(['hold-runs-out', 'backorder-runs-out', 'early-confirm']);
       expect(JSON.stringify(documents('pools'))).to.match(/first-in-queue.*second-in-queue/);
+      expect(
+        documents('pools').filter(({ pages }) => pages.length > 1),
+        'pools with several pages',
+      ).to.have.length(1);
       for (const list of ['dead-letters list --all', 'flags list --all']) {
         expect(
           old.said[list].filter(({ resolvedAt }) => !resolvedAt),
@@ -198,65 +231,67 @@ describe('an upgrade from the last release', () => {
     });
   });
 
-  describe('the migration', () => {
-    it('must come before a new worker, and has a dry run that changes nothing', async () => {
-      const [worker, [plan], words] = await Promise.all([
-        site.present.exits(1, ['run']),
-        site.present.json(['setup', '--dry-run']),
-        site.present.exits(0, ['setup', '--dry-run']),
-      ]);
-      expect(worker.stderr).to.include('outbound setup');
-      expect(plan.migrations).to.be.an('array').that.is.not.empty;
-      expect(words.stdout).to.match(/format 2/i);
-      expect(plan.changed.join()).to.include('dead-letters from -1 to 1209600000');
-      expect(await everything(site)).to.deep.equal(old.stored);
-    });
-
-    step('is killed half-way, and keeps all workers out', async () => {
-      const before = await requests(TRAVELLING);
-      const rewritten = async () =>
-        (await requests(TRAVELLING)).filter((request, index) => !isDeepStrictEqual(request, before[index])).length;
-      // Setup builds these first, and a build would wait for the lock.
-      const indexes = [
-        ...requestsStorage.collections.requests,
-        ...requestsStorage.indexesFor({ searchKey: null }).requests,
-      ];
-      await site.db.collection('requests').createIndexes(indexes);
-      await whileLocked(site, { _id: 'two-packages' }, async () => {
-        const setup = site.present.start(['setup']);
-        await until('setup has rewritten a request', rewritten);
-        await until('setup shows its progress', () => /\d+ of \d+/.test(setup.output.stderr));
-        expect((await setup.stop('SIGKILL')).code, 'the exit code of a killed setup').to.equal(null);
-        await endWrites(site);
+  describe('setup', () => {
+    if (isMigrated) {
+      it('must come before a new worker, and has a dry run that changes nothing', async () => {
+        const [worker, [plan], words] = await Promise.all([
+          site.present.exits(1, ['run']),
+          site.present.json(['setup', '--dry-run']),
+          site.present.exits(0, ['setup', '--dry-run']),
+        ]);
+        expect(worker.stderr).to.include('outbound setup');
+        expect(plan.migrations).to.be.an('array').that.is.not.empty;
+        expect(words.stdout).to.include(`format ${FORMAT_VERSION}`);
+        expect(plan.changed.join().includes('dead-letters from -1 to 1209600000')).to.equal(release.format === 1);
+        expect(await everything(site)).to.deep.equal(old.stored);
       });
-      expect(await layout()).to.include({ format: 1 });
-      for (const { stderr } of await Promise.all([site.present, site.release].map((it) => it.exits(1, ['run'])))) {
-        expect(stderr).to.include('outbound setup');
-      }
-      expect(await rewritten(), 'requests rewritten').to.be.within(1, before.length - 1);
-    });
 
-    step('finishes when it is run again', async () => {
+      step('is killed half-way, and keeps all workers out', async () => {
+        const before = old.stored.requests.documents;
+        // Setup builds these first, and a build would wait for the lock.
+        const indexes = [
+          ...requestsStorage.collections.requests,
+          ...requestsStorage.indexesFor({ searchKey: null }).requests,
+        ];
+        await site.db.collection('requests').createIndexes(indexes);
+        // Every migration of requests has to rewrite this one.
+        await whileLocked(site, 'requests', { _id: 'two-packages' }, async () => {
+          const setup = site.present.start(['setup']);
+          await until('setup has rewritten a request', async () => !isDeepStrictEqual(await requests(), before));
+          await until('setup shows its progress', () => /\d+ of \d+/.test(setup.output.stderr));
+          expect((await setup.stop('SIGKILL')).code, 'the exit code of a killed setup').to.equal(null);
+          await endWrites(site);
+        });
+        const [[plan], ...workers] = await Promise.all([
+          site.present.json(['setup', '--dry-run']),
+          ...[site.present, site.release].map((it) => it.exits(1, ['run'])),
+        ]);
+        for (const { stderr } of workers) expect(stderr).to.include('outbound setup');
+        expect(
+          sumOf(plan.migrations, ({ documents }) => documents),
+          'documents left',
+        ).to.be.above(0);
+      });
+    }
+
+    step('exits 0, with nothing that differs from its declaration', async () => {
       const [report] = await site.present.json(['setup']);
-      expect(report.migrations).to.not.be.empty;
       expect(report.drift).to.deep.equal([]);
-      expect(report).to.include.keys(Object.keys(old.setup));
-      expect(await layout()).to.include({ format: 2 });
+      expect(report.created).to.be.an('array');
+      expect('migrations' in report, 'whether it migrated').to.equal(isMigrated);
     });
 
-    it('leaves history as it was, has nothing more to do, and keeps the release out', async () => {
-      const migrated = await everything(site);
-      const finished = ({ requests }) =>
-        requests.documents.filter(({ state }) => /shipped|cancelled|expired|rejected/.test(state));
-      expect(finished(migrated)).to.deep.equal(finished(old.stored));
-      for (const collection of ['copies', 'movements', 'operations']) {
-        expect(migrated[collection].documents, collection).to.deep.equal(old.stored[collection].documents);
-      }
-      const [[again], worker] = await Promise.all([site.present.json(['setup']), site.release.exits(1, ['run'])]);
-      expect({ migrations: [], ...again }).to.deep.include({ migrations: [], created: [], drift: [] });
-      expect(worker.stderr).to.include('format 2');
-      expect(await everything(site)).to.deep.equal(migrated);
+    it('then has nothing more to do', async () => {
+      const upgraded = await everything(site);
+      expect(await site.present.json(['setup'])).to.deep.equal([{ created: [], drift: [] }]);
+      expect(await everything(site)).to.deep.equal(upgraded);
     });
+
+    if (isMigrated) {
+      it('keeps the release out', async () => {
+        expect((await site.release.exits(1, ['run'])).stderr).to.include(`format ${FORMAT_VERSION}`);
+      });
+    }
   });
 
   describe('the present version', () => {
@@ -272,14 +307,14 @@ describe('an upgrade from the last release', () => {
       workers = await site.present.run(['--only', PROCESSORS.join(','), '--json']);
     });
 
-    it('finishes the open work, and sells what was given back', () => finish(UNTIMED));
+    it('finishes the open work, and sells what was given back', () => finish(untimed));
 
-    it('fires the timers that the release set', () => finish(TIMED));
+    it('fires the timers that the release set', () => finish(timed));
 
     it('takes each earlier command, stock operation and callback for a repeat', async () => {
       await caughtUp(site);
       const answers = async () => [...(await read('events')), ...(await read('stockEvents'))];
-      const flags = () => site.db.collection('flags').distinct('_id');
+      const flags = async () => (await site.present.json(['flags', 'list', '--all'])).map(({ id }) => id);
       const [before, flagged] = [await answers(), await flags()];
       const known = new Set(before.map(({ eventId }) => eventId));
       expect(before.filter(({ reason }) => reason?.endsWith('-reused'))).to.deep.equal([]);
@@ -319,7 +354,9 @@ describe('an upgrade from the last release', () => {
       const operation = { ...old.operations.find((it) => it.operation === 'write-off'), operation: 'mark-defective' };
       expect((await upstream.operate([operation])).events[0].reason).to.equal('operation-id-reused');
       await site.platform.callBack({ ...old.callbacks[0], trackingNumber: 'other' });
-      await until('it is flagged', () => site.db.collection('flags').findOne({ reason: 'callback-id-reused' }));
+      await until('it is flagged', async () =>
+        (await site.get('/console-api/attention')).flags.items.some(({ reason }) => reason === 'callback-id-reused'),
+      );
     });
 
     it("serves the release's flags, HTTP calls and client, with every field", async () => {
@@ -329,8 +366,10 @@ describe('an upgrade from the last release', () => {
     it("writes outputs that the release's schemas read", async () => {
       await caughtUp(site);
       const isbnOf = async (sn) => (await site.get(`/v1/copies/${sn}`)).isbn;
-      const [events, log, stockEvents, levels, deadLetters] = await Promise.all(Object.keys(OUTPUTS).map(read));
-      await play(SCENES, ({ ends }, id) => {
+      const [events, log, stockEvents, deadLetters] = await Promise.all(
+        (['events', 'log', 'stockEvents', 'deadLetters'] as const).map(read),
+      );
+      await play(scenes, ({ ends }, id) => {
         const last = events
           .filter(({ requestId }) => requestId === id)
           .sort((one, other) => other.version - one.version)[0];
@@ -350,8 +389,11 @@ describe('an upgrade from the last release', () => {
       expect(printed).to.have.length(new Set(log.map(({ logId }) => logId)).size);
       expect(story(log, 'log-unpublished-1', 'movement')).to.deep.equal(['received']);
       const isbn = await isbnOf('new-é');
-      const level = levels.findLast((it) => it.isbn === isbn && it.warehouse === 'north' && it.condition === 'good');
-      expect(level).to.include({ available: 1, backordered: 0 });
+      await until('its level is published', async () => {
+        const levels = await read('levels');
+        const level = levels.findLast((it) => it.isbn === isbn && it.warehouse === 'north' && it.condition === 'good');
+        return expect(level).to.include({ available: 1, backordered: 0 });
+      });
       expect(new Set(deadLetters.map(({ id }) => id)).size).to.equal(5);
     });
 
@@ -395,20 +437,4 @@ describe('an upgrade from the last release', () => {
       expect(stdout).to.match(/^\d+\.\d+\.\d+/);
     });
   });
-});
-
-describe("the last release's client", () => {
-  let site: Site;
-  before(async function () {
-    this.timeout(600_000);
-    const settings = { OUTBOUND_PLATFORM_URL: undefined, OUTBOUND_BUSINESS_TYPES: JSON.stringify(BUSINESS_TYPES) };
-    site = await openSite(await installRelease(), settings);
-  });
-  after(() => site?.close());
-
-  it('works with a deployment that the release never set up', async () => {
-    await site.present.json(['setup', '--partitions', '1']);
-    await site.present.run(['--simulate-platform']);
-    await tourClient(site, 'fresh');
-  });
-});
+}

@@ -1,0 +1,4 @@
+import { RELEASES } from './release.js';
+import { describeUpgrade } from './upgrade.js';
+
+describeUpgrade(RELEASES['0.1.0']);
