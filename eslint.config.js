@@ -1,5 +1,6 @@
 import js from '@eslint/js';
 import { defineConfig } from 'eslint/config';
+import importX, { createNodeResolver } from 'eslint-plugin-import-x';
 import globals from 'globals';
 import tseslint from 'typescript-eslint';
 
@@ -46,6 +47,15 @@ export default defineConfig(
     },
   },
   { rules: { '@typescript-eslint/no-unused-vars': ['error', { ignoreRestSiblings: true }] } },
+  {
+    files: ['{apps,src,processors,local,bench}/**/*.{ts,js}'],
+    plugins: { 'import-x': importX },
+    settings: {
+      'import-x/extensions': ['.ts', '.js'],
+      'import-x/resolver-next': [createNodeResolver({ extensionAlias: { '.js': ['.ts', '.js'] } })],
+    },
+    rules: { 'import-x/no-cycle': ['error', { ignoreExternal: true }] },
+  },
   refuse(['src/**'], [UP('processors', 'apps', 'local')]),
   refuse(['processors/**'], [UP('apps', 'local'), SIDEWAYS]),
   refuse(['processors/*/rules/**'], [UP('apps', 'local'), SIDEWAYS, I_O]),

@@ -1,6 +1,6 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Stack } from '../local/stack/stack.js';
-import type { Sweep } from '../processors/matching/index.js';
+import type { PartitionRecord } from '../processors/matching/index.js';
 import { range, required } from '../src/collections.js';
 import { inTurn, note, PIPELINE_CONCURRENCY, rateAfterTakeover, runPipeline, withPipeline } from './arena.js';
 import type { Reservation } from './baselines/baseline.js';
@@ -17,7 +17,7 @@ const pidOf = (pipeline: Pipeline) => required(pipeline.workers[0]?.pid, 'worker
 
 const POLL_MS = 500;
 
-const sweepsOf = ({ deployment }: Pipeline) => deployment.db.collection<Sweep>('sweeps');
+const sweepsOf = ({ deployment }: Pipeline) => deployment.db.collection<PartitionRecord>('partitions');
 
 async function restart(pipeline: Pipeline, meanwhile?: () => Promise<unknown>): Promise<void> {
   await pipeline.stopWorkers();
@@ -27,9 +27,9 @@ async function restart(pipeline: Pipeline, meanwhile?: () => Promise<unknown>): 
 
 /** Brings the round forward that a worker makes every ten minutes. Resolves at its end, to what it cost the worker. */
 async function sweep(pipeline: Pipeline) {
-  await restart(pipeline, () => sweepsOf(pipeline).updateMany({}, { $set: { dueAt: 0 } }));
+  await restart(pipeline, () => sweepsOf(pipeline).updateMany({}, { $set: { sweepAt: 0 } }));
   const before = cpuSeconds([pidOf(pipeline)]);
-  while (await sweepsOf(pipeline).findOne({ $or: [{ dueAt: 0 }, { after: { $ne: '' } }] })) await delay(POLL_MS);
+  while (await sweepsOf(pipeline).findOne({ $or: [{ sweepAt: 0 }, { after: { $ne: '' } }] })) await delay(POLL_MS);
   return { cpuSeconds: rounded(cpuSeconds([pidOf(pipeline)]) - before), peakMegabytes: peakMegabytes(pidOf(pipeline)) };
 }
 
@@ -89,7 +89,7 @@ export function measureScale(stack: Stack, rounds: number) {
     note(`scale: received ${stock} copies in at most ${backlogMegabytes} MB`);
 
     // However slow the machine is, the history stays unswept until `sweep` is called.
-    await sweepsOf(large).updateMany({}, { $set: { dueAt: Number.MAX_SAFE_INTEGER } });
+    await sweepsOf(large).updateMany({}, { $set: { sweepAt: Number.MAX_SAFE_INTEGER } });
     const history = [];
     for (const number of range(RUNS_OF_HISTORY)) {
       history.push({

@@ -60,18 +60,16 @@ export function addProcessMetrics(registry: Registry, health: Worker['health']):
   });
 
   const messages = new Counter(named('outbound_messages_total', 'Messages and timers decided.', 'processor'));
-  const conflicts = new Counter(named('outbound_step_conflicts_total', 'Steps that were decided again.', 'processor'));
   const events = new Counter(named('outbound_request_events_total', 'Events sent to upstream services.', 'type'));
   const latency = new Histogram({
     ...named('outbound_step_seconds', "From the arrival of a step's oldest message to its commit.", 'processor'),
     buckets: STEP_BUCKETS,
   });
   // A series that first appears above zero hides its first rise from rate().
-  for (const processor of PROCESSORS) for (const counter of [messages, conflicts]) counter.inc({ processor }, 0);
+  for (const processor of PROCESSORS) messages.inc({ processor }, 0);
 
   return (report) => {
     const labels = { processor: report.processor };
-    if (report.conflicts > 0) conflicts.inc(labels, report.conflicts);
     if (report.partitions.length === 0) return;
     messages.inc(labels, report.partitions.length);
     latency.observe(labels, report.latencyMs / 1000);

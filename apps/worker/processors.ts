@@ -5,11 +5,12 @@ import {
   findCopies,
   matchingProcessor,
   matchingStorage,
-  NO_CANDIDATES,
+  NO_DEDUP,
   stockReader,
+  type DedupSet,
 } from '../../processors/matching/index.js';
 import { packingProcessor, packingStorage } from '../../processors/packing/index.js';
-import { findMatching, requestsProcessor, requestsStorage } from '../../processors/requests/index.js';
+import { requestsProcessor, requestsStorage } from '../../processors/requests/index.js';
 import type { Config } from '../../src/config/config.js';
 import type { ProcessorName } from '../../src/contract/topics.js';
 import type { Processor } from '../../src/engine/processor.js';
@@ -25,20 +26,19 @@ export const STORAGE: Record<ProcessorName, Storage> = {
 };
 
 interface Connections {
-  candidates?: typeof NO_CANDIDATES;
+  dedup?: DedupSet;
   platform?: Platform;
   watcher?: CallWatcher;
 }
 
 export function createProcessors(
   { config, db }: { config: Config; db: Db },
-  /** Without them, matching reads MongoDB alone, and dispatch must not be run with timers. */
-  { candidates = NO_CANDIDATES, platform, watcher }: Connections = {},
+  /** Without them, matching does without Redis, and dispatch must not be run with timers. */
+  { dedup = NO_DEDUP, platform, watcher }: Connections = {},
 ): Record<ProcessorName, Processor<unknown, unknown>> {
-  const sources = { candidates, stock: stockReader(db), findMatching: (ids: string[]) => findMatching(db, ids) };
   return {
     requests: requestsProcessor(config),
-    matching: matchingProcessor(sources, config),
+    matching: matchingProcessor({ dedup, stock: stockReader(db) }, config),
     packing: packingProcessor,
     dispatch: dispatchProcessor(platform as Platform, config.platform, (sns) => findCopies(db, sns), watcher),
   };

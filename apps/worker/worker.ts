@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import { RedisCandidates } from '../../processors/matching/index.js';
+import { RedisDedupSet } from '../../processors/matching/index.js';
 import { groupName, TOPICS, type ProcessorName } from '../../src/contract/topics.js';
 import type { Deployment } from '../../src/deployment.js';
 import { systemClock } from '../../src/engine/clock.js';
@@ -39,8 +39,8 @@ export async function startWorker(deployment: Deployment, options: WorkerOptions
   const codec = await gateway.registry.codecFor(TOPICS, topics);
   const redis = options.processors.includes('matching') ? await connectRedis(config.redis) : null;
   const shared = { store: new GuardedStore(deployment), clock: systemClock, codec, layout, topics, logger, onStep };
-  const candidates = redis ? new RedisCandidates(redis, redisPrefix(config.namespace, layout), logger) : undefined;
-  const processors = createProcessors(deployment, { candidates, platform: options.platform ?? undefined, watcher });
+  const dedup = redis ? new RedisDedupSet(redis, redisPrefix(config.namespace, layout), logger) : undefined;
+  const processors = createProcessors(deployment, { dedup, platform: options.platform ?? undefined, watcher });
   const neighbours: Surroundings['neighbours'] = new Map();
 
   const running = options.processors.map((name) => {

@@ -1,6 +1,6 @@
 // What the demo does. Each scene resolves with its requests once they have shipped.
 import { setTimeout as delay } from 'node:timers/promises';
-import { findRequest, isAtRest, type RequestState, type RequestView } from '../../processors/requests/index.js';
+import { findRequest, isRestingState, type RequestState, type RequestView } from '../../processors/requests/index.js';
 import { applyStock } from '../../src/kafka/apply-stock.js';
 import { addressOf, BOOKS, SUPPLIER, type Book } from './catalogue.js';
 import type { Sandbox } from './sandbox.js';
@@ -51,11 +51,7 @@ async function until(
   for (;;) {
     const view = await findRequest(deployment.db, requestId);
     if (view?.attempt === attempt && view.state === state) return view;
-    if (
-      view?.attempt === attempt &&
-      view.state !== 'reserved' &&
-      isAtRest({ state: view.state, ending: null, change: null, awaitedSettlements: 0 })
-    ) {
+    if (view?.attempt === attempt && view.state !== 'reserved' && isRestingState(view.state)) {
       throw new Error(`${requestId} should be ${state}, and is ${view.state} (${view.reason}).`);
     }
     await delay(POLL_MS, undefined, { signal });

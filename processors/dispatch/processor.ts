@@ -1,4 +1,5 @@
 import { DocumentStore } from '../../src/engine/document-store.js';
+import type { Write } from '../../src/engine/ports.js';
 import type { Delivery, Due, Processor, StoreContext } from '../../src/engine/processor.js';
 import { checkRecordKey } from '../../src/engine/record-key.js';
 import { parseCallback } from '../../src/input/callback.js';
@@ -50,9 +51,16 @@ export function dispatchProcessor(
   };
 }
 
+interface Call {
+  kind: CallKind;
+  parcel: Package;
+}
+
 /** Calls the platform between steps, never inside one, so that a slow platform holds up nothing else. */
 class Dispatcher extends DocumentStore<Package, DispatchMessage> {
-  private calls: { kind: CallKind; parcel: Package }[] = [];
+  private calls: Call[] = [];
+  /** Those of the step that is being committed. */
+  private flushed: Call[] = [];
   private readonly detach: () => void;
 
   constructor(
@@ -88,15 +96,13 @@ class Dispatcher extends DocumentStore<Package, DispatchMessage> {
     super.set(delivery, parcel);
   }
 
-  override committed(): void {
-    const calls = this.calls.splice(0);
-    super.committed();
-    for (const { kind, parcel } of calls) void this.call(kind, parcel);
+  override flush(): Write[] {
+    this.flushed = this.calls.splice(0);
+    return super.flush();
   }
 
-  override abandoned(): void {
-    super.abandoned();
-    this.calls = [];
+  committed(): void {
+    for (const { kind, parcel } of this.flushed.splice(0)) void this.call(kind, parcel);
   }
 
   end(): void {

@@ -1,11 +1,9 @@
 // Matching receives, reserves, releases and ships copies, and writes the log.
-export { NO_CANDIDATES } from './candidates.js';
-export * from './claimants.js';
-export { findLevels, findPools } from './levels.js';
+export { NO_DEDUP, RedisDedupSet, type DedupSet } from './dedup.js';
+export { findLevels, findPools, findWaitersFor } from './levels.js';
 export { matchingProcessor } from './processor.js';
 export * from './queries.js';
-export type { Copy, CopyStatus, Hold, Movement, Pool, PoolKey, Sweep } from './records.js';
-export { RedisCandidates } from './redis-candidates.js';
+export type { BookRecord, Copy, CopyStatus, Hold, Movement, PartitionRecord, Pool, PoolKey } from './records.js';
 export { logRowOf } from './rules/context.js';
 export type { Holding } from './rules/stock.js';
 export { stockReader } from './stock-reader.js';

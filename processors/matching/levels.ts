@@ -1,18 +1,43 @@
-// How many copies of some books are free, held and awaited.
-import type { ClientSession, Db } from 'mongodb';
+// How many copies of a book are free, held and awaited: as published, and as people ask.
+import type { Db } from 'mongodb';
 import { sumOf } from '../../src/collections.js';
 import type { Level } from '../../src/contract/level.js';
-import { poolIdOf, snOf, type Pool, type PoolKey } from './records.js';
-import { HELD, stockReader } from './stock-reader.js';
+import type { Outgoing, Step } from '../../src/engine/processor.js';
+import { isSameLevel, isSamePool, snOf, type Backorder, type BookRecord } from './records.js';
+import type { Book } from './rules/book.js';
 
 const NEXT_SNS_SHOWN = 8;
 
-type Tally = Level & { nextSns: string[] };
+const books = (db: Db) => db.collection<BookRecord>('books');
+
+/** A line that waits counts once, under its first warehouse and its first grade. */
+function poolOf({ warehouses: [warehouse = ''], condition, grades }: Backorder) {
+  return { warehouse, condition, grade: grades[0] ?? null };
+}
+
+/** One record for each warehouse and condition that has changed, however often it did. */
+export function levelsOf({ isbn, partition, pools, changed, backorders }: Book, step: Step): Outgoing[] {
+  const levels = changed.filter((pool) => changed.find((other) => isSameLevel(other, pool)) === pool);
+  return levels.map((level) => {
+    const { warehouse, condition } = level;
+    const grades: Record<string, number> = {};
+    let available = 0;
+    for (const pool of pools) {
+      if (!isSameLevel(pool, level)) continue;
+      available += pool.available;
+      if (pool.grade !== null) grades[pool.grade] = pool.available;
+    }
+    const backordered = sumOf(backorders, (entry) => (isSameLevel(poolOf(entry), level) ? entry.missing : 0));
+    const version = step.nextNumber(partition);
+    const value = { isbn, warehouse, condition, available, grades, backordered, version, at: step.now };
+    return { to: 'levels', key: `${isbn}/${condition}/${warehouse}`, value };
+  });
+}
 
 /** In the order of the books, then by warehouse, and the best of `grades` first. A book that was never stocked has none. */
 export async function findLevels(db: Db, isbns: string[], grades: readonly string[]): Promise<Level[]> {
   const rank = ({ grade }: Level) => (grade !== null && grades.includes(grade) ? grades.indexOf(grade) : grades.length);
-  return (await tally(db, isbns))
+  return (await findPools(db, isbns))
     .map(({ nextSns, ...level }) => level)
     .sort(
       (one, other) =>
@@ -23,52 +48,30 @@ export async function findLevels(db: Db, isbns: string[], grades: readonly strin
     );
 }
 
-/** The levels of one book, each with the copies that go next. */
-export const findPools = (db: Db, isbn: string) => tally(db, [isbn]);
-
-function tally(db: Db, isbns: string[]): Promise<Tally[]> {
-  return db.client.withSession({ snapshot: true }, async (session) => {
-    // "0" is the character after "/".
-    const $or = isbns.map((isbn) => ({ _id: { $gt: `${isbn}/`, $lt: `${isbn}0` } }));
-    const pools = await db.collection<Pool>('pools').find({ $or }, { session }).toArray();
-    const taken = await stockReader(db, session).findHolders(pools.flatMap(({ head }) => head.map(snOf)));
-    const levels = new Map<string, Tally>();
-    const levelOf = ({ isbn, warehouse, condition, grade = null }: PoolKey) => {
-      const id = poolIdOf({ isbn, warehouse, condition, grade });
-      const empty = { isbn, warehouse, condition, grade, available: 0, held: 0, backordered: 0, nextSns: [] };
-      const level = levels.get(id) ?? empty;
-      levels.set(id, level);
-      return level;
-    };
-    for (const pool of pools) {
-      const free = pool.head.map(snOf).filter((sn) => !taken.has(sn));
-      const available = free.length + sumOf(pool.pages, ({ count }) => count);
-      // The pool without a grade exists beside graded ones even if it never had a copy.
-      if (available > 0 || !pool.grades)
-        Object.assign(levelOf(pool), { available, nextSns: free.slice(0, NEXT_SNS_SHOWN) });
-      for (const { warehouses = [pool.warehouse], grades = [], missing } of pool.backorders) {
-        if (warehouses[0] === pool.warehouse) levelOf({ ...pool, grade: grades[0] }).backordered += missing;
-      }
+/** The levels of some books, each with the copies that go next. */
+export async function findPools(db: Db, isbns: string[]): Promise<(Level & { nextSns: string[] })[]> {
+  const projection = { claims: 0, 'pools.pages': 0, 'pools.free': { $slice: NEXT_SNS_SHOWN } };
+  const found = await books(db)
+    .find({ _id: { $in: isbns } }, { projection })
+    .toArray();
+  return found.flatMap(({ _id: isbn, pools, backorders }) => {
+    // A backorder leaves an ungraded pool beside graded ones, even if that never had a copy.
+    const isShown = (pool: (typeof pools)[number]) =>
+      pool.grade ?? (pool.available + pool.held > 0 || !pools.some((other) => other.grade && isSameLevel(other, pool)));
+    const levels = pools
+      .filter(isShown)
+      .map(({ free, pages, ...pool }) => ({ isbn, ...pool, backordered: 0, nextSns: free.map(snOf) }));
+    for (const entry of backorders) {
+      const level = levels.find((other) => isSamePool(other, poolOf(entry)));
+      if (level) level.backordered += entry.missing;
+      else levels.push({ isbn, ...poolOf(entry), available: 0, held: 0, backordered: entry.missing, nextSns: [] });
     }
-    for (const { _id, held } of await countHeld(db, isbns, session)) levelOf(_id).held = held;
-    return [...levels.values()];
+    return levels;
   });
 }
 
-/** Goes through the holds that are live. An index by ISBN would cost every reservation a key for each of its lines. */
-function countHeld(db: Db, isbns: string[], session: ClientSession) {
-  const ofBooks = { ...HELD, 'copies.isbn': { $in: isbns } };
-  const _id = { isbn: '$isbn', warehouse: '$warehouse', condition: '$condition', grade: { $ifNull: ['$grade', null] } };
-  const pipeline = [
-    { $match: ofBooks },
-    { $unwind: '$copies' },
-    { $match: ofBooks },
-    { $lookup: { from: 'copies', localField: 'copies.sn', foreignField: '_id', as: 'copy' } },
-    { $replaceWith: { $first: '$copy' } },
-    { $group: { _id, held: { $sum: 1 } } },
-  ];
-  return db
-    .collection('holds')
-    .aggregate<{ _id: PoolKey; held: number }>(pipeline, { session, hint: 'live' })
-    .toArray();
+/** The requests that wait for new stock, in the order of the queue. */
+export async function findWaitersFor(db: Db, isbn: string) {
+  const { backorders = [] } = (await books(db).findOne({ _id: isbn }, { projection: { backorders: 1 } })) ?? {};
+  return backorders.map(({ requestId, missing, grades, warehouses }) => ({ requestId, missing, grades, warehouses }));
 }

@@ -4,15 +4,15 @@ import { checkRecordKey } from '../../src/engine/record-key.js';
 import { unlessBad } from '../../src/input/bad-input.js';
 import { parseIsbn, type IsbnSettings } from '../../src/input/isbn.js';
 import { parseStockOperation } from '../../src/input/stock-operation.js';
-import type { Sources } from './loader.js';
 import { decide, type MatchingMessage } from './rules/decide.js';
 import type { Stock } from './rules/stock.js';
-import { StockStore, type MatchingSettings } from './stock-store.js';
+import { StockStore, type MatchingSettings, type Sources } from './stock-store.js';
 
 export function matchingProcessor(
   sources: Sources,
   settings: MatchingSettings & IsbnSettings,
 ): Processor<Stock, MatchingMessage> {
+  const last = { hadConflict: false };
   return {
     name: 'matching',
     admission: {
@@ -22,11 +22,12 @@ export function matchingProcessor(
         return { key: message.isbn, message };
       },
     },
-    timers: 'sweeps',
+    timers: null,
     weigh,
     subjectOf: (message) => ('sn' in message ? message.sn : message.requestId),
+    labelsOf: (message) => ({ requestId: ('requestId' in message && message.requestId) || undefined }),
     decide,
-    open: (context) => new StockStore(context, sources, settings),
+    open: (context) => new StockStore(context, sources, settings, last),
   };
 }
 
@@ -34,9 +35,13 @@ function weigh(message: MatchingMessage): number {
   switch (message.kind) {
     case 'StockOperation':
     case 'Departed':
-      return 1;
+      // It rewrites its whole book.
+      return 3;
+    case 'Decided':
+      return 0;
     case 'Match':
-      return sumOf(message.lines, (line) => line.quantity) * Math.max(1, message.warehouses.length);
+      if (message.survey) return message.lines.length * message.warehouses.length;
+      return sumOf(message.lines, (line) => line.quantity);
     case 'Release':
       return message.atMost;
     case 'Ship':

@@ -5,7 +5,7 @@ import { IDS_PER_QUERY } from '../../src/mongo/store.js';
 import { iso } from '../../src/time.js';
 import type { Copy, Hold, Movement } from './records.js';
 import type { Holding } from './rules/stock.js';
-import { HAS_SN, QUARANTINED, stockReader } from './stock-reader.js';
+import { HAS_SN, HELD, QUARANTINED, stockReader } from './stock-reader.js';
 
 export { recordVersionOf } from './rules/operations.js';
 
@@ -48,6 +48,19 @@ export async function findCopyHistory(db: Db, sn: string, session: ClientSession
   const held = hold?.copies[0];
   const movements = await db.collection<Movement>('movements').find({ sn }, { session }).toArray();
   return { copy, holding: held ? { ...held, requestId: hold.requestId, attempt: hold.attempt } : null, movements };
+}
+
+/** The requests that hold copies of a book which have not left, oldest first. */
+export async function findHoldersOf(db: Db, isbn: string) {
+  const filter = { ...HELD, copies: { $elemMatch: { isbn, status: 'held' } } };
+  const holds = db.collection<Hold>('holds').find(filter, { hint: 'live', sort: { startedAt: 1 } });
+  return holds
+    .map(({ requestId, startedAt, copies }) => ({
+      requestId,
+      since: iso(startedAt),
+      sns: copies.filter((copy) => copy.isbn === isbn && copy.status === 'held').map(({ sn }) => sn),
+    }))
+    .toArray();
 }
 
 export interface QuarantinedCopy {

@@ -1,31 +1,27 @@
 // What matching stores.
-import { sumOf } from '../../src/collections.js';
-import type { Condition, Fill, StockEvent } from '../../src/contract/types.js';
-import type { Stored, Timed } from '../../src/engine/ports.js';
+import type { Condition, StockEvent } from '../../src/contract/types.js';
+import type { Stored } from '../../src/engine/ports.js';
 
 export interface PoolKey {
-  isbn: string;
   warehouse: string;
   condition: Condition;
   grade?: string | null;
 }
 
-export function poolIdOf({ isbn, condition, warehouse, grade }: PoolKey): string {
-  return `${isbn}/${condition}${grade ? `:${grade}` : ''}/${warehouse}`;
-}
+export const isSameLevel = (one: PoolKey, other: PoolKey) =>
+  one.warehouse === other.warehouse && one.condition === other.condition;
 
-/** The id of the pool without a grade. It also names the graded ones, and has the queue and the level for them all. */
-export function levelIdOf({ isbn, condition, warehouse }: PoolKey): string {
-  return poolIdOf({ isbn, condition, warehouse });
-}
+export const isSamePool = (one: PoolKey, other: PoolKey) =>
+  isSameLevel(one, other) && (one.grade ?? null) === (other.grade ?? null);
 
 /** A copy, under its SN. Reserving and shipping leave it untouched: a hold says who has it. */
 export interface Copy extends Stored, PoolKey {
+  isbn: string;
   supplier: string | null;
   receivedAt: number;
   writtenOff: boolean;
   /** The operation that brought it in. */
-  receipt: { operationId: string | null; digest: string; at: number } & Omit<PoolKey, 'isbn'>;
+  receipt: { operationId: string | null; digest: string; at: number } & PoolKey;
 }
 
 export interface HeldCopy {
@@ -45,7 +41,6 @@ export interface Hold extends Stored {
   requestId: string;
   attempt: number;
   startedAt: number;
-  fill: Fill;
   businessType: string;
   source: string | null;
   warehouse: string;
@@ -63,11 +58,6 @@ export function warehousesOf({ warehouse, warehouses }: { warehouse: string; war
 
 export function holdIdOf({ requestId, attempt }: { requestId: string; attempt: number }, partition: number): string {
   return `${requestId}/${attempt}/${partition}`;
-}
-
-export function attemptOfHold(holdId: string): { requestId: string; attempt: number } {
-  const pieces = holdId.split('/');
-  return { requestId: pieces.slice(0, -2).join('/'), attempt: Number(pieces.at(-2)) };
 }
 
 /** A free copy in a pool, as text that sorts oldest first. Ids have no control characters, so "\n" can part them. */
@@ -93,53 +83,64 @@ export function isFrom(listing: Listing, supplier: string): boolean {
   return listing.endsWith(`\n${supplier}`);
 }
 
-export interface Backorder {
-  holdId: string;
-  missing: number;
-  supplier: string | null;
-  grades?: string[];
-  /** With several, it stands in the queue of each, and counts in the level of the first. */
-  warehouses?: string[];
-  /** When its attempt started. */
-  since?: number;
+/** The copies of one book in one warehouse, condition and grade. */
+export interface Pool extends PoolKey {
+  grade: string | null;
+  /** The free copies that are on no page, oldest first. */
+  free: Listing[];
+  pages: { id: string; count: number; first: Listing; last: Listing }[];
+  /** With those on pages. */
+  available: number;
+  held: number;
 }
 
-export function backorderedIn({ warehouse, backorders }: { warehouse: string; backorders: Backorder[] }): number {
-  return sumOf(backorders, ({ warehouses, missing }) => ((warehouses?.[0] ?? warehouse) === warehouse ? missing : 0));
-}
-
-/**
- * The free copies of one ISBN, warehouse, condition and grade, oldest first: a head, and then pages.
- * Taking a copy from the head writes only a hold, so the head may list held copies. Pages never do.
- */
-export interface Pool extends Stored, PoolKey {
-  partition: number;
-  /** Rises with each write. Redis offers candidates of the present generation only. */
-  generation: number;
-  head: Listing[];
-  /** How long the head is made. It grows with demand. */
-  headSize: number;
-  pages: { number: number; first: Listing; count: number }[];
-  lastPageNumber: number;
-  backorders: Backorder[];
-  /** Recent `fill: all` holds that the head no longer shows, and that may yet give their copies back. */
-  takers: string[];
-  /** The grades that have a pool beside this one. */
-  grades?: string[];
-}
-
-export const REMEMBERED_TAKERS = 64;
-
-export function latestTakers(holdIds: readonly string[]): string[] {
-  return holdIds.slice(-REMEMBERED_TAKERS);
-}
-
+/** Free copies that would make their book too large. A page is never changed: its copies go back into the pool. */
 export interface Page extends Stored {
   listings: Listing[];
 }
 
-export function pageIdOf(poolId: string, number: number): string {
-  return `${poolId}/${number}`;
+/** Which copies will do for a line. */
+export interface Wish {
+  warehouses: string[];
+  condition: Condition;
+  /** Empty when any will do. */
+  grades: string[];
+  supplier: string | null;
+}
+
+export interface Backorder extends Wish {
+  requestId: string;
+  attempt: number;
+  missing: number;
+  /** When its attempt started. */
+  since: number;
+}
+
+/** Held copies whose request has yet to say whether it keeps them. */
+export interface Claim extends PoolKey {
+  isbn: string;
+  requestId: string;
+  count: number;
+}
+
+/** All the stock of one ISBN. It may still list copies that were reserved, for as long as its partition calls it unsaved. */
+export interface BookRecord extends Stored {
+  partition: number;
+  pools: Pool[];
+  lastPage: number;
+  /** In the order of serving. */
+  backorders: Backorder[];
+  claims: Claim[];
+}
+
+/** What the owner of a partition still has to do, under the partition's number. */
+export interface PartitionRecord extends Stored {
+  /** The books that have changed since they were stored, and their present claims. */
+  unsaved: string[];
+  claims: Claim[];
+  /** When to go on publishing every level again, and after which ISBN. */
+  sweepAt: number;
+  after: string;
 }
 
 export type CopyStatus = 'available' | HeldCopy['status'] | 'written-off';
@@ -167,9 +168,4 @@ export interface Movement extends Stored {
 export interface Operation extends Stored {
   digest: string;
   event: StockEvent;
-}
-
-/** How far a partition has got in publishing its stock levels again. */
-export interface Sweep extends Timed {
-  after: string;
 }

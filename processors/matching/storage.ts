@@ -3,8 +3,9 @@
 import type { Db } from 'mongodb';
 import { inBatches, range } from '../../src/collections.js';
 import { partitionOf } from '../../src/contract/partitioner.js';
-import { DOCUMENTS_PER_WRITE, TIMERS, type Storage } from '../../src/mongo/storage.js';
-import { attemptOfHold, holdIdOf, type Hold, type Pool, type Sweep } from './records.js';
+import { repartitionById, type Storage } from '../../src/mongo/storage.js';
+import { gatherBooks } from './format-2.js';
+import { holdIdOf, type Hold, type PartitionRecord } from './records.js';
 import { HAS_SN, HELD, QUARANTINED } from './stock-reader.js';
 
 const ATTEMPTS_PER_TRANSACTION = 100;
@@ -18,45 +19,32 @@ export const matchingStorage: Storage = {
       { name: 'quarantine', key: { requestId: 1 }, partialFilterExpression: QUARANTINED },
       { name: 'live', key: { startedAt: 1 }, partialFilterExpression: HELD },
     ],
-    pools: [{ name: 'byPartition', key: { partition: 1, _id: 1 } }],
+    books: [{ name: 'byPartition', key: { partition: 1, _id: 1 } }],
     pages: [],
     movements: [{ name: 'bySn', key: { sn: 1, sequence: 1 } }],
     operations: [],
-    sweeps: [TIMERS],
+    partitions: [],
   },
+  migrations: [gatherBooks],
   async repartition(db, partitions) {
     await moveHolds(db, partitions);
-    await movePools(db, partitions);
+    await repartitionById('books')(db, partitions);
     await sweepLevelsNow(db, partitions);
   },
 };
 
-/** Makes the workers publish every stock level when they start. */
+/** Makes the workers publish every stock level when they start. The unsaved books go to their partitions. */
 export async function sweepLevelsNow(db: Db, partitions: number): Promise<void> {
-  const dueAt = Date.now();
-  await db.collection<Sweep>('sweeps').bulkWrite(
-    range(partitions).map((partition) => ({
-      replaceOne: { filter: { _id: String(partition) }, replacement: { partition, dueAt, after: '' }, upsert: true },
-    })),
-  );
-}
-
-async function movePools(db: Db, partitions: number): Promise<void> {
-  const pools = db.collection<Pool>('pools');
-  const found = pools.find({}, { projection: { isbn: 1, backorders: 1, takers: 1 } });
-  for await (const batch of inBatches(found, DOCUMENTS_PER_WRITE)) {
-    const updates = batch.map(({ _id, isbn, backorders, takers }) => {
-      const partition = partitionOf(isbn, partitions);
-      const moved = (holdId: string) => holdIdOf(attemptOfHold(holdId), partition);
-      const $set = {
-        partition,
-        backorders: backorders.map((backorder) => ({ ...backorder, holdId: moved(backorder.holdId) })),
-        takers: takers.map(moved),
-      };
-      return { updateOne: { filter: { _id }, update: { $set } } };
-    });
-    await pools.bulkWrite(updates);
-  }
+  const collection = db.collection<PartitionRecord>('partitions');
+  const old = await collection.find().toArray();
+  const updates = range(partitions).map((partition) => {
+    const isHere = (isbn: string) => partitionOf(isbn, partitions) === partition;
+    const unsaved = old.flatMap((it) => it.unsaved.filter(isHere));
+    const claims = old.flatMap((it) => it.claims.filter(({ isbn }) => isHere(isbn)));
+    const replacement = { unsaved, claims, sweepAt: Date.now(), after: '' };
+    return { replaceOne: { filter: { _id: String(partition) }, replacement, upsert: true } };
+  });
+  await db.client.withSession((session) => session.withTransaction(() => collection.bulkWrite(updates, { session })));
 }
 
 async function moveHolds(db: Db, partitions: number): Promise<void> {

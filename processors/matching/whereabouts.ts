@@ -1,9 +1,9 @@
 // Where copies are now, for an export, a count or a return.
-import type { Db, Filter } from 'mongodb';
+import type { Db } from 'mongodb';
 import { chunked, inBatches } from '../../src/collections.js';
 import { IDS_PER_QUERY } from '../../src/mongo/store.js';
+import { findCopies, findHoldings } from './queries.js';
 import type { Copy, CopyStatus, HeldCopy, Hold, Movement } from './records.js';
-import { HAS_SN } from './stock-reader.js';
 
 /** `leftAt` is when it was shipped or quarantined. */
 export type PlacedCopy = Copy & { status: CopyStatus; holder: string | null; leftAt: number | null };
@@ -11,41 +11,27 @@ export type PlacedCopy = Copy & { status: CopyStatus; holder: string | null; lef
 const COPIES_PER_BATCH = 5_000;
 
 async function withStatus(db: Db, copies: Copy[]): Promise<PlacedCopy[]> {
-  const $in = copies.map(({ _id }) => _id);
-  const found = db
-    .collection('holds')
-    .aggregate<{ requestId: string; copies: HeldCopy }>([
-      { $match: { 'copies.sn': { $in, ...HAS_SN } } },
-      { $project: { requestId: 1, copies: 1 } },
-      { $unwind: '$copies' },
-      { $match: { 'copies.sn': { $in } } },
-    ]);
-  const holdings = new Map((await found.toArray()).map((holding) => [holding.copies.sn, holding]));
+  const sns = copies.map(({ _id }) => _id);
+  const holdings = await findHoldings(db, sns);
   return copies.map((copy) => {
-    const holding = holdings.get(copy._id);
-    const status = copy.writtenOff ? 'written-off' : (holding?.copies.status ?? 'available');
-    return { ...copy, status, holder: holding?.requestId ?? null, leftAt: holding?.copies.leftAt ?? null };
+    const { hold, copy: held } = holdings.get(copy._id) ?? {};
+    const status = copy.writtenOff ? 'written-off' : (held?.status ?? 'available');
+    return { ...copy, status, holder: hold?.requestId ?? null, leftAt: held?.leftAt ?? null };
   });
-}
-
-async function* placed(db: Db, filter: Filter<Copy>): AsyncGenerator<PlacedCopy[]> {
-  const copies = db.collection<Copy>('copies').find(filter, { sort: { _id: 1 }, batchSize: COPIES_PER_BATCH });
-  for await (const batch of inBatches(copies, COPIES_PER_BATCH)) yield await withStatus(db, batch);
 }
 
 /** The copies that are free or held, in the order of their SNs. It reads every copy, and is no snapshot. */
 export async function* copiesOnHand(db: Db, warehouse?: string): AsyncGenerator<PlacedCopy[]> {
-  for await (const batch of placed(db, warehouse === undefined ? {} : { warehouse }))
-    yield batch.filter(({ status }) => status === 'available' || status === 'held');
+  const filter = warehouse === undefined ? {} : { warehouse };
+  const copies = db.collection<Copy>('copies').find(filter, { sort: { _id: 1 }, batchSize: COPIES_PER_BATCH });
+  for await (const batch of inBatches(copies, COPIES_PER_BATCH))
+    yield (await withStatus(db, batch)).filter(({ status }) => status === 'available' || status === 'held');
 }
 
 /** The known ones of these copies, by SN. */
 export async function findPlacedCopies(db: Db, sns: string[]): Promise<Map<string, PlacedCopy>> {
-  const copies = new Map<string, PlacedCopy>();
-  for (const $in of chunked(sns, IDS_PER_QUERY)) {
-    for await (const batch of placed(db, { _id: { $in } })) for (const copy of batch) copies.set(copy._id, copy);
-  }
-  return copies;
+  const copies = await withStatus(db, [...(await findCopies(db, sns)).values()]);
+  return new Map(copies.map((copy) => [copy._id, copy]));
 }
 
 /** Those of these copies that came in, left or were changed at or after a time. Being reserved does not count. */

@@ -15,6 +15,7 @@ export const packingProcessor: Processor<OpenPackage | null, PackingMessage> = {
   timers: collection,
   weigh: (message) => (message.kind === 'Pack' ? copiesIn([message.content]) : 10),
   subjectOf,
+  labelsOf: (message) => ({ requestId: (message.kind === 'Pack' ? message.content : message).requestId }),
   decide,
   open: ({ state }) => new DocumentStore<OpenPackage, PackingMessage>(state, { collection, subjectOf }),
 };

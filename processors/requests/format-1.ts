@@ -1,19 +1,20 @@
-// Requests as format 1 stored them. Those with a part on its way are migrated, and the others are read through `upgrade`.
+// Requests and their dead letters as format 1 stored them. Only migrations come here.
 import type { Db } from 'mongodb';
 import { PURCHASE } from '../../src/business-types.js';
-import { inBatches, sumOf } from '../../src/collections.js';
+import { inBatches } from '../../src/collections.js';
 import { digestOf } from '../../src/digest.js';
 import { tagsOf, type StoredDeadLetter } from '../../src/engine/dead-letters.js';
 import type { Migration } from '../../src/mongo/storage.js';
-import { requests } from './queries.js';
-import { EMPTY_PART, unknownRequest, type Part, type Request, type RequestState } from './request.js';
+import type { Format2 } from './format-2.js';
+import { EMPTY_PART, isRestingState, unknownRequest, type Part } from './request.js';
 import { copiesByIsbn } from './rules/copies.js';
 import { fold } from './rules/destination.js';
 
 /** A part was a run of the attempt's copies, counted through its lines. */
 type Run = Part & { from: number; trackingNumbers: string[] };
 
-export function upgrade(stored: Request): Request {
+/** Format 2 left those that had no part on its way as they were. */
+export function fromFormat1(stored: Format2): Format2 {
   if ('shipping' in (stored as object)) return stored;
   const { warehouse, holdMs } = stored.terms;
   const terms = {
@@ -29,6 +30,7 @@ export function upgrade(stored: Request): Request {
       ...EMPTY_PART,
       ...part,
       warehouse,
+      destinationKey: isRestingState(stored.state) ? '' : destinationKeyOf(stored),
       recall: stored.ending?.reason ?? null,
       copies: copiesByIsbn(all.slice(from, from + part.count)),
       tracking,
@@ -45,7 +47,7 @@ export function upgrade(stored: Request): Request {
 }
 
 /** The key followed from the address, in a way that may change from now on. */
-function destinationKeyOf({ terms, address }: Request): string {
+function destinationKeyOf({ terms, address }: Format2): string {
   const { recipient, line1, line2, city, region, country, postalCode, phone } = address;
   return digestOf([
     terms.warehouse,
@@ -54,31 +56,6 @@ function destinationKeyOf({ terms, address }: Request): string {
     ...[postalCode, phone].map((code) => fold(code).replaceAll(' ', '')),
   ]);
 }
-
-const COPIES_PER_WRITE = 50_000;
-const UNMIGRATED = {
-  state: { $in: ['pending-merge', 'packed', 'ordered', 'cancelling'] satisfies RequestState[] },
-  'parts.from': { $exists: true },
-};
-
-export const storePackingKeys: Migration = {
-  format: 2,
-  description: 'store the copies and the packing key of each part that is on its way',
-  count: (db) => requests(db).countDocuments(UNMIGRATED, { hint: 'byState' }),
-  async *run(db: Db) {
-    const found = requests(db).find(UNMIGRATED, { hint: 'byState', batchSize: 100 });
-    const weigh = ({ parts }: Request) => 500 + sumOf(parts, (part) => part.count);
-    for await (const batch of inBatches(found, COPIES_PER_WRITE, weigh)) {
-      const updates = batch.map((stored) => {
-        const request = upgrade(stored);
-        const parts = request.parts.map((part) => ({ ...part, destinationKey: destinationKeyOf(stored) }));
-        return { replaceOne: { filter: { _id: stored._id }, replacement: { ...request, parts } } };
-      });
-      await requests(db).bulkWrite(updates);
-      yield batch.length;
-    }
-  },
-};
 
 /** Each may have megabytes. */
 const LETTERS_PER_READ = 10;

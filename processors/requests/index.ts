@@ -1,22 +1,23 @@
 // Requests sends lines to matching, splits the copies into parts that fit a package, and runs the cancellation saga.
 import { BY_STATE, repartitionById, TIMERS, type Storage } from '../../src/mongo/storage.js';
-import { storePackingKeys, tagDeadLetters } from './format-1.js';
+import { tagDeadLetters } from './format-1.js';
+import { compactRequests } from './format-2.js';
 import { listIndexes } from './listing.js';
 import { BY_PAUSE, BY_WAITING_CANCEL } from './stuck.js';
 import { tallyFormat1 } from './tallies.js';
 
 export { canSearchMetadata, pageOfRequests } from './listing.js';
-export { outcomeOf } from './outcome.js';
 export { deskViewOf } from './desk-view.js';
 export { requestsProcessor } from './processor.js';
-export { findMatching, findRequest, lastChange, latestRequests } from './queries.js';
-export { inRecovery, loadRequests, raiseVersions, stillAwaited, stillMoving } from './queries.js';
+export { findRequest, lastChange, latestRequests } from './queries.js';
+export { inRecovery, loadRequests, raiseVersions, stillMoving } from './queries.js';
 export { hasShipped, isAtRest, wasUndone, type Part, type Request, type RequestState } from './request.js';
 export { hasEnded, isRestingState, REQUEST_STATES } from './request.js';
 export { erasuresDue } from './retention.js';
 export { copiesByIsbn } from './rules/copies.js';
 export type { RequestMessage } from './rules/decide.js';
 export { isOverruled, RESTORED, type LostOrder, type Told } from './rules/restoring.js';
+export { fromStored, type StoredRequest } from './stored.js';
 export { findLongPauses, findStuckRequests, findWaitingCancels } from './stuck.js';
 export { countRequests } from './tallies.js';
 export { viewOf, type RequestSummary, type RequestView } from './view.js';
@@ -24,6 +25,6 @@ export { viewOf, type RequestSummary, type RequestView } from './view.js';
 export const requestsStorage: Storage = {
   collections: { requests: [TIMERS, BY_STATE, BY_PAUSE, BY_WAITING_CANCEL], requestTallies: [], retention: [] },
   indexesFor: ({ searchKey }) => ({ requests: listIndexes(searchKey) }),
-  migrations: [storePackingKeys, tallyFormat1, tagDeadLetters],
+  migrations: [tallyFormat1, tagDeadLetters, compactRequests],
   repartition: repartitionById('requests'),
 };

@@ -1,8 +1,8 @@
 // Pages of requests, newest first, at a cost that does not depend on how many there are.
 import { MaxKey, MinKey, type ClientSession, type Db, type Document, type IndexDescription, type Sort } from 'mongodb';
-import { upgrade } from './format-1.js';
 import { requests } from './queries.js';
 import { REQUEST_STATES, type Request, type RequestState } from './request.js';
+import { fromStored } from './stored.js';
 import { BY_PAUSE } from './stuck.js';
 import { summaryOf, type RequestSummary } from './view.js';
 
@@ -72,9 +72,8 @@ export function pageOfRequests(db: Db, filter: RequestFilter, limit: number, aft
     }
     const page = places.sort(newestFirst).slice(0, limit);
     const summaries = new Map<string, RequestSummary>();
-    const projection = { timeline: 0, answers: 0, compensations: 0 };
-    for await (const stored of requests(db).find({ _id: { $in: page.map(({ _id }) => _id) } }, { session, projection }))
-      summaries.set(stored._id, summaryOf(upgrade(stored)));
+    for await (const stored of requests(db).find({ _id: { $in: page.map(({ _id }) => _id) } }, { session }))
+      summaries.set(stored._id, summaryOf(fromStored(stored)));
     return {
       requests: page.flatMap(({ _id }) => summaries.get(_id) ?? []),
       next: places.length > limit ? (page.at(-1) ?? null) : null,

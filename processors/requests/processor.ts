@@ -4,10 +4,10 @@ import type { Admission, Processor } from '../../src/engine/processor.js';
 import { checkRecordKey } from '../../src/engine/record-key.js';
 import { identifyCommand, parseCommand } from '../../src/input/command.js';
 import type { IsbnSettings } from '../../src/input/isbn.js';
-import { upgrade } from './format-1.js';
 import { isAtRest, type Request } from './request.js';
 import type { Policy } from './rules/context.js';
 import { decide, type RequestMessage } from './rules/decide.js';
+import { fromStored, toStored } from './stored.js';
 import { tallied } from './tallies.js';
 
 /** In lines and copies: some tens of megabytes. */
@@ -57,8 +57,12 @@ export function requestsProcessor(policy: Policy & IsbnSettings): Processor<Requ
     chainsTo: 'matching',
     weigh,
     subjectOf,
+    labelsOf: ({ requestId }) => ({ requestId }),
     decide: (state, message, context) => decide(state, message, context, policy),
     open: ({ state }) =>
-      tallied(new DocumentStore(state, { collection: 'requests', subjectOf, upgrade, cache }), state),
+      tallied(
+        new DocumentStore(state, { collection: 'requests', subjectOf, form: { toStored, fromStored }, cache }),
+        state,
+      ),
   };
 }

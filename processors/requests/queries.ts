@@ -1,72 +1,51 @@
 // What people and procedures ask about requests.
-import type { Db } from 'mongodb';
+import type { Db, Filter } from 'mongodb';
 import { chunked } from '../../src/collections.js';
-import type { Goal } from '../../src/contract/goals.js';
 import { partitionOf } from '../../src/contract/partitioner.js';
-import type { Command } from '../../src/input/command.js';
 import { DOCUMENTS_PER_WRITE } from '../../src/mongo/storage.js';
 import { iso } from '../../src/time.js';
-import { upgrade } from './format-1.js';
-import { OUTCOME_FIELDS, outcomeOf } from './outcome.js';
-import { isAtRest, REQUEST_STATES, REST_FIELDS, unknownRequest, type Request } from './request.js';
+import { isAtRest, isRestingState, REQUEST_STATES, unknownRequest, type Request } from './request.js';
 import type { Told } from './rules/restoring.js';
+import { fromStored, toStored, type StoredRequest } from './stored.js';
 import { viewOf, type RequestView } from './view.js';
 
 const IDS_PER_QUERY = 5_000;
 
-export const requests = (db: Db) => db.collection<Request>('requests');
+export const requests = (db: Db) => db.collection<StoredRequest>('requests');
 
-async function* byIds<Field extends keyof Request>(db: Db, ids: string[], fields?: Field[]) {
-  const projection = fields && Object.fromEntries(fields.map((field) => [field, 1]));
-  for (const some of chunked(ids, IDS_PER_QUERY)) {
+async function* byIds(db: Db, ids: string[], filter: Filter<StoredRequest> = {}) {
+  for (const some of chunked(ids, IDS_PER_QUERY))
     yield* await requests(db)
-      .find<Pick<Request, Field | '_id'>>({ _id: { $in: some } }, { projection })
+      .find({ _id: { $in: some }, ...filter }, { hint: '_id_' })
+      .map(fromStored)
       .toArray();
-  }
 }
 
 export async function loadRequests(db: Db, ids: string[]): Promise<Map<string, Request>> {
   const found = new Map<string, Request>();
-  for await (const stored of byIds(db, ids)) found.set(stored._id, upgrade(stored));
+  for await (const request of byIds(db, ids)) found.set(request._id, request);
   return found;
 }
 
 export async function findRequest(db: Db, requestId: string): Promise<RequestView | null> {
   const stored = await requests(db).findOne({ _id: requestId });
-  return stored && viewOf(upgrade(stored));
-}
-
-/** The attempt of each of these requests that is still matching. */
-export async function findMatching(db: Db, ids: string[]): Promise<Map<string, number>> {
-  const attempts = new Map<string, number>();
-  for await (const { _id, state, attempt } of byIds(db, ids, ['state', 'attempt']))
-    if (state === 'matching') attempts.set(_id, attempt);
-  return attempts;
+  return stored && viewOf(fromStored(stored));
 }
 
 export async function stillMoving(db: Db, ids: string[]): Promise<string[]> {
   const moving = new Set(ids);
-  for await (const request of byIds(db, ids, [...REST_FIELDS])) if (isAtRest(request)) moving.delete(request._id);
+  const mayRest = { state: { $in: REQUEST_STATES.filter(isRestingState) } };
+  for await (const request of byIds(db, ids, mayRest)) if (isAtRest(request)) moving.delete(request._id);
   return [...moving];
-}
-
-/** Those of the requests that have a handled command whose wait is not over. */
-export async function stillAwaited(db: Db, ids: string[], commands: Map<string, Command[]>, until: Goal | null) {
-  const hasCancel = ids.some((id) => commands.get(id)?.some(({ kind }) => kind === 'Cancel'));
-  const awaited = new Set(ids);
-  for await (const request of byIds(db, ids, [...OUTCOME_FIELDS, ...(hasCancel ? ['timeline' as const] : [])])) {
-    if (commands.get(request._id)?.every((command) => outcomeOf(request, command, until).isOver))
-      awaited.delete(request._id);
-  }
-  return [...awaited];
 }
 
 /** The requests that changed their state last. */
 export async function latestRequests(db: Db, limit: number) {
   const found = await requests(db)
-    .find({ state: { $in: REQUEST_STATES } }, { projection: { state: 1, since: 1, attempt: 1 }, hint: 'byState' })
+    .find({ state: { $in: REQUEST_STATES } }, { hint: 'byState' })
     .sort({ since: -1 })
     .limit(limit)
+    .map(fromStored)
     .toArray();
   return found.map(({ _id, state, attempt, since }) => ({ requestId: _id, state, attempt, since: iso(since) }));
 }
@@ -90,7 +69,7 @@ export async function raiseVersions(db: Db, partitions: number, told: Map<string
   for (const batch of chunked(told, DOCUMENTS_PER_WRITE)) {
     const updates = batch.map(([requestId, { version }]) => {
       const partition = partitionOf(requestId, partitions);
-      const { _id, version: _, ...blank } = unknownRequest(requestId, partition, Date.now());
+      const { _id, version: _, ...blank } = toStored(unknownRequest(requestId, partition, Date.now()));
       return { updateOne: { filter: { _id }, update: { $max: { version }, $setOnInsert: blank }, upsert: true } };
     });
     await requests(db).bulkWrite(updates);

@@ -1,4 +1,4 @@
-// The stored state of a request.
+// The state of a request.
 import { PURCHASE, type BusinessType } from '../../src/business-types.js';
 import { NO_ADDRESS } from '../../src/contract/address.js';
 import type {
@@ -50,8 +50,6 @@ export interface Terms extends BusinessType {
   /** The first of those that it may draw on. */
   warehouse: string;
   warehouses: string[];
-  /** When they are several, all of them with line breaks between: an index can sort by text, and not by a list. */
-  among?: string;
   split: boolean;
   supplier: string | null;
   metadata: MetadataEntry[];
@@ -112,12 +110,28 @@ export interface Ending {
   laterCancels?: (string | null)[];
 }
 
-/** An amend or a pause that waits for copies to be matched, and then for its parts to come back. */
+/** What an acquisition has in every phase. */
+export interface Sought {
+  /** Just what was lacking when it began, with the copies that it has got. They are not the request's yet. */
+  lines: RequestLine[];
+  /** The survey said that the one warehouse of the route has everything. */
+  expectsWhole: boolean;
+  /** Matching has been told that it may give its copies back, and makes rivals wait until it hears more. */
+  hasClaims: boolean;
+  /** The book that it waits for. It takes none with a higher ISBN meanwhile. */
+  upTo: string | null;
+  /** How often it has waited. */
+  waits: number;
+}
+
+/** Gets copies for the request's change if it has one, and else for its lines. */
+export type Acquisition = Sought &
+  ({ phase: 'surveying' | 'taking'; awaited: number } | { phase: 'waiting'; until: number } | { phase: 'done' });
+
+/** An amend or a pause that waits for the copies that it adds, and then for its parts to come back. */
 export interface Change {
   command: Amend | Pause;
-  /** What its new lines need besides the copies that the request has. */
-  added: RequestLine[];
-  hasRecalled: boolean;
+  phase: 'acquiring' | 'recalling';
 }
 
 /** One event of the request, less what is read from the request when it is published. */
@@ -188,25 +202,20 @@ export interface Request extends Timed {
   startedAt: number;
   lines: RequestLine[];
   confirmed: boolean;
-  wasReserved: boolean;
   /** When the wait for a confirm ends, if the sender has said. A pause moves it, as it does the deadline. */
   holdUntil: number | null;
   paused: Paused | null;
   change: Change | null;
   /** The warehouses to draw on, in order. Null until a survey has shown which can fill the request. */
   route: string[] | null;
-  /** The survey said that the one warehouse of the route has everything. */
-  expectsWhole: boolean;
   /** The books to ask for again, once matching has answered all else. */
   toMatch: string[];
-  /** How often matching was asked, and how often that was for lines that were contended. */
+  acquisition: Acquisition | null;
+  /** How often the attempt has asked matching for copies. */
   rounds: number;
-  retries: number;
-  olderRival: boolean;
-  awaitedMatches: number;
   /** Releases and shipments that matching has yet to confirm. */
   awaitedSettlements: number;
-  /** When contended lines are tried again, or when the backorder or the reservation expires. */
+  /** When the backorder or the reservation expires. */
   deadline: number | null;
   parts: Part[];
   ending: Ending | null;
@@ -238,23 +247,23 @@ export function lackOf({ quantity, sns }: RequestLine): number {
   return Math.max(0, quantity - sns.length);
 }
 
+export function isFilled(line: RequestLine): boolean {
+  return lackOf(line) === 0;
+}
+
 export function freshAttempt(attempt: number, { lines, terms }: Pick<Request, 'lines' | 'terms'>, now: number) {
   return {
     attempt,
     startedAt: now,
     lines: lines.map(emptied),
     confirmed: false,
-    wasReserved: false,
     holdUntil: null,
     paused: null,
     change: null,
     route: terms.warehouses.length > 1 ? null : terms.warehouses,
-    expectsWhole: false,
     toMatch: [],
+    acquisition: null,
     rounds: 0,
-    retries: 0,
-    olderRival: false,
-    awaitedMatches: 0,
     awaitedSettlements: 0,
     deadline: null,
     parts: [],
@@ -312,15 +321,8 @@ export function hasEnded(state: RequestState): boolean {
   return hasShipped(state) || wasUndone(state);
 }
 
-export const REST_FIELDS = ['state', 'ending', 'change', 'awaitedSettlements'] as const;
-
 /** Nothing more will happen without a command, new stock or the end of a hold. */
-export function isAtRest({
-  state,
-  ending,
-  change,
-  awaitedSettlements,
-}: Pick<Request, (typeof REST_FIELDS)[number]>): boolean {
+export function isAtRest({ state, ending, change, awaitedSettlements }: Request): boolean {
   return !ending && !change && awaitedSettlements === 0 && isRestingState(state);
 }
 
@@ -350,6 +352,11 @@ export const EMPTY_PART: Omit<Part, 'round'> = {
   recall: null,
   cancelRefusal: null,
 };
+
+/** That lasts as long as they take, so nothing should queue behind it. */
+export function waitsForRivals({ acquisition }: Request): boolean {
+  return acquisition !== null && acquisition.waits > 0 && acquisition.phase !== 'done';
+}
 
 export function hasParts({ parts }: Request): boolean {
   return parts.some(({ status }) => status !== 'unpacked');

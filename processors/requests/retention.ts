@@ -5,12 +5,12 @@ import type { Erase } from '../../src/contract/types.js';
 import { requests } from './queries.js';
 import { hasEnded, REQUEST_STATES, type Request } from './request.js';
 import { wasInvalid } from './rules/erasure.js';
+import { fromStored } from './stored.js';
 
 const BATCH = 500;
 /** A step's time is earlier than its commit, and workers' clocks differ. */
 const OVERLAP_MS = 10 * 60_000;
 const STATES = REQUEST_STATES.filter((state) => state === 'unknown' || hasEnded(state));
-const FIELDS = { state: 1, since: 1, attempt: 1, 'terms.source': 1, 'answers.source': 1, 'answers.notice.reason': 1 };
 
 /** How far the sweeps have come, so that none reads the whole history again. */
 const progress = (db: Db) => db.collection<{ _id: 'erased'; until: number }>('retention');
@@ -21,10 +21,10 @@ export async function* erasuresDue(db: Db, endedBefore: number): AsyncIterable<E
   const reach = (until: number) => progress(db).updateOne({ _id: 'erased' }, { $max: { until } }, { upsert: true });
   const found = requests(db).find(
     { state: { $in: STATES }, since: { $gte: until - OVERLAP_MS, $lt: endedBefore }, erasedAt: null },
-    { projection: FIELDS, sort: { since: 1 }, hint: 'byState', batchSize: BATCH },
+    { sort: { since: 1 }, hint: 'byState', batchSize: BATCH },
   );
   for await (const batch of inBatches(found, BATCH)) {
-    const commands = batch.flatMap(erasureOf);
+    const commands = batch.map(fromStored).flatMap(erasureOf);
     if (commands.length > 0) yield commands;
     await reach(Math.max(...batch.map(({ since }) => since)));
   }

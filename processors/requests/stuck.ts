@@ -5,8 +5,9 @@ import type { Deployment } from '../../src/deployment.js';
 import { HAS_TIMER } from '../../src/mongo/storage.js';
 import { iso } from '../../src/time.js';
 import { requests } from './queries.js';
-import type { Request, RequestState } from './request.js';
+import { waitsForRivals, type Request, type RequestState } from './request.js';
 import { CANCEL_LIFE_MS } from './rules/commands.js';
+import { fromStored } from './stored.js';
 
 /** How long a step that takes milliseconds may take before it counts as stuck. */
 const PATIENCE_MS = 5 * 60_000;
@@ -60,23 +61,25 @@ export async function findStuckRequests(
   limit: number,
 ): Promise<{ count: number; oldest: StuckRequest[] }> {
   const collection = requests(source.db);
-  const projection = { state: 1, since: 1, 'parts.status': 1, 'parts.packageId': 1 };
   const found = await Promise.all(
     stuckQueries(source, Date.now()).map(async ({ filter, hint, sort }) => {
-      const first = await collection.find(filter, { hint, limit, projection }).sort(sort).toArray();
+      const first = await collection.find(filter, { hint, limit }).sort(sort).toArray();
       return { first, count: first.length < limit ? first.length : await collection.countDocuments(filter, { hint }) };
     }),
   );
   const oldest = found.flatMap(({ first }) => first).sort((one, other) => one.since - other.since);
   return {
     count: sumOf(found, ({ count }) => count),
-    oldest: oldest.slice(0, limit).map(explainStuck),
+    oldest: oldest.slice(0, limit).map(fromStored).map(explainStuck),
   };
 }
 
-function explainStuck({ _id, state, since, parts }: Request): StuckRequest {
+function explainStuck(request: Request): StuckRequest {
+  const { _id, state, since, parts, acquisition } = request;
   const packageId = parts.find(({ status }) => status === 'packed' || status === 'ordered')?.packageId ?? null;
-  const cause = WAITS_FOR[state] ?? 'its deadline has passed, and it has not expired';
+  const cause = waitsForRivals(request)
+    ? `another request has yet to keep or give back the last copies of ${acquisition?.upTo ?? 'its books'}`
+    : (WAITS_FOR[state] ?? 'its deadline has passed, and it has not expired');
   return { requestId: _id, state, since: iso(since), cause, packageId };
 }
 
@@ -100,7 +103,7 @@ export async function findLongPauses({ db, config }: Source, limit: number) {
   return { count, oldest };
 }
 
-const HAS_CANCEL = { 'intents.command.kind': 'Cancel' } as const;
+const HAS_CANCEL = { hasEarlyCancel: true } as const;
 export const BY_WAITING_CANCEL = {
   name: 'byWaitingCancel',
   key: { dueAt: 1 } as const,
@@ -109,10 +112,9 @@ export const BY_WAITING_CANCEL = {
 
 /** Cancels whose attempt has not started. One with a mistyped id has left the order that it meant alive. */
 export async function findWaitingCancels({ db }: Source, limit: number) {
-  const filter = { ...HAS_CANCEL, change: null };
   const { name: hint, key: sort } = BY_WAITING_CANCEL;
-  const found = requests(db).find(filter, { hint, limit, sort, projection: { state: 1, since: 1, intents: 1 } });
-  const [count, first] = await Promise.all([requests(db).countDocuments(filter, { hint }), found.toArray()]);
+  const found = requests(db).find(HAS_CANCEL, { hint, limit, sort }).map(fromStored);
+  const [count, first] = await Promise.all([requests(db).countDocuments(HAS_CANCEL, { hint }), found.toArray()]);
   const oldest = first.map(({ _id, state, since, intents }) => {
     const { command, expiresAt } = required(
       intents.find((it) => it.command.kind === 'Cancel'),

@@ -44,12 +44,7 @@ export function tallied<Message>(
 ): StateStore<Request | null, Message> {
   const cache = { maxWeight: 10_000, weigh: () => 1 };
   const kept = new DocumentStore<Tally, string>(state, { collection, subjectOf: (id) => id, cache });
-  let moves: (Delivery<string> & { state: RequestState; by: number })[] = [];
-  const endStep = (how: 'committed' | 'abandoned') => () => {
-    moves = [];
-    store[how]();
-    kept[how]();
-  };
+  const moves: (Delivery<string> & { state: RequestState; by: number })[] = [];
   return {
     load: (deliveries) => store.load(deliveries),
     get: (delivery) => store.get(delivery),
@@ -62,13 +57,11 @@ export function tallied<Message>(
     },
     async flush(): Promise<Write[]> {
       await kept.load(moves);
-      for (const move of moves) {
+      for (const move of moves.splice(0)) {
         const counts = kept.get(move)?.counts ?? {};
         kept.set(move, { _id: move.message, counts: { ...counts, [move.state]: (counts[move.state] ?? 0) + move.by } });
       }
       return store.flush().concat(kept.flush());
     },
-    committed: endStep('committed'),
-    abandoned: endStep('abandoned'),
   };
 }

@@ -3,9 +3,9 @@ import type { Paused } from '../../src/contract/types.js';
 import { iso, isoOrNull } from '../../src/time.js';
 import { isAtRest, type Request } from './request.js';
 import { visibleLines } from './rules/copies.js';
+import { deadlineOf } from './rules/deadlines.js';
 import { packagesOf } from './rules/events.js';
 import { attemptMeant } from './rules/judgement.js';
-import { deadlineOf } from './rules/reservation.js';
 
 export type RequestView = ReturnType<typeof viewOf>;
 export type RequestSummary = ReturnType<typeof summaryOf>;

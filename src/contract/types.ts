@@ -103,7 +103,7 @@ export interface RefusedSn {
 
 /** Why a line was not filled. */
 export interface Shortage {
-  /** out-of-stock, contended, sn-unavailable or backorder-queue-full. */
+  /** out-of-stock, sn-unavailable or backorder-queue-full. Between processors, also contended. */
   reason: string;
   /** How many copies could not be had. */
   missing: number;
@@ -419,6 +419,10 @@ export interface Match {
   warehouses: string[];
   /** Take nothing, and say what each warehouse could give. */
   survey: boolean;
+  /** The request may yet give back what it gets. A Decided follows. */
+  tentative: boolean;
+  /** Of the books with higher ISBNs take nothing, and only say which are short. */
+  upTo: null | string;
 }
 
 export interface Release {
@@ -474,13 +478,20 @@ export interface Departed {
   sn: string;
 }
 
+/** The request keeps whatever it still has of these books. */
+export interface Decided {
+  kind: 'Decided';
+  requestId: string;
+  isbns: string[];
+}
+
 /** The inbox of the matching processor. */
 export interface MatchingEnvelope {
   /** A processor and its partition. */
   sender: string;
   /** Counts the messages from that sender to this partition. */
   number: number;
-  body: StockOperation | Match | Release | Ship | Departed;
+  body: StockOperation | Match | Release | Ship | Departed | Decided;
 }
 
 export interface Pack {
@@ -615,8 +626,6 @@ export interface Matched {
   requestId: string;
   attempt: number;
   lines: MatchedLine[];
-  /** A contended line is held by a request that started earlier. */
-  olderRival: boolean;
 }
 
 /** Copies for a waiting backorder. */

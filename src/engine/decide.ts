@@ -1,3 +1,4 @@
+import type { ProcessorName } from '../contract/topics.js';
 import { messageOf } from '../errors.js';
 import { Conflict, type Layout, type Write } from './ports.js';
 import type { Delivery, Due, Processor, StateStore, Step } from './processor.js';
@@ -5,9 +6,10 @@ import type { Delivery, Due, Processor, StateStore, Step } from './processor.js'
 /** A rule threw. That is a fault in the program, and no outage. */
 export class RuleFailed extends Error {
   constructor(
+    readonly processor: ProcessorName,
     readonly partition: number,
     readonly subject: string,
-    readonly requestId: string | undefined,
+    readonly labels: object | undefined,
     cause: unknown,
   ) {
     super(`A rule failed on ${subject}: ${messageOf(cause)}`, { cause });
@@ -23,10 +25,11 @@ export async function decideMessages<State, Message>(
 ): Promise<Write[]> {
   const { now, layout } = step;
   const others: Write[] = [];
-  await store.load(deliveries, now);
+  await store.load(deliveries);
   for (const delivery of deliveries) {
     const { partition, message } = delivery;
-    const before = await store.get(delivery);
+    const found = store.get(delivery);
+    const before = found instanceof Promise ? await found : found;
     const context = { now, partition, layout, nextNumber: () => step.nextNumber(partition) };
     try {
       const { state, out, writes = [] } = processor.decide(before, message, context);
@@ -35,8 +38,8 @@ export async function decideMessages<State, Message>(
       others.push(...writes);
     } catch (error) {
       if (error instanceof Conflict) throw error;
-      const { requestId, content } = message as { requestId?: string; content?: { requestId: string } };
-      throw new RuleFailed(partition, idOf(message, processor), requestId ?? content?.requestId, error);
+      const labels = (message as Due).kind === 'Due' ? undefined : processor.labelsOf?.(message as Message);
+      throw new RuleFailed(processor.name, partition, idOf(message, processor), labels, error);
     }
   }
   return others;

@@ -6,8 +6,8 @@ import type { Delivery, Due, StateStore } from './processor.js';
 interface Options<Document, Message> {
   collection: string;
   subjectOf: (message: Message) => string;
-  /** Fills in what a document of an older format lacks. */
-  upgrade?: (stored: Document) => Document;
+  /** For a document that is stored in another form than the rules see. */
+  form?: { toStored(document: Document): Stored; fromStored(stored: Stored): Document };
   /** Keeps documents between steps. The weight is 0 for one that is unlikely to be needed again soon. */
   cache?: { maxWeight: number; weigh: (document: Document) => number };
 }
@@ -26,7 +26,7 @@ export class DocumentStore<Document extends Stored, Message> implements StateSto
   }
 
   async load(deliveries: Delivery<Message | Due>[]): Promise<void> {
-    const { collection, upgrade } = this.options;
+    const { collection, form } = this.options;
     const unread: string[] = [];
     for (const id of new Set(deliveries.map(({ message }) => idOf(message, this.options)))) {
       if (this.stored.has(id)) continue;
@@ -36,7 +36,7 @@ export class DocumentStore<Document extends Stored, Message> implements StateSto
     }
     if (unread.length === 0) return;
     for (const document of await this.state.find<Document>(collection, unread)) {
-      this.stored.set(document._id, upgrade?.(document) ?? document);
+      this.stored.set(document._id, form?.fromStored(document) ?? document);
     }
   }
 
@@ -51,27 +51,23 @@ export class DocumentStore<Document extends Stored, Message> implements StateSto
   }
 
   flush(): Write[] {
-    const { collection } = this.options;
+    const { collection, form } = this.options;
     const writes: Write[] = [];
     for (const [id, document] of this.changed) {
       const exists = Boolean(this.stored.get(id));
-      if (document) writes.push({ kind: exists ? 'replace' : 'insert', collection, document });
+      if (document)
+        writes.push({
+          kind: exists ? 'replace' : 'insert',
+          collection,
+          document: form?.toStored(document) ?? document,
+        });
       else if (exists) writes.push({ kind: 'delete', collection, id });
-    }
-    return writes;
-  }
-
-  committed(): void {
-    for (const [id, document] of this.changed) {
       const size = document && this.options.cache?.weigh(document);
       if (size) this.cache?.set(id, document, { size });
       else this.cache?.delete(id);
     }
-    this.abandoned();
-  }
-
-  abandoned(): void {
     this.stored.clear();
     this.changed.clear();
+    return writes;
   }
 }

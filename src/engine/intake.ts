@@ -21,7 +21,7 @@ export interface Entry<Message> {
 export type Source = 'inbox' | 'input';
 
 /** The most that one step takes, unless a single message weighs more. */
-export const STEP_WEIGHT = 16_000;
+export const STEP_WEIGHT = 8_000;
 
 class Queue<Message> {
   private entries: Entry<Message>[] = [];

@@ -142,20 +142,23 @@ export class FenceLost extends Error {
   override readonly name = 'FenceLost';
 }
 
-/** A unique key was taken. Nothing was committed, and deciding again from fresh state will get past it. */
+/** Another writer has a key that the step took. Nothing was committed, and deciding again from fresh state will get past it. */
 export class Conflict extends Error {
   override readonly name = 'Conflict';
 }
 
 export interface Lease {
   checkpoints: Checkpoint[];
-  /** All or nothing, with checkpoints of the worker's other leases too. Any rejection but FenceLost and Conflict leaves the outcome unknown. */
-  commit(transaction: Transaction): Promise<void>;
+  /**
+   * All or nothing, with checkpoints of the worker's other leases too, and only once `approval` has resolved.
+   * Any rejection but FenceLost and Conflict leaves the outcome unknown.
+   */
+  commit(transaction: Transaction, approval?: Promise<unknown>): Promise<void>;
   end(): Promise<void>;
 }
 
 export interface StateReader {
-  find<Document extends Stored>(collection: string, ids: string[], fields?: string[]): Promise<Document[]>;
+  find<Document extends Stored>(collection: string, ids: string[]): Promise<Document[]>;
 }
 
 export interface Store extends StateReader {

@@ -49,30 +49,36 @@ export interface Decision<State> {
   writes?: Write[];
 }
 
-/** The state of the partitions of one task. It is their only writer, so it may keep what it committed in memory. */
+/**
+ * The state of the partitions of one task. It is their only writer, so it may keep them in memory.
+ * It lasts only as long as its steps succeed, so it never has to undo one.
+ */
 export interface StateStore<State, Message> {
-  /** Reads in bulk what a step's messages name. */
-  load(deliveries: Delivery<Message | Due>[], now: number): Promise<void>;
+  /** Reads in bulk what some messages name. A step may call it several times. */
+  load(deliveries: Delivery<Message | Due>[]): Promise<void>;
   get(delivery: Delivery<Message | Due>): State | Promise<State>;
   set(delivery: Delivery<Message | Due>, state: State): void;
-  /** Ends the step with its changes. */
+  /** Ends the step with its changes, which must stay as they are. The step before it is durable by now. */
   flush(step: Step): Write[] | Promise<Write[]>;
-  /** The last step is durable. */
-  committed(): void;
-  /** The last step failed or may have failed. */
-  abandoned(): void;
+  /** Runs beside the writes of the flushed step. A rejection gives the step up. */
+  approve?(): Promise<void>;
+  /** The flushed step is durable. The next may be half decided. */
+  committed?(): void;
   /** Limits how many timers fire in the next step. */
   timerCapacity?(): number;
-  end?(): void;
+  end?(failure: unknown): void;
 }
 
 export interface StoreContext<Message> {
   partitions: number[];
+  /** Shows what the flushed steps wrote. */
   state: StateReader;
+  /** Any other read must wait for this, to see what they wrote. */
+  committed: () => Promise<void>;
   clock: Clock;
   logger: Logger;
-  /** Queues a message for the task itself. It is lost in a crash, so a timer must stand behind it. */
-  tell: (delivery: Delivery<Message | Due>) => void;
+  /** Queues a message for the task itself. It is lost in a crash, so stored state must stand behind it. */
+  tell: (delivery: Delivery<Message | Due>, weight?: number) => void;
   /** Says that `timerCapacity` has grown. */
   wake: () => void;
 }
@@ -94,13 +100,15 @@ export interface Processor<State, Message> {
   name: ProcessorName;
   admission: Admission<Message> | null;
   /** The collection whose documents have timers. */
-  timers: string;
-  /** Its messages to this processor, and the answers, may be decided in its own step. Its store then loads twice. */
+  timers: string | null;
+  /** Its messages to this processor, and the answers, may be decided in its own step. */
   chainsTo?: ProcessorName;
   /** Roughly how many copies or lines a message touches. It bounds the size of a step. */
   weigh(message: Message): number;
   /** The id of what a message is about. */
   subjectOf(message: Message): string;
+  /** More fields for a log line about a message. */
+  labelsOf?(message: Message): object;
   /** The rules. They do no I/O. */
   decide(state: State, message: Message | Due, context: Context): Decision<State>;
   open(context: StoreContext<Message>): StateStore<State, Message>;

@@ -90,13 +90,15 @@ export class Runner<Message> {
 
   /** A former owner can read state that its successor has changed, so a rule must fail in two tasks to be at fault. */
   private stall(failure: RuleFailed): boolean {
-    const { partition, subject, requestId, cause } = failure;
+    const { processor, partition, subject, labels, cause } = failure;
+    // A chained step fails for both of its tasks.
+    if (processor !== this.context.processor.name) return false;
     const isRepeat = this.suspects.get(partition) === subject;
     this.suspects.set(partition, subject);
     if (!isRepeat) return false;
     this.stalled.set(partition, failure);
     this.context.logger.error(
-      { partition, subject, requestId, err: cause },
+      { partition, subject, ...labels, err: cause },
       'A rule failed; its partition stands still',
     );
     return true;

@@ -25,14 +25,18 @@ interface Share {
   records: OutgoingRecord[];
 }
 
-/** Gathers one step's transaction. It works on copies of the checkpoints, so a failed step leaves no trace. */
+/** Gathers one step's transaction. It works on copies of the checkpoints, since the last ones may be in a commit. */
 export class StepDraft<Message> implements Step {
+  /** Those that are not decided yet. */
   readonly deliveries: Delivery<Message | Due>[] = [];
+  /** The partition of each message that it has had. */
+  readonly partitions: number[] = [];
   readonly envelopes: Envelope[] = [];
   /** Only what a worker logs and counts. Keeping a row for each copy until the commit would burden the collector. */
   readonly reported: Reported[] = [];
-  /** Offers a message to another step of the same transaction. One that it takes is neither numbered nor published. */
-  handOver: ((envelope: Envelope) => boolean) | null = null;
+  /** Messages to this processor wait for `release`, since a step of the same transaction may take them. */
+  holdsBackFor: ProcessorName | null = null;
+  readonly heldBack: { from: Share; outgoing: Outgoing }[] = [];
   /** How many messages it has sent to processors, either way. */
   messages = 0;
   private readonly shares = new Map<number, Share>();
@@ -50,7 +54,7 @@ export class StepDraft<Message> implements Step {
     const { checkpoint } = this.shareOf(partition);
     if (passes) checkpoint[passes.source] = passes.position;
     if (numbered) checkpoint.seen[numbered.sender] = numbered.number;
-    if (message) this.deliveries.push({ partition, message });
+    if (message) this.deliver(partition, message);
     if (forward)
       this.send(partition, { to: checkpoint.processor, key: forward.key, value: forward.message } as Outgoing);
     if (deadLetter) {
@@ -60,16 +64,14 @@ export class StepDraft<Message> implements Step {
   }
 
   includeTimer({ _id, partition }: Timed): void {
-    this.shareOf(partition);
-    this.deliveries.push({ partition, message: { kind: 'Due', id: _id } });
+    this.deliver(partition, { kind: 'Due', id: _id });
   }
 
   /** False unless the partition is ours, and has had all earlier messages of that sender. */
   takeDirectly({ partition, sender, number, body }: Envelope): boolean {
     const checkpoint = this.shares.get(partition)?.checkpoint ?? this.checkpoints.get(partition);
     if (!checkpoint || (checkpoint.seen[sender] ?? 0) !== number - 1) return false;
-    this.shareOf(partition);
-    this.deliveries.push({ partition, message: body as Message });
+    this.deliver(partition, body as Message);
     return true;
   }
 
@@ -78,26 +80,19 @@ export class StepDraft<Message> implements Step {
   }
 
   send(fromPartition: number, outgoing: Outgoing): void {
-    const { checkpoint, records } = this.shareOf(fromPartition);
-    const { to, key, id } = outgoing;
+    const { to, id } = outgoing;
     if (id !== undefined) {
       if (this.sentIds.has(id)) return;
       this.sentIds.add(id);
     }
-    const partition = partitionOf(key, this.layout.partitions);
-    let value: unknown = outgoing.value;
-    if (isInbox(to)) {
-      const receiver = senderName(to, partition);
-      const number = (checkpoint.sent[receiver] ?? 0) + 1;
-      const envelope = { to, partition, sender: checkpoint._id, number, body: value };
-      this.messages++;
-      if (this.handOver?.(envelope)) return;
-      checkpoint.sent[receiver] = number;
-      this.envelopes.push(envelope);
-      value = envelope;
-    }
-    records.push({ topic: to, partition, key, value: this.codec.encode(to, value as TopicValues[typeof to]) });
-    if (outgoing.to === 'events' || outgoing.to === 'deadLetters') this.reported.push(outgoing);
+    const from = this.shareOf(fromPartition);
+    if (to === this.holdsBackFor) this.heldBack.push({ from, outgoing });
+    else this.post(from, outgoing);
+  }
+
+  /** A message that `isTaken` is neither numbered nor published. */
+  release(isTaken: (envelope: Envelope) => boolean): void {
+    for (const { from, outgoing } of this.heldBack.splice(0)) this.post(from, outgoing, isTaken);
   }
 
   finish(writes: Write[]): { transaction: Transaction; records: OutgoingRecord[] } {
@@ -110,6 +105,30 @@ export class StepDraft<Message> implements Step {
       },
       records: shares.flatMap((share) => share.records),
     };
+  }
+
+  private deliver(partition: number, message: Message | Due): void {
+    this.shareOf(partition);
+    this.deliveries.push({ partition, message });
+    this.partitions.push(partition);
+  }
+
+  private post({ checkpoint, records }: Share, outgoing: Outgoing, isTaken?: (envelope: Envelope) => boolean): void {
+    const { to, key } = outgoing;
+    const partition = partitionOf(key, this.layout.partitions);
+    let value: unknown = outgoing.value;
+    if (isInbox(to)) {
+      const receiver = senderName(to, partition);
+      const number = (checkpoint.sent[receiver] ?? 0) + 1;
+      const envelope = { to, partition, sender: checkpoint._id, number, body: value };
+      this.messages++;
+      if (isTaken?.(envelope)) return;
+      checkpoint.sent[receiver] = number;
+      this.envelopes.push(envelope);
+      value = envelope;
+    }
+    records.push({ topic: to, partition, key, value: this.codec.encode(to, value as TopicValues[typeof to]) });
+    if (outgoing.to === 'events' || outgoing.to === 'deadLetters') this.reported.push(outgoing);
   }
 
   private shareOf(partition: number): Share {

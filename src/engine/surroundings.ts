@@ -14,7 +14,6 @@ export interface StepReport {
   envelopes: number;
   /** From the arrival of the step's oldest message until its commit was durable. */
   latencyMs: number;
-  conflicts: number;
 }
 
 /** What the processors of one worker share. */

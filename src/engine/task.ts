@@ -1,13 +1,15 @@
 import type { Logger } from 'pino';
+import { sumOf } from '../collections.js';
 import { isAnswer } from '../contract/topics.js';
 import { ActionNeeded, messageOf } from '../errors.js';
 import { Calls } from './calls.js';
-import { ChainBroken, commitStep, type Loan, type OpenStep } from './chain.js';
+import { runStep, type OpenStep } from './chain.js';
 import { Bell, outageDelay, sleep } from './clock.js';
 import { decideMessages, RuleFailed } from './decide.js';
 import type { Feed } from './feed.js';
 import { Intake, STEP_WEIGHT, type Entry, type Source } from './intake.js';
 import { recordsOf } from './outbox.js';
+import { Pipeline } from './pipeline.js';
 import { Conflict } from './ports.js';
 import type { Checkpoint, Lease, Membership, OutgoingRecord, Reader, Timed, Transaction, Write } from './ports.js';
 import type { Processor, StateStore } from './processor.js';
@@ -18,7 +20,6 @@ import type { Surroundings } from './surroundings.js';
 import { Timers } from './timers.js';
 
 const TIMERS_PER_STEP = 200;
-const CONFLICT_RETRIES = 3;
 /** How long a former owner that is alive gets to publish its own outbox, which spares consumers the repeats. */
 const HANDOVER_MS = 300;
 /** How long an owner that leaves tries to publish. Its successor publishes what is left. */
@@ -39,6 +40,7 @@ export class Task<Message> {
   readonly calls: Calls;
   private readonly checkpoints: Map<number, Checkpoint>;
   private readonly intake: Intake<Message>;
+  private readonly pipeline: Pipeline;
   private readonly timers: Timers;
   private readonly publisher: Publisher;
   private readonly state: StateStore<unknown, Message>;
@@ -48,7 +50,6 @@ export class Task<Message> {
   private readonly leaving = new AbortController();
   private readonly ended = new AbortController();
   private failure: { error: unknown } | null = null;
-  private activity: 'idle' | 'stepping' | 'lent' = 'idle';
   private passed: Entry<Message>[] = [];
   private passedCommitAt = Infinity;
 
@@ -65,14 +66,16 @@ export class Task<Message> {
     this.calls = new Calls(clock);
     this.checkpoints = new Map(active.map((checkpoint) => [checkpoint.partition, checkpoint]));
     this.intake = new Intake(active);
+    this.pipeline = new Pipeline(store);
     this.timers = new Timers(store, processor.timers, partitions);
     this.publisher = new Publisher(context, this.persist, this.work.ring);
     this.state = processor.open({
       partitions,
       clock,
-      state: store,
+      state: this.pipeline,
+      committed: () => this.pipeline.committed,
       logger: this.logger,
-      tell: (delivery) => this.queue({ ...delivery, weight: 1, arrivedAt: performance.now() }),
+      tell: (delivery, weight = 1) => this.queue({ ...delivery, weight, arrivedAt: performance.now() }),
       wake: this.work.ring,
     });
   }
@@ -98,13 +101,13 @@ export class Task<Message> {
         this.keepReading(source, reader).catch(this.fail);
       }
       void this.keepCheckingFence();
-      while (!this.leaving.signal.aborted) await (this.hasWork() ? this.stepAlone() : this.rest());
+      while (!this.leaving.signal.aborted) await (this.hasWork() ? this.step() : this.rest());
     } catch (error) {
       this.fail(error);
     }
     neighbours.delete(processor.name);
-    while (this.activity === 'lent') await this.work.wait();
-    this.state.end?.();
+    await this.pipeline.drain();
+    this.state.end?.(this.failure?.error);
     this.publisher.close();
     await Promise.race([publishing, sleep(clock, FAREWELL_MS, this.ended.signal)]);
     this.ended.abort();
@@ -198,7 +201,7 @@ export class Task<Message> {
   }
 
   private get wakeAt(): number {
-    if (this.publisher.isFull || this.activity === 'lent') return Infinity;
+    if (this.publisher.isFull) return Infinity;
     if (!this.intake.isEmpty) return -Infinity;
     return Math.min(this.timerCapacity > 0 ? this.timers.nextDueAt : Infinity, this.passedCommitAt);
   }
@@ -214,95 +217,119 @@ export class Task<Message> {
     cancel?.();
   }
 
-  /** A task whose step has failed is never idle again. */
-  private async stepAlone(): Promise<void> {
-    this.activity = 'stepping';
-    await this.step();
-    this.activity = 'idle';
-  }
-
   private async step(): Promise<void> {
     const { clock, stepSize, processor, neighbours } = this.context;
-    const now = clock.now();
-    const due = await this.timers.takeDue(now, this.timerCapacity);
-    const entries = this.passed.concat(this.intake.take(stepSize.of(STEP_WEIGHT)));
-    this.room.ring();
-    const onlyPassed = due.length === 0 && !entries.some((entry) => entry.message ?? entry.forward ?? entry.deadLetter);
-    if (onlyPassed && now < this.passedCommitAt) {
-      this.passed = entries;
-      if (entries.length > 0) this.passedCommitAt = Math.min(this.passedCommitAt, now + IDLE_COMMIT_MS);
-      return;
-    }
-    this.passed = [];
-    this.passedCommitAt = Infinity;
-    const commit = (transaction: Transaction) => this.calls.watch('commit', () => this.lease.commit(transaction));
-    for (let conflicts = 0; ; conflicts++) {
-      try {
-        const neighbour = conflicts === 0 && processor.chainsTo && neighbours.get(processor.chainsTo);
-        await commitStep(this.open(now, entries, due, conflicts), neighbour || null, commit);
-        return stepSize.succeeded();
-      } catch (error) {
-        if (error instanceof ChainBroken || (error instanceof Conflict && conflicts < CONFLICT_RETRIES)) continue;
-        if (!(error instanceof RuleFailed)) stepSize.failed();
-        throw error;
+    const endTurn = await this.pipeline.takeTurn();
+    try {
+      if (this.leaving.signal.aborted) return endTurn();
+      const hasTimers = this.timerCapacity > 0 && this.timers.nextDueAt <= clock.now();
+      // The commit under way may move any timer.
+      if (hasTimers) await this.pipeline.committed;
+      const now = clock.now();
+      const due = hasTimers ? await this.timers.takeDue(now, this.timerCapacity) : [];
+      const limit = stepSize.of(STEP_WEIGHT);
+      const taken = this.take(limit);
+      const entries = this.passed.concat(taken);
+      const isIdle = due.length === 0 && !entries.some((entry) => entry.message ?? entry.forward ?? entry.deadLetter);
+      if (isIdle && now < this.passedCommitAt) {
+        this.passed = entries;
+        if (entries.length > 0) this.passedCommitAt = Math.min(this.passedCommitAt, now + IDLE_COMMIT_MS);
+        return endTurn();
       }
+      this.passed = [];
+      this.passedCommitAt = Infinity;
+      const neighbour = (processor.chainsTo && neighbours.get(processor.chainsTo)) ?? null;
+      const commit: Lease['commit'] = (...args) => this.calls.watch('commit', () => this.lease.commit(...args));
+      await runStep(this.open(now, entries, due, limit - weightOf(taken), endTurn), neighbour, commit);
+    } catch (error) {
+      this.fail(error);
+      endTurn();
     }
   }
 
-  private readonly lend = (): Loan | null => {
-    if (this.activity !== 'idle' || this.leaving.signal.aborted || this.publisher.isFull || this.hasWork()) return null;
-    this.activity = 'lent';
-    return {
-      ...this.open(this.context.clock.now(), [], [], 0),
-      giveBack: (failure) => {
-        this.activity = 'idle';
-        if (failure) this.fail(failure.error);
-        this.work.ring();
-      },
-    };
+  private take(limit: number): Entry<Message>[] {
+    const entries = this.intake.take(limit);
+    this.room.ring();
+    return entries;
+  }
+
+  private readonly lend = async (): Promise<OpenStep | null> => {
+    const endTurn = await this.pipeline.takeTurn();
+    if (!this.leaving.signal.aborted && !this.publisher.isFull)
+      return this.open(this.context.clock.now(), [], [], 0, endTurn);
+    endTurn();
+    return null;
   };
 
-  private open(now: number, entries: Entry<Message>[], due: Timed[], conflicts: number): OpenStep {
-    const { context, state } = this;
+  /** `room` is the weight that it may take in besides. */
+  private open(now: number, entries: Entry<Message>[], due: Timed[], room: number, endTurn: () => void): OpenStep {
+    const { context, state, pipeline } = this;
     const draft = new StepDraft<Message>(now, this.checkpoints, context.codec, context.layout);
     for (const entry of entries) draft.include(entry);
     for (const timer of due) draft.includeTimer(timer);
     const arrivedAt = entries.reduce((at, it) => (it.message ? Math.min(at, it.arrivedAt) : at), performance.now());
     let others: Write[] = [];
-    let decided = 0;
-    let result: ReturnType<typeof draft.finish>;
+    let result: ReturnType<typeof draft.finish> | null = null;
     return {
       processor: context.processor,
       draft,
+      after: pipeline.committed,
       async decide() {
-        const deliveries = draft.deliveries.slice(decided);
-        decided = draft.deliveries.length;
-        others = others.concat(await decideMessages(context.processor, state, draft, deliveries));
+        const deliveries = draft.deliveries.splice(0);
+        if (deliveries.length > 0)
+          others = others.concat(await decideMessages(context.processor, state, draft, deliveries));
       },
-      finish: async () => (result = draft.finish((await state.flush(draft)).concat(others))).transaction,
-      committed: () => {
-        const latencyMs = performance.now() - arrivedAt;
-        this.committed(draft, result.transaction, result.records);
-        const partitions = draft.deliveries.map((delivery) => delivery.partition);
-        const { reported, messages: envelopes } = draft;
-        context.onStep({ processor: context.processor.name, partitions, reported, envelopes, latencyMs, conflicts });
+      grow: async () => {
+        const mayGrow = () => room > 0 && pipeline.isCommitting && !this.leaving.signal.aborted;
+        while (mayGrow() && this.intake.isEmpty) await this.work.wait();
+        if (!mayGrow()) return false;
+        const more = this.take(room);
+        room -= weightOf(more);
+        for (const entry of more) draft.include(entry);
+        return true;
       },
-      abandoned: () => state.abandoned(),
+      finish: async () => {
+        result = draft.finish((await state.flush(draft)).concat(others));
+        for (const checkpoint of result.transaction.checkpoints) this.checkpoints.set(checkpoint.partition, checkpoint);
+        return result.transaction;
+      },
+      approve: () => state.approve?.(),
+      close: (outcome) => {
+        const commit = outcome.then(() => {
+          if (result) this.committed(draft, result.transaction, result.records, arrivedAt);
+        });
+        commit.catch(this.stepFailed);
+        pipeline.begin(result?.transaction.writes ?? [], commit).then(this.work.ring, () => {});
+        // A step that was not finished has failed, and the next must not begin before the task knows.
+        if (result) endTurn();
+        else void commit.catch(endTurn);
+      },
     };
   }
 
-  private committed({ envelopes }: StepDraft<Message>, transaction: Transaction, records: OutgoingRecord[]): void {
-    const { processor, neighbours, membership, feed } = this.context;
-    this.state.committed();
+  private readonly stepFailed = (error: unknown): void => {
+    if (this.leaving.signal.aborted) return;
+    if (!(error instanceof RuleFailed || error instanceof Conflict)) this.context.stepSize.failed();
+    this.fail(error);
+  };
+
+  private committed(draft: StepDraft<Message>, transaction: Transaction, records: OutgoingRecord[], since: number) {
+    const { processor, neighbours, membership, feed, stepSize, onStep } = this.context;
+    const { envelopes, partitions, reported, messages } = draft;
+    const latencyMs = performance.now() - since;
+    stepSize.succeeded();
+    this.state.committed?.();
     this.timers.noteCommitted(transaction.writes);
     const delivered = envelopes.filter((envelope) => neighbours.get(envelope.to)?.receive(envelope));
     const canWait = delivered.length === envelopes.length && !records.some(({ topic }) => isAnswer(topic));
     this.publisher.add(transaction.outbox, records, canWait);
     const input = feed.topicOf('input');
     for (const checkpoint of transaction.checkpoints) {
-      this.checkpoints.set(checkpoint.partition, checkpoint);
       membership.reportProgress(processor.name, checkpoint, checkpoint.inbox.offset);
       if (input) membership.reportProgress(input, checkpoint, checkpoint.input.offset);
     }
+    onStep({ processor: processor.name, partitions, reported, envelopes: messages, latencyMs });
   }
 }
+
+const weightOf = (entries: Entry<unknown>[]) => sumOf(entries, ({ weight }) => weight);

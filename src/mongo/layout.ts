@@ -3,7 +3,7 @@ import { ActionNeeded } from '../errors.js';
 import type { Layout } from '../engine/ports.js';
 
 /** Of everything in the database. A release that changes it raises this, and `outbound setup` migrates. */
-export const FORMAT_VERSION = 2;
+export const FORMAT_VERSION = 3;
 
 /** How many brokers keep each record, and how many must have it before it is acknowledged. */
 export interface Replication {

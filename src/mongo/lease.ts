@@ -52,7 +52,7 @@ export async function takeLease(
         return { ...checkpoint, session: session.id };
       }),
     );
-    return { checkpoints, commit: (transaction) => commit(mongo, session, transaction), end: () => discard(session) };
+    return { checkpoints, commit: (...args) => commit(mongo, session, ...args), end: () => discard(session) };
   } catch (error) {
     await discard(session);
     if (!refusal || !(error instanceof MongoServerError) || error.code !== OUT_OF_TIME) throw error;
@@ -71,7 +71,12 @@ async function discard(session: ClientSession): Promise<void> {
   await session.endSession();
 }
 
-async function commit({ client, db }: Mongo, session: ClientSession, transaction: Transaction): Promise<void> {
+async function commit(
+  { client, db }: Mongo,
+  session: ClientSession,
+  transaction: Transaction,
+  approval?: Promise<unknown>,
+): Promise<void> {
   const { checkpoints, outbox } = transaction;
   const writes = transaction.writes.filter(({ kind }) => kind !== 'update');
   // They match any number of documents, so they go apart from the writes whose count shows the fence.
@@ -94,6 +99,7 @@ async function commit({ client, db }: Mongo, session: ClientSession, transaction
     // A filter that matches nothing is no error to MongoDB.
     if (matchedCount + upsertedCount !== updates) throw new FenceLost('Another worker has taken over.');
     if (uncounted.length > 0) await client.bulkWrite<Record<string, Stored>>(uncounted.map(toModel), { session });
+    await approval;
   } catch (error) {
     await session.abortTransaction();
     throw explained(error);

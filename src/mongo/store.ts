@@ -20,9 +20,9 @@ export class MongoStore implements Store {
     return takeLease(this.mongo, processor, partitions, epoch);
   }
 
-  async find<Document extends Stored>(collection: string, ids: string[], fields?: string[]): Promise<Document[]> {
+  async find<Document extends Stored>(collection: string, ids: string[]): Promise<Document[]> {
     const queries = chunked(ids, IDS_PER_QUERY).map((chunk) =>
-      this.query<Document>(collection, { _id: { $in: chunk } }, projecting(fields)),
+      this.query<Document>(collection, { _id: { $in: chunk } }, {}),
     );
     return (await Promise.all(queries)).flat();
   }
@@ -48,8 +48,4 @@ export class MongoStore implements Store {
       .find<Document>(filter, { batchSize: ONE_ROUND_TRIP, ...options })
       .toArray();
   }
-}
-
-function projecting(fields: string[] | undefined): FindOptions {
-  return fields ? { projection: Object.fromEntries(fields.map((field) => [field, 1])) } : {};
 }

@@ -11,7 +11,7 @@ const OPTIONS = {
   commandTimeout: TIMEOUT_MS,
   // A silent connection is given up, or it would keep every unanswered command and never find the server's successor.
   socketTimeout: TIMEOUT_MS,
-  // A pop that was sent again would lose its first candidates.
+  // SNs that were entered again would be refused as somebody else's.
   autoResendUnfulfilledCommands: false,
 };
 

@@ -1,11 +1,9 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { expect } from 'chai';
-import { consumptionSetKey } from '../../processors/matching/redis-candidates.js';
 import { runAudit } from '../../apps/operations/audit/audit.js';
 import { lastReport } from '../../apps/operations/audit/report.js';
 import { partitionOf } from '../../src/contract/partitioner.js';
 import { Writer } from '../../src/kafka/writer.js';
-import { connectRedis, redisPrefix } from '../../src/redis/connect.js';
 import { copiesOf, newIsbn, reserve } from '../support/books.js';
 import { adminOf } from '../support/kafka-admin.js';
 import { openSystem } from '../support/system.js';
@@ -18,7 +16,7 @@ describe('the audit of a system at rest', () => {
   const poolOf = (isbn) => `${isbn}/good/main`;
   const copies = copiesOf(book, 20);
   const [free, writtenOff] = [copies[18].sn, copies[19].sn];
-  const paged = copiesOf(big, 200).at(-1).sn;
+  const paged = copiesOf(big, 600).at(-1).sn;
   const views: Record<string, { sn: string; packageId: string }> = {};
   let system, db;
 
@@ -38,7 +36,7 @@ describe('the audit of a system at rest', () => {
       shipAfterMs: 0,
       byRecipient: { ordered: { shipAfterMs: null }, recalled: { shipAfterMs: null }, short: { shipShort: 1 } },
     });
-    await system.stock([...copies, ...copiesOf(big, 200), ...copiesOf(rare, 1)]);
+    await system.stock([...copies, ...copiesOf(big, 600), ...copiesOf(rare, 1)]);
     await system.stock([{ operation: 'write-off', sn: writtenOff, isbn: book }]);
     await system.send(
       ...['shipped', 'short', 'ordered', 'recalled', 'returned'].map((id) =>
@@ -65,7 +63,7 @@ describe('the audit of a system at rest', () => {
   it('is clean, says how much it checked, and keeps its report', async () => {
     const report = await audit();
     expect(report).to.deep.include({ clean: true, findings: [], notes: [] });
-    expect(report.counts).to.include({ requests: 8, copies: 221, packages: 5, orders: 5, pools: 3, levels: 3 });
+    expect(report.counts).to.include({ requests: 8, copies: 621, packages: 5, orders: 5, books: 3, levels: 3 });
     expect(report.counts.logRows).to.equal(new Set((await system.read('log')).map((row) => row.logId)).size);
     expect(await lastReport(db)).to.deep.equal(report);
   });
@@ -90,7 +88,7 @@ describe('the audit of a system at rest', () => {
       'requests',
       'copies',
       'holds',
-      'pools',
+      'books',
       'pages',
       'movements',
       'packages',
@@ -132,15 +130,15 @@ describe('the audit of a system at rest', () => {
         () => [`copy-record ${free}`, `copy-listing ${free}`],
       ],
       'a free copy that is not on offer': [
-        async () => change('pools', poolOf(book), { $pull: { head: await listingOf(free) } }),
+        async () => change('books', book, { $pull: { 'pools.0.free': await listingOf(free) } }),
         () => [`copy-listing ${free}`],
       ],
       'a written-off copy on offer': [
-        async () => change('pools', poolOf(book), { $push: { head: await listingOf(writtenOff) } }),
+        async () => change('books', book, { $push: { 'pools.0.free': await listingOf(writtenOff) } }),
         () => [`copy-listing ${writtenOff}`],
       ],
       'a copy that is on offer twice': [
-        async () => change('pools', poolOf(big), { $push: { head: await listingOf(paged) } }),
+        async () => change('books', big, { $push: { 'pools.0.free': await listingOf(paged) } }),
         () => [`copy-listing ${paged}`],
       ],
       'a held copy in a page, which its request does not know': [
@@ -148,17 +146,26 @@ describe('the audit of a system at rest', () => {
         () => [`copy-listing ${paged}`, 'request-copies reserved', `log-missing ${paged}`],
       ],
       'a lost page': [() => remove('pages', {}), () => [`pool-pages ${poolOf(big)}`]],
-      'a page that its pool forgot': [
-        () => set('pools', poolOf(big), { pages: [] }),
-        () => [`pool-pages ${poolOf(big)}`],
+      'a page that its pool forgot': [() => set('books', big, { 'pools.0.pages': [] }), () => [`pool-pages ${big}`]],
+      'a wrong count of free copies': [
+        () => change('books', book, { $inc: { 'pools.0.available': 1 } }),
+        () => [`pool-count ${poolOf(book)}`],
+      ],
+      'a wrong count of held copies': [
+        () => change('books', book, { $inc: { 'pools.0.held': 1 } }),
+        () => [`pool-count ${poolOf(book)}`],
+      ],
+      'a claim that nobody will withdraw': [
+        () => set('books', book, { claims: [{ isbn: book, requestId: 'reserved', count: 1 }] }),
+        () => [`orphan-claim ${book}`],
       ],
       'a lost hold': [() => remove('holds', { _id: 'shipped/1/0' }), () => ['request-copies shipped']],
       'a lost hold of a backorder': [
         () => remove('holds', { requestId: 'waiting' }),
-        () => ['request-copies waiting', 'backorder-queue waiting', `backorder-queue ${poolOf(rare)}`],
+        () => ['request-copies waiting', 'backorder-queue waiting', `backorder-queue ${rare}`],
       ],
       'a backorder that fell out of its queue': [
-        () => set('pools', poolOf(rare), { backorders: [] }),
+        () => set('books', rare, { backorders: [] }),
         () => ['backorder-queue waiting', `stock-level ${poolOf(rare)}`],
       ],
       'a shipped copy that is still held': [
@@ -185,7 +192,7 @@ describe('the audit of a system at rest', () => {
         () => ['orphan-hold ordered', `orphan-package ${views.ordered.packageId}`],
       ],
       'a hold of an earlier attempt': [
-        () => set('requests', 'reserved', { attempt: 2 }),
+        () => system.rewrite('reserved', (it) => it.attempt++),
         () => ['orphan-hold reserved'],
       ],
       'a cancelled request that still holds copies': [
@@ -197,7 +204,7 @@ describe('the audit of a system at rest', () => {
         () => ['request-state short'],
       ],
       'a request with more than it asked for': [
-        () => set('requests', 'shipped', { 'lines.0.quantity': 1 }),
+        () => system.rewrite('shipped', (it) => it.lines[0].quantity--),
         () => ['request-state shipped'],
       ],
       'a lost package': [
@@ -246,8 +253,10 @@ describe('the audit of a system at rest', () => {
       'waits that no timer ends': [
         () =>
           Promise.all([
-            set('requests', 'rejected', { intents: [{ command: { kind: 'Cancel' }, expiresAt: Date.now() + 60_000 }] }),
-            set('requests', 'waiting', { holdUntil: Date.now() + 60_000 }),
+            system.rewrite('rejected', (it) =>
+              it.intents.push({ command: { kind: 'Cancel' }, expiresAt: Date.now() + 60_000 }),
+            ),
+            system.rewrite('waiting', (it) => (it.holdUntil = Date.now() + 60_000)),
           ]),
         () => ['timer-missing rejected', 'timer-missing waiting'],
       ],
@@ -267,7 +276,7 @@ describe('the audit of a system at rest', () => {
         () => set('packages', views.ordered.packageId, { state: 'creating', sealedAt: old() }),
         () => [`stuck-package ${views.ordered.packageId}`],
       ],
-      'a document beyond reading': [() => set('requests', 'shipped', { lines: 7 }), () => ['unchecked requests']],
+      'a document beyond reading': [() => set('requests', 'shipped', { body: '{' }), () => ['unchecked requests']],
     };
 
     for (const [name, [damage, expected]] of Object.entries(DAMAGES)) {
@@ -280,14 +289,15 @@ describe('the audit of a system at rest', () => {
     }
 
     it('counts all findings, and keeps a hundred of a kind', async () => {
+      const lost = (await db.collection('pages').find().toArray()).flatMap(({ listings }) => listings);
       await remove('pages', {});
       const { byKind, findings } = await audit();
-      expect(byKind['copy-listing']).to.equal(168);
+      expect(byKind['copy-listing']).to.equal(lost.length);
       expect(findings.filter(({ kind }) => kind === 'copy-listing')).to.have.length(100);
     });
 
     it('lets a message that waits for a worker explain a package that is ahead of its request', async () => {
-      await set('requests', 'ordered', { state: 'packed', 'parts.0.status': 'packed' });
+      await system.rewrite('ordered', (it) => (it.state = it.parts[0].status = 'packed'));
       await change('checkpoints', 'dispatch:0', { $inc: { 'sent.requests:0': 1 } });
       const waiting = await audit();
       await change('checkpoints', 'dispatch:0', { $inc: { 'sent.requests:0': -1 } });
@@ -330,7 +340,7 @@ describe('the audit of a system at rest', () => {
     it('accepts an old one that is published while it waits', async () => {
       await leave('requests:0', Date.now() - HOUR);
       let published;
-      const onProgress = ({ pools }) => pools > 0 && (published ??= remove('outbox', {}));
+      const onProgress = ({ books }) => books > 0 && (published ??= remove('outbox', {}));
       expect(found(await audit({ patienceMs: 60_000, onProgress }))).to.deep.equal([]);
       expect((await published).deletedCount).to.equal(1);
     });
@@ -343,24 +353,6 @@ describe('the audit of a system at rest', () => {
       },
     };
     expect(found(await audit({ platform }))).to.deep.equal(['unchecked platform orders']);
-  });
-
-  it('minds a Redis candidate only if matching would trust it', async () => {
-    const redis = await connectRedis(system.config.redis);
-    const prefix = redisPrefix(system.config.namespace, system.deployment.layout);
-    const { generation } = await get('pools', poolOf(book));
-    const [former, present] = [generation - 1, generation].map((generation) =>
-      consumptionSetKey(prefix, 0, { poolId: poolOf(book), generation }),
-    );
-    try {
-      await redis.zadd(former, 1, writtenOff);
-      expect(found(await audit())).to.deep.equal([]);
-      await redis.zadd(present, 1, writtenOff);
-      expect(found(await audit())).to.deep.equal([`redis-candidate ${poolOf(book)}`]);
-    } finally {
-      await redis.del(former, present);
-      redis.disconnect();
-    }
   });
 
   // These cannot be undone, so they come last and each looks at its own subject.

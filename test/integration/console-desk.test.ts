@@ -45,7 +45,7 @@ describe('the support desk in Chromium', () => {
 
   afterEach(() => service.simulator.setBehaviour(NEVER_SHIPS));
 
-  const stored = (requestId) => system.db.collection('requests').findOne({ _id: requestId });
+  const stored = (requestId) => system.stored(requestId);
 
   async function order(requestId, quantity, state = 'ordered') {
     await system.send(reserve(requestId, { [plenty]: quantity }, { autoConfirm: true }));

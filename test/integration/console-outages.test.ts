@@ -46,15 +46,11 @@ describe('the console in Chromium while a server is away', () => {
     await system?.close();
   });
 
-  it('says what the audit did not check, without Redis and without a platform', async () => {
-    redis.cut();
+  it('says what the audit did not check without a platform', async () => {
     const { outcome } = await tab.act('Run audit');
     await tab.sees('#audit', 'Partly audited');
     for (const words of [outcome, await tab.sees('#attention')])
-      expect(words)
-        .to.include('Redis was not checked')
-        .and.include('Platform orders were not checked')
-        .and.not.include('clean');
+      expect(words).to.include('Platform orders were not checked').and.not.include('clean');
   });
 
   it('shows loading, and then stale data, while the service hangs', async () => {

@@ -1,4 +1,5 @@
 import { expect } from 'chai';
+import { loadRequests } from '../../processors/requests/index.js';
 import { seededRandom } from '../../local/seeded-random.js';
 import { groupBy, range } from '../../src/collections.js';
 import { ADDRESS, copiesOf, newIsbn, reserve } from '../support/books.js';
@@ -90,10 +91,13 @@ describe(`${REQUESTS} requests that are amended, paused, resumed and cancelled, 
       const commands = [...reserves, ...reserves.filter(() => random() < 0.3)].map(aCommand);
       await Promise.all([send(commands), open.length > 0 && simulator.intervene(pick(open).packageId, 'ship')]);
       await echo.deliver(0.2);
-      const busy = { $or: [{ change: { $ne: null } }, { state: { $in: ['pending-merge', 'packed'] } }] };
+      const isBusy = ({ change, state }) => change || ['pending-merge', 'packed'].includes(state);
       // Every other round meets open orders, and the rest meet requests on their way.
       if (round % 2)
-        await until('the orders are placed', async () => !(await system.db.collection('requests').findOne(busy)));
+        await until(
+          'the orders are placed',
+          async () => ![...(await loadRequests(system.db, ids)).values()].some(isBusy),
+        );
     }
     await system.send(...ids.map((requestId) => ({ command: 'confirm', requestId, attempt: 1 })));
     views = await finish(system, simulator, echo, ids);

@@ -1,4 +1,5 @@
 import { expect } from 'chai';
+import { loadRequests } from '../../processors/requests/index.js';
 import { range } from '../../src/collections.js';
 import { parseCommand, toCommandRecord } from '../../src/input/command.js';
 import { seededRandom } from '../../local/seeded-random.js';
@@ -59,9 +60,8 @@ describe(`${REQUESTS} requests that fight over ${BOOKS * COPIES_PER_BOOK} copies
         shuffled.map(({ command }) => toCommandRecord(parseCommand(command))),
       );
       await echo.deliver(0.2);
-      await until(
-        `round ${attempt} is over`,
-        async () => (await system.db.collection('requests').countDocuments({ attempt: attempt + 1 })) === REQUESTS,
+      await until(`round ${attempt} is over`, async () =>
+        [...(await loadRequests(system.db, ids)).values()].every((it) => it.attempt === attempt + 1),
       );
       // Every other round lets some requests get as far as an open order, to be cancelled at the platform.
       if (attempt % 2)

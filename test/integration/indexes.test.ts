@@ -25,7 +25,7 @@ const isRestoreGuard = (query) => query.find === 'checkpoints' && !query.filter.
 const isSimulator = (query) => nameOf(query).includes(' simulated');
 
 describe('the queries of the workers', () => {
-  let system, queries;
+  let system, queries, forLevels;
 
   async function faultsOf(some) {
     const faults = [];
@@ -42,11 +42,11 @@ describe('the queries of the workers', () => {
     const { events, started: service } = await recordCommands(() => system.run());
     service.simulator.setBehaviour({ shipAfterMs: 0, byRecipient: { again: { shipAfterMs: null } } });
     const [big, small, rare] = [newIsbn(0), newIsbn(1), newIsbn(2)];
-    const named = copiesOf(big, 300).at(-1).sn;
+    const named = copiesOf(big, 600).at(-1).sn;
     const confirmed = { autoConfirm: true };
 
-    await system.stock([...copiesOf(big, 300), ...copiesOf(small, 5)]);
-    await system.stock([{ operation: 'write-off', ...copiesOf(big, 300).at(-2) }]);
+    await system.stock([...copiesOf(big, 600), ...copiesOf(small, 5)]);
+    await system.stock([{ operation: 'write-off', ...copiesOf(big, 600).at(-2) }]);
     await system.send(
       reserve('named', {}, { ...confirmed, lines: [{ isbn: big, quantity: 1, sns: [named] }] }),
       reserve('short', { [big]: 1, [small]: 50 }),
@@ -76,16 +76,20 @@ describe('the queries of the workers', () => {
     await system.untilState('before', 'reserved');
     await service.stop();
 
-    // Only a new owner has to look up who holds the copies of a head. It also finds the sweep due.
-    await system.db.collection('sweeps').updateMany({}, { $set: { dueAt: 0 } });
+    // Only a new owner has to read books, and look up who holds the copies of an unsaved one. It also finds the sweep due.
+    await system.db.collection('partitions').updateMany({}, { $set: { sweepAt: 0 } });
+    await system.db.collection('partitions').updateOne({ _id: '1' }, { $set: { unsaved: [small] } });
     const successor = await recordCommands(() => system.run());
     await system.send(reserve('after', { [small]: 1 }));
     await system.untilState('after', 'reserved');
-    await until('the sweep lists pools', () =>
-      successor.events.some(({ command }) => command.hint === 'byPartition' && command.find === 'pools'),
+    await until('the sweep lists books', () =>
+      successor.events.some(({ command }) => command.hint === 'byPartition' && command.find === 'books'),
     );
 
+    await system.caughtUp();
+    const before = successor.events.length;
     await fetch(`${successor.started.url}/v1/stock?isbn=${graded}&isbn=${small}`);
+    forLevels = successor.events.slice(before).flatMap(queriesIn);
 
     const sent = [...events, ...successor.events]
       .flatMap(queriesIn)
@@ -96,14 +100,17 @@ describe('the queries of the workers', () => {
   after(() => system.close());
 
   it('were recorded for every collection of the hot path', () => {
-    const changed = ['requests', 'holds', 'pools', 'pages', 'packages'];
+    const changed = ['requests', 'holds', 'books', 'partitions', 'packages'];
     expect(queries.map(nameOf)).to.include.members([
-      ...[...changed, 'copies', 'operations', 'openPackages', 'outbox'].map((name) => `find ${name}`),
-      'aggregate holds',
+      ...[...changed, 'pages', 'copies', 'operations', 'openPackages', 'outbox'].map((name) => `find ${name}`),
       ...[...changed, 'checkpoints'].map((name) => `update ${name}`),
       ...['holds', 'pages', 'openPackages', 'outbox'].map((name) => `delete ${name}`),
     ]);
-    expect(queries.map(({ hint }) => hint)).to.include('live');
+  });
+
+  it('read no holds for availability', () => {
+    expect(forLevels.map(nameOf).filter((name) => name.endsWith('holds'))).to.deep.equal([]);
+    expect(forLevels.map(nameOf)).to.include('find books');
   });
 
   it('use an index, and sort nothing in memory', async () => {
@@ -119,6 +126,5 @@ describe('the queries of the workers', () => {
     await system.db.collection('holds').dropIndex('oneHolder');
     const faults = (await faultsOf(queries)).join();
     expect(faults).to.include('COLLSCAN in find holds');
-    expect(faults).to.include('COLLSCAN in aggregate holds');
   });
 });

@@ -1,4 +1,5 @@
 import { expect } from 'chai';
+import { toStored } from '../../processors/requests/stored.js';
 import { parse } from 'csv-parse/sync';
 import { listRequests } from '../../apps/operations/queries/list.js';
 import { statusReader } from '../../apps/operations/queries/status.js';
@@ -128,7 +129,7 @@ describe('the list of requests', () => {
     before(async () => {
       await service.stop();
       const requests = system.db.collection('requests');
-      const shipped = await requests.findOne({ _id: 'shipped' });
+      const shipped = await system.stored('shipped');
       const copy = (index) => ({
         ...shipped,
         _id: oldId(index),
@@ -137,7 +138,7 @@ describe('the list of requests', () => {
         terms: { ...shipped.terms, source: index % 3 ? 'shop' : null, metadata: [{ key: 'customerId', value: 'old' }] },
         timeline: [],
       });
-      await requests.insertMany(range(OLD).map(copy));
+      await requests.insertMany(range(OLD).map(copy).map(toStored));
       midway = (await list({ until: '2020-01-01T00:00:00.002Z', limit: '350' })).cursor;
     });
 

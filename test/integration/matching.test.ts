@@ -1,8 +1,8 @@
 import { expect } from 'chai';
 import { Redis } from 'ioredis';
-import { dedupKey } from '../../processors/matching/redis-candidates.js';
+import { dedupKey } from '../../processors/matching/dedup.js';
+import { findPools } from '../../processors/matching/index.js';
 import { range } from '../../src/collections.js';
-import { partitionOf } from '../../src/contract/partitioner.js';
 import { redisPrefix } from '../../src/redis/connect.js';
 import { copiesOf, newIsbn, reserve } from '../support/books.js';
 import { openSystem, type System } from '../support/system.js';
@@ -13,13 +13,13 @@ const snsOf = (view) => view.lines.flatMap((line) => line.sns);
 describe('matching', () => {
   let system: System;
   let redis: Redis;
-  let prefix: string;
+  let dedup: string;
   let serial = 0;
 
   before(async () => {
     system = await openSystem({ OUTBOUND_PURGE_AFTER: '1200ms', OUTBOUND_LEVEL_SWEEP: '2s' });
     redis = new Redis(system.config.redis.url);
-    prefix = redisPrefix(system.config.namespace, system.deployment.layout);
+    dedup = dedupKey(redisPrefix(system.config.namespace, system.deployment.layout));
     await system.run();
   });
   after(async () => {
@@ -45,8 +45,6 @@ describe('matching', () => {
     await system.untilState(requestId, 'cancelled');
   }
 
-  const consumptionSetOf = (book) =>
-    until('the pool has a consumption set', async () => (await redis.keys(`${prefix}:*${book}/good/main`))[0]);
   const operate = async (operation, sn, isbn, fields = {}) =>
     (await system.stock([{ operation, sn, isbn, ...fields }]))[0];
 
@@ -133,6 +131,7 @@ describe('matching', () => {
     await system.stock([{ sn: `${book}-new`, isbn: book }]);
     expect(snsOf(await system.untilState(first.requestId, 'reserved'))).to.deep.equal([only, `${book}-new`]);
     expect((await system.show(second.requestId)).state).to.equal('backordered');
+    await system.caughtUp();
     const levels = (await system.read('levels')).filter((level) => level.isbn === book);
     expect(levels.at(-1)).to.include({ available: 0, backordered: 1 });
   });
@@ -146,64 +145,29 @@ describe('matching', () => {
     expect(levels[1].version).to.be.above(levels[0].version);
   });
 
-  it('drops taken copies from the stored head in the same round, and goes on from the next copy', async () => {
+  it('saves a book soon after a reservation, with its held copies counted', async () => {
     const [book, sns] = await stocked(3);
     await reserved({ [book]: 2 });
-    await until('the head lists one copy', () =>
-      system.db.collection('pools').findOne({ isbn: book, head: { $size: 1 } }),
-    );
-    expect(snsOf(await reserved({ [book]: 2 }, { fill: 'partial' }))).to.deep.equal([sns[2]]);
+    const [pool] = await until('the book is saved', async () => {
+      const pools = await findPools(system.db, [book]);
+      return pools[0].held > 0 && pools;
+    });
+    expect(pool).to.deep.include({ available: 1, held: 2, nextSns: [sns[2]] });
   });
 
   describe('with Redis', () => {
-    it('pops the consumption set, and leaves nothing in the dedup set', async () => {
-      const [book, sns] = await stocked(3, {}, 2);
-      const set = await consumptionSetOf(book);
-      // The order of the set, and not MongoDB's, shows where the copy came from.
-      await redis.zadd(set, -1, sns[2]);
-      expect(snsOf(await reserved({ [book]: 1 }))).to.deep.equal([sns[2]]);
-      expect(await redis.zrange(set, 0, '-1')).to.deep.equal(sns.slice(0, 2));
-      await until('the dedup set is empty', async () => (await redis.zscore(dedupKey(prefix, 2), sns[2])) === null);
-    });
-
-    it('refuses a held copy that an old snapshot offers again', async () => {
-      const [book, sns] = await stocked(3);
-      const set = await consumptionSetOf(book);
-      await reserved({ [book]: 1 });
-      await redis.zadd(set, -1, sns[0]);
-      expect(snsOf(await reserved({ [book]: 1 }))).to.deep.equal([sns[1]]);
-    });
-
-    it('refuses written-off and defective copies that an old snapshot offers', async () => {
-      const [book, sns] = await stocked(3);
-      const set = await consumptionSetOf(book);
-      const snapshot = await redis.dumpBuffer(set);
-      await operate('write-off', sns[0], book);
-      await operate('mark-defective', sns[1], book);
-      await redis.del(...(await redis.keys(`${prefix}:*${book}*`)));
-      await redis.restore(set, 60_000, snapshot, 'REPLACE');
-      expect(snsOf(await reserved({ [book]: 1 }))).to.deep.equal([sns[2]]);
-    });
-
     it("passes over a dead consumer's SNs, but never reports a shortage for them", async () => {
-      const [book, sns] = await stocked(2);
-      await consumptionSetOf(book);
-      const dedup = dedupKey(prefix, partitionOf(book, 4));
+      const [book, sns] = await stocked(2, { grade: 'good' });
       await redis.zadd(dedup, Date.now() + 60_000, sns[0]);
       expect(snsOf(await reserved({ [book]: 1 }))).to.deep.equal([sns[1]]);
       expect(snsOf(await reserved({ [book]: 1 }))).to.deep.equal([sns[0]]);
+      await until('the dedup set is empty', async () => (await redis.zcard(dedup)) === 0);
     });
 
     it('purges what a dead consumer left, and offers those copies again', async () => {
       const [book, sns] = await stocked(2);
-      const dedup = dedupKey(prefix, partitionOf(book, 4));
-      await redis
-        .multi()
-        .zrem(await consumptionSetOf(book), sns[0])
-        .zadd(dedup, Date.now(), sns[0])
-        .exec();
-      await until('it is purged', () => system.logLines.some((line) => line.purged));
-      expect(await redis.zscore(dedup, sns[0])).to.equal(null);
+      await redis.zadd(dedup, Date.now(), sns[0]);
+      await until('it is purged', async () => (await redis.zscore(dedup, sns[0])) === null);
       expect(snsOf(await reserved({ [book]: 1 }))).to.deep.equal([sns[0]]);
     });
   });

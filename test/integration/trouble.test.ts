@@ -79,8 +79,8 @@ describe('trouble inside a worker', () => {
     const [broken, behind] = [idIn(1, 'broken'), idIn(1, 'behind')];
     await system.send(order(broken));
     await system.atRest(broken);
-    const requests = system.db.collection('requests');
-    const { answers } = await requests.findOneAndUpdate({ _id: broken }, { $set: { answers: null } });
+    const { answers } = await system.stored(broken);
+    await system.rewrite(broken, (request) => (request.answers = null));
     await post({ command: 'reoutbound', requestId: broken, attempt: 1 }, order(behind));
 
     const health = await until('a partition stands still', async () => {
@@ -101,7 +101,7 @@ describe('trouble inside a worker', () => {
     expect(await system.show(behind)).to.equal(null);
 
     await worker.stop();
-    await requests.updateOne({ _id: broken }, { $set: { answers } });
+    await system.rewrite(broken, (request) => (request.answers = answers));
     worker = await system.run({ roles: ['requests', 'matching'] });
     await system.untilState(broken, 'rejected', 2);
     await system.untilState(behind, 'rejected');

@@ -4,7 +4,7 @@ import tseslint from 'typescript-eslint';
 
 const eslint = new ESLint({
   overrideConfig: tseslint.configs.disableTypeChecked,
-  ruleFilter: ({ ruleId }) => ruleId.startsWith('no-restricted-'),
+  ruleFilter: ({ ruleId }) => ruleId.startsWith('no-restricted-') || ruleId.endsWith('/no-cycle'),
 });
 
 describe('the lint rule for imports', () => {
@@ -26,4 +26,10 @@ describe('the lint rule for imports', () => {
       for (const { message } of messages) expect(message).to.include(complaint);
     });
   }
+
+  it('refuses a circle', async () => {
+    const filePath = 'processors/requests/rules/acquisition.ts';
+    const [{ messages }] = await eslint.lintText("export { beginEnding } from './ending.js';", { filePath });
+    expect(messages.map(({ ruleId }) => ruleId)).to.deep.equal(['import-x/no-cycle']);
+  });
 });

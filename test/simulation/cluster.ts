@@ -17,7 +17,7 @@ import type { Database } from './ports/database.js';
 import { Group, Member } from './ports/group.js';
 import { MemoryLog, type Broker } from './ports/log.js';
 import { PLATFORM_TIMEOUT_MS, type SimulatedPlatform } from './ports/platform.js';
-import { MemoryCandidates, type RedisData } from './ports/redis.js';
+import { MemoryDedupSet, type RedisData } from './ports/redis.js';
 import { MemoryStore, type OnCommit } from './ports/store.js';
 import type { World } from './world.js';
 
@@ -98,8 +98,11 @@ export class Cluster {
 
     const runners = roles.map((name, index) => {
       const isFormerOwner = () => store.isFormerOwner(name);
+      // A chained step fails for both of its tasks.
+      const partner = ({ requests: 'matching', matching: 'requests' } as const)[name];
+      const mayFail = () => isFormerOwner() || store.isFormerOwner(partner);
       const log = new MemoryLog(world, host, servers.broker, isFormerOwner);
-      const logger = this.loggerFor(`${host.name} ${name}`, isFormerOwner);
+      const logger = this.loggerFor(`${host.name} ${name}`, mayFail);
       this.groups[name].join(members[index]!);
       return new Runner(store.watch(this.processor(name, host, store)), members[index]!, { ...shared, log, logger });
     });
@@ -121,15 +124,13 @@ export class Cluster {
       case 'requests':
         return requestsProcessor(policy);
       case 'matching': {
-        const settings = { ...policy, purgeAfterMs: 24_000, levelSweepMs: 9_000 };
-        return matchingProcessor(
-          {
-            candidates: new MemoryCandidates(world, host, servers.redis),
-            stock: store,
-            findMatching: (ids) => store.findMatching(ids),
-          },
-          settings,
-        );
+        // Pages of two copies, and room for no book, a few or all.
+        const sizes = {
+          pageSize: world.dice.pick([2, 2, 256]),
+          bookCacheBytes: world.dice.pick([1, 4_000, 12_000, 1e7]),
+        };
+        const settings = { ...policy, ...sizes, purgeAfterMs: 24_000, levelSweepMs: 9_000 };
+        return matchingProcessor({ dedup: new MemoryDedupSet(world, host, servers.redis), stock: store }, settings);
       }
       case 'packing':
         return packingProcessor;
@@ -151,7 +152,7 @@ export class Cluster {
       child: () => logger,
       info() {},
       debug({ stack }: { stack?: string }) {
-        if (!stack || stack.includes('Injected') || isFormerOwner()) return;
+        if (!stack || /Injected|Another worker is picking/.test(stack) || isFormerOwner()) return;
         world.check('progress', false, () => `a step of ${name} failed: ${stack.split('\n', 5).join('\n')}`);
       },
       // An error that nothing threw tells of an outage.

@@ -18,12 +18,14 @@ const SAFEGUARDS = [
     cuts: [[DATABASE, /if \(this\.versionOf\(checkpoint\._id\) !== checkpoint\.version - 1\) throw .*/g]],
   },
   {
-    name: 'the conditional claim',
+    name: 'the catching up of an unsaved book',
     promise: 'promise 1',
-    cuts: [
-      [DATABASE, /if \(name === 'holds'\) this\.refuseSecondHolder.*/g],
-      ['processors/matching/rules/stock.ts', /if \(this\.holdings\.get\(copy\.sn\)\) throw new Conflict.*/g],
-    ],
+    cuts: [['processors/matching/loader.ts', /for \(const book of behind\) book\.catchUp.*/g]],
+  },
+  {
+    name: 'the claims',
+    promise: 'promise 8',
+    cuts: [['processors/matching/rules/reserving.ts', /else if \(isContended\) shortage\.reason = 'contended';/g]],
   },
   {
     name: 'the attempt check',

@@ -36,6 +36,8 @@ export async function relayTo(setting: string) {
   return {
     setting: setting.replace(address, `${host}:${server.address().port}`),
     cut,
+    /** Its connections stay open, and nothing gets through them. */
+    freeze: () => sockets.forEach((socket) => socket.pause()),
     mend: () => (isAway = false),
     close: () => (cut(), server.close()),
   };

@@ -8,7 +8,8 @@ import { setUp } from '../../apps/operations/setup/setup.js';
 import { ROLES } from '../../apps/worker/roles.js';
 import { startService } from '../../apps/worker/service.js';
 import { embeddedSimulator } from '../../local/simulator/embedded.js';
-import { findRequest } from '../../processors/requests/index.js';
+import { findRequest, loadRequests } from '../../processors/requests/index.js';
+import { toStored } from '../../processors/requests/stored.js';
 import { chunked } from '../../src/collections.js';
 import { loadConfig } from '../../src/config/config.js';
 import { INPUT_OF, PROCESSORS, topicNames } from '../../src/contract/topics.js';
@@ -66,6 +67,7 @@ export async function openSystem(settings = {}) {
 
   const stopWorkers = () => Promise.all(stops.splice(0).map((stop) => stop()));
   const show = (requestId) => findRequest(db, requestId);
+  const stored = async (requestId) => (await loadRequests(db, [requestId])).get(requestId);
   return {
     env,
     config,
@@ -76,6 +78,16 @@ export async function openSystem(settings = {}) {
     logLines,
     show,
     stopWorkers,
+
+    /** A request as its rules see it. */
+    stored,
+
+    /** Changes a stored request behind its owner's back. */
+    async rewrite(requestId, change) {
+      const request = await stored(requestId);
+      change(request);
+      await db.collection('requests').replaceOne({ _id: requestId }, toStored(request));
+    },
 
     /** Starts a worker in this process, and waits until it is at work. */
     async run({ substitute, ...options } = {}) {
@@ -132,7 +144,7 @@ export async function openSystem(settings = {}) {
       return Promise.all(requestIds.map(show));
     },
 
-    /** Waits until the workers have read every record of the inputs and the inboxes, and nothing moves. */
+    /** Waits until the workers have read every record of the inputs and the inboxes, every book is saved, and nothing moves. */
     caughtUp() {
       return until('the workers have caught up', async () => {
         const checkpoints = await db.collection('checkpoints').find().toArray();
@@ -145,7 +157,8 @@ export async function openSystem(settings = {}) {
           }
         }
         const allSeen = checkpoints.every((from) => checkpoints.every((to) => from.sent[to._id] === to.seen[from._id]));
-        return allSeen && (await db.collection('outbox').countDocuments()) === 0;
+        const unsaved = await db.collection('partitions').findOne({ 'unsaved.0': { $exists: true } });
+        return allSeen && !unsaved && (await db.collection('outbox').countDocuments()) === 0;
       });
     },
 

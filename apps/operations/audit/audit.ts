@@ -7,12 +7,12 @@ import type { Audit } from './context.js';
 import { checkCopies } from './copies.js';
 import { EXAMINERS } from './examiners.js';
 import { Findings, timeOf } from './findings.js';
+import { HeldCheck } from './held.js';
 import { LevelCheck } from './levels.js';
 import { LogCheck } from './log.js';
 import { checkOrders, findOrderSource, type OrderSource } from './orders.js';
 import { checkOutbox } from './outbox.js';
 import { checkPartitions } from './partitions.js';
-import { checkRedis } from './redis.js';
 import { storeReport, type AuditReport } from './report.js';
 import { sweep } from './sweep.js';
 import { Traffic } from './traffic.js';
@@ -38,7 +38,7 @@ export async function runAudit(deployment: Deployment, options: AuditOptions = {
     requests: 0,
     holds: 0,
     packages: 0,
-    pools: 0,
+    books: 0,
     pages: 0,
     copies: 0,
     logRows: 0,
@@ -70,7 +70,6 @@ export async function runAudit(deployment: Deployment, options: AuditOptions = {
       for (const { collection, subject, counted, examine } of EXAMINERS)
         await attempt(audit, subject, () => sweep(audit, collection, counted, examine));
       if (platform) await attempt(audit, 'platform orders', () => checkOrders(audit, platform));
-      await attempt(audit, 'Redis', () => checkRedis(audit));
     })(),
   ]);
 
@@ -92,22 +91,25 @@ export async function runAudit(deployment: Deployment, options: AuditOptions = {
   return report;
 }
 
-/** One scan of the copies serves three checks. */
+/** One scan of the copies serves four checks. */
 async function checkStock(audit: Audit): Promise<void> {
   const log = new LogCheck(audit);
   const levels = new LevelCheck(audit);
+  const held = new HeldCheck(audit);
   const [hasLog, hasCopies] = await Promise.all([
     attempt(audit, 'log', () => log.readTopic()),
     attempt(audit, 'copies', () =>
       checkCopies(audit, (known) => {
         log.expect(known);
         levels.expect(known);
+        held.expect(known);
       }),
     ),
   ]);
   if (!hasCopies) return;
   if (hasLog) await attempt(audit, 'log', () => log.conclude());
   await attempt(audit, 'stock levels', () => levels.conclude());
+  await attempt(audit, 'held copies', () => held.conclude());
 }
 
 /** A check that cannot finish, for an outage or a record beyond reading, is a finding. The others go on. */

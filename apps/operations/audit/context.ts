@@ -1,10 +1,11 @@
 import type { ClientSession, Db, Document } from 'mongodb';
+import type { Request, StoredRequest } from '../../../processors/requests/index.js';
 import type { Deployment } from '../../../src/deployment.js';
 import type { Findings } from './findings.js';
 import type { Traffic } from './traffic.js';
 
 export type Counted =
-  'requests' | 'holds' | 'packages' | 'pools' | 'pages' | 'copies' | 'logRows' | 'levels' | 'orders';
+  'requests' | 'holds' | 'packages' | 'books' | 'pages' | 'copies' | 'logRows' | 'levels' | 'orders';
 
 /** What the checks of one audit share. */
 export interface Audit {
@@ -48,9 +49,12 @@ export class Snapshot {
   }
 }
 
-/** Matches the ids that continue `prefix` with a slash. */
-export function under(prefix: string): Document {
-  return { _id: { $gt: `${prefix}/`, $lt: `${prefix}0` } };
+/** A request is stored as its indexed fields, and all the others as JSON. */
+export async function requestsById(snapshot: Snapshot, ids: string[]): Promise<Map<string, Request>> {
+  const stored = await snapshot.byId<StoredRequest>('requests', ids);
+  return new Map(
+    Array.from(stored, ([id, { body, ...fields }]) => [id, { ...fields, ...JSON.parse(body) } as Request]),
+  );
 }
 
 /** Queries must repeat the filter of the partial index on holds to use it. */

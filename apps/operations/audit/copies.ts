@@ -3,7 +3,7 @@ import { chunked } from '../../../src/collections.js';
 import { Snapshot, type Audit } from './context.js';
 import { readCopyFacts, scanCopyFacts, type CopyFacts } from './copy-facts.js';
 import { someOf, type FindingKind, type Suspicion } from './findings.js';
-import { levelIdOf, LISTING_TIME_LENGTH, poolIdOf } from './pools.js';
+import { isbnIn, levelIdOf, LISTING_TIME_LENGTH, poolIdOf, unsavedBooks } from './books.js';
 
 const SUSPECTS_PER_SNAPSHOT = 1_000;
 
@@ -15,8 +15,11 @@ export async function checkCopies(audit: Audit, onCopy: (known: CopyFacts) => vo
   const reexamine = async () => {
     for (const some of chunked(suspects, SUSPECTS_PER_SNAPSHOT)) {
       const scope = { sns: some.map(({ sn }) => sn), isbns: [...new Set(some.flatMap(isbnsIn))] };
-      const batch = await Snapshot.take(db, (snapshot) => readCopyFacts(snapshot, scope));
-      for (const suspicion of batch.flatMap(judgeCopy)) audit.findings.add(suspicion);
+      const suspicions = await Snapshot.take(db, async (snapshot) => {
+        const unsaved = await unsavedBooks(snapshot);
+        return (await readCopyFacts(snapshot, scope)).flatMap((known) => judgeCopy(known, unsaved));
+      });
+      for (const suspicion of suspicions) audit.findings.add(suspicion);
     }
     suspects = [];
   };
@@ -32,7 +35,7 @@ export async function checkCopies(audit: Audit, onCopy: (known: CopyFacts) => vo
 }
 
 function isbnsIn({ copy, holdings, listings }: CopyFacts): string[] {
-  const listed = listings.map(({ poolId }) => poolId.slice(0, poolId.indexOf('/')));
+  const listed = listings.map(({ poolId }) => isbnIn(poolId));
   return [...(copy ? [copy.isbn] : []), ...holdings.map(({ isbn }) => isbn), ...listed];
 }
 
@@ -40,7 +43,7 @@ export function isFree({ copy, holdings }: CopyFacts): boolean {
   return copy !== null && !copy.writtenOff && holdings.length === 0;
 }
 
-function judgeCopy(known: CopyFacts): Suspicion[] {
+function judgeCopy(known: CopyFacts, unsaved?: ReadonlySet<string>): Suspicion[] {
   const { sn, copy, holdings, movements, listings } = known;
   const suspicions: Suspicion[] = [];
   const wrong = (kind: FindingKind, detail: string) => suspicions.push({ kind, subject: sn, detail });
@@ -83,8 +86,7 @@ function judgeCopy(known: CopyFacts): Suspicion[] {
   for (const listing of listings) {
     if (listing.poolId !== poolId) wrong('copy-listing', `It belongs to ${poolId}, but ${listing.poolId} offers it.`);
     else if (listing.text !== text) wrong('copy-listing', 'It is listed with another date or supplier than it has.');
-    // A head may list a held copy, since taking one writes only the hold.
-    else if (copy.writtenOff || (holdings.length > 0 && !listing.inHead)) {
+    else if (copy.writtenOff || (holdings.length > 0 && !unsaved?.has(copy.isbn))) {
       wrong('copy-listing', `It is not free, but ${poolId} offers it.`);
     }
   }

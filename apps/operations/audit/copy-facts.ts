@@ -2,25 +2,24 @@
 import type { Db, Document } from 'mongodb';
 import type { Copy, Movement, PoolKey } from '../../../processors/matching/index.js';
 import { lifeOf, type Holding, type LifeEvent } from '../queries/copy-life.js';
-import { HAS_SN, under, type Snapshot } from './context.js';
-import { LISTING_TIME_LENGTH, poolOfPage } from './pools.js';
+import { HAS_SN, type Snapshot } from './context.js';
+import { LISTING_TIME_LENGTH, poolIdOf } from './books.js';
 
 export interface CopyFacts {
   sn: string;
   copy: Copy | null;
-  holdings: (Holding & PoolKey & { warehouses?: string[] })[];
+  holdings: (Holding & PoolKey & { isbn: string; warehouses?: string[] })[];
   movements: Movement[];
-  listings: { poolId: string; inHead: boolean; text: string }[];
+  listings: { poolId: string; text: string }[];
 }
 
 interface Fact {
   sn: string;
   copy?: Copy;
-  holding?: Holding & PoolKey;
+  holding?: CopyFacts['holdings'][number];
   movement?: Movement;
-  /** With `listing`, one of these two. */
-  pool?: string;
-  page?: string;
+  /** With `listing`. */
+  pool?: PoolKey & { isbn: string };
   listing?: string;
 }
 
@@ -34,17 +33,19 @@ interface Scope {
 function pipelineFor(scope: Scope | null): Document[] {
   const only = (filter: (scope: Scope) => Document) => (scope ? [{ $match: filter(scope) }] : []);
   const ofSns = only(({ sns }) => ({ sn: { $in: sns } }));
-  const listings = (coll: string, field: string, place: 'pool' | 'page') => {
-    const afterTime = { $substrBytes: [`$${field}`, LISTING_TIME_LENGTH, -1] };
-    const sn = { $first: { $split: [afterTime, '\n'] } };
+  const listings = (field: string, ...toPages: Document[]) => {
+    const sn = { $first: { $split: [{ $substrBytes: [field, LISTING_TIME_LENGTH, -1] }, '\n'] } };
+    const pool = { isbn: '$_id', warehouse: '$pools.warehouse', condition: '$pools.condition', grade: '$pools.grade' };
     const pipeline = [
-      ...only(({ isbns }) => ({ $or: isbns.map(under) })),
-      { $project: { [field]: 1 } },
-      { $unwind: `$${field}` },
-      { $project: { _id: 0, sn, listing: `$${field}`, [place]: '$_id' } },
+      ...only(({ isbns }) => ({ _id: { $in: isbns } })),
+      { $project: { pools: 1 } },
+      { $unwind: '$pools' },
+      ...toPages,
+      { $unwind: field },
+      { $project: { _id: 0, sn, listing: field, pool } },
       ...ofSns,
     ];
-    return scope?.isbns.length === 0 ? [] : [{ $unionWith: { coll, pipeline } }];
+    return { $unionWith: { coll: 'books', pipeline } };
   };
   const holder = {
     requestId: '$requestId',
@@ -64,20 +65,25 @@ function pipelineFor(scope: Scope | null): Document[] {
     { $project: { _id: 0, sn: '$_id', copy: '$$ROOT' } },
     { $unionWith: { coll: 'holds', pipeline: holdings } },
     { $unionWith: { coll: 'movements', pipeline: [...ofSns, { $project: { _id: 0, sn: 1, movement: '$$ROOT' } }] } },
-    ...listings('pools', 'head', 'pool'),
-    ...listings('pages', 'listings', 'page'),
+    listings('$pools.free'),
+    listings(
+      '$page.listings',
+      { $unwind: '$pools.pages' },
+      { $lookup: { from: 'pages', localField: 'pools.pages.id', foreignField: '_id', as: 'page' } },
+      { $unwind: '$page' },
+    ),
     { $sort: { sn: 1 } },
   ];
 }
 
 /** Adds a fact to those of the last copy, or starts the next. */
-function file(batch: CopyFacts[], { sn, copy, holding, movement, pool, page, listing }: Fact): void {
+function file(batch: CopyFacts[], { sn, copy, holding, movement, pool, listing }: Fact): void {
   let known = batch.at(-1);
   if (known?.sn !== sn) batch.push((known = { sn, copy: null, holdings: [], movements: [], listings: [] }));
   if (copy) known.copy = copy;
   if (holding) known.holdings.push(holding);
   if (movement) known.movements.push(movement);
-  if (listing) known.listings.push({ poolId: pool ?? poolOfPage(page ?? ''), inHead: !page, text: listing });
+  if (listing && pool) known.listings.push({ poolId: poolIdOf(pool), text: listing });
 }
 
 /** Every SN. This is no snapshot: a copy that moves meanwhile may look wrong. */

@@ -1,7 +1,7 @@
 import type { Counted } from './context.js';
 import { examineHolds } from './holds.js';
 import { examineOpenPackages, examinePackages } from './packages.js';
-import { examinePages, examinePools } from './pools.js';
+import { examineBooks, examinePages } from './books.js';
 import { examineRequests } from './requests.js';
 import type { Examine } from './sweep.js';
 
@@ -11,6 +11,6 @@ export const EXAMINERS: { collection: string; subject: string; counted: Counted;
   { collection: 'holds', subject: 'holds', counted: 'holds', examine: examineHolds },
   { collection: 'packages', subject: 'packages', counted: 'packages', examine: examinePackages },
   { collection: 'openPackages', subject: 'open packages', counted: 'packages', examine: examineOpenPackages },
-  { collection: 'pools', subject: 'pools', counted: 'pools', examine: examinePools },
+  { collection: 'books', subject: 'books', counted: 'books', examine: examineBooks },
   { collection: 'pages', subject: 'pages', counted: 'pages', examine: examinePages },
 ];

@@ -10,9 +10,11 @@ export const ACTIONS = {
   'copy-record': `Compare \`outbound trace\` with the copy itself. ${RESTORE}`,
   'copy-listing': 'Write the copy off and restore it, which lists it afresh. If it is held, cancel its request first.',
   'pool-pages': RESTORE,
+  'pool-count': `Its availability is shown wrongly. ${RESTORE}`,
   // A request and the stock disagree on what it holds or waits for.
   'backorder-queue': 'Cancel the request and send it out again.',
   'orphan-hold': `Its copies cannot be sold. ${RESTORE}`,
+  'orphan-claim': `Requests that need the claimed copies wait for them. ${RESTORE}`,
   'request-copies': `Compare \`outbound show\` with \`outbound trace\` before the request goes on. ${RESTORE}`,
   // A request's state, lines, packages and timers disagree.
   'request-state': RESTORE,
@@ -26,11 +28,10 @@ export const ACTIONS = {
   'left-on-sale': 'Write the copy off. If a request holds it, cancel that first.',
   'order-missing': 'Ask the platform where the order went. Its copies stay held until then.',
   'order-differs': 'The warehouse has the last word: check with it, and write off or restock the copies to match.',
-  // Kafka or Redis differs from MongoDB.
+  // Kafka differs from MongoDB.
   'log-missing': 'Check the retention of the log topic, and tell its readers. `outbound trace` has the whole life.',
   'log-extra': 'Find what else writes to the log topic, or whether MongoDB lost history, and tell its readers.',
   'stock-level': 'A running worker publishes every level again in turn. If this stays, find what else writes levels.',
-  'redis-candidate': 'Delete the key that is named. Matching refills it from MongoDB.',
   unchecked: 'Remove the cause and run the audit again.',
   'stuck-request': `\`outbound show\` says what it waits for. ${WORKERS}`,
   'stuck-package': `Check that the platform answers. ${WORKERS}`,

@@ -1,12 +1,12 @@
 // The published stock levels against the copies that are free.
-import type { Pool } from '../../../processors/matching/index.js';
-import { chunked, sumOf } from '../../../src/collections.js';
+import type { BookRecord } from '../../../processors/matching/index.js';
+import { chunked, groupBy, sumOf } from '../../../src/collections.js';
 import { partitionOf } from '../../../src/contract/partitioner.js';
 import type { Checkpoint } from '../../../src/engine/ports.js';
-import { HAS_SN, Snapshot, type Audit } from './context.js';
+import { Snapshot, type Audit } from './context.js';
 import { isFree } from './copies.js';
 import type { CopyFacts } from './copy-facts.js';
-import { levelIdOf, poolIdOf, snOfListing } from './pools.js';
+import { isbnIn, levelIdOf, unsavedBooks } from './books.js';
 
 const POOLS_PER_SNAPSHOT = 100;
 
@@ -28,8 +28,11 @@ function wordsFor({ free = {}, backordered = 0 }: Partial<Level> = {}): string {
 }
 
 /** A backorder that waits in several warehouses counts in the first. */
-function backorderedAt({ warehouse, backorders }: Pool): number {
-  return sumOf(backorders, ({ warehouses = [warehouse], missing }) => (warehouses[0] === warehouse ? missing : 0));
+function backordersIn({ _id: isbn, backorders }: BookRecord): Map<string, number> {
+  const byLevel = groupBy(backorders, ({ warehouses: [warehouse = ''], condition }) =>
+    levelIdOf({ isbn, warehouse, condition }),
+  );
+  return new Map(Array.from(byLevel, ([id, entries]) => [id, sumOf(entries, ({ missing }) => missing)]));
 }
 
 /** Keeps a few numbers for each pool: that grows with the catalogue, and not with history. */
@@ -77,12 +80,9 @@ export class LevelCheck {
     this.audit.count('levels', levels.size);
     const backordered = new Map<string, number>();
     const queues = this.audit.deployment.db
-      .collection('pools')
-      .aggregate<Pool>([
-        { $match: { 'backorders.0': { $exists: true } } },
-        { $project: { warehouse: 1, 'backorders.missing': 1, 'backorders.warehouses': 1 } },
-      ]);
-    for await (const pool of queues) backordered.set(pool._id, backorderedAt(pool));
+      .collection<BookRecord>('books')
+      .find({ 'backorders.0': { $exists: true } }, { projection: { backorders: 1 } });
+    for await (const book of queues) for (const [id, missing] of backordersIn(book)) backordered.set(id, missing);
     return [...new Set([...this.free.keys(), ...levels.keys(), ...backordered.keys()])].filter(
       (id) => wordsFor(levels.get(id)) !== wordsFor({ free: this.free.get(id), backordered: backordered.get(id) }),
     );
@@ -104,37 +104,25 @@ export class LevelCheck {
     return levels;
   }
 
-  /** Each with the highest version that its writer had given out. */
-  private async trueLevels(snapshot: Snapshot, ids: string[]): Promise<[string, Level][]> {
-    const plain = await snapshot.byId<Pool>('pools', ids);
-    const idsOf = (id: string) => [
-      id,
-      ...(plain.get(id)?.grades ?? []).map((grade) => poolIdOf({ ...(plain.get(id) as Pool), grade })),
-    ];
-    const pools = await snapshot.byId<Pool>('pools', ids.flatMap(idsOf));
+  /** Each with the highest version that its writer had given out. Those of an unsaved book are yet to be published. */
+  private async trueLevels(snapshot: Snapshot, all: string[]): Promise<[string, Level][]> {
+    const unsaved = await unsavedBooks(snapshot);
+    const ids = all.filter((id) => !unsaved.has(isbnIn(id)));
+    const books = await snapshot.byId<BookRecord>('books', ids.map(isbnIn), { 'pools.free': 0 });
     const writers = await snapshot.byId<Checkpoint>(
       'checkpoints',
       ids.map((id) => this.writerOf(id)),
     );
-    const $in = [...pools.values()].flatMap(({ head }) => head.map(snOfListing));
-    const holdings = await snapshot.aggregate<{ sn: string }>('holds', [
-      { $match: { 'copies.sn': { $in, ...HAS_SN } } },
-      { $unwind: '$copies' },
-      { $project: { _id: 0, sn: '$copies.sn' } },
-      { $match: { sn: { $in } } },
-    ]);
-    const held = new Set(holdings.map(({ sn }) => sn));
     return ids.map((id) => {
-      const own = idsOf(id).flatMap((poolId) => pools.get(poolId) ?? []);
-      const countFree = ({ head, pages }: Pool) =>
-        head.filter((listing) => !held.has(snOfListing(listing))).length + sumOf(pages, (page) => page.count);
-      const free = Object.fromEntries(own.map((pool) => [pool.grade ?? '', countFree(pool)]));
-      const backordered = sumOf(own, backorderedAt);
+      const book = books.get(isbnIn(id));
+      const own = book?.pools.filter((pool) => levelIdOf({ ...pool, isbn: book._id }) === id) ?? [];
+      const free = Object.fromEntries(own.map(({ grade, available }) => [grade ?? '', available]));
+      const backordered = (book && backordersIn(book).get(id)) ?? 0;
       return [id, { free, backordered, version: writers.get(this.writerOf(id))?.counter ?? 0 }];
     });
   }
 
   private writerOf(poolId: string): string {
-    return `matching:${partitionOf(poolId.slice(0, poolId.indexOf('/')), this.audit.deployment.layout.partitions)}`;
+    return `matching:${partitionOf(isbnIn(poolId), this.audit.deployment.layout.partitions)}`;
   }
 }

@@ -3,7 +3,7 @@ import type { Package } from '../../../processors/dispatch/index.js';
 import type { OpenPackage } from '../../../processors/packing/index.js';
 import type { Request } from '../../../processors/requests/index.js';
 import type { PackagePart } from '../../../src/contract/types.js';
-import type { Snapshot } from './context.js';
+import { requestsById, type Snapshot } from './context.js';
 import { timeOf, type Suspicion } from './findings.js';
 import type { Examine } from './sweep.js';
 
@@ -11,7 +11,7 @@ type Owner = Pick<Request, '_id' | 'attempt' | 'parts'>;
 
 function ownersOf(snapshot: Snapshot, packages: { parts: PackagePart[] }[]) {
   const ids = packages.flatMap(({ parts }) => parts.map((part) => part.requestId));
-  return snapshot.byId<Owner>('requests', ids, { attempt: 1, parts: 1 });
+  return requestsById(snapshot, ids);
 }
 
 /** The request's own record of this part. */

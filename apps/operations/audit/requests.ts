@@ -3,7 +3,7 @@ import type { Package } from '../../../processors/dispatch/index.js';
 import type { Hold, Movement } from '../../../processors/matching/index.js';
 import type { Part, Request } from '../../../processors/requests/index.js';
 import { groupBy, range } from '../../../src/collections.js';
-import type { Snapshot } from './context.js';
+import { requestsById, type Snapshot } from './context.js';
 import { findStays } from './departures.js';
 import { difference, timeOf, without, type FindingKind, type Suspicion } from './findings.js';
 import type { Examine } from './sweep.js';
@@ -20,8 +20,7 @@ const FINISHED = [...UNDONE, 'shipped', 'partially-shipped'];
 const PASSING = ['matching', 'pending-merge', 'packed', 'cancelling'];
 
 export const examineRequests: Examine = async (snapshot, ids, { deployment, stuckBefore }) => {
-  const unread = { address: 0, answers: 0, timeline: 0, 'intents.command': 0 };
-  const requests = [...(await snapshot.byId<Request>('requests', ids, unread)).values()].map(withCopiesInParts);
+  const requests = [...(await requestsById(snapshot, ids)).values()];
   const holdIds = requests.flatMap(({ _id, attempt }) =>
     range(deployment.layout.partitions).map((partition) => `${_id}/${attempt}/${partition}`),
   );
@@ -58,15 +57,6 @@ export const examineRequests: Examine = async (snapshot, ids, { deployment, stuc
   return suspicions;
 };
 
-/** In format 1 a part was a run of the copies, counted through the lines. Finished requests are still stored so. */
-function withCopiesInParts(request: Request): Request {
-  const all = request.lines.flatMap(({ isbn, sns }) => sns.map((sn) => ({ isbn, sns: [sn] })));
-  const parts = request.parts.map((part: Part & { from?: number }) =>
-    part.from === undefined ? part : { ...part, copies: all.slice(part.from, part.from + part.count) },
-  );
-  return { ...request, parts };
-}
-
 /**
  * The SNs that a package names, its request no longer has, and an exchange has taken from a hold.
  * A recovery never gives a request a copy that left in another package, so having left counts too.
@@ -101,7 +91,7 @@ const about = ({ _id }: Request, kind: FindingKind, detail: string, mayBeInFligh
 
 /** Matching has been asked for something and has not answered, so the holds may be ahead or behind. */
 function awaitsMatching({ state, awaitedSettlements, change, toMatch }: Request): boolean {
-  return state === 'matching' || awaitedSettlements > 0 || Boolean(change) || toMatch?.length > 0;
+  return state === 'matching' || awaitedSettlements > 0 || Boolean(change) || toMatch.length > 0;
 }
 
 /** The copies that the request believes to be held for it, or to have left for it. */
@@ -156,8 +146,8 @@ function* judgeState(request: Request): Generator<Suspicion> {
   const isMending =
     state === 'matching' ||
     state === 'backordered' ||
-    request.toMatch?.length > 0 ||
-    parts.some(({ lost }) => lost?.length > 0) ||
+    request.toMatch.length > 0 ||
+    parts.some(({ lost }) => lost.length > 0) ||
     (ending ?? UNDONE.includes(state));
   const isComplete = terms.fill !== 'partial' && !wasCut && !isMending && (state === 'reserved' || parts.length > 0);
   for (const { isbn, quantity, sns } of lines) {
@@ -165,7 +155,7 @@ function* judgeState(request: Request): Generator<Suspicion> {
       yield wrong(`it has ${sns.length} of ${isbn} where ${quantity} were asked for`);
     }
   }
-  if (ending || request.change || request.toMatch?.length > 0) return;
+  if (ending || request.change || request.toMatch.length > 0) return;
   if (!request.paused && (state === 'reserved' || state === 'backordered') && dueAt === null) {
     yield about(request, 'timer-missing', `It is ${state} and has no time to expire.`);
   }

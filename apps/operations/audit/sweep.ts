@@ -34,7 +34,7 @@ export async function sweep(audit: Audit, collection: string, counted: Counted, 
     }
     audit.count(counted, ids.length);
     if (doubtful.size === 0) continue;
-    if (await traffic.untilDelivered()) {
+    if ((await traffic.untilDelivered('matching')) && (await traffic.untilDelivered('requests'))) {
       for (const suspicion of await look()) if (doubtful.has(identify(suspicion))) findings.add(suspicion);
     } else {
       findings.notes.add('Messages between the processors are waiting, so the requests they concern were not judged.');

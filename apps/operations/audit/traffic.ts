@@ -22,7 +22,7 @@ export class Traffic {
   }
 
   /** True once that processor has handled every message that was sent to it before this call. */
-  async untilDelivered(receiver: ProcessorName = 'requests'): Promise<boolean> {
+  async untilDelivered(receiver: ProcessorName): Promise<boolean> {
     const senders = [...(await this.checkpoints()).values()];
     return this.until(`delivery to ${receiver}`, async () => {
       const now = await this.checkpoints();

@@ -120,7 +120,14 @@ export class Offline {
     const { layout } = this.site;
     const processor = this.processors[name];
     const { lease, checkpoints } = required(this.leases.get(name), 'lease');
-    const context = { state: this.store, clock: systemClock, logger: pino({ enabled: false }), tell() {}, wake() {} };
+    const context = {
+      state: this.store,
+      clock: systemClock,
+      logger: pino({ enabled: false }),
+      committed: async () => {},
+      tell() {},
+      wake() {},
+    };
     while (!intake.isEmpty) {
       const store = processor.open({ ...context, partitions: range(layout.partitions) });
       const step = new StepDraft<unknown>(Date.now(), checkpoints, this.codec, layout);
@@ -129,7 +136,7 @@ export class Offline {
         const others = await decideMessages(processor, store, step, step.deliveries);
         return (await store.flush(step)).concat(others);
       };
-      const { transaction } = step.finish(await decide().finally(() => store.end?.()));
+      const { transaction } = step.finish(await decide().finally(() => store.end?.(null)));
       await lease.commit(transaction);
       for (const checkpoint of transaction.checkpoints) checkpoints.set(checkpoint.partition, checkpoint);
     }

@@ -91,7 +91,7 @@ async function findBook(db: Db, text: string) {
   const isbn = unlessBad(() => parseIsbnOrShopEan(text));
   if (isbn === null) return null;
   const [pools, holders, waiters] = await Promise.all([
-    findPools(db, isbn),
+    findPools(db, [isbn]),
     findHoldersOf(db, isbn),
     findWaitersFor(db, isbn),
   ]);

@@ -132,7 +132,17 @@ export class Claims {
       const lines = copiesByIsbn(group).map((line) => ({ ...line, quantity: line.sns.length, grades: [] }));
       // After the first round, matching looks for a hold that the attempt has already.
       const attemptRef = { requestId, attempt, round: 2, startedAt: request.startedAt };
-      const terms = { fill, businessType, source, warehouse, condition, supplier: null, survey: false };
+      const terms = {
+        fill,
+        businessType,
+        source,
+        warehouse,
+        condition,
+        supplier: null,
+        survey: false,
+        tentative: false,
+        upTo: null,
+      };
       const places = [...new Set(group.map((claim) => claim.warehouse))];
       const warehouses = places.every((place) => place === warehouse) ? [] : places;
       const message: Match = { kind: 'Match', ...attemptRef, ...terms, warehouses, lines };

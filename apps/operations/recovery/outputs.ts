@@ -3,7 +3,7 @@ import { findCopies, findHoldings, logRowOf } from '../../../processors/matching
 import { hasShipped, RESTORED, wasUndone, type RequestState, type Told } from '../../../processors/requests/index.js';
 import { chunked } from '../../../src/collections.js';
 import { partitionOf } from '../../../src/contract/partitioner.js';
-import type { LogRow, OutboundEvent } from '../../../src/contract/types.js';
+import type { Condition, LogRow, OutboundEvent } from '../../../src/contract/types.js';
 import { recordsOf } from '../../../src/engine/outbox.js';
 import type { OutboxEntry } from '../../../src/engine/ports.js';
 import { Writer } from '../../../src/kafka/writer.js';
@@ -50,7 +50,7 @@ export async function rollBackLog(site: Site, handover: Handover, since: number)
         const copy = copies.get(sn);
         const { hold = null, copy: held } = holdings.get(sn) ?? {};
         const status = copy ? (copy.writtenOff ? 'written-off' : (held?.status ?? 'available')) : 'unknown';
-        const logged = copy ?? { _id: sn, isbn, warehouse, condition, supplier: null };
+        const logged = copy ?? { _id: sn, isbn, warehouse, condition: condition as Condition, supplier: null };
         const particulars = { packageId: held?.packageId, reason: RESTORED };
         const value = codec.encode(
           'log',

@@ -6,6 +6,7 @@ import { ActionNeeded } from '../../../src/errors.js';
 import { FORMAT_VERSION, layoutCollection, type StoredLayout } from '../../../src/mongo/layout.js';
 import { STORAGE } from '../../worker/processors.js';
 import { bar, fenceWorkers, onSite, type Progress, type Site } from '../procedures/procedure.js';
+import { noteClaims } from './format-2.js';
 
 export interface MigrationReport {
   format: number;
@@ -19,6 +20,7 @@ function migrationsAfter(format: number) {
   return PROCESSORS.flatMap((processor) =>
     (STORAGE[processor].migrations ?? []).map((migration) => ({ processor, migration })),
   )
+    .concat({ processor: 'matching', migration: noteClaims })
     .filter(({ migration }) => migration.format > format)
     .sort((one, other) => one.migration.format - other.migration.format);
 }

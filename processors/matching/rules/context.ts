@@ -5,7 +5,7 @@ import type { Context, Outgoing } from '../../../src/engine/processor.js';
 import type { Copy, CopyStatus, HeldCopy, Hold, Movement } from '../records.js';
 import type { Holding, Stock } from './stock.js';
 
-type Logged = Pick<LogRow, 'isbn' | 'warehouse' | 'condition' | 'supplier'> & { _id: string; grade?: string | null };
+type Logged = Pick<Copy, '_id' | 'isbn' | 'warehouse' | 'condition' | 'grade' | 'supplier'>;
 type Particulars = Partial<
   Pick<LogRow, 'packageId' | 'trackingNumber' | 'carrier' | 'operationId' | 'reason' | 'exchangedWith'>
 >;
@@ -47,7 +47,7 @@ export class StockContext {
   reserve(hold: Hold, copy: Logged, replaces?: string[]): HeldCopy {
     const held: HeldCopy = { sn: copy._id, isbn: copy.isbn, status: 'held', reservedAt: this.now };
     if (replaces) held.replaces = replaces;
-    this.stock.claim(hold, held);
+    this.stock.hold(hold, held, copy);
     this.log('reserved', 'held', copy, hold, replaces && { reason: SUBSTITUTED, exchangedWith: replaces.at(-1) });
     return held;
   }
@@ -59,13 +59,11 @@ export class StockContext {
     status: 'shipped' | 'quarantined',
     particulars: Particulars & { packageId: string },
   ): void {
+    const copy = required(this.stock.copy(held.sn), 'held copy');
     Object.assign(held, { status, packageId: particulars.packageId, leftAt: this.now });
     this.stock.saveHold(hold);
-    this.log(status, status, required(this.stock.copy(held.sn), 'held copy'), hold, particulars);
-  }
-
-  logReceived(copy: Copy): void {
-    this.log('received', 'available', copy, null, { operationId: copy.receipt.operationId });
+    this.stock.book(copy.isbn).countOut(copy);
+    this.log(status, status, copy, hold, particulars);
   }
 
   /** Logs a movement that leaves no trace on the copy or in a hold, and stores it for `outbound trace`. */
@@ -75,7 +73,7 @@ export class StockContext {
     const row = this.log(movement, status, copy, ended?.hold ?? null, particulars);
     const { logId, sequence, at, operationId, reason, exchangedWith, packageId } = row;
     const endedHold = ended && withoutCopy(ended);
-    this.stock.saveMovement({
+    const document: Movement = {
       _id: logId,
       sn,
       sequence,
@@ -89,16 +87,11 @@ export class StockContext {
       ...(grade && { grade }),
       ...(exchangedWith && { exchangedWith }),
       ...(packageId && { packageId }),
-    });
+    };
+    this.stock.others.push({ kind: 'insert', collection: 'movements', document });
   }
 
-  private log(
-    movement: string,
-    status: CopyStatus,
-    copy: Logged,
-    hold: Hold | null,
-    particulars?: Particulars,
-  ): LogRow {
+  log(movement: string, status: CopyStatus, copy: Logged, hold: Hold | null, particulars?: Particulars): LogRow {
     const value = logRowOf(this.nextNumber(), this.now, movement, status, copy, hold, particulars);
     this.out.push({ to: 'log', key: copy.isbn, value });
     return value;

@@ -1,18 +1,23 @@
 import type { MessageFor } from '../../../src/contract/topics.js';
-import type { Context, Decision, Due, Step } from '../../../src/engine/processor.js';
+import type { Context, Decision, Due } from '../../../src/engine/processor.js';
+import { serveBackorders } from './backorders.js';
 import { StockContext } from './context.js';
 import { onDeparted } from './exchanging.js';
 import { onStockOperation } from './operations.js';
-import { onMatch } from './reserving.js';
+import { onDecided, onMatch } from './reserving.js';
 import { onRelease, onShip } from './settling.js';
 import type { Stock } from './stock.js';
 
 export type MatchingMessage = MessageFor<'matching'>;
 
-/** The rules of matching. They change the step's stock in memory. */
+/** The rules of matching. They change the stock in place: a copy for each message would cost more than matching does. */
 export function decide(stock: Stock, message: MatchingMessage | Due, step: Context): Decision<Stock> {
   const context = new StockContext(stock, step);
   if (message.kind !== 'Due') apply(context, message);
+  for (const book of stock.restocked) {
+    stock.restocked.delete(book);
+    serveBackorders(context, book);
+  }
   return { state: stock, out: context.out };
 }
 
@@ -22,36 +27,13 @@ function apply(context: StockContext, message: MatchingMessage): void {
       return onStockOperation(context, message);
     case 'Match':
       return onMatch(context, message);
+    case 'Decided':
+      return onDecided(context, message);
     case 'Release':
       return onRelease(context, message);
     case 'Departed':
       return onDeparted(context, message);
     case 'Ship':
       return onShip(context, message);
-  }
-}
-
-/** One record for each level that the step changed, however often it did. */
-export function publishLevels(stock: Stock, step: Step): void {
-  for (const key of stock.changedLevels) {
-    const { pool, backordered } = stock.pool(key);
-    let available = 0;
-    const grades: Record<string, number> = {};
-    for (const source of stock.poolsFor(key)) {
-      available += source.available;
-      if (source.pool.grade) grades[source.pool.grade] = source.available;
-    }
-    const { isbn, warehouse, condition, partition } = pool;
-    const value = {
-      isbn,
-      warehouse,
-      condition,
-      available,
-      grades,
-      backordered,
-      version: step.nextNumber(partition),
-      at: step.now,
-    };
-    step.send(partition, { to: 'levels', key, value });
   }
 }

@@ -1,8 +1,7 @@
 // The warehouse shipped other copies than an order named. Its word on what has left wins.
 import { groupBy, required } from '../../../src/collections.js';
 import type { Departed, Ship, Shipment, Swap } from '../../../src/contract/types.js';
-import { levelIdOf, warehousesOf, type Copy, type HeldCopy, type Hold } from '../records.js';
-import { serveBackorders } from './backorders.js';
+import { warehousesOf, type Copy, type HeldCopy, type Hold } from '../records.js';
 import { SUBSTITUTED, type StockContext } from './context.js';
 import type { Holding } from './stock.js';
 
@@ -43,7 +42,6 @@ export function exchange(
   const warehouse = ship.warehouse ?? hold.warehouse;
   const open = groupBy(places, ({ sn }) => copyOf(sn).isbn);
   const news = new News();
-  const freed = new Set<string>();
   if (warehouse !== hold.warehouse) hold.warehouses = [...new Set([...warehousesOf(hold), warehouse])];
 
   // A copy of the same grade has the first right to a place.
@@ -69,15 +67,11 @@ export function exchange(
       if (loser) news.add(loser.hold, copy, place.held ? stayed : null, false);
       // Its request judges whether the copy will do, and gives it back if not.
       if (place.held && loser) context.reserve(loser.hold, stayed, [...(loser.copy.replaces ?? []), sn]);
-      else if (place.held) {
-        stock.list(stayed);
-        freed.add(levelIdOf(stayed));
-      }
+      else if (place.held) stock.list(stayed);
     }
   }
   for (const sn of left.keys()) writeOff(context, copyOf(sn), packageId, news);
   news.send(context, ship);
-  for (const levelId of freed) serveBackorders(context, levelId);
   return [...open.values()].flat();
 }
 
@@ -92,9 +86,11 @@ function takeOffSale(context: StockContext, copy: Copy, exchangedWith: string | 
   const { stock } = context;
   const holding = stock.holding(copy._id);
   const status = stock.statusOf(copy);
-  stock.unlist(copy);
-  if (status === 'available') return null;
-  if (holding) stock.unclaim(holding.hold, new Set([copy._id]));
+  if (status === 'available') {
+    stock.unlist(copy);
+    return null;
+  }
+  if (holding) stock.unhold(holding.hold, [holding.copy]);
   else stock.saveCopy(Object.assign(copy, { writtenOff: false }));
   context.logMoved(status === 'held' ? 'released' : 'restored', copy, holding, { reason: SUBSTITUTED, exchangedWith });
   return status === 'held' ? holding : null;

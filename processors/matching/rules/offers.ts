@@ -1,120 +1,118 @@
-// What the lines of a request could have. Nothing is taken here.
+// What the lines of a request could have, and the taking of it.
 import { allot } from '../../../src/allot.js';
 import { groupBy, sumOf } from '../../../src/collections.js';
 import type { Line, Match, MatchedLine, RefusedSn, Shortage } from '../../../src/contract/types.js';
-import type { Copy, Hold, PoolKey } from '../records.js';
-import type { CachedPool } from './cached-pool.js';
+import { isFrom, isSamePool, snOf, supplierOf, type Copy, type Hold, type Pool, type PoolKey } from '../records.js';
+import type { Book } from './book.js';
 import type { StockContext } from './context.js';
-import type { LoadedPool } from './loaded-pool.js';
 import type { Stock } from './stock.js';
-
-export type Source = LoadedPool | CachedPool;
 
 export interface Offer {
   line: Line;
-  /** The pools that may serve it, in order of preference. */
-  sources: Source[];
   named: Copy[];
-  picked: { source: Source; sns: string[] }[];
+  /** How many more each pool gives. */
+  shares: [Pool, number][];
   shortage: Shortage | null;
 }
 
-export function offersFor(stock: Stock, match: Match, warehouses: string[]): Offer[] {
-  const offers = match.lines.map((line) => namedOffer(stock, match, warehouses, line));
-  // Only lines with grades can share their book.
-  if (match.lines.some((line) => line.grades.length > 0)) {
-    for (const ofBook of groupBy(offers, ({ line }) => line.isbn).values()) pick(match, ofBook);
-  } else for (const offer of offers) pick(match, [offer]);
+/** The lines of each book. Only lines with grades can share one. */
+export function linesByBook({ lines }: Match): Line[][] {
+  if (!lines.some(({ grades }) => grades.length > 0)) return lines.map((line) => [line]);
+  return [...groupBy(lines, ({ isbn }) => isbn).values()];
+}
+
+/** For the lines of one book. `ifLetGo` counts the copies that other requests claim as free. */
+export function offersFor(stock: Stock, match: Match, warehouses: string[], lines: Line[], ifLetGo = false): Offer[] {
+  const { condition, supplier, requestId } = match;
+  const book = stock.book((lines[0] as Line).isbn);
+  const claims = ifLetGo ? book.claims.filter((claim) => claim.requestId !== requestId) : [];
+  const offers = lines.map((line): Offer => {
+    const offer: Offer = { line, named: [], shares: [], shortage: null };
+    const refusedSns: RefusedSn[] = [];
+    for (const sn of line.sns) {
+      const copy = stock.copy(sn);
+      const holder = copy?.isbn === line.isbn ? (stock.holding(sn)?.hold.requestId ?? null) : null;
+      const isLetGo = claims.some((claim) => claim.requestId === holder && isSamePool(claim, copy as Copy));
+      const reason = copy ? objectionTo(stock, copy, match, warehouses, line, isLetGo) : 'unknown-sn';
+      if (reason) refusedSns.push({ sn, reason, holder });
+      else if (copy) offer.named.push(copy);
+    }
+    if (refusedSns.length > 0) offer.shortage = { reason: 'sn-unavailable', missing: 0, refusedSns };
+    return offer;
+  });
+  const supplyOf = (pool: Pool) => {
+    let supply = supplier === null ? pool.available : pool.free.filter((listing) => isFrom(listing, supplier)).length;
+    for (const claim of claims) if (isSamePool(claim, pool)) supply += claim.count;
+    for (const { named } of offers) for (const copy of named) if (isSamePool(copy, pool)) supply--;
+    return Math.max(0, supply);
+  };
+  const wantOf = ({ line: { quantity, sns, grades } }: Offer) => ({
+    count: quantity - sns.length,
+    sources: book.poolsFor({ warehouses, condition, grades }),
+  });
+
+  const [only] = offers;
+  // Nearly every book has one line, for which `allot` would cost more than all the rest.
+  if (only && offers.length === 1) {
+    const want = wantOf(only);
+    for (const pool of want.sources) {
+      const count = Math.min(want.count, supplyOf(pool));
+      if (count > 0) only.shares.push([pool, count]);
+      if ((want.count -= count) === 0) break;
+    }
+  } else {
+    const inTurn = choosiestFirst(offers);
+    const wants = inTurn.map(wantOf);
+    const shares = allot(wants, new Map(wants.flatMap(({ sources }) => sources.map((it) => [it, supplyOf(it)]))));
+    inTurn.forEach((offer, index) => (offer.shares = [...(shares[index] ?? [])].filter(([, count]) => count > 0)));
+  }
+  for (const offer of offers) {
+    const missing = offer.line.quantity - sizeOf(offer);
+    if (missing > 0) offer.shortage = { reason: 'out-of-stock', refusedSns: [], ...offer.shortage, missing };
+  }
   return offers;
 }
 
-function namedOffer(stock: Stock, match: Match, warehouses: string[], line: Line): Offer {
-  const { condition } = match;
-  // This runs for every line, and flatMap would cost more than all the rest.
-  const sources: Source[] = [];
-  for (const warehouse of warehouses)
-    sources.push(...stock.poolsFor(stock.poolIdFor({ warehouse, condition }, line.isbn), line.grades));
-  const named: Copy[] = [];
-  const refusedSns: RefusedSn[] = [];
-  for (const sn of line.sns) {
-    const copy = stock.copy(sn);
-    const reason = copy ? objectionTo(stock, copy, match, warehouses, line) : 'unknown-sn';
-    const holder = reason === 'unknown-sn' || reason === 'other-isbn' ? null : stock.holding(sn)?.hold.requestId;
-    if (reason) refusedSns.push({ sn, reason, holder: holder ?? null });
-    else if (copy) named.push(copy);
-  }
-  const shortage = refusedSns.length > 0 ? { reason: 'sn-unavailable', missing: refusedSns.length, refusedSns } : null;
-  return { line, sources, named, picked: [], shortage };
-}
-
-function objectionTo(stock: Stock, copy: Copy, match: Match, warehouses: string[], line: Line): string | null {
+function objectionTo(stock: Stock, copy: Copy, match: Match, warehouses: string[], line: Line, isLetGo: boolean) {
   if (copy.isbn !== line.isbn) return 'other-isbn';
   const status = stock.statusOf(copy);
-  if (status !== 'available') return status;
+  if (status !== 'available' && !(status === 'held' && isLetGo)) return status;
   if (copy.condition !== match.condition || !warehouses.includes(copy.warehouse)) return 'other-pool';
   if (line.grades.length > 0 && !line.grades.includes(copy.grade ?? '')) return 'other-grade';
   return match.supplier !== null && copy.supplier !== match.supplier ? 'other-supplier' : null;
 }
 
-const unnamed = ({ line }: Offer) => line.quantity - line.sns.length;
-
-/** Finds the oldest copies for the rest of the lines of one book. */
-function pick({ supplier }: Match, offers: Offer[]): void {
-  const namesAny = offers.some(({ named }) => named.length > 0);
-  const except = namesAny ? new Set(offers.flatMap(({ named }) => named.map((copy) => copy._id))) : undefined;
-  const [first] = offers;
-  if (first && offers.length === 1) {
-    let lack = unnamed(first);
-    for (const source of first.sources) {
-      const sns = source.peek(lack, supplier, except);
-      if (sns.length > 0) first.picked.push({ source, sns });
-      lack -= sns.length;
-    }
-  } else {
-    const sources = new Set(offers.flatMap((offer) => offer.sources));
-    const free = new Map(
-      Array.from(sources, (source) => [source, source.peek(sumOf(offers, unnamed), supplier, except)]),
-    );
-    const inTurn = choosiestFirst(offers);
-    const wants = inTurn.map((offer) => ({ count: unnamed(offer), sources: offer.sources }));
-    const shares = allot(wants, new Map(Array.from(free, ([source, sns]) => [source, sns.length])));
-    inTurn.forEach((offer, index) => {
-      for (const [source, count] of shares[index] ?? [])
-        if (count > 0) offer.picked.push({ source, sns: free.get(source)?.splice(0, count) ?? [] });
-    });
-  }
-  for (const offer of offers) {
-    const missing = offer.line.quantity - sizeOfOffer(offer);
-    if (missing > 0) offer.shortage = { reason: 'out-of-stock', refusedSns: [], ...offer.shortage, missing };
-  }
-}
-
-export function sizeOfOffer({ named, picked }: Offer): number {
-  return named.length + sumOf(picked, ({ sns }) => sns.length);
-}
-
-/** Gives a hold what was picked for it. */
-export function takePicked(context: StockContext, hold: Hold, picked: Offer['picked'], taken: Taken): void {
-  for (const { source, sns } of picked) {
-    const { isbn, warehouse, condition, grade } = source.pool;
-    source.take(sns);
-    for (const _id of sns)
-      context.reserve(hold, { _id, isbn, warehouse, condition, grade, supplier: source.supplierOf(_id) });
-    context.stock.changedLevels.add(context.stock.poolIdFor(source.pool, isbn));
-    note(taken, hold, source.pool, sns);
-  }
-}
-
-/** As a request is told of it. */
-export type Taken = Pick<MatchedLine, 'sns' | 'origins'>;
-
-export function note(taken: Taken, hold: Hold, { warehouse, grade = null }: PoolKey, sns: string[]): void {
-  taken.sns = taken.sns.length > 0 ? taken.sns.concat(sns) : sns;
-  if (grade !== null || warehouse !== hold.warehouse) taken.origins.push({ warehouse, grade, sns });
+export function sizeOf({ named, shares }: Offer): number {
+  return named.length + sumOf(shares, ([, count]) => count);
 }
 
 /** The others then cannot take the few grades that would do for them. */
 export function choosiestFirst(offers: Offer[]): Offer[] {
   const breadth = ({ line }: Offer) => line.grades.length || Number.MAX_SAFE_INTEGER;
   return offers.toSorted((one, other) => breadth(one) - breadth(other));
+}
+
+/** As a request is told of it. */
+export type Taken = Pick<MatchedLine, 'sns' | 'origins'>;
+
+/** Gives a hold up to so many of a pool's oldest copies. */
+export function takeOldest(
+  context: StockContext,
+  hold: Hold,
+  book: Book,
+  pool: Pool,
+  count: number,
+  supplier: string | null,
+): string[] {
+  const { warehouse, condition, grade } = pool;
+  return book.take(pool, count, supplier, context.stock.avoid).map((listing) => {
+    const copy = { _id: snOf(listing), isbn: book.isbn, warehouse, condition, grade, supplier: supplierOf(listing) };
+    return context.reserve(hold, copy).sn;
+  });
+}
+
+export function note(taken: Taken, hold: Hold, { warehouse, grade = null }: PoolKey, sns: string[]): void {
+  if (sns.length === 0) return;
+  taken.sns = taken.sns.length > 0 ? taken.sns.concat(sns) : sns;
+  if (grade !== null || warehouse !== hold.warehouse) taken.origins.push({ warehouse, grade, sns });
 }

@@ -2,8 +2,7 @@
 import type { StockEvent, StockOperation } from '../../../src/contract/types.js';
 import { digestOf } from '../../../src/digest.js';
 import { excerpt } from '../../../src/input/bad-input.js';
-import { levelIdOf, listingOf, poolIdOf, type Copy, type CopyStatus, type Movement } from '../records.js';
-import { serveBackorders } from './backorders.js';
+import { isSamePool, listingOf, type Copy, type CopyStatus, type Movement } from '../records.js';
 import type { StockContext } from './context.js';
 import type { Stock } from './stock.js';
 
@@ -38,9 +37,9 @@ export function recordVersionOf(
 }
 
 /** The copy as it will be if the operation is applied. */
-export function copyAfter(stock: Stock, operation: StockOperation, copy: Copy | null, now: number): Copy {
+function copyAfter(stock: Stock, operation: StockOperation, copy: Copy | null, now: number): Copy {
   const { operation: name, sn, isbn, operationId, supplier } = operation;
-  const warehouse = operation.warehouse ?? copy?.warehouse ?? stock.defaultWarehouse;
+  const warehouse = operation.warehouse ?? copy?.warehouse ?? stock.settings.defaultWarehouse;
   const condition = name === 'mark-defective' ? 'defective' : (operation.condition ?? copy?.condition ?? 'good');
   const grade = condition === 'good' ? (operation.grade ?? copy?.grade ?? null) : null;
   const receivedAt = operation.receivedAt ?? copy?.receivedAt ?? now;
@@ -58,7 +57,7 @@ export function copyAfter(stock: Stock, operation: StockOperation, copy: Copy | 
   return { _id: sn, isbn, warehouse, condition, grade, supplier, receivedAt, writtenOff: false, receipt };
 }
 
-function objectionToGrade({ grades }: Stock, { grade }: StockOperation, after: Copy): Outcome | null {
+function objectionToGrade({ settings: { grades } }: Stock, { grade }: StockOperation, after: Copy): Outcome | null {
   if (grade === null) return null;
   if (!grades.includes(grade))
     return refused('unknown-grade', `There is no grade ${excerpt(grade)}. There are: ${grades.join(', ')}.`);
@@ -100,8 +99,7 @@ function receive(context: StockContext, operation: StockOperation, digest: strin
   copy.receipt.digest = digest;
   stock.saveCopy(copy);
   stock.list(copy);
-  context.logReceived(copy);
-  serveBackorders(context, levelIdOf(copy));
+  context.log('received', 'available', copy, null, { operationId: operation.operationId });
   return answer(APPLIED);
 }
 
@@ -129,7 +127,7 @@ const edit = (movement: Change['movement']): Change => ({
   movement,
   from: ['available'],
   isSoAlready: (copy, status, after) =>
-    status === 'available' && poolIdOf(after) === poolIdOf(copy) && listingOf(after) === listingOf(copy),
+    status === 'available' && isSamePool(after, copy) && listingOf(after) === listingOf(copy),
 });
 
 const CHANGES: Record<string, Change> = {
@@ -162,7 +160,7 @@ function judge(stock: Stock, operation: StockOperation, copy: Copy | null): Outc
   const objection = objectionToGrade(stock, operation, after);
   if (objection) return objection;
   if (rule.isSoAlready(copy, status, after)) {
-    if (poolIdOf(after) === poolIdOf(copy)) return UNCHANGED;
+    if (isSamePool(after, copy)) return UNCHANGED;
     return refused(status, 'The copy is free. Use move, regrade or correct to change it.');
   }
   if (!rule.from.includes(status)) {
@@ -183,13 +181,11 @@ function otherIsbn(copy: Copy): Outcome {
 function move(context: StockContext, operation: StockOperation, copy: Copy): void {
   const { stock } = context;
   const holding = stock.holding(copy._id);
-  if (holding) stock.unclaim(holding.hold, new Set([copy._id]));
-  stock.unlist(copy);
+  if (holding) stock.unhold(holding.hold, [holding.copy]);
+  else if (!copy.writtenOff) stock.unlist(copy);
 
   stock.saveCopy(Object.assign(copy, copyAfter(stock, operation, copy, context.now)));
   const { operationId, reason } = operation;
   context.logMoved((CHANGES[operation.operation] as Change).movement, copy, holding, { operationId, reason });
-  if (copy.writtenOff) return;
-  stock.list(copy);
-  serveBackorders(context, levelIdOf(copy));
+  if (!copy.writtenOff) stock.list(copy);
 }

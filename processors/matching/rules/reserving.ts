@@ -1,117 +1,131 @@
 // Matches the lines of a request to copies.
-import type { HoldTerms, Line, Match, MatchedLine, Shortage } from '../../../src/contract/types.js';
-import { holdIdOf, poolIdOf, warehousesOf, type HeldCopy, type Hold } from '../records.js';
-import { hasRoomInQueues, joinQueues, leaveQueues } from './backorders.js';
+import type { Decided, HoldTerms, Line, Match, MatchedLine, Shortage } from '../../../src/contract/types.js';
+import { holdIdOf, warehousesOf, type Hold, type PoolKey } from '../records.js';
+import { hasRoomInQueue, joinQueue, leaveQueues } from './backorders.js';
 import type { StockContext } from './context.js';
-import { choosiestFirst, note, offersFor, sizeOfOffer, takePicked, type Offer, type Taken } from './offers.js';
+import { choosiestFirst, linesByBook, note, offersFor, sizeOf, takeOldest, type Offer } from './offers.js';
 import type { Stock } from './stock.js';
+
+/** It bounds a book's document. With so many, a `fill: all` line waits for its turn. */
+export const CLAIMS_PER_BOOK = 10_000;
 
 export function onMatch(context: StockContext, match: Match): void {
   const { stock } = context;
   const { requestId, attempt, fill } = match;
-  if (match.survey)
-    return context.reply({ kind: 'Matched', requestId, attempt, lines: survey(stock, match), olderRival: false });
+  if (match.survey) return context.reply({ kind: 'Matched', requestId, attempt, lines: survey(stock, match) });
   const holdId = holdIdOf(match, context.partition);
   const hold = stock.holds.get(holdId) ?? newHold(holdId, match);
   if (match.warehouses.length > 0) hold.warehouses = [...new Set([...warehousesOf(hold), ...match.warehouses])];
   if (fill === 'backorder')
     leaveQueues(
-      context,
+      stock,
       hold,
       match.lines.map(({ isbn }) => isbn),
     );
-  const offers = offersFor(stock, match, warehousesOf(match));
+  const books = linesByBook(match).map((lines) => judged(stock, match, lines));
+  const waitsFor = fill === 'backorder' ? 'out-of-stock' : match.tentative && 'contended';
+  const isHopeless =
+    fill !== 'partial' &&
+    books.some((offers) => offers.some(({ shortage }) => shortage && shortage.reason !== waitsFor));
 
-  let olderRival = false;
-  let hopeless = false;
-  for (const offer of offers) {
-    if (!offer.shortage || fill === 'partial') continue;
-    if (fill === 'all') {
-      const rivals = rivalsFor(stock, match, holdId, offer, offer.shortage);
-      if (rivals) offer.shortage.reason = 'contended';
-      olderRival ||= rivals?.some((rival) => isOlder(rival, hold)) ?? false;
-    } else if (offer.shortage.refusedSns.length === 0) {
-      if (hasRoomInQueues(stock, match, offer.line)) continue;
-      offer.shortage.reason = 'backorder-queue-full';
-    }
-    hopeless = true;
-  }
-
-  const lines = offers.map((offer) => {
-    const line = answerFor(offer.line, offer.shortage);
-    if (!hopeless) accept(context, match, hold, offer, line);
-    return line;
-  });
-  if (fill === 'backorder' && !hopeless)
+  const lines: MatchedLine[] = [];
+  for (const offers of books) {
+    // Whoever waits for a book has none of it, so two requests cannot wait for each other's share.
+    const { isbn } = (offers[0] as Offer).line;
+    const takes = !isHopeless && isbn <= (match.upTo ?? isbn) && (fill !== 'all' || !offers.some(isShort));
+    for (const answer of takes ? accept(context, match, hold, offers) : offers.map(answerFor)) lines.push(answer);
+    if (!takes || fill !== 'backorder') continue;
     for (const { line, shortage } of choosiestFirst(offers))
-      if (shortage) joinQueues(context, match, hold, line, shortage.missing);
-  if (fill === 'all' && !hopeless) stock.unsettled.set(holdId, true);
-  context.reply({ kind: 'Matched', requestId, attempt, lines, olderRival });
+      if (shortage) joinQueue(stock, match, hold, line, shortage.missing);
+  }
+  context.reply({ kind: 'Matched', requestId, attempt, lines });
 }
 
-function answerFor({ isbn, grades }: Line, shortage: Shortage | null): MatchedLine {
+export function onDecided({ stock }: StockContext, { requestId, isbns }: Decided): void {
+  for (const isbn of isbns) {
+    const book = stock.book(isbn);
+    const others = book.claims.filter((claim) => claim.requestId !== requestId);
+    if (others.length < book.claims.length) book.setClaims(others);
+  }
+}
+
+const isShort = ({ shortage }: Offer) => shortage !== null;
+
+function answerFor({ line: { isbn, grades }, shortage }: Pick<Offer, 'line' | 'shortage'>): MatchedLine {
   return { isbn, grades, sns: [], origins: [], shortage, offers: [] };
 }
 
+function contended(missing: number): Shortage {
+  return { reason: 'contended', missing, refusedSns: [] };
+}
+
+/** The offers for the lines of one book, each shortage with its real reason. */
+function judged(stock: Stock, match: Match, lines: Line[]): Offer[] {
+  const warehouses = warehousesOf(match);
+  const offers = offersFor(stock, match, warehouses, lines);
+  const book = stock.book((lines[0] as Line).isbn);
+  const isContended = match.fill === 'all' && offers.some(isShort) && couldBeLetGo(stock, match, warehouses, lines);
+  const isCrowded = match.fill === 'all' && match.tentative && book.claims.length >= CLAIMS_PER_BOOK;
+  for (const offer of offers) {
+    const { shortage, line } = offer;
+    if (!shortage) offer.shortage = isCrowded ? contended(line.quantity) : null;
+    else if (isContended) shortage.reason = 'contended';
+    else if (match.fill === 'backorder' && shortage.reason === 'out-of-stock' && !hasRoomInQueue(book, match))
+      shortage.reason = 'backorder-queue-full';
+  }
+  return offers;
+}
+
+/** Whether these lines would be filled if other requests gave back what they claim. */
+function couldBeLetGo(stock: Stock, match: Match, warehouses: string[], lines: Line[]): boolean {
+  const { claims } = stock.book((lines[0] as Line).isbn);
+  return claims.length > 0 && !offersFor(stock, match, warehouses, lines, true).some(isShort);
+}
+
+/** A line is contended if claims keep some warehouse from filling it. */
 function survey(stock: Stock, match: Match): MatchedLine[] {
-  const byWarehouse = warehousesOf(match).map((warehouse) => offersFor(stock, match, [warehouse]).map(sizeOfOffer));
-  return match.lines.map((line, index) => ({
-    ...answerFor(line, null),
-    offers: byWarehouse.map((sizes) => sizes[index] ?? 0),
-  }));
+  const answers: MatchedLine[] = [];
+  for (const lines of linesByBook(match)) {
+    const own = lines.map((line) => answerFor({ line, shortage: null }));
+    for (const warehouse of warehousesOf(match)) {
+      const offers = offersFor(stock, match, [warehouse], lines);
+      const isContended = offers.some(isShort) && couldBeLetGo(stock, match, [warehouse], lines);
+      offers.forEach((offer, index) => {
+        const answer = own[index] as MatchedLine;
+        answer.offers.push(sizeOf(offer));
+        if (isContended && offer.shortage) answer.shortage = contended(offer.shortage.missing);
+      });
+    }
+    for (const answer of own) answers.push(answer);
+  }
+  return answers;
 }
 
 export function newHold(_id: string, match: HoldTerms & { requestId: string; attempt: number }): Hold {
-  const { requestId, attempt, startedAt, fill, businessType, source, warehouse, condition } = match;
-  return {
-    _id,
-    requestId,
-    attempt,
-    startedAt,
-    fill,
-    businessType,
-    source,
-    warehouse,
-    condition,
-    copies: [],
-    waitingFor: [],
+  const { requestId, attempt, startedAt, businessType, source, warehouse, condition } = match;
+  return { _id, requestId, attempt, startedAt, businessType, source, warehouse, condition, copies: [], waitingFor: [] };
+}
+
+/** The named copies of all the lines go first, so that no line takes another's as its oldest. */
+function accept(context: StockContext, match: Match, hold: Hold, offers: Offer[]): MatchedLine[] {
+  const { requestId, tentative, supplier } = match;
+  const book = context.stock.book((offers[0] as Offer).line.isbn);
+  const answers = offers.map(answerFor);
+  const give = (index: number, pool: PoolKey, sns: string[]) => {
+    const { warehouse, condition, grade = null } = pool;
+    note(answers[index] as MatchedLine, hold, pool, sns);
+    if (tentative && book.claims.length < 2 * CLAIMS_PER_BOOK)
+      book.claims.push({ isbn: book.isbn, requestId, warehouse, condition, grade, count: sns.length });
   };
-}
-
-/** The holds that stand in a line's way and may still let go. Null when the line would be short even then. */
-function rivalsFor(stock: Stock, match: Match, holdId: string, offer: Offer, shortage: Shortage): Hold[] | null {
-  const isRival = (hold: Hold | null | undefined): hold is Hold =>
-    Boolean(hold && hold._id !== holdId && stock.unsettled.get(hold._id));
-  const namedHolders = shortage.refusedSns.map(({ sn, reason }) =>
-    reason === 'held' ? stock.holding(sn)?.hold : null,
-  );
-  if (!namedHolders.every(isRival)) return null;
-  const wanted = shortage.missing - namedHolders.length;
-  if (wanted === 0) return namedHolders;
-
-  const { isbn } = offer.line;
-  const couldServe = (copy: HeldCopy) =>
-    copy.isbn === isbn && (match.supplier === null || stock.copy(copy.sn)?.supplier === match.supplier);
-  const takers = new Set(offer.sources.flatMap(({ pool }) => [...stock.loadedPool(poolIdOf(pool)).takers]));
-  const rivals = Array.from(takers, (id) => stock.holds.get(id))
-    .filter(isRival)
-    .filter((hold) => hold.copies.some(couldServe));
-  const theirs = rivals.flatMap((hold) => hold.copies.filter(couldServe));
-  return theirs.length >= wanted ? [...namedHolders, ...rivals] : null;
-}
-
-function isOlder(one: Hold, other: Hold): boolean {
-  return one.startedAt === other.startedAt ? one.requestId < other.requestId : one.startedAt < other.startedAt;
-}
-
-function accept(context: StockContext, match: Match, hold: Hold, offer: Offer, taken: Taken): void {
-  const { sources, named, picked } = offer;
-  for (const copy of named) {
-    context.stock.unlist(copy);
-    context.reserve(hold, copy);
-    note(taken, hold, copy, [copy._id]);
+  offers.forEach(({ named }, index) => {
+    for (const copy of named) {
+      context.stock.unlist(copy);
+      give(index, copy, [context.reserve(hold, copy).sn]);
+    }
+  });
+  for (const offer of offers.length > 1 ? choosiestFirst(offers) : offers) {
+    for (const [pool, count] of offer.shares)
+      give(offers.indexOf(offer), pool, takeOldest(context, hold, book, pool, count, supplier));
   }
-  takePicked(context, hold, picked, taken);
-  if (match.fill === 'all')
-    for (const source of named.length > 0 ? sources : picked.map((it) => it.source)) source.addTaker(hold._id);
+  return answers;
 }

@@ -1,22 +1,22 @@
 // Ends a hold: its copies go back on sale, leave the warehouse, or are found missing.
 import { required } from '../../../src/collections.js';
 import type { Release, Ship } from '../../../src/contract/types.js';
-import { holdIdOf, levelIdOf, type HeldCopy, type Hold } from '../records.js';
-import { leaveQueues, serveBackorders } from './backorders.js';
+import { holdIdOf, type HeldCopy, type Hold } from '../records.js';
+import { leaveQueues } from './backorders.js';
 import type { StockContext } from './context.js';
 import { exchange, type Place } from './exchanging.js';
 import { newHold } from './reserving.js';
 
 /** The held copies by the SNs that a message may name them by: their own, and those whose place they took. */
-export function heldByName(hold: Hold | null | undefined): Map<string, HeldCopy> {
-  const held = hold?.copies.filter(({ status }) => status === 'held') ?? [];
+function heldByName(hold: Hold): Map<string, HeldCopy> {
+  const held = hold.copies.filter(({ status }) => status === 'held');
   const byName = new Map<string, HeldCopy>();
   for (const copy of held) if (copy.replaces) for (const sn of copy.replaces) byName.set(sn, copy);
   for (const copy of held) byName.set(copy.sn, copy);
   return byName;
 }
 
-export function copiesToRelease(hold: Hold, { sns, except }: Release): HeldCopy[] {
+function copiesToRelease(hold: Hold, { sns, except }: Release): HeldCopy[] {
   const byName = heldByName(hold);
   const named = new Set((sns ?? except).map((sn) => byName.get(sn)));
   return hold.copies.filter((copy) => copy.status === 'held' && named.has(copy) === (sns !== null));
@@ -28,22 +28,19 @@ export function onRelease(context: StockContext, release: Release): void {
   const hold = stock.holds.get(holdIdOf(release, context.partition));
   const released = hold ? copiesToRelease(hold, release) : [];
   if (hold) {
-    if (release.sns === null) leaveQueues(context, hold, hold.waitingFor);
-    stock.unclaim(hold, new Set(released.map((held) => held.sn)));
-    const levelIds = new Set<string>();
+    if (release.sns === null) leaveQueues(stock, hold, hold.waitingFor);
+    stock.unhold(hold, released);
     for (const held of released) {
       const copy = required(stock.copy(held.sn), 'held copy');
       stock.list(copy);
       context.logMoved('released', copy, { hold, copy: held }, { reason });
-      levelIds.add(levelIdOf(copy));
     }
-    for (const levelId of levelIds) serveBackorders(context, levelId);
   }
   context.reply({ kind: 'Settled', requestId, attempt, released: released.length, part: null, missing: [] });
 }
 
 /** The SNs of the part, as its request knew them. */
-export function placesIn({ shipments, substitutes, missing }: Ship): string[] {
+function placesIn({ shipments, substitutes, missing }: Ship): string[] {
   const foreign = new Set(substitutes);
   return shipments.flatMap(({ sns }) => sns.filter((sn) => !foreign.has(sn))).concat(missing);
 }

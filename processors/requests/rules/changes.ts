@@ -1,83 +1,28 @@
 // Amends and pauses. Added copies are matched first, then the parts are asked back, and only then does anything change.
-import { groupBy, required } from '../../../src/collections.js';
-import { NO_ADDRESS } from '../../../src/contract/address.js';
 import { lineKey } from '../../../src/contract/line-key.js';
-import type { Address, Amend, Line, Pause, Resume } from '../../../src/contract/types.js';
-import { digestOf } from '../../../src/digest.js';
+import type { Amend, Line, Pause, Resume } from '../../../src/contract/types.js';
 import { nameOf } from '../../../src/input/command.js';
-import {
-  hasLeft,
-  hasParts,
-  isTravelling,
-  lackOf,
-  requestLines,
-  type Change,
-  type Intent,
-  type Request,
-  type RequestLine,
-} from '../request.js';
-import { about, digestOfCommand, linesOf, remember } from './answers.js';
+import { hasLeft, hasParts, isFilled, isTravelling, lackOf } from '../request.js';
+import type { Change, Intent, Request, RequestLine } from '../request.js';
+import { beginAcquisition, endAcquisition, matchAgain } from './acquisition.js';
+import { addressOf, needsPartsBack, newLines } from './amendments.js';
+import { about, digestOfCommand, remember } from './answers.js';
 import type { RequestContext } from './context.js';
-import { copiesByIsbn, copiesOf, distribute, snsIn } from './copies.js';
+import { copiesByIsbn, describeShortage, snsIn } from './copies.js';
+import { deadlineIn } from './deadlines.js';
 import { shippingOf } from './destination.js';
-import { hastenParts, isRecalling, recallParts, whyNotRecalled } from './fulfilment.js';
 import { passedHold } from './judgement.js';
-import { ask, deadlineIn, describeShortage, lackingLine, matchAgain } from './reservation.js';
+import { hastenParts, isRecalling, recallParts, whyNotRecalled } from './parts.js';
 
-export function needsPartsBack(request: Request, command: Amend | Pause): boolean {
-  if (command.kind === 'Pause') return true;
-  const { address, shipping, lines } = command;
-  const differs = (one: unknown[] | null, other: unknown[] | null) => digestOf([one]) !== digestOf([other]);
-  const fields = (of: Address) => Object.keys(NO_ADDRESS).map((field) => of[field as keyof Address] ?? null);
-  return (
-    (address !== null && differs(fields(address), fields(request.address))) ||
-    (shipping !== null && differs(shippingOf(shipping), shippingOf(request.shipping))) ||
-    (lines !== null && changedBooks(request, lines).size > 0)
-  );
-}
-
-/** The request is as this amend would leave it. */
-export function isInForce(request: Request, amend: Amend): boolean {
-  const isSet = (field: 'express' | 'holdUntil') => amend[field] === null || amend[field] === request[field];
-  return isSet('express') && isSet('holdUntil') && !needsPartsBack(request, amend);
-}
-
-/** Where a re-outbound that waits would move the request to. */
-export function addressOf({ command, isReaddressed }: Intent): Address | null {
-  return command.kind === 'Reoutbound' && !isReaddressed ? command.address : null;
-}
-
-function changedBooks(request: Request, lines: Line[]): Set<string> {
-  const present = request.lines.map(({ isbn, quantity, named, grades = [] }) => ({
-    isbn,
-    quantity,
-    sns: named,
-    grades,
-  }));
-  const [before, after] = [groupBy(present, ({ isbn }) => isbn), groupBy(lines, ({ isbn }) => isbn)];
-  const isSame = (isbn: string) =>
-    digestOf(linesOf(before.get(isbn) ?? [])) === digestOf(linesOf(after.get(isbn) ?? []));
-  return new Set([...before.keys(), ...after.keys()].filter((isbn) => !isSame(isbn)));
-}
-
-/** The new lines with the copies that they can keep or were given. The lines of the other books stay as they are. */
-function newLines(request: Request, lines: Line[], added: RequestLine[]) {
-  const { terms } = request;
-  const changed = changedBooks(request, lines);
-  const isChanged = ({ isbn }: { isbn: string }) => changed.has(isbn);
-  const copies = copiesOf(request.lines.filter(isChanged).concat(added), terms);
-  const { lines: fresh, spare } = distribute(requestLines(lines.filter(isChanged)), copies, terms);
-  const byKey = new Map([...request.lines, ...fresh].map((line) => [lineKey(line), line]));
-  return { changed, fresh, spare, lines: lines.map((line) => required(byKey.get(lineKey(line)), 'line')) };
-}
+/** What the new lines need besides the copies that the request has. */
+const addedBy = ({ acquisition }: Request) => acquisition?.lines ?? [];
 
 export function beginChange(context: RequestContext, command: Amend | Pause): void {
   const { request } = context;
   const fresh = command.kind === 'Amend' && command.lines ? newLines(request, command.lines, []).fresh : [];
-  const added = requestLines(fresh.map(lackingLine).filter(({ quantity }) => quantity > 0));
-  request.change = { command, added, hasRecalled: false };
-  // A backorder joins the queues only when the amend is certain.
-  if (added.length > 0) ask(context, added, request.terms.fill === 'all' ? 'all' : 'partial');
+  const lacking = fresh.filter((line) => !isFilled(line));
+  request.change = { command, phase: 'acquiring' };
+  if (lacking.length > 0) beginAcquisition(context, lacking);
   advanceChange(context, request.change);
   if (!request.change) return;
   const detail = 'It takes effect once its copies are matched and its orders are withdrawn.';
@@ -93,14 +38,14 @@ export function beginChange(context: RequestContext, command: Amend | Pause): vo
 export function advanceChange(context: RequestContext, change: Change): void {
   const { request } = context;
   const { command } = change;
-  if (request.awaitedMatches > 0) return;
+  if (request.acquisition && request.acquisition.phase !== 'done') return;
   if (!needsPartsBack(request, command)) return applyChange(context, change);
-  if (!change.hasRecalled) {
+  if (change.phase === 'acquiring') {
     const late = passedHold(command, context.now);
     if (late) return failChange(context, change, late.reason, late.detail);
     const objection = shortageIn(request, change);
-    if (objection) return failChange(context, change, objection, describeShortage(change.added));
-    request.change = { ...change, hasRecalled: true };
+    if (objection) return failChange(context, change, objection, describeShortage(addedBy(request)));
+    request.change = { command, phase: 'recalling' };
     if (!request.parts.some(hasLeft)) recallParts(context, nameOf(command));
   }
   if (isRecalling(request)) return;
@@ -110,7 +55,8 @@ export function advanceChange(context: RequestContext, change: Change): void {
 }
 
 /** Why the request's fill does not allow what was matched. */
-function shortageIn(request: Request, { command, added }: Change): string | undefined {
+function shortageIn(request: Request, { command }: Change): string | undefined {
+  const added = addedBy(request);
   const reasons = added.flatMap((line) => line.shortage?.reason ?? []);
   switch (request.terms.fill) {
     case 'all':
@@ -124,9 +70,10 @@ function shortageIn(request: Request, { command, added }: Change): string | unde
   }
 }
 
-export function failChange(context: RequestContext, { command, added }: Change, reason: string, detail: string): void {
+export function failChange(context: RequestContext, { command }: Change, reason: string, detail: string): void {
   context.request.change = null;
-  context.giveBack(added, 'amend-failed');
+  context.giveBack(addedBy(context.request), 'amend-failed');
+  endAcquisition(context);
   const type = command.kind === 'Amend' ? 'amend-failed' : 'pause-failed';
   remember(
     context,
@@ -137,11 +84,12 @@ export function failChange(context: RequestContext, { command, added }: Change, 
   );
 }
 
-function applyChange(context: RequestContext, { command, added }: Change): void {
+function applyChange(context: RequestContext, { command }: Change): void {
   const { request } = context;
   request.change = null;
   context.actor = command.actor;
-  if (command.kind === 'Amend' && command.lines) amendLines(context, command.lines, added);
+  if (command.kind === 'Amend' && command.lines) amendLines(context, command.lines, addedBy(request));
+  endAcquisition(context);
   adoptChange(context, command);
   if (command.kind === 'Amend' && command.express) hastenParts(context);
   if (request.state !== 'backordered' && !hasParts(request)) request.state = 'reserved';
@@ -170,8 +118,8 @@ function amendLines(context: RequestContext, wanted: Line[], added: RequestLine[
   matchAgain(
     context,
     request.terms.fill === 'partial'
-      ? request.lines.filter((line) => lackOf(line) > 0 && !line.shortage).map(({ isbn }) => isbn)
-      : [...changed],
+      ? request.lines.filter((line) => lackOf(line) > 0 && !line.shortage)
+      : Array.from(changed, (isbn) => ({ isbn })),
   );
 }
 

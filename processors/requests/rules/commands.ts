@@ -5,8 +5,9 @@ import type { InvalidCommand, Reserve } from '../../../src/contract/types.js';
 import { erasingDeadLetters } from '../../../src/engine/dead-letters.js';
 import { endsWaiting, isChange, type Command } from '../../../src/input/command.js';
 import { requestLines, type Answer, type Intent, type Notice, type Request } from '../request.js';
+import { addressOf } from './amendments.js';
 import { about, digestOfCommand, failureOf, findAnswer, remember } from './answers.js';
-import { addressOf, beginChange, resume } from './changes.js';
+import { beginChange, resume } from './changes.js';
 import { appended, type RequestContext } from './context.js';
 import { shippingOf } from './destination.js';
 import { beginEnding } from './ending.js';
@@ -144,7 +145,7 @@ export function adoptTerms({ request, policy }: RequestContext, reserve: Reserve
   const type = required(policy.businessTypes.get(businessType), 'business type');
   const asked = { digest, source, businessType, fill, autoConfirm, warehouse, warehouses, split, supplier, metadata };
   // A spread with fields after it is ten times as slow.
-  request.terms = Object.assign(asked, type, warehouses.length > 1 && { among: warehouses.join('\n') });
+  request.terms = Object.assign(asked, type);
   request.address = reserve.address;
   request.shipping = shippingOf(reserve.shipping) && reserve.shipping;
   request.express = reserve.express;

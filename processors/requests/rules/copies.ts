@@ -12,7 +12,10 @@ export interface PlacedCopy {
 }
 
 export function snsIn(copies: { sns: string[] }[]): string[] {
-  return copies.flatMap(({ sns }) => sns);
+  // flatMap is several times as slow.
+  const all: string[] = [];
+  for (const { sns } of copies) for (const sn of sns) all.push(sn);
+  return all;
 }
 
 export function copiesByIsbn(items: { isbn: string; sn: string }[]): Copies[] {
@@ -77,6 +80,11 @@ export function distribute(
   };
 }
 
+export function describeShortage(lines: RequestLine[]): string {
+  const short = [...new Set(lines.filter((line) => line.shortage).map((line) => line.isbn))];
+  return `Short of ${short.slice(0, 5).join(', ')}${short.length > 5 ? ` and ${short.length - 5} more` : ''}.`;
+}
+
 export function hasUnpacked({ lines, parts }: Request): boolean {
   const count = (copies: { sns: string[] }[]) => sumOf(copies, ({ sns }) => sns.length);
   return count(lines) > sumOf(parts, (part) => count(part.copies));
@@ -108,27 +116,25 @@ export function visibleLines({ state, lines, parts }: Request): EventLine[] {
     return (sns: string[]) => (wasUndone(state) ? [] : gone.length > 0 ? sns.filter((sn) => !isGone(sn)) : sns);
   };
   const [keep, keepGraded] = [keeper(), keeper()];
-  const visible = lines.map(({ isbn, quantity, sns, origins, shortage }): EventLine => {
-    const grades = origins?.flatMap(({ grade, sns }) => (grade === null ? [] : { grade, sns: keepGraded(sns) })) ?? [];
-    return { isbn, quantity, sns: keep(sns), shortage, grades };
-  });
-  if (!lines.some((line) => line.grades ?? line.origins)) return visible;
-  return Array.from(
-    groupBy(visible, ({ isbn }) => isbn),
-    ([isbn, ofBook]) => {
-      const shortages = ofBook.flatMap(({ shortage }) => shortage ?? []);
-      const [missing, refusedSns] = [sumOf(shortages, (it) => it.missing), shortages.flatMap((it) => it.refusedSns)];
-      const byGrade = groupBy(
-        ofBook.flatMap(({ grades }) => grades).filter(({ sns }) => sns.length > 0),
-        ({ grade }) => grade,
-      );
-      return {
-        isbn,
-        quantity: sumOf(ofBook, ({ quantity }) => quantity),
-        sns: snsIn(ofBook),
-        shortage: shortages[0] ? { ...shortages[0], missing, refusedSns } : null,
-        grades: Array.from(byGrade, ([grade, some]) => ({ grade, sns: snsIn(some) })),
-      };
-    },
-  );
+  const visible = new Map<string, EventLine>();
+  for (const { isbn, quantity, sns, origins = [], shortage } of lines) {
+    const other = visible.get(isbn);
+    const line = { isbn, quantity, sns: keep(sns), shortage, grades: other?.grades ?? [] };
+    for (const { grade, sns } of origins) if (grade !== null) addGraded(line, grade, keepGraded(sns));
+    visible.set(isbn, other ? joined(other, line) : line);
+  }
+  return [...visible.values()];
+}
+
+function addGraded({ grades }: EventLine, grade: string, sns: string[]): void {
+  const same = grades.find((other) => other.grade === grade);
+  if (same) same.sns = same.sns.concat(sns);
+  else if (sns.length > 0) grades.push({ grade, sns });
+}
+
+function joined(one: EventLine, other: EventLine): EventLine {
+  const shortages = [one, other].flatMap(({ shortage }) => shortage ?? []);
+  const [missing, refusedSns] = [sumOf(shortages, (it) => it.missing), shortages.flatMap((it) => it.refusedSns)];
+  const shortage = shortages[0] ? { ...shortages[0], missing, refusedSns } : null;
+  return { ...other, quantity: one.quantity + other.quantity, sns: one.sns.concat(other.sns), shortage };
 }

@@ -3,14 +3,16 @@ import { differs } from '../../../src/engine/decide.js';
 import type { Context, Decision, Due } from '../../../src/engine/processor.js';
 import { isCommand } from '../../../src/input/command.js';
 import { hasParts, hasShipped, unknownRequest, wasUndone, type Request } from '../request.js';
+import { advanceAcquisition, onMatched } from './acquisition.js';
 import { advanceChange } from './changes.js';
 import { expiryOf, onCommand, settleIntent } from './commands.js';
 import { RequestContext, type Policy } from './context.js';
 import { hasUnpacked } from './copies.js';
-import { advanceEnding } from './ending.js';
+import { deadlineOf, whyExpired } from './deadlines.js';
+import { advanceEnding, beginEnding } from './ending.js';
 import { onPartMessage, packIfDue } from './fulfilment.js';
 import { stateOfParts } from './progress.js';
-import { askAgainIfDue, deadlineOf, onAllocated, onDeadline, onMatched } from './reservation.js';
+import { advanceReservation, onAllocated } from './reservation.js';
 import { onRestore, type RecoveryMessage } from './restoring.js';
 import { onExchanged, onSettled, settleShipments } from './shipping.js';
 
@@ -33,10 +35,15 @@ export function decide(
   while (!request.recovery && (settleIntent(context) || packIfDue(context)));
   context.finishAnnouncing();
 
-  const times = request.intents.map((intent) => expiryOf(request, intent) ?? Infinity);
-  const dueAt = Math.min(deadlineOf(request) ?? Infinity, ...times);
-  request.dueAt = dueAt === Infinity ? null : dueAt;
+  request.dueAt = dueAtOf(request);
   return { state: differs(start, request) ? request : before, out: context.out, writes: context.writes };
+}
+
+export function dueAtOf(request: Request): number | null {
+  const times = request.intents.map((intent) => expiryOf(request, intent) ?? Infinity);
+  if (request.acquisition?.phase === 'waiting') times.push(request.acquisition.until);
+  const dueAt = Math.min(deadlineOf(request) ?? Infinity, ...times);
+  return dueAt === Infinity ? null : dueAt;
 }
 
 function apply(context: RequestContext, message: RequestMessage | Due): void {
@@ -51,7 +58,8 @@ function apply(context: RequestContext, message: RequestMessage | Due): void {
       return void (request.recovery = null);
     case 'Due':
       // The timer was read before this step's messages were decided, and one of them may have moved it.
-      return (deadlineOf(request) ?? Infinity) <= context.now ? onDeadline(context) : undefined;
+      if ((deadlineOf(request) ?? Infinity) > context.now) return;
+      return beginEnding(context, { state: 'expired', reason: whyExpired(request), detail: null, cancel: null });
     default:
       if (message.attempt !== request.attempt) return;
   }
@@ -74,8 +82,9 @@ function advance(context: RequestContext): void {
   const { request } = context;
   if (hasShipped(request.state) || wasUndone(request.state)) return;
   settleShipments(context);
+  if (request.acquisition) advanceAcquisition(context, request.acquisition);
   if (request.change) advanceChange(context, request.change);
-  if (!request.change && !request.ending && !request.recovery) askAgainIfDue(context);
+  if (!request.change && !request.ending) advanceReservation(context);
   if (request.ending) return advanceEnding(context, request.ending);
   const isBetween = request.change ?? (request.state === 'matching' || request.state === 'backordered');
   if (isBetween || !hasParts(request) || request.toMatch.length > 0 || hasUnpacked(request)) return;

@@ -1,10 +1,11 @@
 // Undoes an attempt.
 import { sumOf } from '../../../src/collections.js';
 import { emptied, hasParts, isTravelling, lackOf, type Ending } from '../request.js';
+import { awaitsAnswers, endAcquisition } from './acquisition.js';
 import { failChange } from './changes.js';
 import type { RequestContext } from './context.js';
 import { copiesByIsbn, hasUnpacked, snsIn, unpackedCopies } from './copies.js';
-import { addPart, isRecalling, recallParts, whyNotRecalled } from './fulfilment.js';
+import { addPart, isRecalling, recallParts, whyNotRecalled } from './parts.js';
 import { copiesLeft, hasMissing, stateOfParts } from './progress.js';
 
 /** Starts to undo the attempt. `advanceEnding` ends it when every compensation has been answered. */
@@ -22,14 +23,10 @@ export function beginEnding(context: RequestContext, ending: Ending): void {
     const count =
       copies.length + (isPacked && request.terms.fill !== 'partial' ? sumOf(request.lines, lackOf) - lost : 0);
     if (count > 0) addPart(context, { status: 'released', copies: copiesByIsbn(copies), count });
-    Object.assign(request, { toMatch: [], awaitedMatches: 0 });
+    request.toMatch = [];
+    endAcquisition(context);
     if (request.change)
-      failChange(
-        context,
-        { ...request.change, added: [] },
-        'attempt-ended',
-        `The attempt is ending as ${ending.state}.`,
-      );
+      failChange(context, request.change, 'attempt-ended', `The attempt is ending as ${ending.state}.`);
     recallParts(context, ending.reason);
   }
   if (ending.state === 'cancelled' && request.state !== 'cancelling') {
@@ -38,11 +35,13 @@ export function beginEnding(context: RequestContext, ending: Ending): void {
 }
 
 // A release follows its match through the same partition, so it also undoes a match that has not answered yet.
-export function releaseUnpacked(context: RequestContext, reason: string): void {
-  const { awaitedMatches, terms, rounds, change, toMatch, parts } = context.request;
+function releaseUnpacked(context: RequestContext, reason: string): void {
+  const { acquisition, change, terms, rounds, toMatch, parts } = context.request;
   const dropped = toMatch.map((isbn) => emptied({ isbn, quantity: 0, named: [] }));
-  const lines = context.request.lines.concat(change?.added ?? [], dropped);
-  const unsure = awaitedMatches > 0 || (terms.fill === 'backorder' && rounds > 0);
+  // Only an amend asks for more than the lines count already.
+  const sought = acquisition?.lines.map((line) => (change ? line : { ...line, quantity: 0 })) ?? [];
+  const lines = context.request.lines.concat(sought, dropped);
+  const unsure = awaitsAnswers(acquisition) || (terms.fill === 'backorder' && rounds > 0);
   const groups = context.byPartition(unsure ? lines : lines.filter((line) => line.sns.length > 0));
   if (groups.length === 0) return;
   // To matching, an SN that has left stands for the copy that took its place.

@@ -37,10 +37,8 @@ export function scrub(request: Request): void {
 
 /** In the packages that it has ever been in, and in its dead letters. */
 export function eraseElsewhere(context: RequestContext): void {
-  const { _id, packageIds, parts, compensations, answers } = context.request;
-  // Only these name the packages of format 1, and those that a recovery found.
-  const named = [...parts, ...compensations].flatMap(({ packageId }) => packageId ?? []);
-  for (const packageId of new Set([...packageIds, ...named]))
+  const { _id, packageIds, answers } = context.request;
+  for (const packageId of new Set(packageIds))
     context.out.push({ to: 'dispatch', key: packageId, value: { kind: 'ErasePackage', packageId } });
   const digests = answers.filter(wasInvalid).map(({ digest }) => digest);
   context.writes.push(erasingDeadLetters({ key: _id, digests }, context.now));

@@ -6,8 +6,8 @@ import type { Amend, Confirm, Erase, Pause, Reserve, Resume } from '../../../src
 import { excerpt } from '../../../src/input/bad-input.js';
 import type { Command } from '../../../src/input/command.js';
 import { iso } from '../../../src/time.js';
-import { hasEnded, hasLeft, hasParts, hasShipped, wasUndone, type Request } from '../request.js';
-import { needsPartsBack } from './changes.js';
+import { hasEnded, hasLeft, hasParts, hasShipped, waitsForRivals, wasUndone, type Request } from '../request.js';
+import { needsPartsBack } from './amendments.js';
 import type { Policy } from './context.js';
 import { wasInvalid } from './erasure.js';
 
@@ -87,7 +87,7 @@ export function judge(request: Request, command: Command, digest: string, policy
       if (state === 'cancelled' || ending?.cancel) return { verdict: 'done' };
       return wasUndone(state)
         ? refusal('attempt-ended', `Attempt ${attempt} is ${state}.`)
-        : { verdict: change ? 'early' : 'apply' };
+        : { verdict: change && !waitsForRivals(request) ? 'early' : 'apply' };
     case 'Amend':
     case 'Pause':
     case 'Resume':

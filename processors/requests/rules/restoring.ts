@@ -19,15 +19,17 @@ import {
   type RequestState,
   type Terms,
 } from '../request.js';
+import { endAcquisition, matchAgain } from './acquisition.js';
+import { addressOf } from './amendments.js';
 import { digestOfCommand, findAnswer, remember } from './answers.js';
-import { addressOf, adoptChange } from './changes.js';
+import { adoptChange } from './changes.js';
 import { adoptTerms } from './commands.js';
 import type { RequestContext } from './context.js';
 import { copiesByIsbn, copiesOf, distribute, snsIn, withCopies, type PlacedCopy } from './copies.js';
 import { eraseElsewhere, scrub } from './erasure.js';
 import { SUBSTITUTED } from './events.js';
-import { addPart, emptyPart, recall } from './fulfilment.js';
 import { judge } from './judgement.js';
+import { addPart, emptyPart, recall } from './parts.js';
 
 export const RESTORED = 'database-restored';
 
@@ -181,7 +183,8 @@ function moveTo(
     freshAttempt(attempt, request, now),
     isSame && { startedAt, paused, holdUntil, parts: request.parts },
   );
-  request.recovery = 'moved';
+  // After the first round, matching looks for the holds that the attempt has already.
+  Object.assign(request, { recovery: 'moved', rounds: 1 });
   passOver(context, waiting, commands, earlierAttempt, told);
   request.confirmed = copies.length > 0 || (isSame ? confirmed : terms.autoConfirm);
   if (copies.length + orders.length > 0) {
@@ -205,20 +208,16 @@ function moveTo(
   }
 }
 
-/** The timer asks for contended lines. It fires once the workers run, when the orders have all their copies. */
+/** It asks at the end of the recovery, when the orders have all their copies. */
 function matchLater(context: RequestContext): void {
-  const { request, now } = context;
-  request.lines = request.lines.map((line) =>
-    lackOf(line) > 0 ? { ...line, shortage: shortageOf(line, 'contended') } : line,
-  );
-  Object.assign(request, { deadline: now, rounds: 1 });
+  matchAgain(context, context.request.lines);
   context.enter('matching', { reason: RESTORED });
 }
 
 /** Gives up the present attempt's packages, copies and places in queues. Nothing waits for the answers. */
 function letGo(context: RequestContext, keep: Part[], orders: LostOrder[], kept: Set<string>): void {
-  const { parts, state, compensations, change } = context.request;
-  const lines = context.request.lines.concat(change?.added ?? []);
+  const { parts, state, compensations, acquisition } = context.request;
+  const lines = context.request.lines.concat(acquisition?.lines ?? []);
   parts.forEach((part, index) => {
     if (keep.includes(part)) return;
     const isOrdered = orders.some(({ packageId }) => packageId === part.packageId);
@@ -229,6 +228,7 @@ function letGo(context: RequestContext, keep: Part[], orders: LostOrder[], kept:
     const [except, atMost] = [snsIn(items).filter((sn) => kept.has(sn)), sumOf(items, (line) => line.quantity)];
     context.settle(key, { kind: 'Release', ...context.attemptRef, sns: null, except, atMost, reason: RESTORED });
   }
+  endAcquisition(context);
   context.request.compensations = compensations;
   context.finishCompensations('overtaken', () => true);
 }
@@ -298,10 +298,10 @@ function travel(context: RequestContext, copies: PlacedCopy[], orders: LostOrder
     const own = placed(order, terms);
     const fields = { packageId, orderId, lost, copies: copiesByIsbn(own), count: own.length + lost.length };
     const index = addPart(context, { ...fields, warehouse: own[0]?.warehouse ?? terms.warehouse, status: 'ordered' });
+    if (packageId) request.packageIds = [...request.packageIds, packageId];
     if (lost.length > 0) recall(context, index, SUBSTITUTED);
   }
   request.route = terms.split ? terms.warehouses : [copies[0]?.warehouse ?? terms.warehouse];
-  request.wasReserved = true;
   const lack = sumOf(request.lines, lackOf) - sumOf(request.parts, (part) => part.lost.length);
   if (terms.fill === 'partial') {
     for (const line of request.lines) if (lackOf(line) > 0) line.shortage = shortageOf(line, 'out-of-stock');

@@ -2,7 +2,7 @@
 import { attemptOf, endsWaiting, isChange, isOwnId, type Command } from '../../../src/input/command.js';
 import type { Answer, Intent, Request } from '../request.js';
 import { digestOfCommand } from './answers.js';
-import { addressOf, isInForce } from './changes.js';
+import { addressOf, isInForce } from './amendments.js';
 import { refusal, type Judgement } from './judgement.js';
 
 /** Corrects the judgement of such a command. It is refused if the two would end differently. */

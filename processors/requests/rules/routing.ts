@@ -1,12 +1,15 @@
 // Chooses among a request's warehouses, from a survey of what each could give.
 import { required, sumOf } from '../../../src/collections.js';
-import type { Request, RequestLine, Terms } from '../request.js';
+import type { RequestLine, Terms } from '../request.js';
 
 /**
  * The first warehouse that can fill everything leads. Failing that, each next one is whichever gives most of the rest,
  * which keeps them few. Stock may move before it is taken, so a request that may be split keeps the others in reserve.
  */
-export function planRoute(lines: RequestLine[], { warehouses, split }: Terms): Pick<Request, 'route' | 'expectsWhole'> {
+export function planRoute(
+  lines: RequestLine[],
+  { warehouses, split }: Terms,
+): { route: string[]; expectsWhole: boolean } {
   const rest = lines.map(({ quantity, offers = [] }) => ({ quantity, offers }));
   const gives = (index: number) => sumOf(rest, ({ quantity, offers }) => Math.min(quantity, offers[index] ?? 0));
   const unplanned = new Map(warehouses.entries());

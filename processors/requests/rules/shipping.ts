@@ -2,11 +2,11 @@
 import { required } from '../../../src/collections.js';
 import type { Exchange, Exchanged, Settled } from '../../../src/contract/types.js';
 import { hasLeft, isTravelling, lackOf, type Part, type RequestLine } from '../request.js';
+import { matchAgain } from './acquisition.js';
 import type { RequestContext } from './context.js';
 import { copiesByIsbn, copiesOf, keptIn, snsIn, takesGrade, withCopies, type PlacedCopy } from './copies.js';
 import { SUBSTITUTED } from './events.js';
-import { partAt, recall, updatePart } from './fulfilment.js';
-import { matchAgain } from './reservation.js';
+import { partAt, recall, updatePart } from './parts.js';
 
 export function settleShipments(context: RequestContext): void {
   const { request } = context;
@@ -15,10 +15,7 @@ export function settleShipments(context: RequestContext): void {
     // Which places an earlier shipment has filled must be known before the next is counted.
     if (news.length > 0 && (left.length === 0 || isSettled)) ship(context, index);
     else if (status === 'shipped' && lost.length > 0 && isSettled && !request.ending) {
-      matchAgain(
-        context,
-        lost.map(({ isbn }) => isbn),
-      );
+      matchAgain(context, lost);
       updatePart(context, index, { lost: [], count: count - lost.length });
     }
   });
@@ -90,8 +87,8 @@ export function onSettled(context: RequestContext, { part: index, missing }: Set
 
 export function onExchanged(context: RequestContext, { swaps, part: shipped }: Exchanged): void {
   const { request } = context;
-  const { terms, change } = request;
-  const lines = request.lines.concat(change?.added ?? []);
+  const { terms, change, acquisition } = request;
+  const lines = request.lines.concat(acquisition?.lines ?? []);
   const lineOf = new Map(lines.flatMap((line) => line.sns.map((sn) => [sn, line])));
   const partOf = new Map(request.parts.flatMap((part, index) => keptIn(part).map((sn) => [sn, index])));
   const edits = new Map<RequestLine, Edits>();
@@ -124,7 +121,7 @@ export function onExchanged(context: RequestContext, { swaps, part: shipped }: E
     editsOf(edits, line).set(place, kept);
     exchanges.push({ isbn, sn, by: kept?.sn ?? null });
     if (index === undefined || !part) {
-      if (!kept && request.lines.includes(line)) matchAgain(context, [isbn]);
+      if (!kept && (!change || request.lines.includes(line))) matchAgain(context, [swap]);
       continue;
     }
     const lost = kept
@@ -146,7 +143,7 @@ export function onExchanged(context: RequestContext, { swaps, part: shipped }: E
     };
   };
   request.lines = request.lines.map(edited);
-  if (change) request.change = { ...change, added: change.added.map(edited) };
+  if (acquisition) request.acquisition = { ...acquisition, lines: acquisition.lines.map(edited) };
   for (const [index, own] of partEdits) {
     const copies = partAt(context, index).copies.flatMap(({ isbn, sns }) => sns.map((sn) => ({ isbn, sn })));
     updatePart(context, index, { copies: copiesByIsbn(applied(own, copies)) });

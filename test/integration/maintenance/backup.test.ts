@@ -37,7 +37,7 @@ describe('a backup', () => {
   });
 
   it('has every collection as it was at one moment, while transactions change them all', async () => {
-    const names = ['copies', 'holds', 'pools', 'requests'];
+    const names = ['copies', 'holds', 'books', 'requests'];
     for (const name of names) await mongo.db.collection(name).insertMany(range(250).map((_id) => ({ _id, step: 0 })));
     let isDone = false;
     const backingUp = backUp(config, join(folder, 'backup'), quietly).finally(() => (isDone = true));

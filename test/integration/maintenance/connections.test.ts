@@ -14,7 +14,8 @@ import { copiesOf, newIsbn, reserve } from '../../support/books.js';
 import { withAdmin } from '../../support/kafka-admin.js';
 import { testStack } from '../../support/stack.js';
 import { openSystem, spawnCli } from '../../support/system.js';
-import { until } from '../../support/until.js';
+import { dedupKey } from '../../../processors/matching/dedup.js';
+import { redisPrefix } from '../../../src/redis/connect.js';
 import { redisCluster, registryProxy, securedKafka } from './secured-servers.js';
 import { failureOf, quietly } from './support.js';
 
@@ -81,17 +82,14 @@ describe('production connections', () => {
     }
   });
 
-  it('ships over SCRAM and TLS, with registry credentials and candidates from a Redis Cluster', async () => {
-    const worker = system.spawnWorker(['--simulate-platform'], { ...as('worker'), OUTBOUND_LOG_LEVEL: 'debug' });
+  it('ships over SCRAM and TLS, with registry credentials and the dedup set in a Redis Cluster', async () => {
     const books = range(4).map((partition) => newIsbn(partition));
+    // Redis says that the oldest copies are being picked. MongoDB alone would give those.
+    const key = dedupKey(redisPrefix(system.config.namespace, system.deployment.layout));
+    const picked = books.flatMap((book) => [Date.now(), copiesOf(book, 1)[0].sn]);
+    await Promise.any(redis.nodes.map((node) => node.zadd(key, ...picked)));
+    const worker = system.spawnWorker(['--simulate-platform'], { ...as('worker'), OUTBOUND_LOG_LEVEL: 'debug' });
     await system.stock(books.flatMap((book) => copiesOf(book, 3)));
-    // Redis is made to offer the second copy first. MongoDB alone would give the oldest.
-    const holding = await until('each pool has its candidates', async () => {
-      const found = await Promise.all(redis.nodes.map((node) => node.keys('*:pool:*')));
-      return found.flat().length === 4 && found;
-    });
-    expect(holding.filter((keys) => keys.length > 0)).to.have.length(3);
-    for (const [index, keys] of holding.entries()) for (const key of keys) await redis.nodes[index].zpopmin(key);
 
     await system.send(reserve('r1', Object.fromEntries(books.map((book) => [book, 1])), { autoConfirm: true }));
     const { lines } = await system.untilState('r1', 'shipped');

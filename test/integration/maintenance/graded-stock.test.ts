@@ -1,12 +1,10 @@
 import { expect } from 'chai';
-import { Redis } from 'ioredis';
 import { acceptLoss } from '../../../apps/operations/procedures/accept-loss.js';
 import { repartition } from '../../../apps/operations/procedures/repartition.js';
 import { recover } from '../../../apps/operations/recovery/recover.js';
 import { findLevels } from '../../../processors/matching/index.js';
 import { range } from '../../../src/collections.js';
 import { parseStockOperation, toStockOperationRecord } from '../../../src/input/stock-operation.js';
-import { redisPrefix } from '../../../src/redis/connect.js';
 import { copiesOf, newIsbn, reserve } from '../../support/books.js';
 import { backUp, expectSound, openWithPlatform, quietly, snsOf } from './support.js';
 
@@ -65,15 +63,12 @@ describe('graded stock in two warehouses', () => {
   });
   after(() => system.close());
 
-  it('goes on selling when Redis is lost', async () => {
+  it('sells a copy that was regraded last', async () => {
     const buy = async (id) => snsOf((await settle(reserve(id, { [plain]: 1 }, { warehouse: 'north' })))[0]);
     const [first, second, third] = copiesOf(plain, 3);
-    expect(await buy('cached')).to.deep.equal([first.sn]);
+    expect(await buy('first')).to.deep.equal([first.sn]);
     await system.stock([{ operation: 'regrade', ...second, grade: 'new' }]);
-    const redis = new Redis(system.config.redis.url);
-    const keys = await redis.keys(`${redisPrefix(system.config.namespace, system.deployment.layout)}:*`);
-    await redis.del(keys).finally(() => redis.disconnect());
-    expect(await buy('uncached')).to.deep.equal([third.sn]);
+    expect(await buy('second')).to.deep.equal([third.sn]);
   });
 
   it('outlives a repartition', () => outlives(() => repartition(system.config, 7, quietly)));

@@ -16,7 +16,7 @@ describe('outbound recover, after requests were changed', () => {
     const commandId = `${command} ${(await system.show(requestId)).version}`;
     await system.post({ command, requestId, commandId, ...fields });
     await until(`${requestId} has taken its ${command}`, async () => {
-      const { answers } = await system.db.collection('requests').findOne({ _id: requestId });
+      const { answers } = await system.stored(requestId);
       return answers.some((answer) => answer.commandId === commandId && answer.outcome === 'accepted');
     });
   }
@@ -66,7 +66,7 @@ describe('outbound recover, after requests were changed', () => {
     await expectSound(system);
     expect(await standing()).to.deep.equal(before);
     expect(await system.platform.orders()).to.deep.equal(orders);
-    expect((await system.db.collection('requests').findOne({ _id: 'moved' })).address).to.include(MOVED);
+    expect((await system.stored('moved')).address).to.include(MOVED);
 
     await change('resume', 'paused');
     await system.untilState('paused', 'ordered');

@@ -65,7 +65,7 @@ describe('outbound recover, from a backup that caught races before they were dec
     const ends = { cancelled: shipped, again: shipped, moved: shipped, paused: shipped, open: ['cancelled 1'] };
     expect(await endsOf(ids)).to.eql(ends);
     expect(await statuses()).to.eql(['cancelled', 'shipped', 'shipped', 'shipped', 'shipped']);
-    expect((await system.db.collection('requests').findOne({ _id: 'moved' })).address.recipient).to.equal('moved');
+    expect((await system.stored('moved')).address.recipient).to.equal('moved');
     expect((await system.show('paused')).paused).to.equal(null);
   });
 

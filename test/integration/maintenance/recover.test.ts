@@ -119,7 +119,7 @@ describe('outbound recover', () => {
     await expectSound(system);
     expect(await standing(ids)).to.deep.equal(before);
     expect(await system.platform.orders()).to.deep.equal(orders);
-    expect((await system.db.collection('requests').findOne({ _id: 'again' })).address).to.include(address);
+    expect((await system.stored('again')).address).to.include(address);
     expect(await system.db.collection('copies').distinct('isbn', { writtenOff: true })).to.deep.equal([damaged]);
 
     await system.send(command('cancel', 'open'), reserve('too-late', { [single]: 1 }));

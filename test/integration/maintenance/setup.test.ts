@@ -36,10 +36,10 @@ describe('outbound setup', () => {
 
   it('creates what is missing, and reports what differs without changing it', async () => {
     const { log, events } = system.gateway.names;
-    await system.db.collection('pools').dropIndex('byPartition');
+    await system.db.collection('books').dropIndex('byPartition');
     await system.db.collection('holds').dropIndex('oneHolder');
     await system.db.collection('holds').createIndex({ 'copies.sn': 1 }, { name: 'oneHolder' });
-    expect((await setUp(system.config)).created).to.deep.equal(['index pools.byPartition']);
+    expect((await setUp(system.config)).created).to.deep.equal(['index books.byPartition']);
     await withAdmin(system.gateway.kafka, async (admin) => {
       await admin.createPartitions({ topicPartitions: [{ topic: events, count: 5 }] });
       const configEntries = Object.entries({ 'retention.ms': '86400000', 'retention.bytes': '-1' }).map(

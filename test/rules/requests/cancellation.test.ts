@@ -15,7 +15,7 @@ function inTwoPackages() {
 describe('cancelling', () => {
   it('while matching releases in every partition, also those that have not answered', () => {
     const story = given.matching().command('cancel');
-    expect(story.kinds).to.deep.equal(['Release', 'Release']);
+    expect(story.kinds).to.deep.equal(['Release', 'Release', 'Decided', 'Decided']);
     expect(story.matching().types).to.deep.equal(['cancelled']);
   });
 
@@ -59,7 +59,7 @@ describe('cancelling', () => {
   });
 
   it('tells matching how much each release can weigh', () => {
-    const releases = given.matching().command('cancel').sent('matching');
+    const releases = given.matching().command('cancel').asked;
     expect(releases.map((release) => release.atMost)).to.deep.equal([2, 1]);
   });
 
@@ -191,7 +191,7 @@ describe('the past cannot undo the present', () => {
   const ref = { requestId: 'r', attempt: 1, part: 0, round: 1 };
 
   for (const message of [
-    { kind: 'Matched', ...ref, olderRival: false, lines: [{ isbn: BOOK, sns: ['old'], shortage: null }] },
+    { kind: 'Matched', ...ref, lines: [{ isbn: BOOK, sns: ['old'], shortage: null }] },
     { kind: 'Allocated', ...ref, isbn: BOOK, sns: ['old'] },
     { kind: 'Settled', ...ref, released: 2 },
     { kind: 'Withdrawn', ...ref },

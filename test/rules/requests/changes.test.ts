@@ -37,7 +37,7 @@ describe('amending', () => {
     expect(story.kinds).to.deep.equal(['Match']);
     story.matching({ count: 1 });
     expect(snsOf(story.events[0].lines)).to.deep.equal([`${BOOK}-1`, `${THIRD_BOOK}-1`]);
-    expect(snsOf(story.sent('matching'))).to.have.members([`${BOOK}-2`, `${OTHER_BOOK}-1`]);
+    expect(snsOf(story.asked)).to.have.members([`${BOOK}-2`, `${OTHER_BOOK}-1`]);
   });
 
   it('changes nothing, the address included, when an added book is short', () => {

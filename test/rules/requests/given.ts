@@ -43,12 +43,17 @@ export class Story {
     this.request = frozen(request);
     this.out = out;
     this.writes = writes;
-    this.unanswered.push(...this.sent('matching'));
+    this.unanswered.push(...this.asked);
     return this;
   }
 
   sent(to) {
     return this.out.filter((outgoing) => outgoing.to === to).map((outgoing) => outgoing.value);
+  }
+
+  /** The messages that matching answers. */
+  get asked() {
+    return this.sent('matching').filter(({ kind }) => kind !== 'Decided');
   }
 
   get events() {
@@ -80,17 +85,22 @@ export class Story {
     return this.out.filter(({ to }) => to !== 'events').map(({ value }) => value.kind);
   }
 
-  /** Answers what matching was asked, or its first so many messages. `short` gives a reason by ISBN. */
-  matching({ short = {}, olderRival = false, count = Infinity } = {}) {
+  /** Answers what matching was asked, or its first so many messages. `short` and `offers` go by ISBN. */
+  matching({ short = {}, offers = {}, count = Infinity } = {}) {
     const out = [];
-    for (const { kind, attempt, lines, part = null, missing = [], final } of this.unanswered.splice(0, count)) {
+    for (const { kind, attempt, lines, survey, upTo, part = null, missing = [], final } of this.unanswered.splice(
+      0,
+      count,
+    )) {
       const ref = { requestId: 'r', attempt };
       if (kind === 'Match')
         this.when({
           kind: 'Matched',
           ...ref,
-          olderRival,
-          lines: lines.map((line) => matched(line, short[line.isbn], this.highest(line.isbn))),
+          lines: lines.map((line) => ({
+            ...matched(line, short[line.isbn], this.highest(line.isbn)),
+            ...((survey || line.isbn > (upTo ?? line.isbn)) && { sns: [], offers: offers[line.isbn] }),
+          })),
         });
       else this.when({ kind: 'Settled', ...ref, released: 0, part, missing: final ? missing : [] });
       out.push(...this.out);
@@ -101,7 +111,10 @@ export class Story {
 
   /** Copies that are matched later get higher numbers than those that it has. */
   private highest(isbn) {
-    const sns = this.request.lines.filter((line) => line.isbn === isbn).flatMap((line) => line.sns);
+    const sns = this.request.lines
+      .concat(this.request.acquisition?.lines ?? [])
+      .filter((line) => line.isbn === isbn)
+      .flatMap((line) => line.sns);
     return Math.max(0, ...sns.map((sn) => Number(sn.split('-').at(-1)) || 0));
   }
 

@@ -1,5 +1,4 @@
 import { expect } from 'chai';
-import { CONTENTION_RETRIES } from '../../../processors/requests/rules/reservation.js';
 import { PURCHASE } from '../../../src/business-types.js';
 import { range } from '../../../src/collections.js';
 import { Codec } from '../../../src/contract/codec.js';
@@ -7,9 +6,8 @@ import { LIMITS } from '../../../src/contract/limits.js';
 import { isbn } from '../../support/books.js';
 import { BOOK, OTHER_BOOK, given, RESERVE, Story } from './given.js';
 
-const short = (reason, more = {}) => ({ short: { [OTHER_BOOK]: reason }, ...more });
-const askedFor = (story) =>
-  story.sent('matching').flatMap((message) => message.lines?.map((line) => line.isbn) ?? message.kind);
+const short = (reason) => ({ short: { [OTHER_BOOK]: reason } });
+const askedFor = (story) => story.asked.flatMap((message) => message.lines?.map((line) => line.isbn) ?? message.kind);
 
 describe('reserving', () => {
   it('asks each partition for its lines, and is reserved when all have answered', () => {
@@ -36,7 +34,11 @@ describe('reserving', () => {
 
   it('fill all: gives back what it took before it is rejected, and says which line was short', () => {
     const story = new Story().reserve().matching(short('out-of-stock'));
-    expect(story.out.map(({ key, value }) => [key, value.kind])).to.deep.equal([[BOOK, 'Release']]);
+    expect(story.out.map(({ key, value }) => [key, value.kind])).to.deep.equal([
+      [BOOK, 'Release'],
+      [BOOK, 'Decided'],
+      [OTHER_BOOK, 'Decided'],
+    ]);
     const [event] = story.matching().events;
     expect(event).to.include({ type: 'rejected', reason: 'out-of-stock' });
     expect(event.lines.map((line) => [line.sns, line.shortage?.missing])).to.deep.equal([
@@ -54,27 +56,6 @@ describe('reserving', () => {
     expect(new Story().reserve({ fill: 'partial' }).matching(short('out-of-stock')).state).to.equal('reserved');
     const nothing = { short: { [BOOK]: 'out-of-stock', [OTHER_BOOK]: 'out-of-stock' } };
     expect(new Story().reserve({ fill: 'partial' }).matching(nothing).state).to.equal('rejected');
-  });
-
-  it('contended and older: keeps its copies and asks again for the contended line', () => {
-    const story = new Story().reserve().matching(short('contended'));
-    expect(story.out).to.deep.equal([]);
-    expect(askedFor(story.timer())).to.deep.equal([OTHER_BOOK]);
-    expect(story.matching().state).to.equal('reserved');
-  });
-
-  it('contended and younger: gives way, and takes the rest again only after winning the contended line', () => {
-    const story = new Story().reserve().matching(short('contended', { olderRival: true }));
-    expect(askedFor(story)).to.deep.equal(['Release']);
-    expect(askedFor(story.matching().timer())).to.deep.equal([OTHER_BOOK]);
-    expect(askedFor(story.matching())).to.deep.equal([BOOK]);
-    expect(story.matching().state).to.equal('reserved');
-  });
-
-  it('gives up on contention after a bounded number of retries', () => {
-    const story = new Story().reserve().matching(short('contended'));
-    for (let retry = 0; retry < CONTENTION_RETRIES; retry++) story.timer().matching(short('contended'));
-    expect(story.matching().events[0]).to.include({ type: 'rejected', reason: 'contended' });
   });
 
   it('a backorder is reserved when its last copy arrives', () => {
@@ -134,7 +115,7 @@ describe('reserving', () => {
         };
       });
       all.push(...matched.flatMap((line) => line.sns));
-      story.when({ kind: 'Matched', requestId: 'r', attempt: 1, olderRival: false, lines: matched });
+      story.when({ kind: 'Matched', requestId: 'r', attempt: 1, lines: matched });
     }
     const { events } = story;
     const codec = new Codec({ events: 1 }, null);

@@ -2,7 +2,7 @@
 import { aggregate } from 'mingo';
 import { Snapshot } from '../../../apps/operations/audit/context.js';
 import { EXAMINERS } from '../../../apps/operations/audit/examiners.js';
-import type { Request } from '../../../processors/requests/request.js';
+import { fromStored, type StoredRequest } from '../../../processors/requests/index.js';
 import type { Evidence } from './verdict.js';
 
 export async function auditAtRest({ world, database }: Evidence): Promise<void> {
@@ -10,7 +10,7 @@ export async function auditAtRest({ world, database }: Evidence): Promise<void> 
     client: { withSession: (_options, read) => read() },
     collection: (name) => ({ aggregate: (pipeline) => ({ toArray: () => aggregate(database.all(name), pipeline) }) }),
   };
-  for (const { lines } of database.all<Request>('requests')) {
+  for (const { lines } of database.all<StoredRequest>('requests').map(fromStored)) {
     if (lines.some(({ sns }) => new Set(sns).size < sns.length)) world.count('same copy twice in one attempt');
   }
   const audit = { deployment: { layout: { partitions: world.partitions } }, stuckBefore: 0 };

@@ -1,11 +1,12 @@
 // Judges what matching gives and withholds, against the free copies of the log.
-import type { Pool } from '../../../processors/matching/records.js';
+import type { BookRecord } from '../../../processors/matching/records.js';
 import type { Policy } from '../../../processors/requests/rules/context.js';
 import { groupBy, range, sumOf } from '../../../src/collections.js';
 import type { LogRow, Match, Matched, StockLevel } from '../../../src/contract/types.js';
 import { warehousesOf, type SentLine, type Upstream } from '../upstream.js';
 import type { World } from '../world.js';
 import { attemptOf, levelOf, poolOf, type Ledger } from './ledger.js';
+import { Shortages } from './shortages.js';
 
 export function takesGrade({ grades }: { grades?: string[] }, { grade }: LogRow): boolean {
   return !grades?.length || grades.includes(grade!);
@@ -20,6 +21,7 @@ export function leastMissing(lines: SentLine[], copies: LogRow[]): number {
 
 export class Matches {
   readonly contended = new Set<string>();
+  readonly shortages: Shortages;
   private readonly unanswered: Match[] = [];
   private readonly lastReserved = new Map<string, LogRow>();
 
@@ -28,7 +30,9 @@ export class Matches {
     private readonly upstream: Upstream,
     private readonly policy: Policy,
     private readonly ledger: Ledger,
-  ) {}
+  ) {
+    this.shortages = new Shortages(world);
+  }
 
   /** Whether a request may have this copy, whatever its grade. */
   private suits(requestId: string, isbn: string, among?: string[]): (copy: LogRow | undefined) => boolean {
@@ -91,7 +95,6 @@ export class Matches {
     for (const [isbn, answers] of groupBy(matched.lines, (line) => line.isbn)) {
       const shortages = answers.flatMap(({ shortage }) => shortage ?? []);
       if (shortages.length === 0) continue;
-      if (shortages.some(({ reason }) => reason === 'contended')) this.contended.add(requestId);
       const suits = this.suits(requestId, isbn, warehouses);
       const refused = shortages.flatMap(({ refusedSns }) => refusedSns);
       for (const { sn } of refused) {
@@ -102,10 +105,30 @@ export class Matches {
       const least = Math.max(leastMissing(lines, ledger.free().filter(suits).concat(taken)), refused.length);
       const missing = sumOf(shortages, (shortage) => shortage.missing);
       world.check(2, missing === least, () => `${requestId} misses ${missing} of ${isbn}, and not ${least}`);
+      if (shortages.some(({ reason }) => reason === 'contended')) {
+        world.check(8, match.fill === 'all', () => `${requestId} waits for a rival, and could do with less`);
+        world.count('waited for a rival');
+        this.contended.add(requestId);
+      } else if (match.fill === 'all') this.onGone(requestId, lines, suits);
     }
   }
 
-  onLevel(level: StockLevel, pool: Pool | undefined): void {
+  private onGone(requestId: string, lines: Match['lines'], suits: (copy: LogRow) => boolean): void {
+    const free = this.ledger.free().filter(suits);
+    // A copy that took the place of another was not its holder's choice.
+    const isTaken = (row: LogRow) => row.movement === 'reserved' && row.requestId !== requestId && !row.reason;
+    const held = [...this.ledger.copies.values()].filter(
+      (row) => isTaken(row) && suits({ ...row, status: 'available' }),
+    );
+    const isFilledBy = (more: LogRow[]) => {
+      const copies = free.concat(more);
+      const hasNamed = lines.every(({ sns }) => sns.every((sn) => copies.some((copy) => copy.sn === sn)));
+      return hasNamed && leastMissing(lines, copies) === 0;
+    };
+    this.shortages.onGone(held, isFilledBy, () => `${requestId} was told that ${lines[0]!.isbn} is short`);
+  }
+
+  onLevel(level: StockLevel, book: BookRecord | undefined): void {
     const { world, upstream } = this;
     const free = this.ledger.free(levelOf(level));
     const isRight =
@@ -114,11 +137,12 @@ export class Matches {
         (grade) => (level.grades[grade] ?? 0) === free.filter((it) => it.grade === grade).length,
       );
     world.check(3, isRight, () => `${JSON.stringify(level)} is published, with ${free.length} free`);
-    for (const entry of pool?.backorders ?? []) {
+    for (const entry of book?.backorders ?? []) {
+      if (entry.condition !== level.condition || !entry.warehouses.includes(level.warehouse)) continue;
       const isOfSupplier = ({ sn }: LogRow) => [null, upstream.receipts.get(sn)!.supplier].includes(entry.supplier);
       const copy = free.find((copy) => takesGrade(entry, copy) && isOfSupplier(copy));
-      world.check(2, !copy, () => `${entry.holdId} waits for ${levelOf(level)}, and ${copy!.sn} is free`);
-      if (free.length > 0 && entry.grades) world.count('backorder waits for its grade');
+      world.check(2, !copy, () => `${entry.requestId} waits for ${levelOf(level)}, and ${copy!.sn} is free`);
+      if (free.length > 0 && entry.grades.length > 0) world.count('backorder waits for its grade');
     }
   }
 }

@@ -1,5 +1,6 @@
 import type { Package } from '../../../processors/dispatch/package.js';
-import type { Request } from '../../../processors/requests/request.js';
+import type { PartitionRecord } from '../../../processors/matching/records.js';
+import type { StoredRequest } from '../../../processors/requests/index.js';
 import { INPUT_OF, type Topic } from '../../../src/contract/topics.js';
 import type { Checkpoint } from '../../../src/engine/ports.js';
 import type { Servers } from '../cluster.js';
@@ -9,10 +10,14 @@ import { FINAL } from './stories.js';
 /** Names some work that is under way, or returns null at rest. Commands that wait for their attempt are at rest. */
 export function unfinishedWork({ database, broker, platform }: Servers, upstream: Upstream): string | null {
   if (upstream.unsent > 0 || platform.model.nextDueAt() !== null) return 'upstream or the platform has more to send';
-  const request = database.all<Request>('requests').find(({ state }) => state !== 'unknown' && !FINAL.includes(state));
+  const request = database
+    .all<StoredRequest>('requests')
+    .find(({ state }) => state !== 'unknown' && !FINAL.includes(state));
   if (request) return `${request._id} is ${request.state}`;
   const parcel = database.all<Package>('packages').find(({ state }) => state !== 'shipped' && state !== 'cancelled');
   if (parcel) return `${parcel._id} is ${parcel.state}`;
+  const behind = database.all<PartitionRecord>('partitions').find(({ unsaved }) => unsaved.length > 0);
+  if (behind) return `${behind.unsaved} are not saved`;
   for (const name of ['openPackages', 'outbox'] as const) {
     const [left] = database.collection(name).keys();
     if (left) return `${name} has ${left}`;

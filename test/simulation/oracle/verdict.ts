@@ -1,7 +1,7 @@
 // What must be true once all work has ended.
 import type { Flag, Package } from '../../../processors/dispatch/package.js';
-import type { Hold, Page, Pool } from '../../../processors/matching/records.js';
-import type { Request } from '../../../processors/requests/request.js';
+import type { BookRecord, Hold, Page } from '../../../processors/matching/records.js';
+import { fromStored, type StoredRequest } from '../../../processors/requests/index.js';
 import { groupBy } from '../../../src/collections.js';
 import { topicNames, type OutputTopic, type TopicValues } from '../../../src/contract/topics.js';
 import type { LogRow } from '../../../src/contract/types.js';
@@ -76,22 +76,25 @@ function checkStock(evidence: Evidence, rows: LogRow[]): void {
 
   const levels = new Map(published(evidence, 'levels').map((level) => [levelOf(level), level]));
   const pages = database.collection<Page>('pages');
+  const books = database.all<BookRecord>('books');
+  const pools = new Map(books.flatMap(({ _id: isbn, pools }) => pools.map((it) => [poolOf({ ...it, isbn }), it])));
+  for (const { _id, backorders, claims } of books)
+    world.check(3, backorders.length + claims.length === 0, () => `${_id} still has a backorder or a claim`);
   let pagesInUse = 0;
-  for (const id of new Set([...rows.map(poolOf), ...database.collection('pools').keys()])) {
-    const pool = database.collection<Pool>('pools').get(id);
+  for (const id of new Set([...rows.map(poolOf), ...pools.keys()])) {
+    const pool = pools.get(id);
     const free = replayed.free().flatMap((row) => (poolOf(row) === id ? row.sn : []));
-    const paged = pool?.pages.flatMap(({ number }) => pages.get(`${id}/${number}`)?.listings ?? []) ?? [];
-    const snOf = (listing: string) => listing.slice(9).split('\n')[0]!;
-    const listed = [...(pool?.head ?? []).map(snOf).filter((sn) => !database.holdOf.has(sn)), ...paged.map(snOf)];
+    const paged = pool?.pages.flatMap((page) => pages.get(page.id)?.listings ?? []) ?? [];
+    const listed = [...(pool?.free ?? []), ...paged].map((listing) => listing.slice(9).split('\n')[0]!);
     world.check(
       2,
       listed.sort().join() === free.sort().join(),
       () => `${id} lists [${listed}], and [${free}] are free`,
     );
-    const levelId = id.replace(/:\w+/, '');
+    const levelId = id.replace(/:[\w-]+/, '');
     const level = levels.get(levelId);
     const available = replayed.free(levelId).length;
-    const isRight = (level?.available ?? 0) === available && !level?.backordered && !pool?.backorders.length;
+    const isRight = (level?.available ?? 0) === available && !level?.backordered && !pool?.held;
     world.check(3, isRight, () => `${levelId} has ${available} free, and its last level is ${JSON.stringify(level)}`);
     pagesInUse += pool?.pages.length ?? 0;
   }
@@ -119,7 +122,7 @@ function checkShipments({ world, database, platform, witness }: Evidence, rows: 
     rows.filter((row) => row.movement === 'shipped'),
     (row) => row.requestId,
   );
-  for (const { _id, state, attempt, dueAt, intents } of database.all<Request>('requests')) {
+  for (const { _id, state, attempt, dueAt, intents } of database.all<StoredRequest>('requests').map(fromStored)) {
     world.check('progress', dueAt === null, () => `${_id} still has a timer`);
     world.check('progress', intents.length === 0, () => `a command of ${_id} waits for ever`);
     const last = witness.stories.events.get(_id)?.findLast((event) => event.type === event.state);
@@ -168,7 +171,8 @@ function checkDepartures({ world, database, platform, witness: { ledger } }: Evi
 
 function checkCommands({ world, database, upstream, witness: { stories } }: Evidence): void {
   for (const { requestId, command, commandId, source, ...rest } of upstream.commands) {
-    const request = database.collection<Request>('requests').get(requestId);
+    const stored = database.collection<StoredRequest>('requests').get(requestId);
+    const request = stored && fromStored(stored);
     const events = stories.events.get(requestId) ?? [];
     const answered = (type: string) => events.some((event) => event.type === type && event.commandId === commandId);
     const it = (what: string) => () => `${command} ${commandId} of ${requestId} ${what}`;
@@ -248,7 +252,10 @@ function checkCallbacksAndBadRecords({ world, database, upstream }: Evidence): v
 function checkErasures({ world, database, witness }: Evidence): void {
   const erasedUpTo = (id: string) => witness.stories.events.get(id)?.findLast(({ type }) => type === 'erased')?.attempt;
   const isErased = (requestId: string, attempt: number) => attempt <= (erasedUpTo(requestId) ?? -1);
-  const requests = database.all<Request>('requests').filter(({ _id, attempt }) => isErased(_id, attempt));
+  const requests = database
+    .all<StoredRequest>('requests')
+    .map(fromStored)
+    .filter(({ _id, attempt }) => isErased(_id, attempt));
   const packages = database
     .all<Package>('packages')
     .filter(({ parts }) => parts.some(({ requestId, attempt }) => isErased(requestId, attempt)));

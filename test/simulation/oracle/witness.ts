@@ -1,5 +1,5 @@
 // Judges each commit as it happens. It imports no rules: it knows what upstream sent and what the log says.
-import type { Copy, Hold, Pool } from '../../../processors/matching/records.js';
+import type { BookRecord, Copy, Hold, PartitionRecord } from '../../../processors/matching/records.js';
 import type { Policy } from '../../../processors/requests/rules/context.js';
 import { isInbox, type ProcessorName, type TopicValues } from '../../../src/contract/topics.js';
 import type { LogRow, OutboundEvent, Sealed, StockEvent, StockLevel } from '../../../src/contract/types.js';
@@ -12,7 +12,7 @@ import type { PlatformWatcher } from '../ports/platform.js';
 import type { OnCommit } from '../ports/store.js';
 import { warehousesOf, type Upstream } from '../upstream.js';
 import type { World } from '../world.js';
-import { attemptOf, Ledger, levelOf, poolOf } from './ledger.js';
+import { attemptOf, Ledger, poolOf } from './ledger.js';
 import { Matches } from './matches.js';
 import { Stories } from './stories.js';
 
@@ -56,7 +56,7 @@ export class Witness implements PlatformWatcher {
     for (const { to, value } of sent) {
       this.world.say(() => `${chained ? 'chain' : checkpoints[0]!.processor} > ${to} ${JSON.stringify(value)}`);
       if (to === 'log') touched.add(this.onRow(value as LogRow));
-      else if (to === 'events') this.stories.onEvent(value as OutboundEvent);
+      else if (to === 'events') this.onEvent(value as OutboundEvent);
       else if (to === 'stockEvents') this.stockEvents.push(value as StockEvent);
       else if (to === 'levels') this.onLevel(value as StockLevel);
       else if (to !== 'deadLetters') this.onMessage(value as Message);
@@ -66,8 +66,10 @@ export class Witness implements PlatformWatcher {
       if (write.kind === 'delete') continue;
       if (write.collection === 'copies') touched.add(write.document._id);
       if (write.collection === 'holds') for (const { sn } of (write.document as Hold).copies) touched.add(sn);
-      if (write.collection === 'pools' && (write.document as Pool).pages.length > 1)
+      if (write.collection === 'books' && (write.document as BookRecord).pools.some(({ pages }) => pages.length > 1))
         this.world.count('pool of several pages');
+      if (write.collection === 'partitions' && (write.document as PartitionRecord).unsaved.length > 0)
+        this.world.count('book left unsaved');
     }
     for (const sn of touched) this.compareWithStore(sn, this.ledger.copies.get(sn));
   };
@@ -113,9 +115,15 @@ export class Witness implements PlatformWatcher {
     return [...this.liveOrders.values()].find(isIn)?.packageId;
   }
 
+  private onEvent(event: OutboundEvent): void {
+    this.stories.onEvent(event);
+    this.matches.shortages.onEvent(event);
+  }
+
   private onRow(row: LogRow): string {
     if (row.movement === 'reserved') this.matches.onReserved(row);
     if (row.movement === 'released') {
+      this.matches.shortages.onReleased(row, this.ledger.copies.get(row.sn)!);
       const order = this.liveOrderWith(row.sn, row);
       const isExchanged = row.reason === 'substituted';
       this.world.check(7, !order || isExchanged, () => `${row.sn} was released while ${order} may ship it`);
@@ -158,6 +166,6 @@ export class Witness implements PlatformWatcher {
   }
 
   private onLevel(level: StockLevel): void {
-    this.matches.onLevel(level, this.database.collection<Pool>('pools').get(levelOf(level)));
+    this.matches.onLevel(level, this.database.collection<BookRecord>('books').get(level.isbn));
   }
 }

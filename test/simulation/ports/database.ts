@@ -113,9 +113,3 @@ export function clone<Value>(value: Value): Value {
   }
   return copy as Value;
 }
-
-export function project<Document extends Stored>(document: Stored, fields?: string[]): Document {
-  if (!fields) return clone(document) as Document;
-  const result = Object.fromEntries(['_id', ...fields].map((field) => [field, clone(document[field as keyof Stored])]));
-  return result as unknown as Document;
-}

@@ -1,9 +1,7 @@
-import type { Hold } from '../../../processors/matching/records.js';
-import type { Holder } from '../../../processors/matching/stock-reader.js';
-import type { Request } from '../../../processors/requests/index.js';
 import type { ProcessorName } from '../../../src/contract/topics.js';
 import { senderName } from '../../../src/engine/checkpoint.js';
 import {
+  Conflict,
   FenceLost,
   type Lease,
   type OutboxEntry,
@@ -16,17 +14,24 @@ import type { Outgoing, Processor } from '../../../src/engine/processor.js';
 import type { Host } from '../host.js';
 import type { Point } from '../tally.js';
 import { injected, type World } from '../world.js';
-import { clone, HeldAlready, project, type Database } from './database.js';
+import { clone, HeldAlready, type Database } from './database.js';
 
 /** `chained` is all that the rules sent, in order, when some of it never came into the outbox. */
 export type OnCommit = (transaction: Transaction, chained: Outgoing[] | null) => void;
+
+type Sent = { by: ProcessorName; turn: number; outgoing: Outgoing };
 
 /** One worker's connection to the database. As in production, reads are no part of the transaction. */
 export class MemoryStore implements Store {
   /** The checkpoint versions that this worker believes in. */
   private readonly versions = new Map<ProcessorName, Map<string, number>>();
-  /** What the rules have sent in the steps under way. */
-  private sent: { by: ProcessorName; outgoing: Outgoing }[] = [];
+  /** What the rules have sent in the steps that are being decided, and in those that were flushed. */
+  private sent: Sent[] = [];
+  private readonly flushed = new Map<ProcessorName, Sent[]>();
+  private turn = 0;
+  /** The processors with a commit under way, and those of them that have decided more since it began. */
+  private readonly committing = new Set<ProcessorName>();
+  private readonly builtOn = new Set<ProcessorName>();
 
   constructor(
     private readonly world: World,
@@ -43,18 +48,22 @@ export class MemoryStore implements Store {
       decide: (...args) => {
         const decision = processor.decide(...args);
         if (by === 'requests' || by === 'matching')
-          for (const outgoing of decision.out) this.sent.push({ by, outgoing: clone(outgoing) });
+          for (const outgoing of decision.out) this.sent.push({ by, turn: this.turn++, outgoing: clone(outgoing) });
+        if (this.committing.has(by)) this.builtOn.add(by);
         return decision;
       },
       open: (context) => {
         const state = processor.open(context);
-        for (const name of ['committed', 'abandoned'] as const) {
-          const endStep = state[name].bind(state);
-          state[name] = () => {
-            this.sent = this.sent.filter((it) => it.by !== by);
-            endStep();
-          };
-        }
+        const flush = state.flush.bind(state);
+        const take = () => {
+          this.flushed.set(
+            by,
+            this.sent.filter((it) => it.by === by),
+          );
+          this.sent = this.sent.filter((it) => it.by !== by);
+        };
+        take();
+        state.flush = (step) => (take(), flush(step));
         return state;
       },
     };
@@ -73,11 +82,11 @@ export class MemoryStore implements Store {
     this.world.say(() => `${this.host.name} took over ${processor} ${partitions.join()}`);
     const versions = new Map(checkpoints.map(({ _id, version }) => [_id, version]));
     this.versions.set(processor, versions);
-    return { checkpoints, commit: (transaction) => this.commit(clone(transaction)), end: async () => {} };
+    return { checkpoints, commit: (...args) => this.watchCommit(...args), end: async () => {} };
   }
 
-  find<Document extends Stored>(collection: string, ids: string[], fields?: string[]): Promise<Document[]> {
-    return this.ask('while loading', () => this.lookUp(collection, ids, fields));
+  find<Document extends Stored>(collection: string, ids: string[]): Promise<Document[]> {
+    return this.ask('while loading', () => this.lookUp(collection, ids));
   }
 
   findHolds<Document extends Stored>(sns: string[]): Promise<Document[]> {
@@ -85,24 +94,10 @@ export class MemoryStore implements Store {
     return this.ask('while loading', () => this.lookUp('holds', ids()));
   }
 
-  async findHolders(sns: string[]): Promise<Map<string, Holder>> {
-    const wanted = new Set(sns);
-    const holders = new Map<string, Holder>();
-    for (const { _id: holdId, fill, copies } of await this.findHolds<Hold>(sns)) {
-      for (const { sn } of copies) if (wanted.has(sn)) holders.set(sn, { holdId, fill });
-    }
-    return holders;
-  }
-
-  async findMatching(ids: string[]): Promise<Map<string, number>> {
-    const found = await this.find<Request>('requests', ids, ['state', 'attempt']);
-    return new Map(found.filter(({ state }) => state === 'matching').map(({ _id, attempt }) => [_id, attempt]));
-  }
-
-  listPools(partition: number, after: string, limit: number): Promise<string[]> {
+  listBooks(partition: number, after: string, limit: number): Promise<string[]> {
     return this.ask('while loading', () => {
-      const pools = this.database.all<Timed>('pools').filter((pool) => pool.partition === partition);
-      const ids = pools.map((pool) => pool._id).filter((id) => id > after);
+      const books = this.database.all<Timed>('books').filter((book) => book.partition === partition);
+      const ids = books.map((book) => book._id).filter((id) => id > after);
       return ids.sort().slice(0, limit);
     });
   }
@@ -133,31 +128,48 @@ export class MemoryStore implements Store {
   }
 
   /** MongoDB returns each document once, and not in the order of asking. */
-  private lookUp<Document extends Stored>(collection: string, ids: string[], fields?: string[]): Document[] {
+  private lookUp<Document extends Stored>(collection: string, ids: string[]): Document[] {
     const documents = this.database.collection(collection);
     const found = [...new Set(ids)].sort().flatMap((id) => documents.get(id) ?? []);
-    return found.map((document) => project<Document>(document, fields));
+    return clone(found) as Document[];
   }
 
-  private async commit(transaction: Transaction): Promise<void> {
+  private async watchCommit(transaction: Transaction, approval?: Promise<unknown>): Promise<void> {
+    const names = new Set(transaction.checkpoints.map(({ processor }) => processor));
+    const sent = [...names].flatMap((name) => this.flushed.get(name) ?? []).sort((one, other) => one.turn - other.turn);
+    for (const name of names) this.committing.add(name);
+    try {
+      await this.commit(transaction, approval, names.size > 1 ? sent.map(({ outgoing }) => outgoing) : null);
+    } catch (error) {
+      if ([...names].some((name) => this.builtOn.has(name))) this.world.count('commit failed under a decided step');
+      throw error;
+    } finally {
+      for (const name of names) for (const set of [this.committing, this.builtOn]) set.delete(name);
+    }
+  }
+
+  private async commit(given: Transaction, approval: unknown, chained: Outgoing[] | null): Promise<void> {
     const { world, host } = this;
     const versions = new Map(this.versions);
-    const isChained = new Set(transaction.checkpoints.map(({ processor }) => processor)).size > 1;
-    const chained = isChained ? this.sent.map(({ outgoing }) => outgoing) : null;
+    await host.pass('before the commit');
+    // As late as the driver may serialise it, so that a document which the next step changes is noticed.
+    const transaction = clone(given);
+    await approval;
     const apply = () => {
       try {
         this.database.commit(transaction);
       } catch (error) {
         if (error instanceof FenceLost) world.count('commit fenced off', host.name);
         if (error instanceof FenceLost && chained) world.count('chained commit fenced off');
-        if (error instanceof HeldAlready) world.count('claim refused by the index', error.message);
+        // Only a fault in the books that an owner keeps can bring it this far.
+        world.check(1, !(error instanceof HeldAlready), () => `the index refused a copy: ${error.message}`);
         return error as Error;
       }
       for (const { _id, processor, version } of transaction.checkpoints) versions.get(processor)!.set(_id, version);
       this.onCommit(transaction, chained);
       return null;
     };
-    await host.pass('before the commit');
+    if (world.strikes('commit refused', 0.01)) throw new Conflict('Injected: a write conflict');
     if (world.isDown('store') || world.strikes('unknown commit that did not', 0.003)) throw injected('no commit');
     if (world.strikes('unknown commit that arrives late', 0.003)) {
       world.scheduler.after(world.dice.between(1, 600), apply);

@@ -1,0 +1,240 @@
+// The one way in which a request gets copies, whether for a reserve, an amend or a copy that it has lost.
+import { groupBy } from '../../../src/collections.js';
+import type { Copies, Fill, Line, Match, Matched, MatchedLine } from '../../../src/contract/types.js';
+import { emptied, isFilled, lackOf, requestLines, type Acquisition, type Request } from '../request.js';
+import type { RequestLine, Sought } from '../request.js';
+import type { RequestContext } from './context.js';
+import { copiesOf, snsIn, withCopies } from './copies.js';
+import { planRoute } from './routing.js';
+
+/** Matching may have to read each book, and the request's neighbours queue behind what it has asked. */
+const LINES_PER_SURVEY = 1_000;
+const FIRST_WAIT_MS = 25;
+/** Those that have copies are few, and others wait for them. Those that have none may be thousands. */
+export const LONGEST_WAIT_MS = { withCopies: 100, without: 1_600 };
+
+const isContended = ({ shortage }: RequestLine) => shortage?.reason === 'contended';
+
+/** Notes books that the request lacks. It asks for them once matching has answered all else. */
+export function matchAgain({ request }: RequestContext, books: { isbn: string }[]): void {
+  if (books.length > 0) request.toMatch = [...new Set([...request.toMatch, ...books.map(({ isbn }) => isbn)])];
+}
+
+/** Sets out to get what these lines lack. Whoever began it takes the lines once it is `done`, and then ends it. */
+export function beginAcquisition(context: RequestContext, wanting: RequestLine[]): void {
+  const lines = requestLines(wanting.map(lackingLine));
+  ask(context, { lines, expectsWhole: false, hasClaims: false, upTo: null, waits: 0 });
+}
+
+/** Call it after any release, since rivals take this for the last word. */
+export function withdrawClaims(context: RequestContext, { lines, hasClaims }: Sought): void {
+  if (!hasClaims) return;
+  for (const { key, items } of context.byPartition(lines)) {
+    const isbns = items.map(({ isbn }) => isbn);
+    context.out.push({ to: 'matching', key, value: { kind: 'Decided', requestId: context.request._id, isbns } });
+  }
+}
+
+export function endAcquisition(context: RequestContext): void {
+  const { acquisition } = context.request;
+  context.request.acquisition = null;
+  if (acquisition) withdrawClaims(context, acquisition);
+}
+
+export function awaitsAnswers(
+  acquisition: Acquisition | null,
+): acquisition is Extract<Acquisition, { awaited: number }> {
+  return acquisition?.phase === 'surveying' || acquisition?.phase === 'taking';
+}
+
+export function onMatched(context: RequestContext, { lines: answers }: Matched): void {
+  const { acquisition } = context.request;
+  if (!awaitsAnswers(acquisition)) return;
+  const { phase, awaited } = acquisition;
+  const lines = phase === 'taking' ? receive(context, acquisition.lines, answers) : offered(acquisition.lines, answers);
+  context.request.acquisition = { ...acquisition, lines, awaited: awaited - 1 };
+}
+
+export function advanceAcquisition(context: RequestContext, acquisition: Acquisition): void {
+  const { lines, expectsWhole, hasClaims, upTo, waits } = acquisition;
+  const sought = { lines, expectsWhole, hasClaims, upTo, waits };
+  switch (acquisition.phase) {
+    case 'surveying':
+      return acquisition.awaited === 0 ? afterSurvey(context, sought) : undefined;
+    case 'taking':
+      return acquisition.awaited === 0 ? afterTaking(context, sought) : undefined;
+    case 'waiting':
+      return acquisition.until <= context.now ? ask(context, sought) : undefined;
+    case 'done':
+      return;
+  }
+}
+
+/** An amend joins no queue until it is certain, and a warehouse that was chosen for having everything must give it. */
+function fillFor({ terms, change }: Request, { expectsWhole }: Sought): Fill {
+  return expectsWhole || terms.fill === 'all' ? 'all' : change ? 'partial' : terms.fill;
+}
+
+/** Without a route, it asks what each warehouse could give. */
+function ask(context: RequestContext, sought: Sought): void {
+  const { request } = context;
+  const { _id: requestId, attempt, route, terms, startedAt, change } = request;
+  const { businessType, source, warehouse, condition, supplier } = terms;
+  const warehouses = route?.length === 1 && route[0] === warehouse ? [] : (route ?? terms.warehouses);
+  // A line for nothing takes a backorder out of its queue.
+  const asked = route ? sought.lines.filter((line) => line.quantity === 0 || !isFilled(line)) : nextToSurvey(sought);
+  const groups = context.byPartition(asked);
+  const [fill, survey] = [fillFor(request, sought), route === null];
+  const keepsWhatItGets =
+    !change && (fill === 'partial' || (groups.length === 1 && asked.length === sought.lines.length));
+  const tentative = !survey && !keepsWhatItGets;
+  const upTo = tentative ? sought.upTo : null;
+  const round = survey ? 1 : ++request.rounds;
+  for (const { key, items } of groups) {
+    const value: Match = {
+      kind: 'Match',
+      requestId,
+      attempt,
+      round,
+      startedAt,
+      fill,
+      businessType,
+      source,
+      warehouse,
+      warehouses,
+      condition,
+      supplier,
+      survey,
+      tentative,
+      upTo,
+      lines: items.map(lackingLine),
+    };
+    context.out.push({ to: 'matching', key, value });
+  }
+  const { lines, expectsWhole, waits } = sought;
+  const hasClaims = sought.hasClaims || tentative;
+  const phase = survey ? 'surveying' : 'taking';
+  request.acquisition = { phase, awaited: groups.length, lines, expectsWhole, hasClaims, upTo: sought.upTo, waits };
+}
+
+function nextToSurvey({ lines }: Sought): RequestLine[] {
+  const rest = lines.filter(({ offers }) => !offers);
+  if (rest.length <= LINES_PER_SURVEY) return rest;
+  const isbns = new Set(rest.slice(0, LINES_PER_SURVEY).map(({ isbn }) => isbn));
+  return rest.filter(({ isbn }) => isbns.has(isbn));
+}
+
+function afterSurvey(context: RequestContext, sought: Sought): void {
+  const { request } = context;
+  if (sought.lines.some(({ offers }) => !offers)) return ask(context, sought);
+  const { route, expectsWhole } = planRoute(sought.lines, request.terms);
+  const lines = sought.lines.map(emptied);
+  const needsOneWarehouse = request.terms.fill === 'all' && !request.terms.split;
+  if (needsOneWarehouse && !expectsWhole && sought.lines.some(isContended)) return wait(context, { ...sought, lines });
+  request.route = route;
+  ask(context, { ...sought, lines, expectsWhole });
+}
+
+function afterTaking(context: RequestContext, sought: Sought): void {
+  const { request } = context;
+  const lacking = sought.lines.filter((line) => !isFilled(line));
+  const isGone = lacking.some((line) => line.shortage && !isContended(line));
+  if (isGone && sought.expectsWhole) {
+    // A rival was quicker, and another warehouse may still have everything.
+    request.route = null;
+    return wait(context, { ...giveWay(context, sought, ''), expectsWhole: false, upTo: null });
+  }
+  if (isGone || lacking.length === 0 || fillFor(request, sought) !== 'all') {
+    const lines = sought.lines.map((line) => (isContended(line) ? { ...line, shortage: null } : line));
+    request.acquisition = { phase: 'done', ...sought, lines };
+    return;
+  }
+  const [upTo = null] = lacking.flatMap((line) => (isContended(line) ? line.isbn : [])).sort();
+  if (upTo === null) return ask(context, { ...sought, upTo });
+  wait(context, { ...giveWay(context, sought, upTo), upTo });
+}
+
+/** Whoever waits for a book keeps only those with lower ISBNs, so requests never wait for each other in a circle. */
+function giveWay(context: RequestContext, sought: Sought, fromIsbn: string): Sought {
+  const given = sought.lines.filter(({ isbn }) => isbn >= fromIsbn && isbn <= (sought.upTo ?? isbn));
+  const copies = snsIn(given).length;
+  context.giveBack(given, 'contended');
+  if (copies > 0)
+    context.compensate({ action: 'release-copies', cause: 'contended', part: null, packageId: null, copies });
+  withdrawClaims(context, { ...sought, lines: given });
+  return { ...sought, lines: sought.lines.map((line) => (line.isbn >= fromIsbn ? emptied(line) : line)) };
+}
+
+function wait({ request, now }: RequestContext, sought: Sought): void {
+  const longest = LONGEST_WAIT_MS[sought.lines.some(({ sns }) => sns.length > 0) ? 'withCopies' : 'without'];
+  const until = now + Math.min(FIRST_WAIT_MS * 4 ** sought.waits, longest);
+  request.acquisition = { phase: 'waiting', until, ...sought, waits: sought.waits + 1 };
+}
+
+function lackingLine(line: RequestLine): Line {
+  const { isbn, grades = [], named, sns } = line;
+  const held = named.length > 0 && new Set(sns);
+  return {
+    isbn,
+    quantity: lackOf(line),
+    grades,
+    sns: held ? named.filter((sn) => !held.has(sn)).slice(0, lackOf(line)) : [],
+  };
+}
+
+/** Gives each answer once, to its line. */
+function takerOf<Answer extends Given>(answers: Answer[]) {
+  const byBook = groupBy(answers, ({ isbn }) => isbn);
+  return {
+    take(line: RequestLine): Answer | undefined {
+      const ofBook = byBook.get(line.isbn);
+      const index =
+        ofBook?.findIndex(({ grades }) => grades === line.grades || areSameGrades(grades, line.grades)) ?? -1;
+      return index < 0 ? undefined : ofBook?.splice(index, 1)[0];
+    },
+    rest: () => [...byBook.values()].flat(),
+  };
+}
+
+const areSameGrades = (one: string[] = [], other: string[] = []) =>
+  one.length === other.length && one.every((grade, index) => grade === other[index]);
+
+function offered(lines: RequestLine[], answers: MatchedLine[]): RequestLine[] {
+  const { take } = takerOf(answers);
+  return lines.map((before) => {
+    const answer = take(before);
+    if (!answer) return before;
+    const line = emptied(before);
+    line.shortage = answer.shortage;
+    line.offers = answer.offers;
+    return line;
+  });
+}
+
+type Given = Pick<RequestLine, 'isbn' | 'grades' | 'sns' | 'origins'> & Partial<Pick<RequestLine, 'shortage'>>;
+
+/** Adds copies to the lines that they are for. What a line no longer lacks goes back. */
+export function receive(context: RequestContext, lines: RequestLine[], answers: Given[]): RequestLine[] {
+  const { terms } = context.request;
+  const { take, rest } = takerOf(answers);
+  const spare: Copies[] = [];
+  let taken = 0;
+  const received = lines.map((before) => {
+    const answer = take(before);
+    if (!answer) return before;
+    taken++;
+    let line = emptied(before);
+    line.sns = before.sns.length > 0 ? before.sns.concat(answer.sns) : answer.sns;
+    if (before.origins ?? answer.origins?.length)
+      line.origins = before.origins?.concat(answer.origins ?? []) ?? answer.origins;
+    if (line.sns.length > line.quantity) {
+      spare.push({ isbn: line.isbn, sns: line.sns.slice(line.quantity) });
+      line = withCopies(line, copiesOf([line], terms).slice(0, line.quantity), terms);
+    }
+    const { shortage = before.shortage } = answer;
+    if (shortage && !isFilled(line)) line.shortage = { ...shortage, missing: Math.min(shortage.missing, lackOf(line)) };
+    return line;
+  });
+  if (spare.length > 0 || taken < answers.length) context.giveBack([...spare, ...rest()], 'not-needed');
+  return received;
+}

@@ -1,0 +1,46 @@
+// A request as MongoDB has it: the few fields that queries name, and all the others as one text.
+import type { Request, Terms } from './request.js';
+
+type Queried = '_id' | 'partition' | 'dueAt' | 'state' | 'since' | 'startedAt' | 'version' | 'paused' | 'erasedAt';
+
+export interface StoredRequest extends Pick<Request, Queried | 'recovery'> {
+  /** Copies of those that the list filters by. */
+  terms: Pick<Terms, 'source' | 'businessType' | 'warehouse'> &
+    Partial<Pick<Terms, 'warehouses' | 'metadata'>> & {
+      /** Several warehouses, with line breaks between: an index can sort by text, and not by a list. */
+      among?: string;
+    };
+  /** A cancel waits for an attempt that has not started. */
+  hasEarlyCancel?: true;
+  /** JSON, which costs Node and MongoDB far less than a tree of BSON does. */
+  body: string;
+}
+
+export function toStored(request: Request): StoredRequest {
+  const { _id, partition, dueAt, state, since, startedAt, version, paused, erasedAt, recovery, ...rest } = request;
+  const { source, businessType, warehouse, warehouses, metadata } = rest.terms;
+  const terms: StoredRequest['terms'] = { source, businessType, warehouse };
+  if (warehouses.length > 1) Object.assign(terms, { warehouses, among: warehouses.join('\n') });
+  if (metadata.length > 0) terms.metadata = metadata;
+  const body = JSON.stringify(rest);
+  const stored: StoredRequest = {
+    _id,
+    partition,
+    dueAt,
+    state,
+    since,
+    startedAt,
+    version,
+    paused,
+    erasedAt,
+    terms,
+    body,
+  };
+  if (recovery) stored.recovery = recovery;
+  if (!rest.change && rest.intents.some(({ command }) => command.kind === 'Cancel')) stored.hasEarlyCancel = true;
+  return stored;
+}
+
+export function fromStored({ body, terms, hasEarlyCancel, ...fields }: StoredRequest): Request {
+  return Object.assign(fields, JSON.parse(body) as Omit<Request, Queried>);
+}
