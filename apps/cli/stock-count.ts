@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { stat } from 'node:fs/promises';
+import { FixedOffsetZone } from 'luxon';
 import { parseDuration } from '../../src/config/settings.js';
 import type { Deployment } from '../../src/deployment.js';
 import { ActionNeeded } from '../../src/errors.js';
@@ -69,11 +70,17 @@ export async function countStock(path: string, options: CountOptions): Promise<v
 const isSettled = ({ outcome }: Reported) => outcome !== undefined && outcome !== 'refused';
 
 /** The file's own time is the end of the scan. It will do for a look, but not for a write-off. */
-async function startOfScan(path: string, { since, timezone }: CountOptions, now: number): Promise<number> {
+async function startOfScan(path: string, { since, timezone, apply }: CountOptions, now: number): Promise<number> {
   const saved = Math.floor((await stat(path)).mtimeMs);
   if (since === undefined) return saved;
   const ago = parseDuration(since);
   const start = ago === null ? parseLocalDate(since, '--since', null, timezone) : now - ago;
+  const isLocal =
+    ago === null && !timezone && start !== parseLocalDate(since, '--since', null, FixedOffsetZone.instance(60));
+  if (apply && isLocal)
+    throw new ActionNeeded(
+      '--since does not say its time zone. Add its offset, as in 08:00+01:00, or give --timezone.',
+    );
   if (start <= saved + CLOCK_SKEW_MS) return start;
   throw new ActionNeeded(
     `--since is ${iso(start)}, but the file was saved before that, at ${iso(saved)}. Give the time at which the scan ` +

@@ -54,12 +54,13 @@ export async function compareScan(
   const count: Count = { matching: 0, reserved: 0, meanwhile: 0, differences: [] };
   const unmatched = new Set(scan.keys());
   const note = async (copies: PlacedCopy[]) => {
-    const changed = await changedSince(db, copies, since);
+    const { changed, released } = await changedSince(db, copies, since);
     count.meanwhile += changed.size;
     for (const copy of copies) {
       const { _id: sn, isbn, status, warehouse, holder } = copy;
       if (changed.has(sn)) continue;
-      count.differences.push({ sn, isbn, status, warehouse, holder, ...verdictOn(status, scan.has(sn)) });
+      const verdict = verdictOn(status, scan.has(sn), released.has(sn));
+      count.differences.push({ sn, isbn, status, warehouse, holder, ...verdict });
     }
   };
 
@@ -134,8 +135,9 @@ export async function refuseImplausible(db: Db, warehouse: string, count: Count,
   }
 }
 
-function verdictOn(status: CopyStatus, wasScanned: boolean): Pick<Difference, 'kind' | 'operation'> {
-  if (!wasScanned) return { kind: 'missing', operation: status === 'held' ? null : 'write-off' };
+function verdictOn(status: CopyStatus, wasScanned: boolean, wasHeld: boolean): Pick<Difference, 'kind' | 'operation'> {
+  // One that was held during the scan may have been picked for an order that has ended since.
+  if (!wasScanned) return { kind: 'missing', operation: status === 'held' || wasHeld ? null : 'write-off' };
   switch (status) {
     case 'available':
       return { kind: 'elsewhere', operation: 'move' };

@@ -34,15 +34,16 @@ export async function findPlacedCopies(db: Db, sns: string[]): Promise<Map<strin
   return new Map(copies.map((copy) => [copy._id, copy]));
 }
 
-/** Those of these copies that came in, left or were changed at or after a time. Being reserved does not count. */
-export async function changedSince(db: Db, copies: PlacedCopy[], time: number): Promise<Set<string>> {
-  const changed = copies.filter(({ receipt, leftAt }) => (leftAt ?? receipt.at) >= time).map(({ _id }) => _id);
-  const sns = new Set(changed);
+/** The SNs of those that came in, left or were changed at or after a time, and of those that were released. */
+export async function changedSince(db: Db, copies: PlacedCopy[], time: number) {
+  const changed = new Set(copies.filter(({ receipt, leftAt }) => (leftAt ?? receipt.at) >= time).map(({ _id }) => _id));
+  const released = new Set<string>();
   for (const some of chunked(copies, IDS_PER_QUERY)) {
     const filter = { sn: { $in: some.map(({ _id }) => _id) }, at: { $gte: time } };
-    for (const sn of await db.collection<Movement>('movements').distinct('sn', filter)) sns.add(sn);
+    for await (const { sn, movement } of db.collection<Movement>('movements').find(filter))
+      (movement === 'released' ? released : changed).add(sn);
   }
-  return sns;
+  return { changed, released };
 }
 
 /** What a request holds, has shipped or has left in quarantine, less what has come back since. */

@@ -24,14 +24,11 @@ export async function withArchive<Result>(path: string, work: (read: ReadPart) =
     // The directory states each size, and yauzl stops at a part that outgrows it.
     const limit = Math.min(MAX_UNPACKED_BYTES, MAX_RATIO * zip.fileSize);
     let unpacked = 0;
-    for await (const entry of zip.eachEntry()) {
-      parts.set(`/${entry.fileName.toLowerCase()}`, entry);
-      if (/\.(?:xml|rels)$/i.test(entry.fileName)) unpacked += entry.uncompressedSize;
-      if (unpacked > limit) throw tooLarge(`unpacks to more than ${limit} bytes`);
-    }
+    for await (const entry of zip.eachEntry()) parts.set(`/${entry.fileName.toLowerCase()}`, entry);
     return await work(async (name, visit) => {
       const part = parts.get(name.toLowerCase());
       if (!part) throw new Error(`it lacks ${name}`);
+      if ((unpacked += part.uncompressedSize) > limit) throw tooLarge(`unpacks to more than ${limit} bytes`);
       await readXml((await zip.openReadStreamPromise(part)).setEncoding('utf8'), visit);
     });
   } catch (error) {

@@ -57,8 +57,9 @@ export function readColumns(titles: string[], row: number, options: Options) {
     const fix = `make it skip, defective or available, or add ${columnFlag('FIELD', at, titles)}`;
     throw new BadFile(`--value gives the meaning ${excerpt(meaning)} to a column that is not read: ${fix}`, row);
   });
-  // The user may set a column aside by its name, or by saying that no column is its field.
-  const waived = column.flatMap(({ field, title }) => (title ? named(title, titles) : claimsTo(field, titles, {})));
+  // A column is set aside by its name, or by saying that no column is its field. A condition may still say "Damaged".
+  const claimed = (field: Field | 'ignore') => (/condition|grade/.test(field) ? [] : claimsTo(field, titles, {}));
+  const waived = column.flatMap(({ field, title }) => (title ? named(title, titles) : claimed(field)));
   const unread = where(titles, Boolean).filter((at) => !read.includes(at) && !waived.includes(at));
   const width = Math.max(titles.findLastIndex(Boolean), ...Object.values(indexOf)) + 1;
   return { titles, width, indexOf, isbns, values, unread };

@@ -8,8 +8,9 @@ import { foldName, ONE } from './names.js';
 
 const GONE =
   'sold(?: ?out)?|out ?of ?stock|lost|missing|withdrawn|discarded|damaged?|defect(?:ive)?|on ?loan|checked ?out|' +
-  'reserved|unavailable|not ?(?:for ?(?:sale|loan)|available)|已?(?:售出|售罄|下架|借出)|已售|缺货|[遗丢]失|剔[除旧]|破损|残次';
-const [GONE_NAME, GONE_CELL] = [new RegExp(GONE), new RegExp(`^(?:${GONE})(?:$|\\s*[\\d\\p{P}])`, 'iu')];
+  'disposed|reserved|unavailable|not ?(?:for ?(?:sale|loan)|available)|已?(?:售出|售罄|下架|借出)|已售|缺货|[遗丢]失|剔[除旧]|破损|残次';
+const [GONE_NAME, GONE_CELL] = [new RegExp(GONE), new RegExp(`(?<![a-z])(?:${GONE})(?![a-z])`, 'i')];
+const ON_SALE = /availab|(?:stock|inventory)(?:level|count)?$|onhand|forsale|remaining|^active$|库存$|[在可]售/;
 const NO = /^(?:0+(?:[.,]0+)?|no?|false|none|否|无)$/i;
 
 /** Which texts of a column raise a doubt, by its name and by all the `words` in it. */
@@ -17,11 +18,11 @@ function doubtUnder(name: string, words: string[], hasQuantity: boolean): (text:
   if (GONE_NAME.test(name)) return (text) => !NO.test(text) && !/^not \w+$/i.test(text);
   if (/(?<!tax)status$|状态$/.test(name)) return (text) => !/good|available/.test(stateOf(text) ?? '');
   const counts = !hasQuantity && /qty|quantit|copies$|(?:数|存)量/.test(name);
-  if (counts || /availab|(?:stock|inventory)(?:level|count)?$|onhand|forsale|库存$|[在可]售/.test(name))
-    return (text) => NO.test(text) || GONE_CELL.test(text) || (/^-?[\d.,]+$/.test(text) && !ONE.test(text));
-  // Counts or flags, in any language. Either 0 or 1 may be the one that means gone.
+  const isNotOne = (text: string) => NO.test(text) || (/^-?[\d.,]+$/.test(text) && !ONE.test(text));
+  if (counts || ON_SALE.test(name)) return (text) => isNotOne(text) || GONE_CELL.test(text);
+  // Counts or flags, in any language. Any of them may be the one that means gone.
   const areCodes = words.length < 100 && words.every((word) => /^-?\d+$/.test(word));
-  if (areCodes && words.includes('0') && words.includes('1')) return () => true;
+  if (areCodes && words.includes('0') && words.length > 1) return () => true;
   // A book may well be called "Lost".
   return (text) => !/tit(?:le|el|re|ulo)|name|handle|[书题品]名|名称/.test(name) && GONE_CELL.test(text);
 }

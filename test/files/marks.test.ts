@@ -20,7 +20,9 @@ describe('a column that is not read', () => {
     ['Damaged?', 'N', 'Y', 'x'],
     ['Lost status', 'Not lost', 'Long overdue'],
     ['Listing status', 'Active', 'Ended'],
-    ['Notes', 'Lost in Translation tie-in', 'SOLD', 'withdrawn 2021', '已售'],
+    ['Notes', 'Undamaged soldier', 'SOLD', 'withdrawn 2021', '已售', 'Sold on eBay', 'water damaged'],
+    ['Active', 'TRUE', 'FALSE'],
+    ['Grade', 'A', 'Sold', 'Lost'],
     ['conditon', 'good', 'defective'],
   ]) {
     it(`keeps a row off sale that has ${doubtful.join(' or ')} under ${title}`, async () =>
@@ -30,6 +32,7 @@ describe('a column that is not read', () => {
   it('keeps every row off sale when it has counts or flags under an unknown name', async () => {
     const path = file('Bestand', '1', '0', '3');
     expect(await fates(path)).to.eql(['error', 'error', 'error']);
+    expect(await fates(file('Menge', '0', '2'))).to.eql(['error', 'error']);
     const meanings = ['--value', 'Bestand:1=available', '--value', 'Bestand:0=skip'];
     expect(await fates(path, ...meanings)).to.eql(['good', 'skipped', 'error']);
   });
@@ -42,6 +45,15 @@ describe('a column that is not read', () => {
 
   it('leaves the number of copies to a quantity column that is read', async () =>
     expect(await fates(file('quantity,pending-quantity', '1,0'))).to.eql(['good']));
+
+  it('still looks at what remains of that quantity', async () =>
+    expect(await fates(file('Qty,Qty remaining', '1,1', '1,0'))).to.eql(['good', 'error']));
+
+  it('still sees a damaged copy in a condition column that is set aside', async () =>
+    expect(await fates(file('condition,grade', 'Fine,good', 'Damaged,'), '--column', 'condition=')).to.eql([
+      'good',
+      'error',
+    ]));
 
   it('names the flags that settle it, and chooses no meaning', async () =>
     expect((await copies(file('On loan', 'yes')))[0]).to.equal(

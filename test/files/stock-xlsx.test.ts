@@ -225,7 +225,7 @@ describe('a stock workbook', () => {
       expect([all.length, all.at(-1).sn]).to.eql([20_001, '19999']);
     });
 
-    it('is refused by its directory, before anything is unpacked', async () => {
+    it('is refused by its directory, before the sheet is unpacked', async () => {
       const path = save(stating(500_000_000, await withRows('', picture())));
       expect(await rejection(copies(path))).to.include('more than 500000000 bytes: save its sheet as CSV');
     });

@@ -86,6 +86,8 @@ describe('the command line, with two workers', () => {
       state: 'reserved',
       attempt: 2,
     });
+    const stale = await system.cli(['cancel', id, '--attempt', '1', '--every-attempt']);
+    expect(stale.stdout).to.contain('cancel refused (stale-attempt)');
     expect(await stateAfter('confirm', id)).to.include({ state: 'shipped', attempt: 2 });
     const late = await system.cli(['cancel', id]);
     expect(late.code).to.equal(1);

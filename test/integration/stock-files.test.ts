@@ -152,6 +152,19 @@ describe('files against the records', () => {
         [absent.sn, 'for-held-absent', null],
       ]);
       expect([result.code, await fieldOf('status', absent.sn)]).to.eql([1, ['held']]);
+
+      const since = await now();
+      await system.send({ command: 'cancel', requestId: 'for-held-absent', attempt: 1 });
+      await system.untilState('for-held-absent', 'cancelled');
+      const again = await count(fileOf(there.sn), warehouse, '--since', since, '--apply');
+      expect(again.stdout).to.match(/held-absent.*left to you/);
+      expect(again.code).to.equal(1);
+    });
+
+    it('applies nothing by a time that does not say its zone', async () => {
+      const flags = ['--warehouse', 'north', '--since', '2024-03-25T08:00', '--apply'];
+      const { code, stderr } = await stock('count', fileOf('any'), ...flags);
+      expect([code, stderr.includes('does not say its time zone')]).to.eql([1, true]);
     });
 
     it('takes no SN in another case or without its zeros for another copy', async () => {

@@ -123,8 +123,8 @@ function fieldsFor(command: CommandName, requestId: string, request: RequestView
   const given = Object.fromEntries(Object.keys(flags).map((field) => [field, options[field]]));
   // It names the attempt that it saw, so that it cannot reach a later one however long it is on its way.
   const attempt = options.attempt ?? request?.attempt;
-  if (command === 'cancel' && !options.attempt)
-    Object.assign(given, { everyAttempt: false, dropWaiting: given.everyAttempt ?? true });
+  if (command === 'cancel')
+    Object.assign(given, { everyAttempt: false, dropWaiting: given.everyAttempt ?? !options.attempt });
   return { command, requestId, commandId, source, ...(attempt && { attempt }), ...given };
 }
 

@@ -5,7 +5,7 @@ import type { NewOrder, Platform, PlatformAnswer, PlatformSettings } from '../pl
 import { makeDraft } from './draft.js';
 import { spreadNote, writeNote } from './notes.js';
 import { hasLeft, isNewDraft, isPicked, isUnderWay, movesOf, orderOf } from './order.js';
-import { readReceipt, receiptsSince, writeReceipt, type Accepted, type Outcome } from './receipts.js';
+import { lastAccepted, readReceipt, receiptsSince, writeReceipt, type Accepted, type Outcome } from './receipts.js';
 import { connectTryton, findOrMake, withContext, type Rpc } from './rpc.js';
 import { press, readShipments } from './shipments.js';
 import { readStanding, readStandings } from './standings.js';
@@ -64,8 +64,12 @@ async function prepare(rpc: Rpc, order: NewOrder): Promise<Outcome> {
     if ('refusal' in made) return made;
     shipment = required((await readShipments(rpc, [['id', '=', made.shipmentId]]))[0], 'draft in Tryton');
   }
+  // Orders in two companies would hide each other, whichever is current. Reading the last one fails if it is hidden.
+  const { company, create_uid: author } = shipment;
+  const last = await lastAccepted(rpc, author);
+  if (last && last.company !== company) await readStanding(rpc, last);
   await writeNote(rpc, shipment.id, order.shipping);
-  return { shipmentId: shipment.id, moveIds: movesOf([shipment]).map(({ id }) => id), items: order.items };
+  return { shipmentId: shipment.id, company, moveIds: movesOf([shipment]).map(({ id }) => id), items: order.items };
 }
 
 async function follow(rpc: Rpc, packageId: string, aim: Aim): Promise<PlatformAnswer> {

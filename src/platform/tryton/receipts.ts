@@ -9,6 +9,8 @@ interface Acceptance {
   shipmentId: number;
   /** The outgoing moves that the shipment began with. Receipts of release 0.2.0 lack them. */
   moveIds?: number[];
+  /** They lack this too. */
+  company?: number;
   items: OrderItem[];
 }
 
@@ -44,10 +46,18 @@ export async function* receiptsSince(rpc: Rpc, time: number, perPage: number): A
   }
 }
 
-async function search(rpc: Rpc, domain: unknown[], limit: number | null) {
+export async function lastAccepted(rpc: Rpc, author: number): Promise<Accepted | undefined> {
+  const accepted = [
+    ['create_uid', '=', author],
+    ['comment', 'like', '%"shipmentId":%'],
+  ];
+  return (await search(rpc, accepted, 1, 'DESC'))[0]?.receipt as Accepted | undefined;
+}
+
+async function search(rpc: Rpc, domain: unknown[], limit: number | null, order?: 'DESC') {
   type Row = { comment: string; create_uid: number };
   const marked = [['value', '=', MARK], ...domain];
-  const rows = await find<Row>(rpc, 'party.contact_mechanism', marked, ['comment', 'create_uid'], limit);
+  const rows = await find<Row>(rpc, 'party.contact_mechanism', marked, ['comment', 'create_uid'], limit, order);
   return rows.map(({ id, comment, create_uid: author }) => ({
     id,
     receipt: { ...(JSON.parse(comment) as Receipt), author },

@@ -48,8 +48,15 @@ export function withContext(rpc: Rpc, context: object): Rpc {
 }
 
 /** The records that match, by id. A field `lot.number` comes as `{ 'lot.': { number } }`. */
-export function find<Row>(rpc: Rpc, model: string, domain: unknown[], fields: string[], limit: number | null = null) {
-  return rpc<(Row & { id: number })[]>(`${model}.search_read`, [domain, 0, limit, [['id', 'ASC']], fields], {
+export function find<Row>(
+  rpc: Rpc,
+  model: string,
+  domain: unknown[],
+  fields: string[],
+  limit: number | null = null,
+  order: 'ASC' | 'DESC' = 'ASC',
+) {
+  return rpc<(Row & { id: number })[]>(`${model}.search_read`, [domain, 0, limit, [['id', order]], fields], {
     active_test: false,
   });
 }

@@ -106,8 +106,10 @@ describe('the Tryton adapter, with a real server that staff use as they like', (
         const party = await create(staff.rpc, 'party.party', { name: 'Sister Books' });
         const other = await create(staff.rpc, 'company.company', { party, currency });
         await write('res.user', user, { companies: [['add', [other]]], company: other });
+        const next = orderOf(shelf.splice(0, 1));
         try {
           const cause = new RegExp(`hides shipment ${id} .* current company`);
+          expect((await platform.create(next)).cause).to.match(cause);
           expect((await platform.query(packageId)).cause).to.match(cause);
           expect((await platform.cancel(packageId)).cause).to.match(cause);
           expect((await errorOf(collect(platform.ordersSince(since))))?.message).to.match(cause);
@@ -115,6 +117,7 @@ describe('the Tryton adapter, with a real server that staff use as they like', (
           await write('res.user', user, { company });
         }
         expect((await asked(packageId)).status).to.equal('open');
+        expect((await platform.create(next)).order.status).to.equal('open');
         await press('cancel', id);
         await press('delete', id);
         expect((await asked(packageId)).status).to.equal('cancelled');
