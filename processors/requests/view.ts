@@ -1,7 +1,7 @@
 import { sumOf } from '../../src/collections.js';
 import type { Paused } from '../../src/contract/types.js';
 import { iso, isoOrNull } from '../../src/time.js';
-import { isAtRest, type Request } from './request.js';
+import { isAtRest, type Request, type RequestLine } from './request.js';
 import { visibleLines } from './rules/copies.js';
 import { deadlineOf } from './rules/deadlines.js';
 import { packagesOf } from './rules/events.js';
@@ -46,7 +46,7 @@ export function viewOf(request: Request) {
   const { parts } = request;
   return {
     ...summaryOf(request),
-    lines: visibleLines(request),
+    lines: visibleLines({ ...request, lines: request.lines.concat(takenSoFar(request)) }),
     missingSns: parts.flatMap((part) => part.missing),
     waitingCommands: [...(request.change ? [request.change] : []), ...request.intents].map(({ command }) => ({
       command: command.kind.toLowerCase(),
@@ -66,6 +66,12 @@ export function viewOf(request: Request) {
       finishedAt: isoOrNull(entry.finishedAt),
     })),
   };
+}
+
+/** What an amend is getting is not the request's until the amend applies. */
+function takenSoFar({ acquisition, change }: Request): RequestLine[] {
+  const taken = change ? [] : (acquisition?.lines.filter(({ sns }) => sns.length > 0) ?? []);
+  return taken.map((line) => ({ ...line, quantity: 0, shortage: null }));
 }
 
 const pausedView = (paused?: Paused | null) => (paused ? { since: iso(paused.since), reason: paused.reason } : null);

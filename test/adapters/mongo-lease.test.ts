@@ -49,17 +49,12 @@ describe('a lease in MongoDB', () => {
     expect(await holdIds()).to.deep.equal([]);
   });
 
-  it('has a store that tells the holder of each SN that is asked about, and of no other', async () => {
+  it('has a store that finds the holds of the SNs that are asked about, and no others', async () => {
     const commit = await takeOver();
-    const many = range(12_000).map((number) => `sn${number}`);
-    await commit({ ...holdOf('one', '$a', 'b', ...many), fill: 'all' }, { ...holdOf('two', 'c'), fill: 'partial' });
-    const holders = await stockReader(mongo.db).findHolders(['$a', 'free', ...many, 'c']);
-    expect(holders.size).to.equal(many.length + 2);
-    expect([holders.get('$a'), holders.get(many.at(-1)), holders.get('c')]).to.deep.equal([
-      { holdId: 'one', fill: 'all' },
-      { holdId: 'one', fill: 'all' },
-      { holdId: 'two', fill: 'partial' },
-    ]);
+    const many = range(25_000).map((number) => `sn${number}`);
+    await commit(holdOf('one', '$a', 'b'), holdOf('two', 'c'), holdOf('other', 'd'));
+    const holds = await stockReader(mongo.db).findHolds(['$a', 'free', ...many, 'c']);
+    expect(holds.map(({ _id }) => _id)).to.eql(['one', 'two']);
   });
 
   it('lets a former owner commit nothing', async () => {

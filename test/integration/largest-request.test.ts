@@ -1,4 +1,5 @@
 import { expect } from 'chai';
+import { untilAtRest } from '../../apps/operations/queries/awaiting.js';
 import { range } from '../../src/collections.js';
 import { LIMITS } from '../../src/contract/limits.js';
 import { newIsbn, reserve } from '../support/books.js';
@@ -39,7 +40,8 @@ describe('the largest request', () => {
         ['confirm', 2],
       ].map(([command, attempt]) => ({ command, requestId, attempt })),
     );
-    expect((await system.atRest(requestId))[0]).to.include({ state: 'shipped', attempt: 2 });
+    await untilAtRest(system.db, [requestId], { signal: AbortSignal.timeout(240_000) });
+    expect(await system.show(requestId)).to.include({ state: 'shipped', attempt: 2 });
 
     const parts = (await system.read('events')).filter((event) => event.type === 'shipped');
     expect(new Set(parts.flatMap((part) => part.lines.flatMap((line) => line.sns))).size).to.equal(

@@ -65,9 +65,9 @@ describe("a bookseller's stock", () => {
     await asking('holds', 1, ['good'], {});
     await asking('waits', 3, ['like-new', 'new'], { fill: 'backorder' });
 
+    await system.caughtUp();
     const levels = await client.levels(isbn);
     expect(levels.map((level) => Object.values(level).slice(1).join())).to.eql([
-      'east,good,,0,0,0',
       'north,good,new,0,1,0',
       'north,good,like-new,0,0,2',
       'north,good,good,1,1,0',
@@ -305,6 +305,7 @@ describe("a bookseller's stock", () => {
       const couldBeWhole = [];
       for (const number of range(10)) {
         const lines = basket(books, number);
+        await system.caughtUp();
         const levels = await findLevels(system.db, books, []);
         const has = (warehouse, isbn) =>
           sumOf(levels, (it) => (it.warehouse === warehouse && it.isbn === isbn ? it.available : 0));

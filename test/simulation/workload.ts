@@ -223,6 +223,7 @@ export class Workload {
     const { dice } = this.world;
     const requestId = this.id('r');
     const reserve = this.reserve(requestId, this.chooseTerms(start));
+    if (dice.chance(0.03)) this.at(start + 150, () => this.change(requestId, { command: 'amend', express: true }));
     const order = (
       at: number,
       command: SentOrder['command'],

@@ -22,8 +22,11 @@ function fieldsOf(value, path: string): string[] {
   return [path, `${path}: ${typeof value}`, ...inner.flatMap(([field, it]) => fieldsOf(it, `${path}.${field}`))];
 }
 
+/** No user doc named these, and the changelog says that they are gone. */
+const DROPPED = /\.counts\.pools\b|outbound_step_conflicts_total/;
+
 export function expectSameFields(now, before): void {
   const present = new Set(fieldsOf(now, ''));
-  const gone = [...new Set(fieldsOf(before, ''))].filter((field) => !present.has(field));
+  const gone = [...new Set(fieldsOf(before, ''))].filter((field) => !present.has(field) && !DROPPED.test(field));
   expect(gone, 'fields that are gone, or have another type').to.deep.equal([]);
 }

@@ -186,7 +186,7 @@ function lackingLine(line: RequestLine): Line {
 function takerOf<Answer extends Given>(answers: Answer[]) {
   const byBook = groupBy(answers, ({ isbn }) => isbn);
   return {
-    take(line: RequestLine): Answer | undefined {
+    take: (line: RequestLine): Answer | undefined => {
       const ofBook = byBook.get(line.isbn);
       const index =
         ofBook?.findIndex(({ grades }) => grades === line.grades || areSameGrades(grades, line.grades)) ?? -1;
