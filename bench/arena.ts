@@ -128,7 +128,7 @@ export async function takeOver(pipeline: Pipeline): Promise<void> {
   await pipeline.stopWorkers();
   await pipeline.startWorkers(1);
   await warmUp(pipeline);
-  await pipeline.emptyRedis();
+  await pipeline.untilPublished();
 }
 
 export async function rateAfterTakeover(pipeline: Pipeline, requests: Reservation[]): Promise<Throughput> {

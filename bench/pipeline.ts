@@ -3,7 +3,6 @@ import { fork, type ChildProcess } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { setTimeout as delay } from 'node:timers/promises';
-import { Redis } from 'ioredis';
 import { startSimulator, type Simulator } from '../local/simulator/simulator.js';
 import { freePort, HOST } from '../local/stack/ports.js';
 import type { Stack } from '../local/stack/stack.js';
@@ -118,7 +117,6 @@ export class Pipeline implements Contestant {
     }
   }
 
-  /** Also empties Redis, so that no candidate is there that receiving put there. */
   async load(copies: Iterable<Copy>): Promise<void> {
     await this.sendStock(copies);
     const { db, gateway } = this.deployment;
@@ -126,7 +124,7 @@ export class Pipeline implements Contestant {
     const checkpoints = () => db.collection<Checkpoint>('checkpoints').find({ processor: 'matching' }).toArray();
     while ((await checkpoints()).some(({ partition, input }) => input.offset < (ends.get(partition) ?? 0)))
       await delay(POLL_MS);
-    await this.emptyRedis();
+    await this.untilPublished();
   }
 
   /** The local stack's 1 GB suits a laptop. With a million copies, it would make the runs measure eviction. */
@@ -137,16 +135,6 @@ export class Pipeline implements Contestant {
   async untilPublished(): Promise<void> {
     while ((await this.deployment.db.collection('outbox').findOne({}, { projection: { _id: 1 } })) !== null)
       await delay(POLL_MS);
-  }
-
-  async emptyRedis(): Promise<void> {
-    await this.untilPublished();
-    await this.withRedis((redis) => redis.flushall());
-  }
-
-  async withRedis<Result>(work: (redis: Redis) => Promise<Result>): Promise<Result> {
-    const redis = new Redis(this.deployment.config.redis.url);
-    return work(redis).finally(() => redis.disconnect());
   }
 
   /** Like any Kafka producer, it sends together what comes while a send is under way. */

@@ -95,7 +95,6 @@ export function measureScale(stack: Stack, rounds: number) {
       history.push({
         ...(await rateOf(large, nextRun())),
         outbox: await large.deployment.db.collection('outbox').countDocuments(),
-        redisKeys: await large.withRedis((redis) => redis.dbsize()),
         peakMegabytes: peakMegabytes(pidOf(large)),
       });
       note(`scale, history ${number + 1}: ${JSON.stringify(history.at(-1))}`);
@@ -104,7 +103,7 @@ export function measureScale(stack: Stack, rounds: number) {
     note(`scale: idle at ${idlePercent}% of a core`);
 
     const small = smallStock(stack);
-    const keepingOn = () => large.emptyRedis().then(() => rateOf(large, nextRun()));
+    const keepingOn = () => large.untilPublished().then(() => rateOf(large, nextRun()));
     const running = [];
     for (const round of range(rounds)) running.push(await ratesOf({ large: keepingOn, small: small.running }, round));
     const memory = { backlogMegabytes, peakMegabytes: peakMegabytes(pidOf(large)) };
