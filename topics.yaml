@@ -1,6 +1,7 @@
 # The topics that `outbound setup` creates. OUTBOUND_NAMESPACE puts "NAMESPACE." before each name.
 
-# All topics have the same count. It is read at the first setup; after that, `outbound repartition` changes it.
+# All topics but the changelog have the same count. It is read at the first setup; after that,
+# `outbound repartition` changes it.
 partitions: 4
 
 topics:
@@ -57,3 +58,9 @@ topics:
     name: outbound.internal.{epoch}.dispatch
     schema: internal/dispatch.avsc
     config: *inbox
+
+  # Every committed step, as BSON. It holds addresses, so it is kept no longer than outbound.commands.
+  changelog:
+    name: outbound.internal.changelog
+    partitions: 1
+    config: { retention.ms: 1209600000, retention.bytes: -1, max.message.bytes: 8388608 }

@@ -10,6 +10,6 @@ const folder = new URL(path, root);
 rmSync(folder, { recursive: true, force: true });
 mkdirSync(folder, { recursive: true });
 for (const { schema } of Object.values(parse(read('topics.yaml')).topics)) {
-  cpSync(new URL(`schemas/${schema}`, root), new URL(schema, folder));
+  if (schema) cpSync(new URL(`schemas/${schema}`, root), new URL(schema, folder));
 }
 console.log(`Froze the schemas in ${path}`);

@@ -5,6 +5,7 @@ import type { Goal } from '../../src/contract/goals.js';
 import type { Deployment } from '../../src/deployment.js';
 import { toCommandRecord, withId, type Command } from '../../src/input/command.js';
 import type { Appended } from '../../src/kafka/writer.js';
+import { untilLogged } from '../../src/mongo/logged.js';
 import { CommandWait } from '../operations/queries/command-wait.js';
 import { counted, say, sayJson, warn } from './output.js';
 import { summarise } from './request-text.js';
@@ -59,10 +60,9 @@ export async function submit({ gateway, db }: Deployment, commands: Command[], o
     return options.json ? sayJson({ submitted: commands.length }) : say(`Sent ${counted(commands.length, 'command')}.`);
 
   for (const some of chunked(byRequest(), REQUESTS_PER_READ)) {
-    const found = await loadRequests(
-      db,
-      some.map(([id]) => id),
-    );
+    const ids = some.map(([id]) => id);
+    const found = await loadRequests(db, ids);
+    await untilLogged(db, ids);
     for (const [id, own] of some) {
       const view = viewOf(required(found.get(id), 'request for a handled command'));
       // Two commands with one id are named by the same event.

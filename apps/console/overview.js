@@ -94,10 +94,12 @@ export const Overview = ({ overview: { data, turn }, history, reading }) => html
     }
   </div>`;
 
-export const problemsIn = ({ kafkaProblem, platform, health }) => [
+export const problemsIn = ({ kafkaProblem, platform, health, backup }) => [
   kafkaProblem && html`<p><b>Kafka is away, so nothing can be changed.</b> ${text(kafkaProblem)}</p>`,
   platform.failingSince &&
     html`<p><b>The platform has been failing since ${clock(platform.failingSince)}.</b> ${text(platform.cause)}</p>`,
+  backup?.isOld &&
+    html`<p><b>The last backup is getting too old.</b> It can be recovered until ${backup.recoverableUntil}.</p>`,
   Object.entries(health).map(
     ([name, { status, problem }]) => problem && html`<p><b>${name} is ${status}.</b> ${text(problem)}</p>`,
   ),

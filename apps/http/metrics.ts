@@ -145,6 +145,9 @@ const DEPLOYMENT_GAUGES: DeploymentGauge[] = [
   single('outbound_platform_failing_since_seconds', 'When the platform began to fail, or 0.', ({ platform }) =>
     platform.failingSince ? Date.parse(platform.failingSince) / 1000 : 0,
   ),
+  single('outbound_backup_timestamp_seconds', 'When the last backup began, or 0.', ({ backup }) =>
+    backup ? Date.parse(backup.at) / 1000 : 0,
+  ),
   single('outbound_audit_findings', 'Findings of the last audit.', ({ audit }) => audit?.findings ?? 0),
   single('outbound_audit_timestamp_seconds', 'When the last audit began, or 0.', ({ audit }) =>
     audit ? Date.parse(audit.at) / 1000 : 0,

@@ -14,6 +14,7 @@ import { requestsProcessor, requestsStorage } from '../../processors/requests/in
 import type { Config } from '../../src/config/config.js';
 import type { ProcessorName } from '../../src/contract/topics.js';
 import type { Processor } from '../../src/engine/processor.js';
+import { untilLogged } from '../../src/mongo/logged.js';
 import type { Storage } from '../../src/mongo/storage.js';
 import type { CallWatcher } from '../../src/platform/gate.js';
 import type { Platform } from '../../src/platform/platform.js';
@@ -36,10 +37,15 @@ export function createProcessors(
   /** Without them, matching does without Redis, and dispatch must not be run with timers. */
   { dedup = NO_DEDUP, platform, watcher }: Connections = {},
 ): Record<ProcessorName, Processor<unknown, unknown>> {
+  async function findBooks(sns: string[]) {
+    const copies = await findCopies(db, sns);
+    await untilLogged(db, sns);
+    return copies;
+  }
   return {
     requests: requestsProcessor(config),
     matching: matchingProcessor({ dedup, stock: stockReader(db) }, config),
     packing: packingProcessor,
-    dispatch: dispatchProcessor(platform as Platform, config.platform, (sns) => findCopies(db, sns), watcher),
+    dispatch: dispatchProcessor(platform as Platform, config.platform, findBooks, watcher),
   };
 }

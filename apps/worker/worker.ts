@@ -1,10 +1,12 @@
 import type { Logger } from 'pino';
 import { RedisDedupSet } from '../../processors/matching/index.js';
 import { groupName, TOPICS, type ProcessorName } from '../../src/contract/topics.js';
+import { within } from '../../src/deadline.js';
 import type { Deployment } from '../../src/deployment.js';
 import { systemClock } from '../../src/engine/clock.js';
 import { Runner, type ProcessorHealth } from '../../src/engine/runner.js';
 import type { StepReport, Surroundings } from '../../src/engine/surroundings.js';
+import { GuardedStore, refuseIfBehind } from '../../src/guarded-store.js';
 import { GroupMembership } from '../../src/kafka/membership.js';
 import { TopicReader } from '../../src/kafka/reader.js';
 import { Writer } from '../../src/kafka/writer.js';
@@ -13,7 +15,8 @@ import type { CallWatcher } from '../../src/platform/gate.js';
 import type { Platform } from '../../src/platform/platform.js';
 import { connectRedis, redisPrefix } from '../../src/redis/connect.js';
 import { createProcessors } from './processors.js';
-import { GuardedStore } from './rollback-guard.js';
+
+const LAST_LOOK_MS = 1_000;
 
 export interface WorkerOptions {
   processors: ProcessorName[];
@@ -38,7 +41,8 @@ export async function startWorker(deployment: Deployment, options: WorkerOptions
   const { logger, watcher, onStep, onHalt } = options;
   const codec = await gateway.registry.codecFor(TOPICS, topics);
   const redis = options.processors.includes('matching') ? await connectRedis(config.redis) : null;
-  const shared = { store: new GuardedStore(deployment), clock: systemClock, codec, layout, topics, logger, onStep };
+  const store = new GuardedStore(deployment);
+  const shared = { store, changelog: store.changelog, clock: systemClock, codec, layout, topics, logger, onStep };
   const dedup = redis ? new RedisDedupSet(redis, redisPrefix(config.namespace, layout), logger) : undefined;
   const processors = createProcessors(deployment, { dedup, platform: options.platform ?? undefined, watcher });
   const neighbours: Surroundings['neighbours'] = new Map();
@@ -82,6 +86,9 @@ export async function startWorker(deployment: Deployment, options: WorkerOptions
       probe?.stop();
       for (const { runner } of running) runner.stop();
       await Promise.allSettled(running.map((one) => one.finished));
+      await store.topic.close();
+      // The database then vouches for the whole changelog, however long the workers stay stopped.
+      if (running.length > 0) await within(LAST_LOOK_MS, () => refuseIfBehind(deployment)).catch(() => {});
       redis?.disconnect();
     },
   };

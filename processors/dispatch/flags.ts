@@ -1,6 +1,8 @@
 import type { Db } from 'mongodb';
+import type { Deployment } from '../../src/deployment.js';
 import { ActionNeeded } from '../../src/errors.js';
-import { countUnresolved, newestFirst, resolve, timesOf, type ListOptions } from '../../src/mongo/worklist.js';
+import { countUnresolved, newestFirst, timesOf, type ListOptions } from '../../src/mongo/worklist.js';
+import { changeAsOperator } from '../../src/operator-step.js';
 import type { Flag } from './package.js';
 
 export type FlagView = ReturnType<typeof viewOf>;
@@ -15,8 +17,10 @@ export async function listFlags(db: Db, options: ListOptions = {}): Promise<Flag
 }
 
 /** Records that a person has dealt with it. No copy or package changes. */
-export async function resolveFlag(db: Db, id: string): Promise<FlagView> {
-  const flag = await resolve(flags(db), id);
+export async function resolveFlag(deployment: Deployment, id: string): Promise<FlagView> {
+  const flag = await changeAsOperator<Flag>(deployment, 'flags', id, (it) =>
+    it.resolvedAt === null ? { ...it, resolvedAt: Date.now() } : it,
+  );
   if (!flag) throw new ActionNeeded(`There is no flag ${JSON.stringify(id)}.`);
   return viewOf(flag);
 }

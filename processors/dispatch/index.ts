@@ -5,7 +5,7 @@ export * from './flags.js';
 export { isClosed, type Package } from './package.js';
 export { dispatchProcessor } from './processor.js';
 export * from './queries.js';
-export type { Adopt, DispatchMessage } from './rules/decide.js';
+export type { DispatchMessage } from './rules/decide.js';
 
 const BY_ORDER = { name: 'byOrder', key: { orderId: 1 } };
 const BY_TRACKING = { name: 'byTracking', key: { 'shipments.trackingNumber': 1 }, sparse: true };

@@ -61,6 +61,8 @@ class Dispatcher extends DocumentStore<Package, DispatchMessage> {
   private calls: Call[] = [];
   /** Those of the step that is being committed. */
   private flushed: Call[] = [];
+  /** How many calls wait for the changelog. */
+  private unlogged = 0;
   private readonly detach: () => void;
 
   constructor(
@@ -74,7 +76,7 @@ class Dispatcher extends DocumentStore<Package, DispatchMessage> {
   }
 
   timerCapacity(): number {
-    return this.gate.capacity;
+    return this.gate.capacity - this.unlogged;
   }
 
   override async load(deliveries: Delivery<DispatchMessage | Due>[]): Promise<void> {
@@ -101,8 +103,13 @@ class Dispatcher extends DocumentStore<Package, DispatchMessage> {
     return super.flush();
   }
 
-  committed(): void {
-    for (const { kind, parcel } of this.flushed.splice(0)) void this.call(kind, parcel);
+  committed(): () => void {
+    const calls = this.flushed.splice(0);
+    this.unlogged += calls.length;
+    return () => {
+      this.unlogged -= calls.length;
+      for (const { kind, parcel } of calls) void this.call(kind, parcel);
+    };
   }
 
   end(): void {

@@ -1,5 +1,6 @@
 import type { ClientSession, Db } from 'mongodb';
 import { chunked } from '../../src/collections.js';
+import { untilLogged } from '../../src/mongo/logged.js';
 import { IDS_PER_QUERY } from '../../src/mongo/store.js';
 import { iso } from '../../src/time.js';
 import type { Package } from './package.js';
@@ -13,6 +14,7 @@ const packages = (db: Db) => db.collection<Package>('packages');
 export async function findPackage(db: Db, packageId: string) {
   const found = await packages(db).findOne({ _id: packageId });
   if (!found) return null;
+  await untilLogged(db, [packageId]);
   const { state, since, sealedAt, warehouse, businessType, orderId, parts, shipments, cancelCause, lastFailure } =
     found;
   return {

@@ -4,7 +4,6 @@ export { findLevels, findPools, findWaitersFor } from './levels.js';
 export { matchingProcessor } from './processor.js';
 export * from './queries.js';
 export type { BookRecord, Copy, CopyStatus, Hold, Movement, PartitionRecord, Pool, PoolKey } from './records.js';
-export { logRowOf } from './rules/context.js';
 export type { Holding } from './rules/stock.js';
 export { stockReader } from './stock-reader.js';
 export { matchingStorage, sweepLevelsNow } from './storage.js';

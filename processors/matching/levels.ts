@@ -3,6 +3,7 @@ import type { Db } from 'mongodb';
 import { sumOf } from '../../src/collections.js';
 import type { Level } from '../../src/contract/level.js';
 import type { Outgoing, Step } from '../../src/engine/processor.js';
+import { untilLogged } from '../../src/mongo/logged.js';
 import { isSameLevel, isSamePool, snOf, type Backorder, type BookRecord } from './records.js';
 import type { Book } from './rules/book.js';
 
@@ -54,6 +55,7 @@ export async function findPools(db: Db, isbns: string[]): Promise<(Level & { nex
   const found = await books(db)
     .find({ _id: { $in: isbns } }, { projection })
     .toArray();
+  await untilLogged(db, isbns);
   return found.flatMap(({ _id: isbn, pools, backorders }) => {
     // A backorder leaves an ungraded pool beside graded ones, even if that never had a copy.
     const isShown = (pool: (typeof pools)[number]) =>

@@ -160,6 +160,8 @@ export interface Movement extends Stored {
   packageId?: string;
   operationId: string | null;
   reason: string | null;
+  /** The request whose erasure removes the reason. */
+  tags?: string[];
   /** The hold that this movement took the copy out of. */
   endedHold: (Omit<HeldCopy, 'sn' | 'isbn'> & { requestId: string; attempt: number }) | null;
 }

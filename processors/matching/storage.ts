@@ -3,7 +3,7 @@
 import type { Db } from 'mongodb';
 import { inBatches, range } from '../../src/collections.js';
 import { partitionOf } from '../../src/contract/partitioner.js';
-import { repartitionById, type Storage } from '../../src/mongo/storage.js';
+import { BY_TAG, repartitionById, type Storage } from '../../src/mongo/storage.js';
 import { gatherBooks } from './format-2.js';
 import { holdIdOf, type Hold, type PartitionRecord } from './records.js';
 import { HAS_SN, HELD, QUARANTINED } from './stock-reader.js';
@@ -21,7 +21,7 @@ export const matchingStorage: Storage = {
     ],
     books: [{ name: 'byPartition', key: { partition: 1, _id: 1 } }],
     pages: [],
-    movements: [{ name: 'bySn', key: { sn: 1, sequence: 1 } }],
+    movements: [{ name: 'bySn', key: { sn: 1, sequence: 1 } }, { ...BY_TAG, sparse: true }],
     operations: [],
     partitions: [],
   },
@@ -56,7 +56,7 @@ async function moveHolds(db: Db, partitions: number): Promise<void> {
   );
   for await (const batch of inBatches(attempts, ATTEMPTS_PER_TRANSACTION)) {
     const filter = { _id: { $in: batch.flatMap(({ ids }) => ids) } };
-    const anew = cutAnew(await holds.find(filter).toArray(), partitions);
+    const anew = cutAnew(await holds.find(filter, { sort: { _id: 1 } }).toArray(), partitions);
     await db.client.withSession((session) =>
       session.withTransaction(async () => {
         await holds.deleteMany(filter, { session });

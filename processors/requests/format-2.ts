@@ -6,6 +6,7 @@ import { requests } from './queries.js';
 import { emptied, isFilled, lackOf, type Change, type Request, type RequestLine, type Terms } from './request.js';
 import { CANCEL_LIFE_MS } from './rules/commands.js';
 import { dueAtOf } from './rules/decide.js';
+import { dropDigests } from './rules/erasure.js';
 import { toStored } from './stored.js';
 
 export interface Format2 extends Omit<Request, 'acquisition' | 'change' | 'terms'> {
@@ -16,10 +17,11 @@ export interface Format2 extends Omit<Request, 'acquisition' | 'change' | 'terms
   retries: number;
   olderRival: boolean;
   awaitedMatches: number;
+  recovery?: unknown;
 }
 
 export function fromFormat2(old: Format2, now: number): Request {
-  const { change, wasReserved, expectsWhole, retries, olderRival, awaitedMatches, terms: oldTerms, ...kept } = old;
+  const { change, wasReserved, expectsWhole, retries, olderRival, awaitedMatches, recovery, terms: oldTerms, ...kept } = old;
   const { among, ...terms } = oldTerms;
   const named = [...old.parts, ...old.compensations].flatMap(({ packageId }) => packageId ?? []);
   // A cancel used to wait for ever.
@@ -37,6 +39,7 @@ export function fromFormat2(old: Format2, now: number): Request {
     acquisition: null,
     ...acquiring(old),
   };
+  if (request.erasedAt !== null) dropDigests(request);
   const dueAt = Math.min(old.dueAt ?? Infinity, dueAtOf(request) ?? Infinity);
   return { ...request, dueAt: dueAt === Infinity ? null : dueAt };
 }

@@ -7,6 +7,7 @@ import type {
   Copies,
   Exchange,
   Fill,
+  InvalidCommand,
   Line,
   MetadataEntry,
   OrderShipped,
@@ -42,7 +43,8 @@ export type RequestState = (typeof REQUEST_STATES)[number];
 
 /** What the reserve asked for. It is the same in every attempt. */
 export interface Terms extends BusinessType {
-  digest: string;
+  /** Of its reserve, until an erasure. */
+  digest: string | null;
   source: string | null;
   businessType: string;
   fill: Fill;
@@ -170,7 +172,10 @@ export interface Compensation {
 export interface Answer {
   commandId: string | null;
   source: string | null;
-  digest: string;
+  /** Formats 1 and 2 did not store it. */
+  kind?: (Command | InvalidCommand)['kind'];
+  /** Null once it is erased, since it could confirm a guessed address. */
+  digest: string | null;
   outcome: 'accepted' | 'deferred' | 'refused';
   /** Null for a command that is answered by the request's state. */
   notice: Notice | null;
@@ -220,8 +225,6 @@ export interface Request extends Timed {
   parts: Part[];
   ending: Ending | null;
   erasedAt: number | null;
-  /** Set by `outbound recover` until its end. Meanwhile it asks for no copies, since it could get those of an order. */
-  recovery?: 'overruled' | 'moved' | null;
 
   /** Of every attempt, since each package has a copy of the address. */
   packageIds: string[];

@@ -3,7 +3,7 @@ import type { Request, Terms } from './request.js';
 
 type Queried = '_id' | 'partition' | 'dueAt' | 'state' | 'since' | 'startedAt' | 'version' | 'paused' | 'erasedAt';
 
-export interface StoredRequest extends Pick<Request, Queried | 'recovery'> {
+export interface StoredRequest extends Pick<Request, Queried> {
   /** Copies of those that the list filters by. */
   terms: Pick<Terms, 'source' | 'businessType' | 'warehouse'> &
     Partial<Pick<Terms, 'warehouses' | 'metadata'>> & {
@@ -17,7 +17,7 @@ export interface StoredRequest extends Pick<Request, Queried | 'recovery'> {
 }
 
 export function toStored(request: Request): StoredRequest {
-  const { _id, partition, dueAt, state, since, startedAt, version, paused, erasedAt, recovery, ...rest } = request;
+  const { _id, partition, dueAt, state, since, startedAt, version, paused, erasedAt, ...rest } = request;
   const { source, businessType, warehouse, warehouses, metadata } = rest.terms;
   const terms: StoredRequest['terms'] = { source, businessType, warehouse };
   if (warehouses.length > 1) Object.assign(terms, { warehouses, among: warehouses.join('\n') });
@@ -36,7 +36,6 @@ export function toStored(request: Request): StoredRequest {
     terms,
     body,
   };
-  if (recovery) stored.recovery = recovery;
   if (!rest.change && rest.intents.some(({ command }) => command.kind === 'Cancel')) stored.hasEarlyCancel = true;
   return stored;
 }

@@ -65,7 +65,7 @@ function joinPackage(pieces: EventPackage[]): EventPackage {
   };
 }
 
-/** Orders the events of one request. Versions go back when a backup is restored, and the epoch in the id then rises. */
+/** Orders the events of one request. Versions go back in a restore without the changelog, and the epoch in the id then rises. */
 export function rankOf({ eventId, version }: OutboundEvent): number {
   return Number(/\/(\d+)\.\d+\.\d+$/.exec(eventId)?.[1] ?? 0) * 2 ** 32 + version;
 }

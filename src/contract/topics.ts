@@ -19,6 +19,7 @@ export interface TopicValues {
 }
 
 export type Topic = keyof TopicValues;
+export type DeclaredTopic = Topic | 'changelog';
 export type InputTopic = 'commands' | 'stock' | 'callbacks';
 export type OutputTopic = 'events' | 'log' | 'stockEvents' | 'levels' | 'deadLetters';
 
@@ -37,15 +38,19 @@ export const INPUT_OF = {
 interface Declaration {
   name: string;
   schema: string;
+  /** In place of the deployment's count. */
+  partitions?: number;
   config: Record<string, string | number>;
 }
 
 export const DECLARED = parse(readPackageFile('topics.yaml')) as {
   partitions: number;
-  topics: Record<Topic, Declaration>;
+  topics: Record<DeclaredTopic, Declaration>;
 };
 
-export const TOPICS = Object.keys(DECLARED.topics) as Topic[];
+export const DECLARED_TOPICS = Object.keys(DECLARED.topics) as DeclaredTopic[];
+/** Those that have a schema, and the deployment's count of partitions. */
+export const TOPICS = DECLARED_TOPICS.filter((topic) => topic !== 'changelog');
 
 export function isInbox(topic: Topic): topic is ProcessorName {
   return (PROCESSORS as readonly Topic[]).includes(topic);
@@ -67,12 +72,12 @@ export function releasesWriting(topic: Topic): string[] {
   return Object.values<Topic | null>(INPUT_OF).includes(topic) ? listPackageFolder('schemas/released') : [];
 }
 
-export type TopicNames = Record<Topic, string>;
+export type TopicNames = Record<DeclaredTopic, string>;
 
 /** The names that Kafka knows the topics by. Only the inboxes depend on the epoch. */
 export function topicNames(namespace: string | null, epoch = 1): TopicNames {
-  const nameOf = (topic: Topic) => prefixed(namespace, DECLARED.topics[topic].name.replace('{epoch}', String(epoch)));
-  return Object.fromEntries(TOPICS.map((topic) => [topic, nameOf(topic)])) as TopicNames;
+  const nameOf = (topic: DeclaredTopic) => prefixed(namespace, DECLARED.topics[topic].name.replace('{epoch}', String(epoch)));
+  return Object.fromEntries(DECLARED_TOPICS.map((topic) => [topic, nameOf(topic)])) as TopicNames;
 }
 
 export function groupName(namespace: string | null, processor: ProcessorName): string {

@@ -7,6 +7,7 @@ export const OVERDUE_MS = 5_000;
 const SERVER_FOR = {
   commit: 'MongoDB',
   'clear the outbox': 'MongoDB',
+  'log its steps': 'Kafka',
   publish: 'Kafka',
   'read its inbox': 'Kafka',
   'read its input': 'Kafka',

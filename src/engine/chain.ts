@@ -1,7 +1,7 @@
 // Makes one transaction of a step, the neighbour's step that its messages cause, and the answers to those.
 import type { ProcessorName } from '../contract/topics.js';
 import { STEP_WEIGHT } from './intake.js';
-import type { Lease, Transaction } from './ports.js';
+import type { Transaction } from './ports.js';
 import type { Envelope, StepDraft } from './step.js';
 
 /** A message can weigh more than its cause, so what is handed over has a bound of its own. */
@@ -23,7 +23,7 @@ export interface OpenStep {
   /** The commit waits for this, and is given up if it rejects. */
   approve(): Promise<void> | undefined;
   /** A rejection ends the task: what it has in memory is ahead of what is stored. */
-  close(outcome: Promise<void>): void;
+  close(outcome: Promise<number>): void;
 }
 
 export interface Neighbour {
@@ -32,8 +32,11 @@ export interface Neighbour {
   lend(): Promise<OpenStep | null>;
 }
 
+/** Resolves with the size of the step's records for the changelog. */
+export type Commit = (transaction: Transaction, approval: Promise<unknown>) => Promise<number>;
+
 /** Resolves once the commit has begun, so that the next step can be decided beside it. */
-export async function runStep(own: OpenStep, neighbour: Neighbour | null, commit: Lease['commit']): Promise<void> {
+export async function runStep(own: OpenStep, neighbour: Neighbour | null, commit: Commit): Promise<void> {
   const steps = [own];
   const finished = decideAll(own, neighbour, (loan) => steps.push(loan)).then(async () => {
     const parts: Transaction[] = [];

@@ -15,6 +15,9 @@ export interface StoredDeadLetter extends Stored, Omit<DeadLetter, 'id'> {
 const collection = 'deadLetters';
 const tagOfKey = (key: string) => digestOf([key]);
 
+/** A resolved letter has nothing left that could hold an address, or confirm one. */
+export const EMPTIED = { key: null, value: null, tags: [] };
+
 export const digestOfValue = (value: Buffer | null) => digestOf(value ?? []);
 
 /** Only a command can hold an address. */
@@ -30,9 +33,7 @@ export function storingDeadLetter({ id, ...fields }: DeadLetter): Write {
 /** Empties and resolves the letters that have this key, or a value with one of these digests. */
 export function erasingDeadLetters({ key, digests }: { key?: string; digests: string[] }, now: number): Write {
   const fields: Partial<StoredDeadLetter> = {
-    key: null,
-    value: null,
-    tags: [],
+    ...EMPTIED,
     detail: 'It was erased with its request.',
     resolvedAt: now,
     resolvedAs: 'erased',

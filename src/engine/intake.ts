@@ -74,7 +74,7 @@ export class Intake<Message> {
     if (number > last + 1) {
       throw new ActionNeeded(
         `Partition ${partition} got message ${number} from ${sender} after message ${last}. ` +
-          'Either Kafka lost records or MongoDB was restored: see "Lost records" in docs/runbook.md.',
+          'Kafka has lost records: see "Lost records" in docs/runbook.md.',
       );
     }
     accepted[sender] = number;

@@ -22,8 +22,11 @@ const RECORDS = avro.Type.forSchema({
   },
 });
 
+/** How the ids of a commit's entries start. */
+export const outboxPrefixOf = ({ _id, version }: Checkpoint) => `${_id}/${String(version).padStart(15, '0')}`;
+
 export function toOutboxEntries(checkpoint: Checkpoint, records: OutgoingRecord[], at: number): OutboxEntry[] {
-  const prefix = `${checkpoint._id}/${String(checkpoint.version).padStart(15, '0')}`;
+  const prefix = outboxPrefixOf(checkpoint);
   return chunked(records, ENTRY_BYTES, sizeOf).map((chunk, index) => {
     let bound = 16;
     for (const record of chunk) bound += sizeOf(record);

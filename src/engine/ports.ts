@@ -13,6 +13,8 @@ export interface Clock {
 export interface Layout {
   /** Counts repartitions and restores. Each starts new inboxes and new Redis keys. */
   epoch: number;
+  /** The epoch in event ids: the last in which versions went back. */
+  eventEpoch: number;
   partitions: number;
   /** Random, so that two deployments never make the same package id. */
   token: string;
@@ -75,6 +77,14 @@ export interface Log {
   send(records: OutgoingRecord[]): Promise<void>;
 }
 
+/** One partition. */
+export interface ChangelogTopic {
+  /** Resolves with the offset after the last. Rejects as `Log.send` does. */
+  append(values: Buffer[]): Promise<number>;
+  /** To its present end, from this offset or a little before. Rejects with ActionNeeded when those records are gone. */
+  read(from: number): AsyncIterable<IncomingRecord>;
+}
+
 export interface Assignment {
   partitions: number[];
   revoked: AbortSignal;
@@ -83,18 +93,28 @@ export interface Assignment {
 export interface Membership {
   /** Resolves when the group next confirms which partitions are ours, or with null once the signal is aborted. */
   confirm(signal: AbortSignal): Promise<Assignment | null>;
-  /** For lag monitoring, and to notice a database that has gone back in time. Nothing is read from there. */
-  reportProgress(topic: Topic, checkpoint: Checkpoint, offset: number): void;
+  /** For lag monitoring. Nothing is read from there. */
+  reportProgress(topic: Topic, partition: number, offset: number): void;
 }
+
+/** Who makes steps. Operators have one checkpoint between them. */
+export type Owner = ProcessorName | 'operators';
 
 export interface Checkpoint {
   /** As made by `senderName`. */
   _id: string;
-  processor: ProcessorName;
+  processor: Owner;
   partition: number;
-  epoch: number;
+  /** Only a worker of this format and epoch can take it over. */
+  layout: { format: number; epoch: number };
   /** The fence: every takeover raises it, and every commit checks and raises it. */
   version: number;
+  /** The number of its last step in the changelog. */
+  step: number;
+  /** The database has every step before this offset of the changelog. */
+  logged: number;
+  /** Its outbox entries with lower ids are in Kafka. */
+  publishedBelow: string;
   /** The source of log sequences, level versions and package ids. */
   counter: number;
   inbox: Position;
@@ -111,6 +131,15 @@ export interface OutboxEntry {
   /** The time of its step. */
   at: number;
   records: Buffer;
+}
+
+/** A record for the changelog, stored with its step until Kafka has it. */
+export interface StepPart {
+  /** Sorts after those of every step that it builds on. */
+  _id: string;
+  /** The ids of the documents that the step wrote. */
+  subjects: string[];
+  value: Buffer;
 }
 
 export interface Stored {
@@ -163,9 +192,12 @@ export interface StateReader {
 
 export interface Store extends StateReader {
   /** Ends the last owner's transaction and raises the fence, so that it can commit nothing more. */
-  takeOver(processor: ProcessorName, partitions: number[], epoch: number): Promise<Lease>;
+  takeOver(owner: Owner, partitions: number[], epoch: number): Promise<Lease>;
   /** The earliest timers, due or not. */
   nextTimers(collection: string, partitions: number[], limit: number): Promise<(Timed & { dueAt: number })[]>;
   readOutbox(checkpointId: string): Promise<OutboxEntry[]>;
   clearOutbox(ids: string[]): Promise<void>;
+  /** All that are stored at one moment, in order. */
+  readSteps(): Promise<StepPart[]>;
+  clearSteps(ids: string[]): Promise<void>;
 }

@@ -62,8 +62,8 @@ export interface StateStore<State, Message> {
   flush(step: Step): Write[] | Promise<Write[]>;
   /** Runs beside the writes of the flushed step. A rejection gives the step up. */
   approve?(): Promise<void>;
-  /** The flushed step is durable. The next may be half decided. */
-  committed?(): void;
+  /** The flushed step is durable, and the next may be half decided. Returns what must wait for the changelog. */
+  committed?(): (() => void) | void;
   /** Limits how many timers fire in the next step. */
   timerCapacity?(): number;
   end?(failure: unknown): void;

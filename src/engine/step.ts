@@ -20,6 +20,12 @@ export interface Envelope {
 
 export type Reported = Extract<Outgoing, { to: 'events' | 'deadLetters' }>;
 
+export interface Finished {
+  transaction: Transaction;
+  /** Those of its outbox entries. */
+  records: OutgoingRecord[];
+}
+
 interface Share {
   checkpoint: Checkpoint;
   records: OutgoingRecord[];
@@ -95,7 +101,7 @@ export class StepDraft<Message> implements Step {
     for (const { from, outgoing } of this.heldBack.splice(0)) this.post(from, outgoing, isTaken);
   }
 
-  finish(writes: Write[]): { transaction: Transaction; records: OutgoingRecord[] } {
+  finish(writes: Write[]): Finished {
     const shares = [...this.shares.values()];
     return {
       transaction: {

@@ -2,6 +2,7 @@ import type { Logger } from 'pino';
 import type { Codec } from '../contract/codec.js';
 import type { ProcessorName, TopicNames } from '../contract/topics.js';
 import type { Neighbour } from './chain.js';
+import type { Changelog } from './changelog.js';
 import type { Clock, Layout, Log, Store } from './ports.js';
 import type { Envelope, Reported } from './step.js';
 
@@ -20,13 +21,14 @@ export interface StepReport {
 export interface Surroundings {
   store: Store;
   log: Log;
+  changelog: Changelog;
   clock: Clock;
   codec: Codec;
   layout: Layout;
   topics: TopicNames;
   logger: Logger;
   /**
-   * The processors at work in this process. A committed message is offered to its receiver at once,
+   * The processors at work in this process. A logged message is offered to its receiver at once,
    * and the copy that comes through Kafka is then dropped as a repeat. A receiver says whether it took it.
    */
   neighbours: Map<ProcessorName, Neighbour & { receive(envelope: Envelope): boolean }>;

@@ -3,7 +3,7 @@ import { sumOf } from '../collections.js';
 import { isAnswer } from '../contract/topics.js';
 import { ActionNeeded, messageOf } from '../errors.js';
 import { Calls } from './calls.js';
-import { runStep, type OpenStep } from './chain.js';
+import { runStep, type Commit, type OpenStep } from './chain.js';
 import { Bell, outageDelay, sleep } from './clock.js';
 import { decideMessages, RuleFailed } from './decide.js';
 import type { Feed } from './feed.js';
@@ -11,11 +11,11 @@ import { Intake, STEP_WEIGHT, type Entry, type Source } from './intake.js';
 import { recordsOf } from './outbox.js';
 import { Pipeline } from './pipeline.js';
 import { Conflict } from './ports.js';
-import type { Checkpoint, Lease, Membership, OutgoingRecord, Reader, Timed, Transaction, Write } from './ports.js';
+import type { Checkpoint, Lease, Membership, Reader, Timed, Write } from './ports.js';
 import type { Processor, StateStore } from './processor.js';
 import { Publisher, type Persist } from './publisher.js';
 import type { StepSize } from './step-size.js';
-import { StepDraft, type Envelope } from './step.js';
+import { StepDraft, type Envelope, type Finished } from './step.js';
 import type { Surroundings } from './surroundings.js';
 import { Timers } from './timers.js';
 
@@ -144,12 +144,12 @@ export class Task<Message> {
   };
 
   private async inheritOutbox(): Promise<void> {
-    const { store, clock } = this.context;
+    const { store, changelog, clock } = this.context;
     const read = async () => (await Promise.all(this.lease.checkpoints.map(({ _id }) => store.readOutbox(_id)))).flat();
-    if ((await read()).length === 0) return;
-    await sleep(clock, HANDOVER_MS, this.leaving.signal);
-    const entries = await read();
-    this.publisher.add(entries, entries.flatMap(recordsOf));
+    let entries = await read();
+    if (entries.length > 0) entries = await sleep(clock, HANDOVER_MS, this.leaving.signal).then(read);
+    const bytes = await changelog.inherit();
+    this.publisher.add({ entries, records: entries.flatMap(recordsOf), bytes, onLogged: () => false });
   }
 
   private async keepReading(source: Source, reader: Reader): Promise<void> {
@@ -239,13 +239,17 @@ export class Task<Message> {
       this.passed = [];
       this.passedCommitAt = Infinity;
       const neighbour = (processor.chainsTo && neighbours.get(processor.chainsTo)) ?? null;
-      const commit: Lease['commit'] = (...args) => this.calls.watch('commit', () => this.lease.commit(...args));
-      await runStep(this.open(now, entries, due, limit - weightOf(taken), endTurn), neighbour, commit);
+      await runStep(this.open(now, entries, due, limit - weightOf(taken), endTurn), neighbour, this.commit);
     } catch (error) {
       this.fail(error);
       endTurn();
     }
   }
+
+  private readonly commit: Commit = (transaction, approval) =>
+    this.context.changelog.commit(transaction, (whole) =>
+      this.calls.watch('commit', () => this.lease.commit(whole, approval)),
+    );
 
   private take(limit: number): Entry<Message>[] {
     const entries = this.intake.take(limit);
@@ -269,7 +273,7 @@ export class Task<Message> {
     for (const timer of due) draft.includeTimer(timer);
     const arrivedAt = entries.reduce((at, it) => (it.message ? Math.min(at, it.arrivedAt) : at), performance.now());
     let others: Write[] = [];
-    let result: ReturnType<typeof draft.finish> | null = null;
+    let result: Finished | null = null;
     return {
       processor: context.processor,
       draft,
@@ -290,13 +294,16 @@ export class Task<Message> {
       },
       finish: async () => {
         result = draft.finish((await state.flush(draft)).concat(others));
-        for (const checkpoint of result.transaction.checkpoints) this.checkpoints.set(checkpoint.partition, checkpoint);
+        for (const checkpoint of result.transaction.checkpoints) {
+          checkpoint.publishedBelow = this.publisher.publishedBelow(checkpoint);
+          this.checkpoints.set(checkpoint.partition, checkpoint);
+        }
         return result.transaction;
       },
       approve: () => state.approve?.(),
       close: (outcome) => {
-        const commit = outcome.then(() => {
-          if (result) this.committed(draft, result.transaction, result.records, arrivedAt);
+        const commit = outcome.then((bytes) => {
+          if (result) this.committed(draft, result, bytes, arrivedAt);
         });
         commit.catch(this.stepFailed);
         pipeline.begin(result?.transaction.writes ?? [], commit).then(this.work.ring, () => {});
@@ -313,20 +320,23 @@ export class Task<Message> {
     this.fail(error);
   };
 
-  private committed(draft: StepDraft<Message>, transaction: Transaction, records: OutgoingRecord[], since: number) {
+  private committed(draft: StepDraft<Message>, { transaction, records }: Finished, bytes: number, since: number) {
     const { processor, neighbours, membership, feed, stepSize, onStep } = this.context;
     const { envelopes, partitions, reported, messages } = draft;
     const latencyMs = performance.now() - since;
     stepSize.succeeded();
-    this.state.committed?.();
+    const goOn = this.state.committed?.();
     this.timers.noteCommitted(transaction.writes);
-    const delivered = envelopes.filter((envelope) => neighbours.get(envelope.to)?.receive(envelope));
-    const canWait = delivered.length === envelopes.length && !records.some(({ topic }) => isAnswer(topic));
-    this.publisher.add(transaction.outbox, records, canWait);
+    const onLogged = () => {
+      goOn?.();
+      const delivered = envelopes.filter((envelope) => neighbours.get(envelope.to)?.receive(envelope));
+      return delivered.length === envelopes.length && !records.some(({ topic }) => isAnswer(topic));
+    };
+    this.publisher.add({ entries: transaction.outbox, records, bytes, onLogged });
     const input = feed.topicOf('input');
     for (const checkpoint of transaction.checkpoints) {
-      membership.reportProgress(processor.name, checkpoint, checkpoint.inbox.offset);
-      if (input) membership.reportProgress(input, checkpoint, checkpoint.input.offset);
+      membership.reportProgress(processor.name, checkpoint.partition, checkpoint.inbox.offset);
+      if (input) membership.reportProgress(input, checkpoint.partition, checkpoint.input.offset);
     }
     onStep({ processor: processor.name, partitions, reported, envelopes: messages, latencyMs });
   }

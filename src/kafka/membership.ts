@@ -5,7 +5,7 @@ import type { Topic, TopicNames } from '../contract/topics.js';
 import { within } from '../deadline.js';
 import { messageOf } from '../errors.js';
 import { Bell, sleep, systemClock } from '../engine/clock.js';
-import type { Assignment, Checkpoint, Membership } from '../engine/ports.js';
+import type { Assignment, Membership } from '../engine/ports.js';
 import type { Cluster } from './cluster.js';
 import { isRefusal } from './failure.js';
 import { GroupMember, mustRejoin } from './group-member.js';
@@ -37,7 +37,7 @@ export class GroupMembership implements Membership {
   private confirmations = 0;
   private readonly changed = new Bell();
   private readonly closing = new AbortController();
-  private readonly progress = new Map<string, { topic: string; partition: number; offset: string; metadata: string }>();
+  private readonly progress = new Map<string, { topic: string; partition: number; offset: string }>();
   private reporting: Promise<void> | null = null;
   /** Ends the rest between two heartbeats. */
   private resting = new AbortController();
@@ -64,12 +64,11 @@ export class GroupMembership implements Membership {
     return { partitions: partitions.toSorted((one, other) => one - other), revoked: revocation.signal };
   }
 
-  reportProgress(topic: Topic, { partition, counter }: Checkpoint, offset: number): void {
+  reportProgress(topic: Topic, partition: number, offset: number): void {
     this.progress.set(`${topic}/${partition}`, {
       topic: this.settings.topics[topic],
       partition,
       offset: String(offset),
-      metadata: String(counter),
     });
   }
 

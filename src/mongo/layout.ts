@@ -1,9 +1,7 @@
 import type { Db } from 'mongodb';
 import { ActionNeeded } from '../errors.js';
+import { FORMAT_VERSION } from '../engine/checkpoint.js';
 import type { Layout } from '../engine/ports.js';
-
-/** Of everything in the database. A release that changes it raises this, and `outbound setup` migrates. */
-export const FORMAT_VERSION = 3;
 
 /** How many brokers keep each record, and how many must have it before it is acknowledged. */
 export interface Replication {
@@ -16,6 +14,8 @@ export interface StoredLayout extends Layout {
   format: number;
   /** What new topics get. Format 1 did not store it. */
   replication?: Replication;
+  /** When the last `outbound backup` of this changelog began. */
+  backedUpAt?: number;
   /** The procedure that is under way, during which no worker may start. */
   unfinished: string | null;
 }

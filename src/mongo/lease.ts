@@ -5,10 +5,9 @@ import {
   type AnyClientBulkWriteModel,
   type ClientSession,
 } from 'mongodb';
-import type { ProcessorName } from '../contract/topics.js';
 import { ActionNeeded, messageOf } from '../errors.js';
-import { senderName } from '../engine/checkpoint.js';
-import { Conflict, FenceLost, type Lease, type Stored, type Transaction, type Write } from '../engine/ports.js';
+import { FORMAT_VERSION, senderName } from '../engine/checkpoint.js';
+import { Conflict, FenceLost, type Lease, type Owner, type Stored, type Transaction, type Write } from '../engine/ports.js';
 import { endTransactions, type StoredCheckpoint } from './abandoned.js';
 import type { Mongo } from './connect.js';
 
@@ -26,14 +25,14 @@ export const DURABLE = {
 
 export async function takeLease(
   mongo: Mongo,
-  processor: ProcessorName,
+  owner: Owner,
   partitions: number[],
   epoch: number,
 ): Promise<Lease> {
   const { client, db } = mongo;
   const collection = db.collection<StoredCheckpoint>('checkpoints');
-  const ids = partitions.map((partition) => senderName(processor, partition));
-  const { refusal } = await endTransactions(db, { _id: { $in: ids }, epoch });
+  const ids = partitions.map((partition) => senderName(owner, partition));
+  const { refusal } = await endTransactions(db, { _id: { $in: ids }, ...under(epoch) });
 
   const session = client.startSession({ causalConsistency: false });
   try {
@@ -46,13 +45,13 @@ export async function takeLease(
     } as const;
     const checkpoints = await Promise.all(
       ids.map(async (_id) => {
-        const checkpoint = await collection.findOneAndUpdate({ _id, epoch }, raise, options);
+        const checkpoint = await collection.findOneAndUpdate({ _id, ...under(epoch) }, raise, options);
         if (!checkpoint) throw otherEpoch();
         // Every copy that is committed names this session, even when another lease commits it.
         return { ...checkpoint, session: session.id };
       }),
     );
-    return { checkpoints, commit: (...args) => commit(mongo, session, ...args), end: () => discard(session) };
+    return { checkpoints, commit: (...args) => commit(mongo, session, epoch, ...args), end: () => discard(session) };
   } catch (error) {
     await discard(session);
     if (!refusal || !(error instanceof MongoServerError) || error.code !== OUT_OF_TIME) throw error;
@@ -61,7 +60,9 @@ export async function takeLease(
   }
 }
 
-function otherEpoch(): ActionNeeded {
+const under = (epoch: number) => ({ 'layout.format': FORMAT_VERSION, 'layout.epoch': epoch });
+
+export function otherEpoch(): ActionNeeded {
   return new ActionNeeded('The deployment was repartitioned, restored or reset while this worker ran. Start it again.');
 }
 
@@ -74,6 +75,7 @@ async function discard(session: ClientSession): Promise<void> {
 async function commit(
   { client, db }: Mongo,
   session: ClientSession,
+  epoch: number,
   transaction: Transaction,
   approval?: Promise<unknown>,
 ): Promise<void> {
@@ -85,7 +87,7 @@ async function commit(
   const toModel = (write: Write) => modelFor(within(write.collection), write);
   const models: AnyClientBulkWriteModel<Stored>[] = [
     ...checkpoints.map((checkpoint) => {
-      const filter = { _id: checkpoint._id, version: checkpoint.version - 1, epoch: checkpoint.epoch };
+      const filter = { _id: checkpoint._id, version: checkpoint.version - 1, ...under(epoch) };
       return { name: 'replaceOne', namespace: within('checkpoints'), filter, replacement: checkpoint } as const;
     }),
     ...writes.map(toModel),
@@ -107,7 +109,7 @@ async function commit(
   await session.commitTransaction();
 }
 
-function modelFor(namespace: string, write: Write): AnyClientBulkWriteModel<Stored> {
+export function modelFor(namespace: string, write: Write): AnyClientBulkWriteModel<Stored> {
   switch (write.kind) {
     case 'insert':
       return { name: 'insertOne', namespace, document: write.document };

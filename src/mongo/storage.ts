@@ -37,9 +37,9 @@ export const TIMERS: IndexDescription = {
 export const BY_STATE: IndexDescription = { name: 'byState', key: { state: 1, since: 1 } };
 export const UNRESOLVED: IndexDescription = { name: 'unresolved', key: { resolvedAt: 1, at: 1 } };
 
-const BY_TAG: IndexDescription = { name: 'byTag', key: { tags: 1 } };
+export const BY_TAG: IndexDescription = { name: 'byTag', key: { tags: 1 } };
 
-export const ENGINE_COLLECTIONS = { layout: [], checkpoints: [], outbox: [], deadLetters: [UNRESOLVED, BY_TAG] };
+export const ENGINE_COLLECTIONS = { layout: [], checkpoints: [], steps: [], outbox: [], deadLetters: [UNRESOLVED, BY_TAG] };
 
 export const DOCUMENTS_PER_WRITE = 1_000;
 

@@ -1,7 +1,6 @@
-import type { Filter, FindOptions } from 'mongodb';
+import type { Db, Filter, FindOptions } from 'mongodb';
 import { chunked } from '../collections.js';
-import type { ProcessorName } from '../contract/topics.js';
-import type { Lease, OutboxEntry, Store, Stored, Timed } from '../engine/ports.js';
+import type { Checkpoint, Lease, OutboxEntry, Owner, StepPart, Store, Stored, Timed } from '../engine/ports.js';
 import type { Mongo } from './connect.js';
 import { takeLease } from './lease.js';
 import { HAS_TIMER } from './storage.js';
@@ -12,12 +11,25 @@ export const IDS_PER_QUERY = 20_000;
 /** Without it, the first reply stops at 101 documents. */
 export const ONE_ROUND_TRIP = 1_000_000;
 
+/** Only what a majority has, so nothing that a failover can undo. */
+export function atOneMoment<Document extends Stored>(db: Db, name: string, options?: FindOptions): Promise<Document[]> {
+  return db.client.withSession({ snapshot: true }, (session) =>
+    db.collection<Stored>(name).find<Document>({}, { ...options, sort: { _id: 1 }, session }).toArray(),
+  );
+}
+
+export const ALL_BUT_SESSION = { projection: { session: 0 }, hint: '_id_' };
+
+export function readCheckpoints(db: Db): Promise<Checkpoint[]> {
+  return db.collection<Checkpoint>('checkpoints').find({}, ALL_BUT_SESSION).toArray();
+}
+
 /** Every read of the engine. Each uses an index, which a test checks. */
 export class MongoStore implements Store {
   constructor(private readonly mongo: Mongo) {}
 
-  takeOver(processor: ProcessorName, partitions: number[], epoch: number): Promise<Lease> {
-    return takeLease(this.mongo, processor, partitions, epoch);
+  takeOver(owner: Owner, partitions: number[], epoch: number): Promise<Lease> {
+    return takeLease(this.mongo, owner, partitions, epoch);
   }
 
   async find<Document extends Stored>(collection: string, ids: string[]): Promise<Document[]> {
@@ -37,9 +49,21 @@ export class MongoStore implements Store {
     return this.query('outbox', { _id: { $gt: `${checkpointId}/`, $lt: `${checkpointId}0` } }, { sort: { _id: 1 } });
   }
 
-  async clearOutbox(ids: string[]): Promise<void> {
-    // A delete that is lost in a failover only repeats some records.
-    await this.mongo.db.collection<Stored>('outbox').deleteMany({ _id: { $in: ids } }, { writeConcern: { w: 1 } });
+  clearOutbox(ids: string[]): Promise<void> {
+    return this.clear('outbox', ids);
+  }
+
+  readSteps(): Promise<StepPart[]> {
+    return atOneMoment<StepPart>(this.mongo.db, 'steps');
+  }
+
+  clearSteps(ids: string[]): Promise<void> {
+    return this.clear('steps', ids);
+  }
+
+  /** A delete that is lost in a failover only repeats some records. */
+  private async clear(name: string, ids: string[]): Promise<void> {
+    await this.mongo.db.collection<Stored>(name).deleteMany({ _id: { $in: ids } }, { writeConcern: { w: 1 } });
   }
 
   private query<Document extends Stored>(name: string, filter: Filter<Stored>, options: FindOptions) {

@@ -21,13 +21,6 @@ export function newestFirst<Kind extends Item>(items: Collection<Kind>, { all, l
   return items.find(filter, { sort: { at: -1 }, limit: limit ?? LISTED_BY_DEFAULT, allowDiskUse: true });
 }
 
-/** Resolving again keeps the first time and manner. Null when there is no such item. */
-export function resolve<Kind extends Item>(items: Collection<Kind>, id: string, manner?: string) {
-  const resolvedAs = { $cond: ['$resolvedAt', '$resolvedAs', manner ?? '$$REMOVE'] };
-  const update = [{ $set: { resolvedAt: { $ifNull: ['$resolvedAt', Date.now()] }, resolvedAs } }];
-  return items.findOneAndUpdate({ _id: id } as Filter<Kind>, update, { returnDocument: 'after' });
-}
-
 export function timesOf({ at, resolvedAt }: Item) {
   return { at: iso(at), resolvedAt: isoOrNull(resolvedAt) };
 }

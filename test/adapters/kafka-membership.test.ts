@@ -69,7 +69,7 @@ describe('membership of a consumer group', () => {
   it('reports its last progress before it leaves', async () => {
     const member = join();
     await assignmentOf(member);
-    member.reportProgress('packing', { partition: 2, counter: 0 }, 7);
+    member.reportProgress('packing', 2, 7);
     await member.close();
     const [{ partitions }] = await broker.admin.fetchOffsets({ groupId: topic, topics: [topic] });
     expect(partitions.find(({ partition }) => partition === 2).offset).to.equal('7');

@@ -68,6 +68,24 @@ describe('the audit of a system at rest', () => {
     expect(await lastReport(db)).to.deep.equal(report);
   });
 
+  it('looks only at what has changed since a time, and finds damage there', async () => {
+    const since = Date.now();
+    const worker = await system.run();
+    await system.send({ command: 'amend', requestId: 'reserved', express: true });
+    const [sn] = (await system.stock(copiesOf(newIsbn(3), 1))).map((event) => event.sn);
+    await system.caughtUp();
+    await worker.stop();
+    const report = await audit({ since });
+    expect(report).to.include({ clean: true });
+    expect(report.counts).to.include({ requests: 1, copies: 1, logRows: 1 });
+    expect((await lastReport(db)).counts.requests).to.equal(8);
+
+    for (const id of [sn, free]) await set('copies', id, { writtenOff: true });
+    const findings = found(await audit({ since }));
+    for (const id of [sn, free]) await set('copies', id, { writtenOff: false });
+    expect(findings).to.have.members([`copy-record ${sn}`, `copy-listing ${sn}`]);
+  });
+
   it('does not call it stuck to wait for a confirm, for stock or for the platform to ship', async () => {
     expect(found(await audit({ stuckAfterMs: 1 }))).to.deep.equal([]);
   });

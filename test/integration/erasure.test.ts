@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import { BSON } from 'mongodb';
-import { recover } from '../../apps/operations/recovery/recover.js';
+import { recover } from '../../apps/operations/restore/recover.js';
 import { connect } from '../../src/client/index.js';
 import { json } from '../support/bad-records.js';
 import { copiesOf, newIsbn, reserve } from '../support/books.js';
@@ -65,6 +65,32 @@ describe('erasing an address', () => {
     expect(await system.ordersOf('a')).to.have.length(1);
     expect(await tracesOf(system, 'Stays')).to.eql(['packages', 'requests']);
     await expectSound(system);
+  });
+
+  it('reaches the reason for a return and a dismissed letter, and leaves no digest to guess against', async () => {
+    const { address } = order('', 'Returner');
+    await system.send(order('returned', 'First home', { autoConfirm: false }));
+    const amend = { command: 'amend', requestId: 'returned', commandId: 'move', address };
+    await system.send(amend, { command: 'confirm', requestId: 'returned', attempt: 1 });
+    const [sn] = (await system.untilState('returned', 'shipped')).lines[0].sns;
+    await system.stock([{ operation: 'restock', sn, isbn: book, reason: 'Returner did not like it' }]);
+    await system.gateway.sendBytes('commands', [{ key: 'names nobody', value: Buffer.from('{"to": "Returner') }]);
+    await system.caughtUp();
+    expect(await tracesOf(system, 'Returner')).to.eql(['deadLetters', 'movements', 'packages', 'requests']);
+    expect(JSON.stringify(await system.read('log'))).not.to.include('Returner');
+    const { terms, answers } = await system.stored('returned');
+
+    const letter = await system.db.collection('deadLetters').findOne({ key: Buffer.from('names nobody') });
+    expect((await system.cli(['dead-letters', 'dismiss', letter._id])).code).to.equal(0);
+    await system.send({ command: 'erase', requestId: 'returned' });
+    await untilGone(system, 'Returner');
+    const { version } = await system.show('returned');
+    await system.send(order('returned', 'First home', { autoConfirm: false }), amend);
+    expect((await system.show('returned')).version).to.equal(version);
+    await system.send({ ...amend, commandId: 'too late' });
+    await system.caughtUp();
+    for (const { digest } of [terms, answers.find(({ commandId }) => commandId === 'move')])
+      expect(await tracesOf(system, digest)).to.eql([]);
   });
 
   it('is answered over HTTP and to the client, and refused while the request is live', async () => {

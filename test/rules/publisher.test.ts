@@ -1,10 +1,13 @@
 import { expect } from 'chai';
+import { Changelog } from '../../src/engine/changelog.js';
 import { firstCheckpoint } from '../../src/engine/checkpoint.js';
 import { PartlySent } from '../../src/engine/ports.js';
 import { Publisher } from '../../src/engine/publisher.js';
 import { StepSize } from '../../src/engine/step-size.js';
 import { Task } from '../../src/engine/task.js';
 import { Scheduler } from '../simulation/scheduler.js';
+
+const AT_ONCE = { flush: async () => {}, clear: async () => {} };
 
 function clockOf(time) {
   const after = (milliseconds, call) => {
@@ -18,12 +21,12 @@ function clockOf(time) {
 describe('records that nobody waits for', () => {
   let time, sends, publisher, running;
   const add = (key, canWait, bytes = 1) =>
-    publisher.add([{ _id: key, records: { length: bytes } }], [{ key }], canWait);
+    publisher.add({ entries: [{ _id: key, records: [] }], records: [{ key }], bytes, onLogged: () => canWait });
 
   beforeEach(() => {
     [time, sends] = [new Scheduler(0), []];
     const log = { send: async (records) => void sends.push([time.now, ...records.map(({ key }) => key)]) };
-    const ports = { log, store: { clearOutbox: async () => {} }, clock: clockOf(time) };
+    const ports = { log, changelog: AT_ONCE, store: { clearOutbox: async () => {} }, clock: clockOf(time) };
     publisher = new Publisher(
       ports,
       (_what, attempt) => attempt(),
@@ -71,9 +74,10 @@ describe('a send that fails in part', () => {
       if (failures.length > 0) throw failures.shift();
     }
     const persist = (what, attempt) => attempt().catch(() => persist(what, attempt));
-    const ports = { log: { send }, store: { clearOutbox: async () => {} }, clock: clockOf(new Scheduler(0)) };
+    const ports = { log: { send }, changelog: AT_ONCE, store: { clearOutbox: async () => {} }, clock: clockOf(new Scheduler(0)) };
     const publisher = new Publisher(ports, persist, () => {});
-    publisher.add([{ _id: 'entry', records: [] }], [{ key: 'a' }, { key: 'b' }, { key: 'c' }]);
+    const records = [{ key: 'a' }, { key: 'b' }, { key: 'c' }];
+    publisher.add({ entries: [{ _id: 'entry', records }], records, bytes: 1, onLogged: () => false });
     publisher.close();
     await publisher.run();
     expect(sends).to.deep.equal(['abc', 'bc', 'bc', 'b']);
@@ -82,25 +86,29 @@ describe('a send that fails in part', () => {
 
 describe('a step', () => {
   /** When a step at time 0 that sends to these topics is published. `takes` is the answer of a neighbour, if there is one. */
-  async function publishedAt(topics, takes) {
-    const time = new Scheduler(0);
+  async function publishedAt(topics, takes, { logsInMs = 0, others = [] } = {}) {
     const times = [];
+    const time = new Scheduler(0);
+    const append = () => new Promise((resolve) => time.after(logsInMs, () => resolve(1)));
+    const store = { readSteps: async () => [], clearSteps: async () => {} };
     const done = async () => {};
     const open = ({ tell }) => {
       tell({ partition: 0, message: {} });
-      return { load: done, get() {}, flush: () => [], committed() {} };
+      return { load: done, get() {}, flush: () => [], committed: () => () => others.push(`call at ${time.now}`) };
     };
     const decide = () => ({ out: topics.map((to) => ({ to, key: 'key', value: {} })) });
+    const receive = () => (others.push(`hand-over at ${time.now}`), takes);
     const post = {
       processor: { name: 'matching', open, decide },
       clock: clockOf(time),
       store: { readOutbox: async () => [], nextTimers: async () => [], clearOutbox: done },
       log: { send: async () => void times.push(time.now) },
+      changelog: new Changelog({ topic: { append }, store, clock: clockOf(time), token: 't' }),
       codec: { encode: () => Buffer.alloc(1) },
       layout: { partitions: 1 },
       feed: { topicOf: () => null },
       membership: { reportProgress() {} },
-      neighbours: new Map(takes === undefined ? [] : [['requests', { receive: () => takes }]]),
+      neighbours: new Map(takes === undefined ? [] : [['requests', { receive }]]),
       stepSize: new StepSize(),
       onStep() {},
     };
@@ -118,6 +126,12 @@ describe('a step', () => {
 
   it('lets log rows, levels and what a neighbour took wait', async () => {
     expect(await publishedAt(['log', 'levels', 'requests'], true)).to.deep.equal([50]);
+  });
+
+  it('is seen by no topic, neighbour or platform before the changelog has it', async () => {
+    const others = [];
+    expect(await publishedAt(['events', 'requests'], true, { logsInMs: 30, others })).to.eql([30]);
+    expect(others).to.eql(['call at 30', 'hand-over at 30']);
   });
 
   it('publishes at once what no neighbour took', async () => {

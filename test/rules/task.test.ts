@@ -8,6 +8,7 @@ describe('a task without partitions', () => {
     const context = {
       processor: { name: 'packing', open: () => ({}) },
       clock: systemClock,
+      changelog: { inherit: async () => 0 },
       neighbours: new Map(),
       feed: { topicOf: () => 'packing' },
       log: { reader: (topic) => opened.push(topic), writer: () => ({ close() {} }) },

@@ -7,6 +7,7 @@ import { requestsProcessor } from '../../processors/requests/processor.js';
 import type { Policy } from '../../processors/requests/rules/context.js';
 import { Codec } from '../../src/contract/codec.js';
 import { PROCESSORS, topicNames, TOPICS, type ProcessorName } from '../../src/contract/topics.js';
+import { Changelog } from '../../src/engine/changelog.js';
 import type { Processor } from '../../src/engine/processor.js';
 import { Runner } from '../../src/engine/runner.js';
 import type { Neighbour } from '../../src/engine/chain.js';
@@ -22,6 +23,7 @@ import { MemoryStore, type OnCommit } from './ports/store.js';
 import type { World } from './world.js';
 
 const SESSION_TIMEOUT_MS = 1_000;
+export const TOKEN = 'SIM';
 const TOPIC_NAMES = topicNames(null);
 
 export const codec = new Codec(Object.fromEntries(TOPICS.map((topic, id) => [topic, id])), async () => null);
@@ -55,6 +57,7 @@ interface Worker {
 export class Cluster {
   readonly workers = new Set<Worker>();
   readonly groups: Record<ProcessorName, Group>;
+  isBarred = false;
   private started = 0;
 
   constructor(
@@ -67,6 +70,7 @@ export class Cluster {
   }
 
   addWorker(): void {
+    if (this.isBarred) return;
     const roles = PROCESSORS.filter(() => this.world.dice.chance(0.6));
     this.start(roles.length > 0 ? roles : [...PROCESSORS]);
   }
@@ -74,7 +78,16 @@ export class Cluster {
   /** Only a role that nobody runs is replaced, so a death need not be followed by a rebalance. */
   coverAllRoles(): void {
     const missing = PROCESSORS.filter((name) => ![...this.workers].some(({ roles }) => roles.includes(name)));
-    if (missing.length > 0) this.start(missing);
+    if (missing.length > 0 && !this.isBarred) this.start(missing);
+  }
+
+  /** The workers of an epoch that ends are forgotten, also those that are only paused. */
+  bar(): Worker[] {
+    const workers = [...this.workers];
+    this.isBarred = true;
+    this.workers.clear();
+    for (const name of PROCESSORS) this.groups[name] = new Group(this.world);
+    return workers;
   }
 
   start(roles: ProcessorName[]): Worker {
@@ -91,10 +104,12 @@ export class Cluster {
     });
     world.say(() => `${host.name} starts with ${roles.join()}`);
     const members = roles.map((name) => new Member(world, host, this.groups[name]));
-    const store = new MemoryStore(world, host, servers.database, this.onCommit);
+    const store = new MemoryStore(world, host, servers.database, this.onCommit, servers.broker.epoch);
     const neighbours = new CountingNeighbours(world);
-    const layout = { epoch: 1, partitions: world.partitions, token: 'SIM' };
-    const shared = { store, clock: host, codec, layout, topics: TOPIC_NAMES, neighbours, onStep() {} };
+    const layout = { epoch: servers.broker.epoch, eventEpoch: 1, partitions: world.partitions, token: TOKEN };
+    const topic = new MemoryLog(world, host, servers.broker, () => false).changelog;
+    const changelog = new Changelog({ topic, store, clock: host, token: TOKEN, confirm: store.confirm });
+    const shared = { store, changelog, clock: host, codec, layout, topics: TOPIC_NAMES, neighbours, onStep() {} };
 
     const runners = roles.map((name, index) => {
       const isFormerOwner = () => store.isFormerOwner(name);
@@ -118,7 +133,7 @@ export class Cluster {
     return worker;
   }
 
-  private processor(name: ProcessorName, host: Host, store: MemoryStore): Processor<unknown, unknown> {
+  processor(name: ProcessorName, host: Host, store: MemoryStore): Processor<unknown, unknown> {
     const { world, servers, policy } = this;
     switch (name) {
       case 'requests':
@@ -136,11 +151,11 @@ export class Cluster {
         return packingProcessor;
       case 'dispatch': {
         const settings = { timeoutMs: PLATFORM_TIMEOUT_MS, pollMs: 3_000, concurrency: world.dice.pick([2, 64]) };
-        return dispatchProcessor(
-          servers.platform.connect(host),
-          settings,
-          async (sns) => new Map((await store.find<Copy>('copies', sns)).map((copy) => [copy._id, copy])),
-        );
+        return dispatchProcessor(servers.platform.connect(host), settings, async (sns) => {
+          const copies = await store.find<Copy>('copies', sns);
+          await store.untilLogged(sns);
+          return new Map(copies.map((copy) => [copy._id, copy]));
+        });
       }
     }
   }

@@ -1,5 +1,7 @@
 import { Cluster, type Servers } from './cluster.js';
+import { Disasters } from './disasters.js';
 import { auditAtRest } from './oracle/audit.js';
+import { History } from './oracle/history.js';
 import { unfinishedWork } from './oracle/unfinished.js';
 import { judgeAtRest } from './oracle/verdict.js';
 import { Witness } from './oracle/witness.js';
@@ -32,10 +34,12 @@ export function assemble(seed: number, trace: ((line: string) => void) | null = 
   const witness = new Witness(world, upstream, database, policy);
   const platform = new SimulatedPlatform(world, witness, witness.ledger, upstream.callBack);
   const servers: Servers = { database, broker, platform, redis: new RedisData() };
-  return { ...servers, world, upstream, witness, cluster: new Cluster(world, servers, policy, witness.onCommit) };
+  const history = world.disastrous ? new History(world, broker, witness) : null;
+  const onCommit = (history ?? witness).onCommit;
+  return { ...servers, world, upstream, witness, history, cluster: new Cluster(world, servers, policy, onCommit) };
 }
 
-type Run = ReturnType<typeof assemble>;
+export type Run = ReturnType<typeof assemble>;
 
 /** One run, decided wholly by its seed. */
 export async function simulate(seed: number, trace: ((line: string) => void) | null = null): Promise<Result> {
@@ -47,7 +51,9 @@ export async function simulate(seed: number, trace: ((line: string) => void) | n
     await world.scheduler.runFor(1_500);
     if (!world.calm) startStorm(world, cluster, run.redis, world.dice.between(WORKLOAD_MS / 3, WORKLOAD_MS));
     new Workload(world, run.upstream, run.witness.ledger, run.witness.stories).plan();
+    const disasters = world.disastrous ? new Disasters(run) : null;
     await world.scheduler.runFor(WORKLOAD_MS);
+    while (disasters && !disasters.areOver) await world.scheduler.runFor(1_000);
     await finish(run);
   } catch (error) {
     world.check('progress', false, () => (error as Error).stack!);
@@ -63,6 +69,7 @@ export async function finish(run: Run): Promise<void> {
   run.world.scheduler.now += FORTNIGHT_MS;
   await run.world.scheduler.runFor(2_000);
   if (!(await comesToRest(run))) return;
+  run.history?.compareWith(run.database);
   judgeAtRest(run);
   await auditAtRest(run);
 }

@@ -41,6 +41,16 @@ const SAFEGUARDS = [
     cuts: [['processors/matching/rules/settling.ts', /left\.size > 0 \? exchange\(.*\) : /g]],
   },
   {
+    name: 'the wait for the changelog',
+    promise: '(promise|a restore)',
+    cuts: [['src/engine/publisher.ts', /await (?=this\.persist\('log its steps')/g]],
+  },
+  {
+    name: 'the cut',
+    promise: 'a restore',
+    cuts: [['src/engine/replay.ts', / \|\| record\.epoch < this\.cut/g]],
+  },
+  {
     name: 'the repeat filter',
     promise: 'promise [135]',
     cuts: [

@@ -20,6 +20,7 @@ const CHECKS = {
   matching: 'the rules of matching',
   packing: 'the rules of packing',
   progress: 'all work ends',
+  restore: 'a restore loses nothing that anyone was told',
 } as const;
 
 export type Server = 'store' | 'log' | 'Redis';
@@ -33,13 +34,17 @@ export function injected(what: string): Error {
 export class World {
   readonly scheduler = new Scheduler(START);
   readonly dice: Dice;
-  readonly partitions: number;
+  partitions: number;
   /** No fault at all happens in a calm run, so more can be demanded of it. */
   readonly calm: boolean;
+  /** The database is lost, once or twice. */
+  readonly disastrous: boolean;
   /** The pickers take other copies than the orders name. */
   readonly substitutes: boolean;
   /** The stock is graded, and spread over three warehouses. */
   readonly varied: boolean;
+  /** Faults spare the procedures, which a person would run again. */
+  isMaintained = false;
   readonly counts: Partial<Record<Fault | Outcome, number>> = {};
   readonly violations: string[] = [];
   readonly downUntil: Record<Server, number> = { store: 0, log: 0, Redis: 0 };
@@ -55,6 +60,7 @@ export class World {
   ) {
     this.dice = new Dice(seed);
     this.calm = seed % 5 === 0;
+    this.disastrous = !this.calm && seed % 7 < 2;
     this.substitutes = seed % 3 === 2;
     this.varied = seed % 2 === 1;
     this.partitions = this.dice.between(2, 4);
@@ -71,12 +77,12 @@ export class World {
   }
 
   isDown(server: Server): boolean {
-    return this.now < this.downUntil[server];
+    return !this.isMaintained && this.now < this.downUntil[server];
   }
 
   /** Decides whether a fault happens now, and counts it if so. */
   strikes(fault: Fault, chance: number, where = ''): boolean {
-    if (!this.dice.chance(chance * this.storm)) return false;
+    if (this.isMaintained || !this.dice.chance(chance * this.storm)) return false;
     if (!this.enabled.has(fault)) this.enabled.set(fault, this.dice.chance(0.7));
     if (this.enabled.get(fault)) this.count(fault, where);
     return this.enabled.get(fault)!;

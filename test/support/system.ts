@@ -151,14 +151,15 @@ export async function openSystem(settings = {}) {
         for (const processor of PROCESSORS) {
           const own = checkpoints.filter((checkpoint) => checkpoint.processor === processor);
           for (const [source, topic] of Object.entries({ inbox: processor, input: INPUT_OF[processor] })) {
-            const ends = topic && (await gateway.offsets(topicNames(config.namespace, own[0].epoch)[topic], 'end'));
+            const ends = topic && (await gateway.offsets(topicNames(config.namespace, own[0].layout.epoch)[topic], 'end'));
             if (ends && own.some((checkpoint) => checkpoint[source].offset < ends.get(checkpoint.partition)))
               return false;
           }
         }
         const allSeen = checkpoints.every((from) => checkpoints.every((to) => from.sent[to._id] === to.seen[from._id]));
         const unsaved = await db.collection('partitions').findOne({ 'unsaved.0': { $exists: true } });
-        return allSeen && !unsaved && (await db.collection('outbox').countDocuments()) === 0;
+        const left = await Promise.all(['steps', 'outbox'].map((name) => db.collection(name).countDocuments()));
+        return allSeen && !unsaved && left.every((count) => count === 0);
       });
     },
 

@@ -1,9 +1,11 @@
 // A release writes to MongoDB and Kafka and is stopped in the middle of its work. The present version takes over.
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import { isDeepStrictEqual } from 'node:util';
 import { expect } from 'chai';
 import { requestsStorage } from '../../processors/requests/index.js';
 import { sumOf } from '../../src/collections.js';
-import { FORMAT_VERSION } from '../../src/mongo/layout.js';
+import { FORMAT_VERSION } from '../../src/engine/checkpoint.js';
 import { until } from '../support/until.js';
 import { expectSameFields, expectSameValues } from './compare.js';
 import type { Release } from './release.js';
@@ -232,6 +234,14 @@ function upgradeFrom(release: Release): void {
   });
 
   describe('setup', () => {
+    /** The release's own code, as a worker runs it that is paused now and wakes after the upgrade. */
+    let takeOver, lease;
+    before(async () => {
+      const { takeLease } = await import(pathToFileURL(join(site.releaseFolder, 'dist/src/mongo/lease.js')).href);
+      takeOver = () => takeLease({ client: site.db.client, db: site.db }, 'packing', [0], 1);
+      lease = await takeOver();
+    });
+
     if (isMigrated) {
       it('must come before a new worker, and has a dry run that changes nothing', async () => {
         const [worker, [plan], words] = await Promise.all([
@@ -288,7 +298,11 @@ function upgradeFrom(release: Release): void {
     });
 
     if (isMigrated) {
-      it('keeps the release out', async () => {
+      it('keeps the release out, also a worker that was only paused', async () => {
+        const checkpoints = lease.checkpoints.map((it) => ({ ...it, version: it.version + 1 }));
+        const outcomes = await Promise.allSettled([lease.commit({ checkpoints, writes: [], outbox: [] }), takeOver()]);
+        expect(outcomes.map(({ reason }) => reason?.name)).to.eql(['FenceLost', 'ActionNeeded']);
+        await lease.end();
         expect((await site.release.exits(1, ['run'])).stderr).to.include(`format ${FORMAT_VERSION}`);
       });
     }
@@ -412,17 +426,7 @@ function upgradeFrom(release: Release): void {
       const [repartition] = await site.present.json(['repartition', '3']);
       expect(repartition).to.include({ epoch: 2, partitions: 3, changed: true, messagesInFlight: 0 });
       const [recovery] = await site.present.json(['recover']);
-      expect(recovery).to.deep.include({
-        epoch: 3,
-        messagesInFlight: 0,
-        copiesRolledBack: 0,
-        requestsCaughtUp: 0,
-        ordersChecked: 0,
-        ordersAdopted: 0,
-        displacedRequests: [],
-        correctedSns: [],
-        repartitionTo: null,
-      });
+      expect(recovery).to.eql({ epoch: 3, stepsReplayed: 0, messagesInFlight: 0, repartitionTo: null });
     });
 
     it("has the release's other flags", async () => {

@@ -26,13 +26,15 @@ export function addInspectionCommands(program: Command): void {
   program
     .command('audit')
     .description('cross-check all records, and exit 1 if any mismatch or anything is stuck')
+    .option('--since <time>', 'only what has changed since an ISO 8601 time, or in a duration such as 2h', timeOrDuration)
     .option('--stuck-after <duration>', 'how long work may stand still (default: 5m)', duration)
     .addOption(jsonOption())
-    .action(({ stuckAfter, json }: { stuckAfter?: number; json?: boolean }) =>
+    .action(({ since, stuckAfter, json }: { since?: number; stuckAfter?: number; json?: boolean }) =>
       withDeployment(async (deployment) => {
         const { runAudit } = await import('../../operations/audit/audit.js');
         const report = await patiently(undefined, (progress) =>
           runAudit(deployment, {
+            since,
             stuckAfterMs: stuckAfter,
             onProgress: (counts) => progress.update(`checked ${describeCounts(counts)}`),
           }),

@@ -6,6 +6,7 @@ import { jsonOption, patiently, wholeNumber } from '../support.js';
 interface Options {
   json?: boolean;
   yes?: boolean;
+  withoutChangelog?: boolean;
 }
 
 const NEXT = 'Start the workers, and run `outbound audit` once they have caught up.';
@@ -19,7 +20,8 @@ export function addMaintenanceCommands(program: Command): void {
     .action(repartitionAction);
   program
     .command('recover')
-    .description('catch a restored database up with Kafka and the platform, before any worker starts')
+    .description('replay the changelog onto a restored database, and send lost inbox records again')
+    .option('--without-changelog', 'if that is gone too: take off sale what has moved since, and name its requests')
     .addOption(jsonOption())
     .action(recoverAction);
   program
@@ -45,20 +47,17 @@ async function repartitionAction(count: number, { json }: Options): Promise<void
   await say(`Epoch ${report.epoch} has ${counted(count, 'partition')}. ${NEXT}`);
 }
 
-async function recoverAction({ json }: Options): Promise<void> {
+async function recoverAction({ json, withoutChangelog }: Options): Promise<void> {
   const config = loadConfig();
-  const { recover } = await import('../../operations/recovery/recover.js');
-  const report = await inStages((onStage) => recover(config, onStage));
+  const { recover } = await import('../../operations/restore/recover.js');
+  const report = await inStages((onStage) => recover(config, onStage, { withoutChangelog }));
   if (json) return sayJson(report);
-  await say(`Finished ${counted(report.messagesInFlight, 'message')} in flight.`);
-  await say(`Rolled back ${counted(report.copiesRolledBack, 'copy', 'copies')} in the log.`);
-  await say(`Caught up ${counted(report.requestsCaughtUp, 'request')}.`);
-  await say(
-    `Checked ${counted(report.ordersChecked, 'open order')} and adopted ${counted(report.ordersAdopted, 'order')}.`,
-  );
-  for (const id of report.displacedRequests) await say(`Request ${id} gave up copies that an order has.`);
-  for (const sn of report.correctedSns)
-    await say(`Copy ${sn} was put on sale for its order without a stock operation.`);
+  const { stepsReplayed, messagesInFlight, salvaged } = report;
+  await say(`Replayed ${counted(stepsReplayed, 'step')}, with ${counted(messagesInFlight, 'message')} in flight.`);
+  for (const sn of salvaged?.sns ?? []) await say(`Copy ${sn} is off sale.`);
+  for (const id of salvaged?.requestIds ?? []) await say(`Request ${id} has changed since the backup.`);
+  if (salvaged?.lostMessages)
+    await say(`Lost ${counted(salvaged.lostMessages, 'message')} between processors. The audit names their requests.`);
   if (report.repartitionTo)
     await say(`The topics have grown. Run \`outbound repartition ${report.repartitionTo}\` first.`);
   await say(`Epoch ${report.epoch} is ready. ${NEXT}`);

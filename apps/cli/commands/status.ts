@@ -33,6 +33,12 @@ function describePlatform({ failingSince, cause, calls }: Status['platform']): s
   ];
 }
 
+function describeBackup(backup: Status['backup']): string {
+  if (!backup) return 'No backup yet: run `outbound backup`.';
+  const advice = backup.isOld ? ' It is getting too old: run `outbound backup`.' : '';
+  return `The backup of ${backup.at} can be recovered until ${backup.recoverableUntil}.${advice}`;
+}
+
 function describeStatus(status: Status): string[] {
   const { kafkaProblem, processors, requests, stuck, longPaused, waitingCancels, audit } = status;
   const states = Object.entries(requests).filter(([, count]) => count > 0);
@@ -50,6 +56,8 @@ function describeStatus(status: Status): string[] {
     ...(states.length > 0 ? states.map(([state, count]) => `  ${state.padEnd(19)}${figure(count, 10)}`) : ['  none']),
     '',
     ...describePlatform(status.platform),
+    '',
+    describeBackup(status.backup),
     '',
     'Needs attention',
     needing('dead letters', status.deadLetters, 'outbound dead-letters list'),

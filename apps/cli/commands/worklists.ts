@@ -4,6 +4,7 @@ import { buffer } from 'node:stream/consumers';
 import type { Command } from 'commander';
 import type { Db } from 'mongodb';
 import { listFlags, resolveFlag, type FlagView } from '../../../processors/dispatch/index.js';
+import type { Deployment } from '../../../src/deployment.js';
 import { ActionNeeded, messageOf } from '../../../src/errors.js';
 import { LISTED_BY_DEFAULT, type ListOptions } from '../../../src/mongo/worklist.js';
 import type { DeadLetterSummary, DeadLetterView } from '../../operations/queries/dead-letters.js';
@@ -56,7 +57,7 @@ export function addDeadLetterCommands(program: Command): void {
       );
     });
 
-  addResolve(group, 'dismiss', 'dismissed', async (db, id) => (await deadLetters()).dismissDeadLetter(db, id));
+  addResolve(group, 'dismiss', 'dismissed', async (...args) => (await deadLetters()).dismissDeadLetter(...args));
 }
 
 export function addFlagCommands(program: Command): void {
@@ -87,14 +88,14 @@ function addList<Item>(
     );
 }
 
-function addResolve(group: Command, name: string, done: string, resolve: (db: Db, id: string) => Promise<unknown>) {
+function addResolve(group: Command, name: string, done: string, resolve: (deployment: Deployment, id: string) => Promise<unknown>) {
   group
     .command(name)
-    .description('take them off the list; they stay stored, and nothing else changes')
+    .description('take them off the list; no request or copy changes')
     .argument('<id...>')
     .addOption(jsonOption())
     .action((ids: string[], options: Printing) =>
-      withDeployment(({ db }) => forEach(ids, done, options, (id) => resolve(db, id))),
+      withDeployment((deployment) => forEach(ids, done, options, (id) => resolve(deployment, id))),
     );
 }
 

@@ -8,6 +8,7 @@ import type { Goal } from '../../../src/contract/goals.js';
 import type { Deployment } from '../../../src/deployment.js';
 import { outageDelay, sleep, systemClock } from '../../../src/engine/clock.js';
 import type { Command } from '../../../src/input/command.js';
+import { NotLogged, untilLogged } from '../../../src/mongo/logged.js';
 import { isOutage } from '../../../src/mongo/outage.js';
 import { CommandWait, isSettling } from '../../operations/queries/command-wait.js';
 
@@ -20,10 +21,10 @@ export class Outcomes {
   private readonly load: (requestId: string) => Promise<Map<string, Request>>;
 
   constructor(
-    { db }: Deployment,
+    private readonly deployment: Deployment,
     private readonly watcher: Watcher,
   ) {
-    this.load = batched((requestIds) => loadRequests(db, requestIds));
+    this.load = batched((requestIds) => loadRequests(deployment.db, requestIds));
   }
 
   /** Call it before the command is sent. */
@@ -34,7 +35,7 @@ export class Outcomes {
   /** Resolves once the wait for the command is over. */
   async end(following: Following, signal: AbortSignal): Promise<Outcome> {
     const { listener: wait, bell } = following;
-    const { evidence, command } = wait;
+    const { evidence } = wait;
     signal.addEventListener('abort', bell.ring);
     for (let looks = 0; ;) {
       signal.throwIfAborted();
@@ -46,7 +47,7 @@ export class Outcomes {
         await news;
         continue;
       }
-      const view = await this.look(command.requestId);
+      const view = await this.look(wait);
       if (view && wait.isOverAt(view)) {
         const refusal = wait.refusalAt(view);
         return refusal ? { refusal } : wait.isDeferredAt(view) ? null : { view };
@@ -60,12 +61,15 @@ export class Outcomes {
     this.watcher.forget(following);
   }
 
-  /** Null while MongoDB is away. */
-  private async look(requestId: string): Promise<RequestView | null> {
+  /** Null while MongoDB or Kafka is away. An event proves that its step is logged, which spares a query. */
+  private async look(wait: CommandWait): Promise<RequestView | null> {
+    const { requestId } = wait.command;
     try {
-      return viewOf(required((await this.load(requestId)).get(requestId), 'request for a handled command'));
+      const view = viewOf(required((await this.load(requestId)).get(requestId), 'request for a handled command'));
+      await untilLogged(this.deployment.db, [requestId], () => wait.heard >= view.version);
+      return view;
     } catch (error) {
-      if (isOutage(error)) return null;
+      if (isOutage(error) || error instanceof NotLogged) return null;
       throw error;
     }
   }

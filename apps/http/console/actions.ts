@@ -64,10 +64,10 @@ export function addConsoleActions(app: FastifyInstance, deployment: Deployment):
     (id) => replayDeadLetter(deployment, id),
     'was sent again. If it is still bad, it comes back as a new one.',
   );
-  addForLetter('dismiss', (id) => dismissDeadLetter(db, id), 'is dismissed.');
+  addForLetter('dismiss', (id) => dismissDeadLetter(deployment, id), 'is dismissed.');
   add('flags/resolve', async (id) => {
     const askedAt = Date.now();
-    const { reason, packageId, resolvedAt } = await resolveFlag(db, id);
+    const { reason, packageId, resolvedAt } = await resolveFlag(deployment, id);
     const name = `The ${reason} flag of ${packageId}`;
     if (Date.parse(resolvedAt ?? '') < askedAt) throw new ActionNeeded(`Already resolved. ${name} is left as it is.`);
     return `${name} is resolved.`;

@@ -3,6 +3,7 @@
 import { sumOf } from '../../../src/collections.js';
 import type { Deployment } from '../../../src/deployment.js';
 import { messageOf } from '../../../src/errors.js';
+import { Changes } from './changes.js';
 import type { Audit } from './context.js';
 import { checkCopies } from './copies.js';
 import { EXAMINERS } from './examiners.js';
@@ -23,6 +24,8 @@ export type { AuditReport } from './report.js';
 export interface AuditOptions {
   /** How long work may stand still before it is stuck. */
   stuckAfterMs?: number;
+  /** Looks only at what has changed since this time. */
+  since?: number;
   /** In place of the configured platform or the simulator's collection. */
   platform?: OrderSource;
   /** How long to wait for work in flight to arrive. */
@@ -32,7 +35,7 @@ export interface AuditOptions {
 
 /** Reads only, but for its report. It is safe on a live system. */
 export async function runAudit(deployment: Deployment, options: AuditOptions = {}): Promise<AuditReport> {
-  const { stuckAfterMs = 5 * 60_000, patienceMs = 10_000, onProgress } = options;
+  const { stuckAfterMs = 5 * 60_000, patienceMs = 10_000, since, onProgress } = options;
   const startedAt = Date.now();
   const counts = {
     requests: 0,
@@ -50,6 +53,7 @@ export async function runAudit(deployment: Deployment, options: AuditOptions = {
     deployment,
     startedAt,
     stuckBefore: startedAt - stuckAfterMs,
+    changes: since === undefined ? null : await Changes.read(deployment, since),
     findings,
     traffic: new Traffic(deployment.db, patienceMs),
     count(what, more) {
@@ -57,6 +61,7 @@ export async function runAudit(deployment: Deployment, options: AuditOptions = {
       onProgress?.(counts);
     },
   };
+  if (since !== undefined) findings.notes.add(`Only what has changed since ${timeOf(since)} was checked.`);
   const platform = options.platform ?? (await findOrderSource(deployment));
   if (!platform) {
     findings.notes.add('Platform orders were not checked: OUTBOUND_PLATFORM_URL is not set, and no simulator has run.');
@@ -87,7 +92,8 @@ export async function runAudit(deployment: Deployment, options: AuditOptions = {
     findings: kept.toSorted((one, other) => one.kind.localeCompare(other.kind)),
     notes: [...notes],
   };
-  await storeReport(deployment.db, report);
+  // It must not hide what a whole audit has found.
+  if (since === undefined || !report.clean) await storeReport(deployment.db, report);
   return report;
 }
 

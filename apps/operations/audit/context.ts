@@ -1,6 +1,7 @@
 import type { ClientSession, Db, Document } from 'mongodb';
 import type { Request, StoredRequest } from '../../../processors/requests/index.js';
 import type { Deployment } from '../../../src/deployment.js';
+import type { Changes } from './changes.js';
 import type { Findings } from './findings.js';
 import type { Traffic } from './traffic.js';
 
@@ -13,6 +14,8 @@ export interface Audit {
   startedAt: number;
   /** Work that has not moved since before this time is stuck. */
   stuckBefore: number;
+  /** With these, nothing else is looked at. */
+  changes: Changes | null;
   findings: Findings;
   traffic: Traffic;
   count(what: Counted, more: number): void;

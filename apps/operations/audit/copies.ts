@@ -1,7 +1,7 @@
 // A copy against its holds, its history and the lists of free copies.
 import { chunked } from '../../../src/collections.js';
 import { Snapshot, type Audit } from './context.js';
-import { readCopyFacts, scanCopyFacts, type CopyFacts } from './copy-facts.js';
+import { copyFactsOf, readCopyFacts, scanCopyFacts, type CopyFacts } from './copy-facts.js';
 import { someOf, type FindingKind, type Suspicion } from './findings.js';
 import { isbnIn, levelIdOf, LISTING_TIME_LENGTH, poolIdOf, unsavedBooks } from './books.js';
 
@@ -23,7 +23,7 @@ export async function checkCopies(audit: Audit, onCopy: (known: CopyFacts) => vo
     }
     suspects = [];
   };
-  for await (const batch of scanCopyFacts(db)) {
+  for await (const batch of audit.changes ? copyFactsOf(db, audit.changes.of('copies')) : scanCopyFacts(db)) {
     for (const known of batch) {
       onCopy(known);
       if (judgeCopy(known).length > 0) suspects.push(known);

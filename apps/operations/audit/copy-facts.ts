@@ -1,9 +1,12 @@
 // Gathers all that MongoDB says about each SN. MongoDB does the join, as a sort that may spill to its disk.
 import type { Db, Document } from 'mongodb';
 import type { Copy, Movement, PoolKey } from '../../../processors/matching/index.js';
+import { chunked } from '../../../src/collections.js';
 import { lifeOf, type Holding, type LifeEvent } from '../queries/copy-life.js';
-import { HAS_SN, type Snapshot } from './context.js';
+import { HAS_SN, Snapshot } from './context.js';
 import { LISTING_TIME_LENGTH, poolIdOf } from './books.js';
+
+const SNS_PER_READ = 5_000;
 
 export interface CopyFacts {
   sn: string;
@@ -102,6 +105,14 @@ export async function* scanCopyFacts(db: Db): AsyncGenerator<CopyFacts[]> {
     yield batch;
   } finally {
     await facts.close();
+  }
+}
+
+/** These SNs, each looked for in the pools of its own book. */
+export async function* copyFactsOf(db: Db, all: Iterable<string>): AsyncGenerator<CopyFacts[]> {
+  for (const sns of chunked(all, SNS_PER_READ)) {
+    const isbns = await db.collection<Copy>('copies').distinct('isbn', { _id: { $in: sns } });
+    yield await Snapshot.take(db, (snapshot) => readCopyFacts(snapshot, { sns, isbns }));
   }
 }
 

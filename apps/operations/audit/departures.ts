@@ -26,7 +26,7 @@ export async function checkDepartures(
 }
 
 /** Of those copies that are in a hold. */
-export function findStays(snapshot: Snapshot, $in: string[]): Promise<Stay[]> {
+function findStays(snapshot: Snapshot, $in: string[]): Promise<Stay[]> {
   return snapshot.aggregate<Stay>('holds', [
     { $match: { 'copies.sn': { $in, ...HAS_SN } } },
     { $unwind: '$copies' },

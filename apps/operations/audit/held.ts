@@ -22,16 +22,22 @@ export class HeldCheck {
   }
 
   async conclude(): Promise<void> {
-    const { db } = this.audit.deployment;
+    const { deployment, changes } = this.audit;
+    const suspects = changes?.of('books') ?? (await this.suspects());
+    for (const isbns of chunked(suspects, BOOKS_PER_SNAPSHOT))
+      await Snapshot.take(deployment.db, (it) => this.judge(it, isbns));
+  }
+
+  private async suspects(): Promise<Set<string>> {
     const suspects = new Set<string>();
-    for await (const book of db.collection<BookRecord>('books').find({}, { projection: COUNTS })) {
+    for await (const book of this.audit.deployment.db.collection<BookRecord>('books').find({}, { projection: COUNTS })) {
       for (const [poolId, held] of countsIn(book)) {
         if (held !== (this.held.get(poolId) ?? 0)) suspects.add(book._id);
         this.held.delete(poolId);
       }
     }
     for (const poolId of this.held.keys()) suspects.add(isbnIn(poolId));
-    for (const isbns of chunked(suspects, BOOKS_PER_SNAPSHOT)) await Snapshot.take(db, (it) => this.judge(it, isbns));
+    return suspects;
   }
 
   private async judge(snapshot: Snapshot, all: string[]): Promise<void> {

@@ -78,6 +78,8 @@ export class LevelCheck {
   private async suspects(): Promise<string[]> {
     const levels = await this.published();
     this.audit.count('levels', levels.size);
+    // Only some copies of each pool have been counted, so its book must say how many are free.
+    if (this.audit.changes) return [...levels.keys()];
     const backordered = new Map<string, number>();
     const queues = this.audit.deployment.db
       .collection<BookRecord>('books')
@@ -92,7 +94,7 @@ export class LevelCheck {
   private async published(): Promise<Map<string, Level>> {
     const levels = new Map<string, Level>();
     for await (const { values } of await this.audit.deployment.gateway.tail('levels', {
-      from: 'start',
+      from: this.audit.changes?.since ?? 'start',
       follow: false,
     })) {
       for (const { isbn, condition, warehouse, available, grades, backordered, version } of values) {

@@ -28,8 +28,11 @@ function describe(isbn: string, row: LifeEvent | LogRow): string {
 export class LogCheck {
   private readonly tally = new Tally();
   private facts = 0;
+  private readonly since: number | undefined;
 
-  constructor(private readonly audit: Audit) {}
+  constructor(private readonly audit: Audit) {
+    this.since = audit.changes?.since;
+  }
 
   expect(known: CopyFacts): void {
     for (const event of lifeIn(withoutEndedStays(known))) this.enter(1, known.sn, known.copy?.isbn ?? '', event);
@@ -37,7 +40,7 @@ export class LogCheck {
 
   async readTopic(): Promise<void> {
     await this.audit.traffic.untilPublished();
-    for await (const rows of readLog(this.audit.deployment.gateway)) {
+    for await (const rows of readLog(this.audit.deployment.gateway, { since: this.since })) {
       for (const row of rows) this.enter(-1, row.sn, row.isbn, row);
       this.audit.count('logRows', rows.length);
     }
@@ -55,23 +58,24 @@ export class LogCheck {
   }
 
   private enter(sign: 1 | -1, sn: string, isbn: string, row: LifeEvent | LogRow): void {
-    if (row.at > this.audit.startedAt) return;
+    if (row.at > this.audit.startedAt || row.at < (this.since ?? 0)) return;
     this.tally.enter(sign, sn, describe(isbn, row));
     this.facts++;
   }
 
   /** The log must have all that MongoDB had before it was read, and nothing that MongoDB lacks afterwards. */
   private async agreeOn(buckets: Set<number>): Promise<boolean> {
-    const { deployment, traffic, findings } = this.audit;
+    const { deployment, traffic, findings, changes } = this.audit;
+    const { since } = this;
     const isSuspect = (sn: string) => buckets.has(Tally.bucketOf(sn));
     const sns: string[] = [];
     const copies = deployment.db.collection<Stored>('copies').find({}, { projection: { _id: 1 }, batchSize: 20_000 });
-    for await (const { _id } of copies) if (isSuspect(_id)) sns.push(_id);
+    for await (const sn of changes?.of('copies') ?? copies.map(({ _id }) => _id)) if (isSuspect(sn)) sns.push(sn);
 
     const before = await this.livesOf(sns);
     const isPublished = await traffic.untilPublished();
     const rows: LogRow[] = [];
-    for await (const some of readLog(deployment.gateway)) rows.push(...some.filter(({ sn }) => isSuspect(sn)));
+    for await (const some of readLog(deployment.gateway, { since })) rows.push(...some.filter(({ sn }) => isSuspect(sn)));
     const rowsOf = groupBy(rows, (row) => row.sn);
     const after = await this.livesOf([...rowsOf.keys()]);
 
@@ -84,7 +88,7 @@ export class LogCheck {
     if (!isPublished) findings.notes.add('Log rows wait in the outbox, so the log was not checked for missing rows.');
     for (const sn of new Set([...sns, ...rowsOf.keys()])) {
       const { logged, from } = sinceRollback(rowsOf.get(sn) ?? []);
-      if (isPublished) report('log-missing', sn, 'MongoDB', without(factsIn(before.get(sn), from), logged));
+      if (isPublished) report('log-missing', sn, 'MongoDB', without(factsIn(before.get(sn), Math.max(from, since ?? 0)), logged));
       report('log-extra', sn, 'the log', without(logged, factsIn(after.get(sn), 0)));
     }
     return agree;
@@ -105,7 +109,7 @@ function factsIn(known: CopyFacts | undefined, from: number): string[] {
   return life.map((event) => describe(known?.copy?.isbn ?? '', event));
 }
 
-/** A restored database has lost what the log says of a copy before its `rolled-back` row. */
+/** The log is never rewritten, and a restore by release 0.1.0 or 0.2.0 lost what the log says of a copy before its `rolled-back` row. */
 function sinceRollback(unordered: LogRow[]): { logged: string[]; from: number } {
   const rows = unordered.toSorted((one, other) => one.sequence - other.sequence);
   const last = rows.findLastIndex(({ movement }) => movement === 'rolled-back');

@@ -20,7 +20,7 @@ const ITEMS_PER_BATCH = 10_000;
 const QUERIES_AT_ONCE = 8;
 
 /** The configured platform, or else the simulator's orders if it keeps them in this database. */
-export async function findOrderSource({ config, db }: Deployment): Promise<OrderSource | null> {
+export async function findOrderSource({ config, db }: Pick<Deployment, 'config' | 'db'>): Promise<OrderSource | null> {
   if (hasPlatform(config.platform)) return loadPlatform(config.platform);
   if (!(await db.listCollections({ name: SIMULATED_ORDERS }).hasNext())) return null;
   const stored = db.collection<{ _id: string; state: { order: PlatformOrder | null } }>(SIMULATED_ORDERS);
@@ -39,8 +39,10 @@ export async function findOrderSource({ config, db }: Deployment): Promise<Order
 export async function checkOrders(audit: Audit, platform: OrderSource): Promise<void> {
   const { db, layout } = audit.deployment;
   const isForeign = (packageId: string) => (PACKAGE_ID.exec(packageId)?.[1] ?? layout.token) !== layout.token;
+  const { changes } = audit;
   const listed = new Tally();
-  for await (const orders of inBatches(platform.ordersSince(0), ITEMS_PER_BATCH, ({ items }) => 20 + items.length)) {
+  const unlisted = new Set(changes?.of('packages'));
+  for await (const orders of inBatches(platform.ordersSince(changes?.since ?? 0), ITEMS_PER_BATCH, ({ items }) => 20 + items.length)) {
     const packages = await packagesOf(
       db,
       orders.map((order) => order.packageId),
@@ -48,6 +50,7 @@ export async function checkOrders(audit: Audit, platform: OrderSource): Promise<
     const suspects: string[] = [];
     for (const order of orders) {
       const parcel = packages.get(order.packageId);
+      unlisted.delete(order.packageId);
       if (parcel?.orderId) listed.enter(1, parcel._id, '');
       if (!parcel && isForeign(order.packageId))
         audit.findings.notes.add('Orders of another deployment were left out.');
@@ -62,6 +65,7 @@ export async function checkOrders(audit: Audit, platform: OrderSource): Promise<
   }
 
   // What is left are the packages whose orders the list did not have.
+  if (changes) return reexamine(audit, platform, [...unlisted]);
   const ordered = () =>
     db.collection<Parcel>('packages').find({ orderId: { $ne: null } }, { projection: { _id: 1 }, batchSize: 5_000 });
   for await (const { _id } of ordered()) listed.enter(-1, _id, '');

@@ -4,7 +4,6 @@ import type { Hold, Movement } from '../../../processors/matching/index.js';
 import type { Part, Request } from '../../../processors/requests/index.js';
 import { groupBy, range } from '../../../src/collections.js';
 import { requestsById, type Snapshot } from './context.js';
-import { findStays } from './departures.js';
 import { difference, timeOf, without, type FindingKind, type Suspicion } from './findings.js';
 import type { Examine } from './sweep.js';
 
@@ -57,10 +56,7 @@ export const examineRequests: Examine = async (snapshot, ids, { deployment, stuc
   return suspicions;
 };
 
-/**
- * The SNs that a package names, its request no longer has, and an exchange has taken from a hold.
- * A recovery never gives a request a copy that left in another package, so having left counts too.
- */
+/** The SNs that a package names, its request no longer has, and an exchange has taken from a hold. */
 async function exchangedCopies(
   snapshot: Snapshot,
   requests: Request[],
@@ -73,10 +69,8 @@ async function exchangedCopies(
     }),
   );
   if (lacking.length === 0) return new Set();
-  const $or = [{ reason: { $in: ['substituted', 'shipped-by-mistake'] } }, { 'endedHold.status': 'shipped' }];
-  const moved = await snapshot.aggregate<Movement>('movements', [{ $match: { sn: { $in: lacking }, $or } }]);
-  const left = (await findStays(snapshot, lacking)).filter(({ status }) => status === 'shipped');
-  return new Set([...moved, ...left].map(({ sn }) => sn));
+  const $match = { sn: { $in: lacking }, reason: { $in: ['substituted', 'shipped-by-mistake'] } };
+  return new Set((await snapshot.aggregate<Movement>('movements', [{ $match }])).map(({ sn }) => sn));
 }
 
 const noLongerHeld = (copies: Claim[]) => copies.filter(({ status }) => status !== 'held').map(({ sn }) => sn);
@@ -140,16 +134,14 @@ function* judgeState(request: Request): Generator<Suspicion> {
   const { state, lines, terms, dueAt, ending } = request;
   const parts = request.parts.filter(({ count }) => count > 0);
   const wrong = (detail: string) => about(request, 'request-state', `It is ${state}, but ${detail}.`);
-  // A recovery forgets the copies that never reached the platform, and leaves a released part in their place.
-
-  const wasCut = parts.some((part) => part.status === 'released' && snsOf(part).length < part.count);
   const isMending =
     state === 'matching' ||
     state === 'backordered' ||
     request.toMatch.length > 0 ||
     parts.some(({ lost }) => lost.length > 0) ||
     (ending ?? UNDONE.includes(state));
-  const isComplete = terms.fill !== 'partial' && !wasCut && !isMending && (state === 'reserved' || parts.length > 0);
+  const mayBeShort = terms.fill === 'partial' || state === 'partially-shipped';
+  const isComplete = !mayBeShort && !isMending && (state === 'reserved' || parts.length > 0);
   for (const { isbn, quantity, sns } of lines) {
     if (sns.length > quantity || (isComplete && sns.length < quantity)) {
       yield wrong(`it has ${sns.length} of ${isbn} where ${quantity} were asked for`);

@@ -1,30 +1,31 @@
-import { inBatches } from '../../../src/collections.js';
+import { chunked, inBatches } from '../../../src/collections.js';
 import { Snapshot, type Audit, type Counted } from './context.js';
 import type { Suspicion } from './findings.js';
 
 /** Judges some documents of one collection against those that they refer to. */
 export type Examine = (snapshot: Snapshot, ids: string[], audit: Audit) => Promise<Suspicion[]>;
 
+const IDS_PER_READ = 5_000;
 const BATCH_BYTES = 2_000_000;
 /** Caps a batch at 250 documents, since each brings others with it. */
 const LEAST_BYTES = BATCH_BYTES / 250;
 
 const identify = ({ kind, subject, detail }: Suspicion) => `${kind}\n${subject}\n${detail}`;
 
-/** Examines a whole collection. What a message in flight could explain counts only if it outlasts those messages. */
+/** Examines a collection. What a message in flight could explain counts only if it outlasts those messages. */
 export async function sweep(audit: Audit, collection: string, counted: Counted, examine: Examine): Promise<void> {
   const { deployment, findings, traffic } = audit;
   const { db } = deployment;
-  const sizes = db
-    .collection(collection)
-    .aggregate<{ _id: string; bytes: number }>(
-      [{ $sort: { _id: 1 } }, { $project: { bytes: { $bsonSize: '$$ROOT' } } }],
-      {
-        batchSize: 5_000,
-      },
-    );
+  async function* sizes() {
+    const { changes } = audit;
+    const filters = changes ? chunked(changes.of(collection), IDS_PER_READ).map(($in) => ({ _id: { $in } })) : [{}];
+    for (const $match of filters) {
+      const pipeline = [{ $match }, { $sort: { _id: 1 } }, { $project: { bytes: { $bsonSize: '$$ROOT' } } }];
+      yield* db.collection(collection).aggregate<{ _id: string; bytes: number }>(pipeline, { batchSize: IDS_PER_READ });
+    }
+  }
 
-  for await (const batch of inBatches(sizes, BATCH_BYTES, ({ bytes }) => Math.max(bytes, LEAST_BYTES))) {
+  for await (const batch of inBatches(sizes(), BATCH_BYTES, ({ bytes }) => Math.max(bytes, LEAST_BYTES))) {
     const ids = batch.map(({ _id }) => _id);
     const look = () => Snapshot.take(db, (snapshot) => examine(snapshot, ids, audit));
     const doubtful = new Set<string>();

@@ -4,8 +4,8 @@ import { DECLARED, INPUT_OF, PROCESSORS } from '../../../src/contract/topics.js'
 import { ActionNeeded } from '../../../src/errors.js';
 import { TopicReader } from '../../../src/kafka/reader.js';
 import type { Checkpoint } from '../../../src/engine/ports.js';
-import { readCheckpoints } from './epoch.js';
-import { bar, finish, namesOf, onSite, type Progress, type Site } from './procedure.js';
+import { readCheckpoints } from '../../../src/mongo/store.js';
+import { bar, commitStep, fenceWorkers, finish, namesOf, onSite, type Progress, type Site } from './procedure.js';
 
 export interface Loss {
   partition: number;
@@ -33,7 +33,7 @@ export function acceptLoss(config: Config, name: string, accept: boolean, progre
       );
     }
     progress(`Comparing ${topic} with the checkpoints`);
-    const checkpoints = (await readCheckpoints(site)).filter((checkpoint) => checkpoint.processor === processor);
+    const checkpoints = (await readCheckpoints(site.db)).filter((checkpoint) => checkpoint.processor === processor);
     const readable = await Promise.all(checkpoints.map((checkpoint) => canReadOn(site, topic, checkpoint)));
     const losses = checkpoints
       .filter((_, index) => !readable[index])
@@ -44,14 +44,14 @@ export function acceptLoss(config: Config, name: string, accept: boolean, progre
       .sort((one, other) => one.partition - other.partition);
     if (!accept) return { topic, accepted: false, losses };
 
-    // A recovery that met the loss stays unfinished.
-    const alone = site.layout.unfinished !== 'recover';
-    if (alone) await bar(site, `accept-loss ${topic} --yes`);
-    for (const { partition, resumesAt } of losses) {
-      const update = { $set: { input: { offset: resumesAt, stamp: null } }, $inc: { version: 1 } };
-      await site.db.collection<Checkpoint>('checkpoints').updateOne({ processor, partition }, update);
-    }
-    if (alone) await finish(site);
+    await bar(site, `accept-loss ${topic} --yes`);
+    await fenceWorkers(site);
+    const resumed = (await readCheckpoints(site.db)).flatMap((it) => {
+      const loss = it.processor === processor && losses.find(({ partition }) => partition === it.partition);
+      return loss ? { ...it, version: it.version + 1, input: { offset: loss.resumesAt, stamp: null } } : [];
+    });
+    if (resumed.length > 0) await commitStep(site, { checkpoints: resumed, writes: [], outbox: [] });
+    await finish(site);
     return { topic, accepted: true, losses };
   });
 }

@@ -1,10 +1,17 @@
 // What every operator procedure does before and after its own work.
 import { range } from '../../../src/collections.js';
 import type { Config } from '../../../src/config/config.js';
-import { groupName, PROCESSORS, topicNames } from '../../../src/contract/topics.js';
+import { groupName, PROCESSORS, topicNames, TOPICS } from '../../../src/contract/topics.js';
+import { Changelog } from '../../../src/engine/changelog.js';
+import { systemClock } from '../../../src/engine/clock.js';
+import { Offline } from '../../../src/engine/offline.js';
+import type { Checkpoint, OutgoingRecord, Transaction, Write } from '../../../src/engine/ports.js';
 import { ActionNeeded } from '../../../src/errors.js';
+import { refuseIfBehind } from '../../../src/guarded-store.js';
 import { membersOf } from '../../../src/kafka/admin.js';
+import { KafkaChangelogTopic } from '../../../src/kafka/changelog-topic.js';
 import { Gateway } from '../../../src/kafka/gateway.js';
+import { Writer } from '../../../src/kafka/writer.js';
 import { connectMongo, type Mongo } from '../../../src/mongo/connect.js';
 import {
   findLayout,
@@ -14,10 +21,14 @@ import {
   type StoredLayout,
 } from '../../../src/mongo/layout.js';
 import { MongoStore } from '../../../src/mongo/store.js';
+import { createProcessors } from '../../worker/processors.js';
 
+/** With what a second run of a procedure must know. It is there until the procedure ends. */
 export interface MaintainedLayout extends StoredLayout {
-  /** There from the moment a procedure has raised the epoch until it ends. It is what a second run must know. */
-  begun?: { since: number };
+  /** It has raised the epoch. */
+  begun?: boolean;
+  /** What a lost changelog had: a time, the log's sequences by partition, and the commands after these checkpoints. */
+  gap?: { since: number; after: number[]; before: number; inputs: Checkpoint[] };
 }
 
 /** A deployment in which no worker runs. */
@@ -25,6 +36,9 @@ export interface Site extends Mongo {
   config: Config;
   gateway: Gateway;
   layout: MaintainedLayout;
+  store: MongoStore;
+  topic: KafkaChangelogTopic;
+  changelog: Changelog;
   progress: Progress;
 }
 
@@ -35,15 +49,19 @@ export async function onSite<Result>(
   config: Config,
   progress: Progress,
   work: (site: Site) => Promise<Result>,
-  { migrates = false } = {},
+  /** What the database may be, that is refused otherwise. */
+  mayBe?: 'older' | 'behind',
 ): Promise<Result> {
   const mongo = await connectMongo(config);
   const gateway = new Gateway(config);
   try {
     const layout = (await findLayout(mongo.db)) ?? (await readLayout(mongo.db));
-    if (!migrates) refuseOlderFormat(layout);
-    const site = { ...mongo, config, gateway, layout, progress };
+    if (mayBe !== 'older') refuseOlderFormat(layout);
+    const [store, topic] = [new MongoStore(mongo), new KafkaChangelogTopic(gateway)];
+    const changelog = new Changelog({ topic, store, clock: systemClock, token: layout.token });
+    const site = { ...mongo, config, gateway, layout, store, topic, changelog, progress };
     await refuseWorkers(site);
+    if (!mayBe) await (layout.unfinished === 'recover' ? readLayout(mongo.db) : refuseIfBehind(site));
     return await work(site);
   } finally {
     await Promise.all([gateway.close(), mongo.client.close()]);
@@ -59,15 +77,47 @@ export async function bar(site: Site, command: string): Promise<void> {
   await layoutCollection(site.db).updateOne({ _id: 'layout' }, { $set: { unfinished: command } });
 }
 
+export async function note({ db, layout }: Site, fields: Partial<MaintainedLayout>): Promise<void> {
+  await layoutCollection(db).updateOne({ _id: 'layout' }, { $set: fields });
+  Object.assign(layout, fields);
+}
+
 export async function finish({ db }: Site): Promise<void> {
-  await layoutCollection(db).updateOne({ _id: 'layout' }, { $set: { unfinished: null }, $unset: { begun: true } });
+  const update = { $set: { unfinished: null }, $unset: { begun: true, gap: true } } as const;
+  await layoutCollection(db).updateOne({ _id: 'layout' }, update);
 }
 
 /** A worker that is only paused is in no group. After this, the step that it was in cannot commit. */
-export async function fenceWorkers(site: Site): Promise<void> {
-  const { partitions, epoch } = site.layout;
-  for (const processor of PROCESSORS)
-    await (await new MongoStore(site).takeOver(processor, range(partitions), epoch)).end();
+export async function fenceWorkers({ store, layout: { partitions, epoch } }: Site): Promise<void> {
+  for (const processor of PROCESSORS) await (await store.takeOver(processor, range(partitions), epoch)).end();
+}
+
+/** Commits and logs a change of checkpoints. The other writes are not logged. */
+export async function commitStep({ store, changelog, layout }: Site, step: Transaction, ...others: Write[]) {
+  const lease = await store.takeOver('operators', [], layout.epoch);
+  try {
+    await changelog.inherit();
+    await changelog.flush();
+    await changelog.commit(step, (whole) => lease.commit({ ...whole, writes: whole.writes.concat(others) }), true);
+    await changelog.flush();
+    await changelog.clear();
+  } finally {
+    await lease.end();
+  }
+}
+
+/** Finishes the messages in flight, and lets `work` give the rules more. */
+export async function offline(site: Site, work: (rules: Offline) => Promise<void>): Promise<void> {
+  const { gateway, store, changelog, layout } = site;
+  const names = namesOf(site);
+  const writer = new Writer(gateway.kafka);
+  const log = {
+    send: async (records: OutgoingRecord[]) =>
+      void (await writer.send(records.map((record) => ({ ...record, topic: names[record.topic] })))),
+  };
+  const codec = await gateway.registry.codecFor(TOPICS, names);
+  site.progress('Finishing the messages in flight');
+  return Offline.run({ store, changelog, layout, log, codec, clock: systemClock, processors: createProcessors(site) }, work);
 }
 
 export function namesOf({ config, layout }: Site) {

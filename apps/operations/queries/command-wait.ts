@@ -9,6 +9,8 @@ import { isChange, type Command } from '../../../src/input/command.js';
 
 export class CommandWait {
   readonly evidence: Evidence;
+  /** The highest version that an event has shown. */
+  heard = 0;
   private mayRest = false;
 
   /** Without a goal, it lasts until the request is at rest, or until a change is applied. */
@@ -22,6 +24,7 @@ export class CommandWait {
   add(event: OutboundEvent): void {
     // The view has the copies, and a file's commands all wait at once.
     this.evidence.add(isAboutState(event) ? { ...event, lines: [], packages: [] } : event);
+    this.heard = Math.max(this.heard, event.version);
     this.mayRest = !isAboutState(event) || isRestingState(event.state);
   }
 

@@ -4,7 +4,7 @@ import { LIMITS } from '../../../src/contract/limits.js';
 import { INPUT_OF, schemaOf, type InputTopic, type ProcessorName } from '../../../src/contract/topics.js';
 import { within } from '../../../src/deadline.js';
 import type { Deployment } from '../../../src/deployment.js';
-import type { StoredDeadLetter } from '../../../src/engine/dead-letters.js';
+import { EMPTIED, type StoredDeadLetter } from '../../../src/engine/dead-letters.js';
 import { ActionNeeded } from '../../../src/errors.js';
 import { BadInput, unlessBad } from '../../../src/input/bad-input.js';
 import { parseCallback } from '../../../src/input/callback.js';
@@ -12,7 +12,8 @@ import { identifyCommand } from '../../../src/input/command.js';
 import { id as anId, read } from '../../../src/input/fields.js';
 import { RecordDecoder } from '../../../src/input/record.js';
 import { parseStockOperation } from '../../../src/input/stock-operation.js';
-import { countUnresolved, newestFirst, resolve, timesOf, type ListOptions } from '../../../src/mongo/worklist.js';
+import { countUnresolved, newestFirst, timesOf, type ListOptions } from '../../../src/mongo/worklist.js';
+import { changeAsOperator } from '../../../src/operator-step.js';
 
 export type DeadLetterSummary = ReturnType<typeof summaryOf>;
 export type DeadLetterView = ReturnType<typeof viewOf>;
@@ -34,10 +35,13 @@ export async function findDeadLetter(db: Db, id: string): Promise<DeadLetterView
   return letter && viewOf(letter);
 }
 
-export const dismissDeadLetter = (db: Db, id: string) => close(db, id, 'dismissed');
+export const dismissDeadLetter = (deployment: Deployment, id: string) => close(deployment, id, 'dismissed');
 
-async function close(db: Db, id: string, manner: StoredDeadLetter['resolvedAs']): Promise<DeadLetterSummary> {
-  const letter = await resolve(deadLetters(db), id, manner);
+/** Closing it again keeps the first time and manner. */
+async function close(deployment: Deployment, id: string, resolvedAs: 'dismissed' | 'replayed') {
+  const letter = await changeAsOperator<StoredDeadLetter>(deployment, 'deadLetters', id, (it) =>
+    it.resolvedAt === null ? { ...it, ...EMPTIED, resolvedAt: Date.now(), resolvedAs } : it,
+  );
   if (!letter) throw noSuchDeadLetter(id);
   return summaryOf(letter);
 }
@@ -69,7 +73,7 @@ export async function replayDeadLetter(
   const key = (await rightKey(deployment, topic, value)) ?? letter.key;
   // Sent first: a crash in between leaves a letter to look at again, and never a lost record.
   await gateway.sendBytes(topic, [{ key, value }]);
-  return close(db, id, 'replayed');
+  return close(deployment, id, 'replayed');
 }
 
 export function noSuchDeadLetter(id: string): ActionNeeded {

@@ -6,6 +6,7 @@ import type { Deployment } from '../../../src/deployment.js';
 import { excerpt, invalid } from '../../../src/input/bad-input.js';
 import { anyFields, id, name, read, record, text } from '../../../src/input/fields.js';
 import { cursorOf, moment, pageSize, toCursor } from '../../../src/input/parameters.js';
+import { untilLogged } from '../../../src/mongo/logged.js';
 
 const METADATA = 'metadata.';
 
@@ -44,6 +45,7 @@ export async function listRequests(deployment: Pick<Deployment, 'db' | 'config'>
     ids: (orderId ?? trackingNumber) === undefined ? undefined : await findRequestsIn(db, { orderId, trackingNumber }),
   };
   const { requests, next } = await pageOfRequests(db, filter, limit, cursor);
+  await untilLogged(db, requests.map(({ requestId }) => requestId));
   return { requests, cursor: next && toCursor(next) };
 }
 

@@ -8,6 +8,7 @@ import type { Deployment } from '../../../src/deployment.js';
 import { messageOf } from '../../../src/errors.js';
 import { unlessBad } from '../../../src/input/bad-input.js';
 import { parseIsbnOrShopEan } from '../../../src/input/isbn.js';
+import { untilLogged } from '../../../src/mongo/logged.js';
 import { listRequests } from './list.js';
 import { findNearIds, ID_KINDS } from './near.js';
 import { readPlatformHealth } from './platform-health.js';
@@ -51,6 +52,7 @@ async function findRequest(db: Db, requestId: string, viewer: Viewer) {
   const view = deskViewOf(stored, { withAddress: viewer.mayWrite });
   const packageIds = view.parcels.map(({ packageId }) => packageId);
   const departures = groupBy(await findDepartures(db, packageIds, requestId), ({ packageId }) => packageId);
+  await untilLogged(db, [requestId, ...packageIds]);
   const parcels = view.parcels.map((parcel) => {
     const left = departures.get(parcel.packageId) ?? [];
     const carriers = new Map(left.map(({ trackingNumber, carrier }) => [trackingNumber, carrier]));
@@ -95,6 +97,7 @@ async function findBook(db: Db, text: string) {
     findHoldersOf(db, isbn),
     findWaitersFor(db, isbn),
   ]);
+  await untilLogged(db, null);
   return { isbn, pools, holders, waiters };
 }
 

@@ -3,12 +3,14 @@ import { countFlags } from '../../../processors/dispatch/index.js';
 import { findQuarantined } from '../../../processors/matching/index.js';
 import { countRequests, findLongPauses, findWaitingCancels } from '../../../processors/requests/index.js';
 import { sumOf } from '../../../src/collections.js';
-import { groupName, INPUT_OF, PROCESSORS, type ProcessorName, type Topic } from '../../../src/contract/topics.js';
+import { DECLARED, groupName, INPUT_OF, PROCESSORS, type ProcessorName, type Topic } from '../../../src/contract/topics.js';
 import { TimedOut, within } from '../../../src/deadline.js';
 import type { Deployment } from '../../../src/deployment.js';
 import type { Checkpoint } from '../../../src/engine/ports.js';
 import { messageOf } from '../../../src/errors.js';
 import { membersOf } from '../../../src/kafka/admin.js';
+import { findLayout } from '../../../src/mongo/layout.js';
+import { iso } from '../../../src/time.js';
 import { lastReport } from '../audit/report.js';
 import { countDeadLetters } from './dead-letters.js';
 import { cached, shared } from './freshness.js';
@@ -116,7 +118,7 @@ function countUnpublished({ db }: Deployment, name: ProcessorName): Promise<numb
 }
 
 async function readWaiting(deployment: Deployment) {
-  const [stuck, longPaused, waitingCancels, deadLetters, flags, quarantine, report] = await Promise.all([
+  const [stuck, longPaused, waitingCancels, deadLetters, flags, quarantine, report, layout] = await Promise.all([
     findStuck(deployment, STUCK_SHOWN),
     findLongPauses(deployment, STUCK_SHOWN),
     findWaitingCancels(deployment, STUCK_SHOWN),
@@ -124,7 +126,15 @@ async function readWaiting(deployment: Deployment) {
     countFlags(deployment.db),
     findQuarantined(deployment.db, 1),
     lastReport(deployment.db),
+    findLayout(deployment.db),
   ]);
   const audit = report && { at: report.startedAt, findings: report.mismatches + report.stuck };
-  return { stuck, longPaused, waitingCancels, deadLetters, flags, quarantined: quarantine.count, audit };
+  const backup = layout?.backedUpAt === undefined ? null : backupFrom(layout.backedUpAt);
+  return { stuck, longPaused, waitingCancels, deadLetters, flags, quarantined: quarantine.count, audit, backup };
+}
+
+/** It is old from half the time for which the changelog keeps what followed it. */
+function backupFrom(at: number) {
+  const keptMs = Number(DECLARED.topics.changelog.config['retention.ms']);
+  return { at: iso(at), recoverableUntil: iso(at + keptMs), isOld: Date.now() > at + keptMs / 2 };
 }

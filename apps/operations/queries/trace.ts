@@ -1,6 +1,7 @@
 import type { Db } from 'mongodb';
 import { findShipments } from '../../../processors/dispatch/index.js';
 import { findCopyHistory } from '../../../processors/matching/index.js';
+import { untilLogged } from '../../../src/mongo/logged.js';
 import { iso } from '../../../src/time.js';
 import { lifeOf } from './copy-life.js';
 
@@ -16,6 +17,7 @@ export function traceCopy(db: Db, sn: string) {
 
     const packageIds = life.flatMap(({ packageId }) => packageId ?? []);
     const shipments = await findShipments(db, packageIds, sn, session);
+    await untilLogged(db, null);
 
     const { isbn, warehouse, condition, grade = null, supplier } = copy;
     return {

@@ -2,11 +2,12 @@
 import type { Db } from 'mongodb';
 import type { Config } from '../../../src/config/config.js';
 import { PROCESSORS, type ProcessorName } from '../../../src/contract/topics.js';
+import { FORMAT_VERSION } from '../../../src/engine/checkpoint.js';
 import { ActionNeeded } from '../../../src/errors.js';
-import { FORMAT_VERSION, layoutCollection, type StoredLayout } from '../../../src/mongo/layout.js';
+import { layoutCollection, type StoredLayout } from '../../../src/mongo/layout.js';
 import { STORAGE } from '../../worker/processors.js';
-import { bar, fenceWorkers, onSite, type Progress, type Site } from '../procedures/procedure.js';
-import { noteClaims } from './format-2.js';
+import { bar, onSite, type Progress, type Site } from '../procedures/procedure.js';
+import { beginChangelog, emptyDeadLetters, noteClaims, refuseRolledBack, shutOutWorkers, tagRemarks } from './format-2.js';
 
 export interface MigrationReport {
   format: number;
@@ -20,7 +21,7 @@ function migrationsAfter(format: number) {
   return PROCESSORS.flatMap((processor) =>
     (STORAGE[processor].migrations ?? []).map((migration) => ({ processor, migration })),
   )
-    .concat({ processor: 'matching', migration: noteClaims })
+    .concat([{ processor: 'matching', migration: noteClaims }, { processor: 'matching', migration: tagRemarks }, { processor: 'requests', migration: emptyDeadLetters }])
     .filter(({ migration }) => migration.format > format)
     .sort((one, other) => one.migration.format - other.migration.format);
 }
@@ -45,9 +46,11 @@ export function planMigrations(db: Db, { format, unfinished }: StoredLayout): Pr
 export function migrate(config: Config, progress: Progress, prepare: () => Promise<void>): Promise<void> {
   const work = async (site: Site) => {
     const { db, layout } = site;
+    await refuseRolledBack(site);
     await bar(site, 'setup');
-    await fenceWorkers(site);
+    await shutOutWorkers(site);
     await prepare();
+    await beginChangelog(site);
     for (const { processor, migration } of migrationsAfter(layout.format)) {
       const count = await migration.count(db);
       let done = 0;
@@ -60,5 +63,5 @@ export function migrate(config: Config, progress: Progress, prepare: () => Promi
     }
     await layoutCollection(db).updateOne({ _id: 'layout' }, { $set: { format: FORMAT_VERSION, unfinished: null } });
   };
-  return onSite(config, progress, work, { migrates: true });
+  return onSite(config, progress, work, 'older');
 }

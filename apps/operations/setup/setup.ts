@@ -1,7 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import type { Db } from 'mongodb';
-import { range } from '../../../src/collections.js';
 import type { Config } from '../../../src/config/config.js';
 import {
   DECLARED,
@@ -11,14 +10,14 @@ import {
   TOPICS,
   type TopicNames,
 } from '../../../src/contract/topics.js';
-import { firstCheckpoint } from '../../../src/engine/checkpoint.js';
+import { firstCheckpoints, FORMAT_VERSION } from '../../../src/engine/checkpoint.js';
 import type { Checkpoint, Layout } from '../../../src/engine/ports.js';
 import { ActionNeeded } from '../../../src/errors.js';
 import { listTopics } from '../../../src/kafka/admin.js';
 import { withCluster } from '../../../src/kafka/cluster.js';
 import { Registry } from '../../../src/kafka/registry.js';
 import { connectMongo } from '../../../src/mongo/connect.js';
-import { findLayout, FORMAT_VERSION, layoutCollection, readLayout } from '../../../src/mongo/layout.js';
+import { findLayout, layoutCollection, readLayout } from '../../../src/mongo/layout.js';
 import { ENGINE_COLLECTIONS } from '../../../src/mongo/storage.js';
 import { STORAGE } from '../../worker/processors.js';
 import type { Progress } from '../procedures/procedure.js';
@@ -56,6 +55,7 @@ export async function setUp(
     }
     const layout: Layout & TopicLayout = existing ?? {
       epoch: 1,
+      eventEpoch: 1,
       partitions: partitions ?? DECLARED.partitions,
       token: randomBytes(4).toString('hex'),
     };
@@ -112,7 +112,7 @@ async function checkServer(db: Db): Promise<void> {
     throw new ActionNeeded('MongoDB must run as a replica set, for transactions.');
 }
 
-async function applyIndexes(
+export async function applyIndexes(
   db: Db,
   config: Config,
   report: SetupReport,
@@ -159,9 +159,7 @@ async function applySchemas(registry: Registry, names: TopicNames, report: Setup
 }
 
 async function storeLayout(db: Db, layout: Layout): Promise<void> {
-  const checkpoints = PROCESSORS.flatMap((processor) =>
-    range(layout.partitions).map((partition) => firstCheckpoint(processor, partition, layout.epoch)),
-  );
+  const checkpoints = firstCheckpoints(layout);
   // Upserts, so that two setups at once, or one after an interrupted one, end the same.
   await db.collection<Checkpoint>('checkpoints').bulkWrite(
     checkpoints.map(({ _id, ...fields }) => ({

@@ -1,5 +1,5 @@
 // The settings that topics.yaml gives a topic, and how an upgrade brings them about.
-import { DECLARED, TOPICS, type Topic, type TopicNames } from '../../../src/contract/topics.js';
+import { DECLARED, DECLARED_TOPICS, type DeclaredTopic, type TopicNames } from '../../../src/contract/topics.js';
 import { changeTopicConfig, configOfTopic, describeTopics } from '../../../src/kafka/admin.js';
 import type { Cluster } from '../../../src/kafka/cluster.js';
 import { isRefusal } from '../../../src/kafka/failure.js';
@@ -7,7 +7,7 @@ import type { Replication } from '../../../src/mongo/layout.js';
 
 export const MIN_IN_SYNC = 'min.insync.replicas';
 
-export function settingsOf(topic: Topic): { name: string; value: string }[] {
+export function settingsOf(topic: DeclaredTopic): { name: string; value: string }[] {
   const config = { 'cleanup.policy': 'delete', ...DECLARED.topics[topic].config };
   return Object.entries(config).map(([name, value]) => ({ name, value: String(value) }));
 }
@@ -16,7 +16,7 @@ export function settingsOf(topic: Topic): { name: string; value: string }[] {
 export async function updateSettings(kafka: Cluster, names: TopicNames, wanted: Replication, dryRun: boolean) {
   const [changed, refusals]: [string[], string[]] = [[], []];
   const existing = await describeTopics(kafka, Object.values(names));
-  for (const topic of TOPICS) {
+  for (const topic of DECLARED_TOPICS) {
     const partitions = existing.get(names[topic]);
     if (!partitions) continue;
     const actual = await configOfTopic(kafka, names[topic]);

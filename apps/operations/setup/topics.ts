@@ -1,7 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { range } from '../../../src/collections.js';
 import type { Config } from '../../../src/config/config.js';
-import { topicNames, TOPICS } from '../../../src/contract/topics.js';
+import { DECLARED, DECLARED_TOPICS, topicNames, type DeclaredTopic } from '../../../src/contract/topics.js';
 import { ActionNeeded, messageOf } from '../../../src/errors.js';
 import { addPartitions, configOfTopic, createTopics, describeTopics } from '../../../src/kafka/admin.js';
 import type { Cluster } from '../../../src/kafka/cluster.js';
@@ -33,10 +33,12 @@ export async function applyTopics(kafka: Cluster, config: Config, layout: TopicL
   const replication = chooseReplication(brokers, layout.replication, config.replication);
   const existing = await describeTopics(kafka, Object.values(names));
 
-  const missing = TOPICS.filter((topic) => !existing.has(names[topic]));
+  const countOf = (topic: DeclaredTopic) => DECLARED.topics[topic].partitions ?? layout.partitions;
+
+  const missing = DECLARED_TOPICS.filter((topic) => !existing.has(names[topic]));
   const topics = missing.map((topic) => ({
     topic: names[topic],
-    numPartitions: layout.partitions,
+    numPartitions: countOf(topic),
     replicationFactor: replication.replicas,
     configEntries: [...settingsOf(topic), { name: MIN_IN_SYNC, value: String(replication.minInSync) }],
   }));
@@ -46,11 +48,12 @@ export async function applyTopics(kafka: Cluster, config: Config, layout: TopicL
   const note = noteOn(replication, brokers, topics.length > 0);
   if (note) (report.notes ??= []).push(note);
 
-  for (const topic of TOPICS) {
+  for (const topic of DECLARED_TOPICS) {
     const name = names[topic];
     const partitions = existing.get(name);
     if (!partitions) continue;
-    if (partitions.length !== layout.partitions) {
+    // Only its first partition is used.
+    if (topic !== 'changelog' && partitions.length !== layout.partitions) {
       report.drift.push(
         `Topic ${name} has ${partitions.length} partitions, not ${layout.partitions}. See \`outbound repartition\`.`,
       );

@@ -3,19 +3,12 @@ import type { MessageFor } from '../../../src/contract/topics.js';
 import type { CancelOrder, Sealed } from '../../../src/contract/types.js';
 import { differs } from '../../../src/engine/decide.js';
 import type { Context, Decision, Due } from '../../../src/engine/processor.js';
-import { isClosed, type FlagReason, type Package, type PartRef } from '../package.js';
+import { isClosed, type FlagReason, type Package } from '../package.js';
 import { onCallback } from './callbacks.js';
 import { hurry, onAnswered, startCall, type Answered, type CallPolicy } from './calls.js';
 import { flagOf, PackageContext } from './context.js';
 
-/** After a restore: the platform has this order, and the database does not know that it was made. */
-export interface Adopt extends Omit<Sealed, 'kind'> {
-  kind: 'Adopt';
-  orderId: string;
-  cancelFor: PartRef[];
-}
-
-export type DispatchMessage = MessageFor<'dispatch'> | Answered | Adopt;
+export type DispatchMessage = MessageFor<'dispatch'> | Answered;
 
 /** The rules of a sealed package, as a pure function. */
 export function decide(
@@ -24,10 +17,6 @@ export function decide(
   { now, partition }: Context,
   policy: CallPolicy,
 ): Decision<Package | null> {
-  if (message.kind === 'Adopt') {
-    const { orderId, cancelFor } = message;
-    return { state: { ...sealedPackage(message, now, partition), state: 'ordered', orderId, cancelFor }, out: [] };
-  }
   const start = before ?? (message.kind === 'Sealed' ? sealedPackage(message, now, partition) : null);
   if (!start) {
     const writes =
@@ -66,7 +55,7 @@ export function decide(
   return { state: differs(start, parcel) ? parcel : start, out, writes: flags };
 }
 
-function sealedPackage(sealed: Sealed | Adopt, now: number, partition: number): Package {
+function sealedPackage(sealed: Sealed, now: number, partition: number): Package {
   const { packageId, warehouse, businessType, address, shipping, parts } = sealed;
   return {
     _id: packageId,

@@ -66,8 +66,11 @@ export class StockContext {
     this.log(status, status, copy, hold, particulars);
   }
 
-  /** Logs a movement that leaves no trace on the copy or in a hold, and stores it for `outbound trace`. */
-  logMoved(movement: Movement['movement'], copy: Copy, ended: Holding | null, particulars: Particulars): void {
+  /**
+   * Logs a movement that leaves no trace on the copy or in a hold, and stores it for `outbound trace`.
+   * A remark is free text, which may name a buyer, so it stays out of the permanent log.
+   */
+  logMoved(movement: Movement['movement'], copy: Copy, ended: Holding | null, particulars: Particulars, remark: string | null = null): void {
     const { _id: sn, warehouse, condition, grade = null } = copy;
     const status = copy.writtenOff ? 'written-off' : 'available';
     const row = this.log(movement, status, copy, ended?.hold ?? null, particulars);
@@ -82,8 +85,9 @@ export class StockContext {
       warehouse,
       condition,
       operationId,
-      reason,
+      reason: remark ?? reason,
       endedHold,
+      ...(remark && endedHold && { tags: [endedHold.requestId] }),
       ...(grade && { grade }),
       ...(exchangedWith && { exchangedWith }),
       ...(packageId && { packageId }),
@@ -98,7 +102,7 @@ export class StockContext {
   }
 }
 
-export function logRowOf(
+function logRowOf(
   sequence: number,
   at: number,
   movement: string,

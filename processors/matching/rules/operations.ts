@@ -186,6 +186,6 @@ function move(context: StockContext, operation: StockOperation, copy: Copy): voi
 
   stock.saveCopy(Object.assign(copy, copyAfter(stock, operation, copy, context.now)));
   const { operationId, reason } = operation;
-  context.logMoved((CHANGES[operation.operation] as Change).movement, copy, holding, { operationId, reason });
+  context.logMoved((CHANGES[operation.operation] as Change).movement, copy, holding, { operationId }, reason);
   if (!copy.writtenOff) stock.list(copy);
 }

@@ -68,13 +68,20 @@ function fieldsOf({ recipient, line1, line2, city, region, postalCode, country, 
   return [recipient, line1, line2, city, region, postalCode, country, phone];
 }
 
-export function findAnswer(
-  { answers }: Pick<Request, 'answers'>,
-  { commandId, source, digest }: Pick<Answer, 'commandId' | 'source' | 'digest'>,
-): Answer | undefined {
-  return answers.find(
-    (answer) => answer.digest === digest && answer.commandId === commandId && answer.source === source,
-  );
+export function findAnswer({ answers }: Request, command: Command | InvalidCommand, digest: string): Answer | undefined {
+  const { commandId, source, kind } = command;
+  const own = answers.filter((answer) => answer.commandId === commandId && answer.source === source);
+  // Without an id, only its content tells any other command from an earlier one.
+  const isNamed = commandId !== null || kind === 'Reserve' || kind === 'InvalidCommand';
+  return own.find((answer) => answer.digest === digest) ?? own.find((answer) => isNamed && wasErased(answer, command));
+}
+
+/** Whether the answer has lost its digest, and may have been to a command of this kind. */
+export function wasErased({ digest, kind, notice, commandId }: Answer, command: Command | InvalidCommand): boolean {
+  if (digest !== null) return false;
+  if (kind) return kind === command.kind;
+  const wasInvalid = notice?.reason === 'invalid-command';
+  return wasInvalid ? command.kind === 'InvalidCommand' : command.kind === 'Reserve' || isOwnId(commandId);
 }
 
 /** The event that said that this cancel, which was accepted, has failed. */
@@ -95,14 +102,15 @@ export function about(command: Command | InvalidCommand): NoticeFields {
 
 export function remember(
   { request }: RequestContext,
-  { commandId, source }: Command | InvalidCommand,
+  command: Command | InvalidCommand,
   digest: string,
   outcome: Answer['outcome'],
   notice: Notice | null,
   isFinal = false,
 ): void {
-  const answer: Answer = { commandId, source, digest, outcome, notice, ...(isFinal && { isFinal }) };
-  const earlier = findAnswer(request, answer);
+  const { commandId, source, kind } = command;
+  const answer: Answer = { commandId, source, kind, digest, outcome, notice, ...(isFinal && { isFinal }) };
+  const earlier = findAnswer(request, command, digest);
   request.answers = appended(
     request.answers.filter((other) => other !== earlier),
     answer,

@@ -124,7 +124,7 @@ function amendLines(context: RequestContext, wanted: Line[], added: RequestLine[
 }
 
 /** All that a change sets, but for lines. */
-export function adoptChange(context: RequestContext, command: Amend | Pause | Resume): void {
+function adoptChange(context: RequestContext, command: Amend | Pause | Resume): void {
   const { request, now } = context;
   if (command.kind !== 'Amend') {
     request.paused = command.kind === 'Pause' ? (request.paused ?? { since: now, reason: command.reason }) : null;

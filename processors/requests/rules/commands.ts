@@ -24,7 +24,7 @@ export const CANCEL_LIFE_MS = Number(DECLARED.topics.commands.config['retention.
 export function onCommand(context: RequestContext, command: Command | InvalidCommand): void {
   const { request } = context;
   const digest = digestOfCommand(command);
-  const earlier = findAnswer(request, { commandId: command.commandId, source: command.source, digest });
+  const earlier = findAnswer(request, command, digest);
   // It has just been stored as a dead letter, perhaps with the address that was erased.
   if (command.kind === 'InvalidCommand' && (request.erasedAt !== null || earlier?.isFinal))
     context.writes.push(erasingDeadLetters({ digests: [digest] }, context.now));
@@ -138,7 +138,7 @@ function accept(context: RequestContext, command: Command, digest: string, judge
   }
 }
 
-export function adoptTerms({ request, policy }: RequestContext, reserve: Reserve, digest: string): void {
+function adoptTerms({ request, policy }: RequestContext, reserve: Reserve, digest: string): void {
   const { source, businessType, fill, autoConfirm, split, supplier, metadata } = reserve;
   const warehouse = reserve.warehouses?.[0] ?? reserve.warehouse ?? policy.defaultWarehouse;
   const warehouses = reserve.warehouses ?? [warehouse];

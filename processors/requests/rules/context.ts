@@ -89,7 +89,7 @@ export class RequestContext {
   }
 
   publish(notice: Notice, inReplyTo: string | null = null): void {
-    for (const value of eventsFor(this.request, notice, this.layout.epoch, inReplyTo)) {
+    for (const value of eventsFor(this.request, notice, this.layout.eventEpoch, inReplyTo)) {
       this.out.push({
         to: 'events',
         key: this.request._id,

@@ -10,13 +10,13 @@ import { RequestContext, type Policy } from './context.js';
 import { hasUnpacked } from './copies.js';
 import { deadlineOf, whyExpired } from './deadlines.js';
 import { advanceEnding, beginEnding } from './ending.js';
+import { dropDigests } from './erasure.js';
 import { onPartMessage, packIfDue } from './fulfilment.js';
 import { stateOfParts } from './progress.js';
 import { advanceReservation, onAllocated } from './reservation.js';
-import { onRestore, type RecoveryMessage } from './restoring.js';
 import { onExchanged, onSettled, settleShipments } from './shipping.js';
 
-export type RequestMessage = MessageFor<'requests'> | RecoveryMessage;
+export type RequestMessage = MessageFor<'requests'>;
 
 /** The rules of a request, as a pure function. */
 export function decide(
@@ -32,8 +32,9 @@ export function decide(
   apply(context, message);
   // Each of these may clear the way for another. Packing comes last, since a waiting command may stop it.
   do advance(context);
-  while (!request.recovery && (settleIntent(context) || packIfDue(context)));
+  while (settleIntent(context) || packIfDue(context));
   context.finishAnnouncing();
+  if (request.erasedAt !== null) dropDigests(request);
 
   request.dueAt = dueAtOf(request);
   return { state: differs(start, request) ? request : before, out: context.out, writes: context.writes };
@@ -49,20 +50,12 @@ export function dueAtOf(request: Request): number | null {
 function apply(context: RequestContext, message: RequestMessage | Due): void {
   const { request } = context;
   if (isCommand(message) || message.kind === 'InvalidCommand') return onCommand(context, message);
-  switch (message.kind) {
-    case 'Restore':
-      return onRestore(context, message);
-    case 'Overruled':
-      return void (request.recovery = 'overruled');
-    case 'Recovered':
-      return void (request.recovery = null);
-    case 'Due':
-      // The timer was read before this step's messages were decided, and one of them may have moved it.
-      if ((deadlineOf(request) ?? Infinity) > context.now) return;
-      return beginEnding(context, { state: 'expired', reason: whyExpired(request), detail: null, cancel: null });
-    default:
-      if (message.attempt !== request.attempt) return;
+  if (message.kind === 'Due') {
+    // The timer was read before this step's messages were decided, and one of them may have moved it.
+    if ((deadlineOf(request) ?? Infinity) > context.now) return;
+    return beginEnding(context, { state: 'expired', reason: whyExpired(request), detail: null, cancel: null });
   }
+  if (message.attempt !== request.attempt) return;
   switch (message.kind) {
     case 'Matched':
       return onMatched(context, message);

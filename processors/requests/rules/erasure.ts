@@ -19,7 +19,7 @@ export function erase(context: RequestContext, command: Erase): Notice {
   return context.tell('erased', about(command));
 }
 
-export function scrub(request: Request): void {
+function scrub(request: Request): void {
   const { shipping, announcement } = request;
   Object.assign(request, {
     address: NO_ADDRESS,
@@ -35,13 +35,24 @@ export function scrub(request: Request): void {
   } satisfies Partial<Request>);
 }
 
-/** In the packages that it has ever been in, and in its dead letters. */
-export function eraseElsewhere(context: RequestContext): void {
+/** These commands have no address and no free text in their digests. */
+const PLAIN = new Set<Answer['kind']>(['Confirm', 'Cancel', 'Resume', 'Erase']);
+
+/** Also of what is sent to an erased request later. A command that waits is kept whole anyway. */
+export function dropDigests(request: Request): void {
+  const tells = ({ kind, digest, outcome }: Answer) => digest !== null && outcome !== 'deferred' && !PLAIN.has(kind);
+  if (request.answers.some(tells)) request.answers = request.answers.map((it) => (tells(it) ? { ...it, digest: null } : it));
+  if (request.terms.digest) request.terms = { ...request.terms, digest: null };
+}
+
+/** In the packages that it has ever been in, in its dead letters, and in the remarks on its returns. */
+function eraseElsewhere(context: RequestContext): void {
   const { _id, packageIds, answers } = context.request;
   for (const packageId of new Set(packageIds))
     context.out.push({ to: 'dispatch', key: packageId, value: { kind: 'ErasePackage', packageId } });
-  const digests = answers.filter(wasInvalid).map(({ digest }) => digest);
+  const digests = answers.filter(wasInvalid).flatMap(({ digest }) => digest ?? []);
   context.writes.push(erasingDeadLetters({ key: _id, digests }, context.now));
+  context.writes.push({ kind: 'update', collection: 'movements', tags: [_id], fields: { reason: null, tags: [] } });
 }
 
 function unquoted(notice: Notice): Notice {

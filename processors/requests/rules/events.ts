@@ -25,7 +25,7 @@ export function eventsFor(
   const lines = WITH_LINES.has(notice.type) || hasNewLines ? visibleLines(request) : [];
   const pieces = split(lines, aboutState ? packagesOf(request) : [], notice.exchanges ?? []);
   const metadata = own ? Object.fromEntries(request.terms.metadata.map(({ key, value }) => [key, value])) : {};
-  // Versions go back when a backup is restored. The epoch keeps ids apart.
+  // Versions go back when a backup is restored without the changelog. The epoch keeps ids apart.
   const id = `${request._id}/${epoch}.${notice.version}`;
   return pieces.map(({ lines, packages, exchanges }, index) => ({
     eventId: `${id}.${index + 1}`,

@@ -8,6 +8,7 @@ import type { Command } from '../../../src/input/command.js';
 import { iso } from '../../../src/time.js';
 import { hasEnded, hasLeft, hasParts, hasShipped, waitsForRivals, wasUndone, type Request } from '../request.js';
 import { needsPartsBack } from './amendments.js';
+import { wasErased } from './answers.js';
 import type { Policy } from './context.js';
 import { wasInvalid } from './erasure.js';
 
@@ -60,7 +61,7 @@ export function judge(request: Request, command: Command, digest: string, policy
     return refusal('other-source', 'This request id belongs to another source. Give the source of its reserve.');
   }
   if (command.kind === 'Reserve') {
-    if (digest === terms.digest) return { verdict: 'done' };
+    if (digest === (terms.digest ?? digest)) return { verdict: 'done' };
     return refusal('request-id-reused', 'A request with this id and other content exists.');
   }
   const meant = attemptMeant(command, request);
@@ -69,7 +70,7 @@ export function judge(request: Request, command: Command, digest: string, policy
     const beganThisAttempt =
       command.kind === 'Reoutbound' &&
       meant === attempt - 1 &&
-      request.answers.some((answer) => answer.digest === digest && answer.outcome === 'accepted');
+      request.answers.some((answer) => (answer.digest === digest || wasErased(answer, command)) && answer.outcome === 'accepted');
     if (beganThisAttempt) return { verdict: 'done' };
     return refusal('stale-attempt', `The command is for attempt ${meant}; the request is at ${attempt}.`);
   }
@@ -108,7 +109,7 @@ export function attemptMeant(command: Exclude<Command, Reserve>, { attempt, stat
   return state === 'unknown' || wasUndone(state) ? Math.max(named, present) : present;
 }
 
-function judgeErase({ state, attempt, answers, intents }: Request, command: Erase): Judgement {
+function judgeErase({ state, attempt, answers }: Request, command: Erase): Judgement {
   if (state === 'unknown') {
     // An invalid reserve has left its address in a dead letter.
     if (answers.some((answer) => wasInvalid(answer) && answer.source === command.source)) return { verdict: 'apply' };
@@ -116,8 +117,6 @@ function judgeErase({ state, attempt, answers, intents }: Request, command: Eras
   }
   if ((command.attempt ?? attempt) > attempt) return refusal('not-finished', 'That attempt has not started.');
   if (hasEnded(state)) return { verdict: 'apply' };
-  // Only a recovery makes an erase wait: the request had ended, and is about to end again.
-  if (intents.some((intent) => intent.command.kind === 'Erase')) return { verdict: 'early' };
   return refusal('not-finished', `Attempt ${attempt} is ${state}. Cancel it, or wait until it has shipped.`);
 }
 

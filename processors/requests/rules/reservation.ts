@@ -34,7 +34,7 @@ export function startAttempt(
 export function advanceReservation(context: RequestContext): void {
   const { request } = context;
   if (request.acquisition?.phase === 'done') adopt(context, request.acquisition);
-  if (!request.ending && !request.recovery) askAgainIfDue(context);
+  if (!request.ending) askAgainIfDue(context);
 }
 
 function adopt(context: RequestContext, acquired: Sought): void {

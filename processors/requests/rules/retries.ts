@@ -1,7 +1,7 @@
 // Without an id of its sender's, a command that comes again may be a retry or a new wish. Only its sender knows which.
 import { attemptOf, endsWaiting, isChange, isOwnId, type Command } from '../../../src/input/command.js';
 import type { Answer, Intent, Request } from '../request.js';
-import { digestOfCommand } from './answers.js';
+import { digestOfCommand, wasErased } from './answers.js';
 import { addressOf, isInForce } from './amendments.js';
 import { refusal, type Judgement } from './judgement.js';
 
@@ -9,7 +9,7 @@ import { refusal, type Judgement } from './judgement.js';
 export function judgeRetry(request: Request, command: Command, digest: string, judgement: Judgement): Judgement {
   if (isOwnId(command.commandId)) return judgement;
   const first = request.answers.findLast(
-    (answer) => answer.digest === digest && answer.source === command.source && !isOwnId(answer.commandId),
+    (answer) => (answer.digest === digest || (isChange(command) && wasErased(answer, command))) && answer.source === command.source && !isOwnId(answer.commandId),
   );
   if (!first || cameToNothing(first, request, command)) return judgement;
   const applies = judgement.verdict === 'apply' || judgement.verdict === 'early';

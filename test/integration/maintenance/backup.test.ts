@@ -4,16 +4,15 @@ import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { expect } from 'chai';
 import { BSON } from 'mongodb';
-import { backUp } from '../../../apps/operations/backup/backup.js';
+import { backUp } from '../../../apps/operations/restore/backup.js';
 import { range } from '../../../src/collections.js';
 import { dropDatabase } from '../../../src/mongo/abandoned.js';
 import { connectMongo } from '../../../src/mongo/connect.js';
-import { FORMAT_VERSION } from '../../../src/mongo/layout.js';
 import { testConfig } from '../../adapters/support.js';
 import { spawnCli } from '../../support/system.js';
 import { failingAt, failureOf, quietly } from './support.js';
 
-// replica-set.test.ts restores one, and recovers from it.
+// replica-set.test.ts restores one of this format, and recovers from it.
 describe('a backup', () => {
   let config, mongo, folder;
 
@@ -28,7 +27,7 @@ describe('a backup', () => {
     config = await testConfig();
     mongo = await connectMongo(config);
     folder = await mkdtemp(join(tmpdir(), 'outbound-backup-'));
-    await mongo.db.collection('layout').insertOne({ _id: 'layout', format: FORMAT_VERSION, unfinished: null });
+    await mongo.db.collection('layout').insertOne({ _id: 'layout', format: 2, unfinished: null });
   });
 
   afterEach(async () => {
@@ -36,7 +35,7 @@ describe('a backup', () => {
     await rm(folder, { recursive: true });
   });
 
-  it('has every collection as it was at one moment, while transactions change them all', async () => {
+  it('has every collection of an older format as it was at one moment, while transactions change them all', async () => {
     const names = ['copies', 'holds', 'books', 'requests'];
     for (const name of names) await mongo.db.collection(name).insertMany(range(250).map((_id) => ({ _id, step: 0 })));
     let isDone = false;

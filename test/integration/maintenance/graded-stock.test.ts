@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { acceptLoss } from '../../../apps/operations/procedures/accept-loss.js';
 import { repartition } from '../../../apps/operations/procedures/repartition.js';
-import { recover } from '../../../apps/operations/recovery/recover.js';
+import { recover } from '../../../apps/operations/restore/recover.js';
 import { findLevels } from '../../../processors/matching/index.js';
 import { range } from '../../../src/collections.js';
 import { parseStockOperation, toStockOperationRecord } from '../../../src/input/stock-operation.js';

@@ -1,12 +1,11 @@
 import { expect } from 'chai';
 import { partitionOf } from '../../../src/contract/partitioner.js';
 import { acceptLoss } from '../../../apps/operations/procedures/accept-loss.js';
-import { recover } from '../../../apps/operations/recovery/recover.js';
-import { repartition } from '../../../apps/operations/procedures/repartition.js';
+import { recover } from '../../../apps/operations/restore/recover.js';
 import { setUp } from '../../../apps/operations/setup/setup.js';
 import { copiesOf, newIsbn, reserve } from '../../support/books.js';
 import { until } from '../../support/until.js';
-import { backUp, expectSound, failureOf, openWithPlatform, quietly } from './support.js';
+import { expectSound, failureOf, openWithPlatform, quietly } from './support.js';
 
 describe('lost records', () => {
   let system: Awaited<ReturnType<typeof openWithPlatform>>;
@@ -59,7 +58,7 @@ describe('lost records', () => {
   it('replaces a deleted inbox without a restore when all its messages were handled', async () => {
     await system.admin((admin) => admin.deleteTopics({ topics: [system.deployment.topics.matching] }));
     const report = await recover(system.config, quietly);
-    expect(report).to.include({ epoch: 2, copiesRolledBack: 0, requestsCaughtUp: 0, ordersAdopted: 0 });
+    expect(report).to.include({ epoch: 2, stepsReplayed: 0, messagesInFlight: 0 });
 
     await system.run();
     await system.send(buy('after'));
@@ -67,20 +66,22 @@ describe('lost records', () => {
     await expectSound(system);
   });
 
-  it('gets over an inbox that lost messages by a restore, and refuses to go on without one', async () => {
-    const restore = await backUp(system);
+  it('sends the messages that an inbox has lost again, from the changelog', async () => {
     const alone = await system.run({ roles: ['requests'] });
     await system.send(buy('stranded'));
     await alone.stop();
     await system.deleteRecords(system.deployment.topics.matching);
-
-    expect(await failureOf(repartition(system.config, 5, quietly))).to.match(/has lost messages.*Restore a backup/);
-    expect(await failureOf(recover(system.config, quietly))).to.match(/has lost messages.*Restore a backup/);
-    await restore();
-    await recover(system.config, quietly);
+    expect(await recover(system.config, quietly)).to.include({ stepsReplayed: 0, messagesInFlight: 1 });
 
     await system.run();
     await system.untilState('stranded', 'shipped');
     await expectSound(system);
+  });
+
+  it('goes on after a stop that outlasts the changelog', async () => {
+    await system.deleteRecords(system.gateway.names.changelog);
+    await system.run();
+    await system.send(buy('after'));
+    await system.untilState('after', 'shipped');
   });
 });

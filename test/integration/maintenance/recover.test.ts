@@ -1,304 +1,164 @@
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { expect } from 'chai';
-import { range } from '../../../src/collections.js';
-import { traceCopy } from '../../../apps/operations/queries/trace.js';
-import { recover } from '../../../apps/operations/recovery/recover.js';
 import { repartition } from '../../../apps/operations/procedures/repartition.js';
-import { openWithScriptedPlatform } from '../../platform/scripted.js';
-import { ADDRESS, copiesOf, newIsbn, reserve } from '../../support/books.js';
+import { dismissDeadLetter, findDeadLetter, listDeadLetters } from '../../../apps/operations/queries/dead-letters.js';
+import { statusReader } from '../../../apps/operations/queries/status.js';
+import { backUp } from '../../../apps/operations/restore/backup.js';
+import { recover } from '../../../apps/operations/restore/recover.js';
+import { listFlags, resolveFlag } from '../../../processors/dispatch/index.js';
+import { findPlacedCopies } from '../../../processors/matching/index.js';
+import { range } from '../../../src/collections.js';
+import { groupName, PROCESSORS } from '../../../src/contract/topics.js';
+import { deleteGroup } from '../../../src/kafka/admin.js';
+import { copiesOf, newIsbn, reserve } from '../../support/books.js';
 import { until } from '../../support/until.js';
-import { backUp, expectSound, failingAt, failureOf, KEEP_OPEN, openWithPlatform, quietly, snsOf } from './support.js';
+import { refuseRecords } from '../../upgrade/servers.js';
+import { allRequests, expectSound, failingAt, failureOf, KEEP_OPEN, mongoTool, openWithPlatform } from './support.js';
+import { quietly, restoreFrom, snsOf } from './support.js';
 
-const AUTO = { autoConfirm: true };
-const MERGED = { businessType: 'pairs', address: { ...ADDRESS, recipient: 'merged' }, ...AUTO };
-const command = (name: string, requestId: string, attempt = 1, more = {}) => ({
-  command: name,
-  requestId,
-  attempt,
-  ...more,
-});
-
+// replica-set.test.ts has the backup under traffic.
 describe('outbound recover', () => {
-  let system: Awaited<ReturnType<typeof openWithPlatform>>;
+  let system, folder, book;
   beforeEach(async () => {
-    const byRecipient = { open: KEEP_OPEN, 'was-open': KEEP_OPEN, merged: KEEP_OPEN, short: { shipShort: 1 } };
-    system = await openWithPlatform({ byRecipient });
+    system = await openWithPlatform({ byRecipient: { open: KEEP_OPEN } });
+    folder = await mkdtemp(join(tmpdir(), 'outbound-recover-'));
+    book = newIsbn();
   });
-  afterEach(() => system.close());
+  afterEach(() => Promise.all([system.close(), rm(folder, { recursive: true })]));
 
-  const standing = (ids: string[]) =>
-    Promise.all(
-      ids.map(async (id) => {
-        const request = await system.show(id);
-        return { id, state: request.state, attempt: request.attempt, sns: snsOf(request).toSorted() };
-      }),
-    );
+  const buy = (id) => reserve(id, { [book]: 1 }, { autoConfirm: true });
+  async function ship(...ids) {
+    await system.send(...ids.map(buy));
+    for (const id of ids) await system.untilState(id, 'shipped');
+  }
+  async function during(work) {
+    const worker = await system.run();
+    await work();
+    await system.caughtUp();
+    await worker.stop();
+  }
+  async function expectRefusal(cause) {
+    const worker = await system.run();
+    const isRefused = ({ status, problem }) => status === 'stopped' && problem.includes(cause);
+    await until('no processor works on the database', () => Object.values(worker.health()).every(isRefused));
+    await worker.stop();
+  }
 
-  it('arrives where upstream and the platform are, through interruptions, and makes no order again', async () => {
-    const [book, single, returned, fresh, absent, damaged] = range(6).map(() => newIsbn());
-    const first = await system.run();
-    await system.stock([...copiesOf(book, 30), ...[single, returned, damaged].flatMap((isbn) => copiesOf(isbn, 1))]);
-    await system.send(
-      reserve('confirmed-later', { [book]: 2 }),
-      reserve('let-go', { [single]: 1 }),
-      reserve('again', { [book]: 1 }),
-      reserve('waiting', { [fresh]: 1 }, { fill: 'backorder', ...AUTO }),
-      reserve('was-open', { [book]: 1 }, AUTO),
-      reserve('leaves', { [book]: 1 }, MERGED),
-      reserve('stays', { [book]: 1 }, MERGED),
-    );
-    for (const id of ['was-open', 'leaves', 'stays']) await system.untilState(id, 'ordered');
-    await system.atRest('confirmed-later', 'let-go', 'again', 'waiting');
-    await first.stop();
-    const alone = await system.run({ roles: ['requests'] });
-    await system.send(reserve('in-flight', { [book]: 3 }, AUTO));
-    await alone.stop();
-    const restore = await backUp(system);
+  it('is needed after an idle mongodump is restored, though the offsets are gone, and publishes little again', async () => {
+    await during(() => system.stock(copiesOf(book, 6)));
+    await mongoTool('mongodump', system, `--out=${folder}`);
+    await during(async () => {
+      for (const number of range(5)) await ship(`r${number}`);
+    });
+    const [before, events] = [await allRequests(system), await system.read('events')];
+    for (const name of PROCESSORS) await deleteGroup(system.gateway.kafka, groupName(system.config.namespace, name));
 
-    const second = await system.run();
-    const address = { ...ADDRESS, recipient: 'moved' };
-    await system.send(
-      command('confirm', 'confirmed-later'),
-      command('cancel', 'let-go'),
-      command('cancel', 'again'),
-      command('reoutbound', 'again', 1, { address }),
-      command('confirm', 'again', 2),
-      command('cancel', 'leaves'),
-      reserve('rejected', { [absent]: 1 }, AUTO),
-      reserve('first-buyer', { [returned]: 1 }, AUTO),
-      reserve('open', { [book]: 2 }, AUTO),
-      reserve('short', { [book]: 2 }, AUTO),
-      reserve('split', { [book]: 4 }, { businessType: 'pairs', ...AUTO }),
-    );
-    await system.atRest('let-go', 'leaves', 'rejected', 'first-buyer');
-    await system.stock([
-      ...copiesOf(fresh, 1),
-      ...copiesOf(absent, 1),
-      ...copiesOf(returned, 1, { operation: 'restock', requestId: 'first-buyer' }),
-      ...copiesOf(damaged, 1, { operation: 'write-off' }),
-    ]);
-    await system.send(
-      reserve('took-over', { [single]: 1 }, AUTO),
-      reserve('second-buyer', { [returned]: 1 }, AUTO),
-      reserve('joins', { [book]: 1 }, MERGED),
-    );
-    await system.platform.intervene((await system.ordersOf('was-open'))[0].packageId, 'ship');
-    const shipped = [
-      'confirmed-later',
-      'again',
-      'waiting',
-      'was-open',
-      'in-flight',
-      'split',
-      'took-over',
-      'second-buyer',
-    ];
-    for (const id of shipped) await system.untilState(id, 'shipped');
-    for (const id of ['open', 'stays', 'joins']) await system.untilState(id, 'ordered');
-    await system.untilState('short', 'partially-shipped');
-    await second.stop();
-    const ids = await system.db.collection('requests').distinct('_id');
-    const before = await standing(ids);
-    const orders = await system.platform.orders();
+    await restoreFrom(system, join(folder, system.db.databaseName));
+    await expectRefusal('behind the changelog');
+    expect(await failureOf(repartition(system.config, 5, quietly))).to.include('behind the changelog');
+    expect((await recover(system.config, quietly)).stepsReplayed).to.be.above(0);
+    expect(await allRequests(system)).to.eql(before);
 
-    await restore();
-    system.platform.setBehaviour({ outage: true });
-    expect(await failureOf(recover(system.config, quietly))).to.include('The platform did not list its orders');
-    expect(await failureOf(system.run())).to.equal('`outbound recover` did not finish. Run it again.');
-    system.platform.setBehaviour({});
-    for (const stage of [/Rolling/, /Adopting/, /other stock operations/]) {
-      expect(await failureOf(recover(system.config, failingAt(stage)))).to.equal('interrupted');
+    await during(() => ship('next'));
+    expect(await system.platform.orders()).to.have.length(6);
+    const again = (await system.read('events')).filter(({ requestId }) => requestId !== 'next');
+    expect(new Set(again.map(({ eventId }) => eventId))).to.eql(new Set(events.map(({ eventId }) => eventId)));
+    expect(again.length - events.length).to.be.below(events.length / 2);
+    await expectSound(system);
+  });
+
+  it('keeps what operators did, twice from one backup and across a repartition', async () => {
+    const backup = join(folder, 'backup');
+    const stray = { callbackId: 'stray', packageId: 'PKG-none', orderId: 'none', type: 'cancelled', sns: [] };
+    await during(async () => {
+      await system.stock(copiesOf(book, 6));
+      await system.gateway.sendBytes('commands', [{ key: 'bad', value: Buffer.from('not a command') }]);
+      await system.gateway.sendBytes('callbacks', [{ key: stray.packageId, value: Buffer.from(JSON.stringify(stray)) }]);
+      await system.send(reserve('held', { [book]: 1 }));
+      expect((await statusReader(system.deployment)()).backup).to.equal(null);
+      await backUp(system.config, backup, quietly);
+    });
+    const [[letter], [flag]] = [await listDeadLetters(system.db), await listFlags(system.db)];
+    await Promise.all([dismissDeadLetter(system.deployment, letter.id), resolveFlag(system.deployment, flag.id)]);
+    await repartition(system.config, 5, quietly);
+    await during(() => ship('first'));
+
+    for (const [epoch, next] of [
+      [3, 'second'],
+      [4, 'third'],
+    ]) {
+      const before = await allRequests(system);
+      await restoreFrom(system, backup);
+      expect(await failureOf(recover(system.config, failingAt(/Moving the state of packing/)))).to.equal('interrupted');
+      expect(await failureOf(system.run())).to.equal('`outbound recover` did not finish. Run it again.');
+      expect(await recover(system.config, quietly)).to.include({ epoch, repartitionTo: null });
+      expect(await allRequests(system)).to.eql(before);
+      await during(() => ship(next));
     }
-    const result = await system.cli(['recover', '--json']);
-    expect(result.json()[0], result.stderr).to.deep.include({
-      ordersAdopted: 0,
-      correctedSns: [],
-      repartitionTo: null,
+    expect(await findDeadLetter(system.db, letter.id)).to.include({ resolvedAs: 'dismissed', key: null, value: null });
+    expect(await listFlags(system.db)).to.eql([]);
+    await expectSound(system);
+
+    expect((await statusReader(system.deployment)()).backup).to.include({ isOld: false });
+    await system.db.collection('layout').updateOne({}, { $inc: { backedUpAt: -8 * 86_400_000 } });
+    expect((await system.cli(['status'])).stdout).to.include('It is getting too old');
+  });
+
+  it('without the changelog, takes off sale what has moved since, and names its requests', async () => {
+    const backup = join(folder, 'backup');
+    const [later, spare] = copiesOf(newIsbn(), 2);
+    await during(async () => {
+      await system.stock(copiesOf(book, 5));
+      await system.send(reserve('paid-later', { [book]: 1 }), reserve('untouched', { [book]: 1 }));
+      await system.atRest('paid-later', 'untouched');
     });
-
-    await system.run();
-    await expectSound(system);
-    expect(await standing(ids)).to.deep.equal(before);
-    expect(await system.platform.orders()).to.deep.equal(orders);
-    expect((await system.stored('again')).address).to.include(address);
-    expect(await system.db.collection('copies').distinct('isbn', { writtenOff: true })).to.deep.equal([damaged]);
-
-    await system.send(command('cancel', 'open'), reserve('too-late', { [single]: 1 }));
-    await system.platform.intervene((await system.ordersOf('joins'))[0].packageId, 'ship');
-    await system.untilState('open', 'cancelled');
-    await system.untilState('too-late', 'rejected');
-    await system.untilState('stays', 'shipped');
-    await expectSound(system);
-  });
-
-  it('keeps the ordered packages of a split request, and matches what had no order again', async () => {
-    const [one, two] = range(2).map(() => newIsbn());
-    const pairs = (recipient: string) => ({ businessType: 'pairs', address: { ...ADDRESS, recipient }, ...AUTO });
-    const first = await system.run();
-    await system.stock([...copiesOf(one, 10), ...copiesOf(two, 10)]);
-    // Its first package is full and ships, and its second waits for company.
-    await system.send(reserve('straddles', { [one]: 1, [two]: 2 }, pairs('a')));
-    await until('one package has shipped', () => system.db.collection('holds').findOne({ 'copies.status': 'shipped' }));
-    await system.caughtUp();
-    await first.stop();
-    const restore = await backUp(system);
-
-    const second = await system.run();
-    await system.send(
-      reserve('company', { [one]: 1 }, pairs('a')),
-      reserve('half-ordered', { [one]: 3 }, pairs('b')),
-      reserve('second-attempt', { [two]: 1 }),
-      command('cancel', 'second-attempt'),
-      command('reoutbound', 'second-attempt'),
-    );
-    await system.atRest('straddles', 'company', 'second-attempt');
-    await until('its first package is ordered', async () => (await system.ordersOf('half-ordered')).length === 1);
-    await second.stop();
-    const before = await standing(['straddles', 'company']);
-
-    await restore();
-    await recover(system.config, quietly);
-    await system.run();
-    expect(snsOf(await system.untilState('half-ordered', 'partially-shipped'))).to.have.length(2);
-    await system.untilState('second-attempt', 'reserved', 2);
-    await expectSound(system);
-    expect(await standing(['straddles', 'company'])).to.deep.equal(before);
-    expect(await system.platform.orders()).to.have.length(3);
-  });
-
-  it('takes a shipped copy from a request that has it by chance, also across a repartition', async () => {
-    const book = newIsbn();
-    const first = await system.run();
-    await system.stock(copiesOf(book, 2));
-    await first.stop();
-    const alone = await system.run({ roles: ['requests'] });
-    await system.send(reserve('unlucky', { [book]: 1 }));
-    await alone.stop();
-    const restore = await backUp(system);
-    // Without its cancel and its events, nothing shows that this request let the oldest copy go.
-    const [oldest, other] = copiesOf(book, 2);
-    const second = await system.run();
-    await system.atRest('unlucky');
-    await system.send(command('cancel', 'unlucky'));
-    await system.atRest('unlucky');
-    await system.send(reserve('buyer', { [book]: 1 }, AUTO));
-    await system.untilState('buyer', 'shipped');
-    await second.stop();
-    await repartition(system.config, 5, quietly);
-    for (const topic of ['commands', 'events']) await system.deleteRecords(system.gateway.names[topic]);
-
-    await restore();
-    const tooEarly = await system.run();
-    const isRefused = ({ status, problem }) => status === 'stopped' && problem.includes('`outbound recover`');
-    await until('no processor works on the restored database', () => Object.values(tooEarly.health()).every(isRefused));
-    await tooEarly.stop();
-    expect(await failureOf(recover(system.config, quietly))).to.include('Lost records');
-    expect((await system.cli(['accept-loss', 'outbound.commands', '--yes'])).code).to.equal(0);
-    expect(await recover(system.config, quietly)).to.deep.include({
-      epoch: 3,
-      messagesInFlight: 1,
-      copiesRolledBack: 1,
-      ordersAdopted: 1,
-      displacedRequests: ['unlucky'],
-      repartitionTo: 5,
+    await backUp(system.config, backup, quietly);
+    await mongoTool('mongodump', system, `--out=${folder}`);
+    await during(async () => {
+      await system.stock([later, spare]);
+      await system.send({ command: 'confirm', requestId: 'paid-later', attempt: 1 }, reserve('new', { [later.isbn]: 1 }));
+      await ship('sold');
+      await system.untilState('paid-later', 'shipped');
     });
-    await repartition(system.config, 5, quietly);
-    await system.run();
-    await system.post(reserve('buyer', { [book]: 1 }, AUTO));
+    const moved = ['new', 'paid-later', 'sold'];
+    const sns = (await Promise.all(moved.map(system.show))).flatMap(snsOf).sort();
+    await system.deleteRecords(system.gateway.names.changelog);
 
-    expect(snsOf(await system.untilState('unlucky', 'reserved'))).to.deep.equal([other.sn]);
-    await expectSound(system);
-    expect(await standing(['buyer'])).to.deep.equal([{ id: 'buyer', state: 'shipped', attempt: 1, sns: [oldest.sn] }]);
-    expect(await system.platform.orders()).to.have.length(1);
-  });
-});
+    await restoreFrom(system, join(folder, system.db.databaseName));
+    await expectRefusal('may be behind it');
+    await restoreFrom(system, backup);
+    expect(await failureOf(recover(system.config, quietly))).to.include('Without the changelog');
+    const salvaging = recover(system.config, failingAt(/Taking copies/), { withoutChangelog: true });
+    expect(await failureOf(salvaging)).to.equal('interrupted');
+    const { json, stderr } = await system.cli(['recover', '--without-changelog', '--json']);
+    expect(json()[0]?.salvaged, stderr).to.eql({ sns, requestIds: moved, lostMessages: 0 });
 
-describe('outbound recover, when the platform has shipped other copies than we named', () => {
-  let system: Awaited<ReturnType<typeof openWithScriptedPlatform>>;
-  before(async () => (system = await openWithScriptedPlatform()));
-  after(() => system?.close());
-
-  async function order(requestId, { isbn }) {
-    await system.send(reserve(requestId, { [isbn]: 1 }, AUTO));
-    await system.untilState(requestId, 'ordered');
-  }
-  async function ship(requestId, { sn }, state = 'shipped') {
-    system.platform.ship(requestId, [sn]);
-    await system.untilState(requestId, state);
-  }
-  async function standing() {
-    await system.caughtUp();
-    const ids = await system.db.collection('requests').distinct('_id');
-    const requests = (await Promise.all(ids.map(system.show))).map((it) => [it.requestId, [it.state, ...snsOf(it)]]);
-    const sns = await system.db.collection('copies').distinct('_id');
-    const copies = await Promise.all(sns.map(async (sn) => [sn, (await traceCopy(system.db, sn)).status]));
-    return Object.fromEntries([...requests, ...copies]);
-  }
-
-  it('makes each exchange again, and sells no copy that has left', async () => {
-    const [known, lost, held, swapped, reordered, meant, wrong, late, unheard] = range(9).map(() =>
-      copiesOf(newIsbn(), 2),
-    );
-    const first = await system.run();
-    await system.stock([known, lost, held, swapped, reordered, meant, wrong, late.slice(0, 1), unheard].flat());
-    await order('known', known[0]);
-    await order('taker', held[0]);
-    await system.send(reserve('holder', { [held[0].isbn]: 1 }));
-    await system.atRest('holder');
-    await first.stop();
-    const restore = await backUp(system);
-
-    const second = await system.run();
-    await system.stock(late.slice(1));
-    const lostOrders = { lost, one: swapped, other: swapped, slow: reordered, quick: reordered, meant, late, unheard };
-    for (const [requestId, [copy]] of Object.entries(lostOrders)) await order(requestId, copy);
-    system.platform.pick('other');
-    await Promise.all([
-      ship('known', known[1]).then(() => order('after-known', known[0])),
-      ship('lost', lost[1])
-        .then(() => order('after-lost', lost[0]))
-        .then(() => ship('after-lost', lost[0])),
-      ship('taker', held[1]),
-      ship('one', swapped[1]).then(() => ship('other', swapped[0])),
-      ship('quick', reordered[0]),
-      ship('meant', wrong[0], 'cancelled'),
-      ship('late', late[1]),
+    const since = new Date().toISOString();
+    await during(() => ship('next'));
+    const copies = await findPlacedCopies(system.db, [...sns, spare.sn]);
+    expect([...sns, spare.sn].map((sn) => copies.get(sn).status)).to.eql([...sns.map(() => 'written-off'), 'available']);
+    expect((await system.show('paid-later')).paused).to.include({ reason: 'database-restored' });
+    expect(await system.show('untouched')).to.include({ state: 'reserved', paused: null });
+    expect((await system.platform.orders()).flatMap(({ items }) => items.map((it) => it.requestId))).to.have.members([
+      'paid-later',
+      'sold',
+      'next',
     ]);
-    await until('it is ordered again', () => system.platform.orderOf('slow').items[0].sn === reordered[1].sn);
-    await system.untilState('slow', 'ordered');
-    const before = await standing();
-    await second.stop();
-    system.platform.ship('unheard', [unheard[1].sn]);
-    const orders = structuredClone([...system.platform.orders]);
-
-    await restore();
-    expect(await recover(system.config, quietly)).to.deep.include({ correctedSns: [], displacedRequests: [] });
-    await system.run();
-    expect(await standing()).to.eql({
-      ...before,
-      unheard: ['shipped', unheard[1].sn],
-      [unheard[0].sn]: 'available',
-      [unheard[1].sn]: 'shipped',
-    });
-    await expectSound(system);
-    expect([...system.platform.orders]).to.eql(orders);
+    const audit = await system.cli(['audit', '--since', since]);
+    expect(audit.code, audit.stdout + audit.stderr).to.equal(0);
   });
 
-  it('takes back an open order that names a copy which has left in another', async () => {
-    const [taken, named] = copiesOf(newIsbn(), 2);
-    await system.stopWorkers();
-    const restore = await backUp(system);
-    await system.run();
-    await system.stock([taken, named]);
-    await order('robbed', taken);
-    await order('robber', named);
-    await system.stopWorkers();
-    system.platform.ship('robber', [taken.sn]);
-
-    await restore();
-    await recover(system.config, quietly);
-    await system.run();
-    await until('it is ordered again', () => system.platform.orderOf('robbed').items[0].sn === named.sn);
-    await system.untilState('robbed', 'ordered');
-    await expectSound(system);
+  it('is not needed for a step that was committed and not logged, of which nobody hears meanwhile', async () => {
+    await during(() => system.stock(copiesOf(book, 1)));
+    const site = { gateway: system.gateway, namespace: system.config.namespace };
+    const worker = await system.run();
+    const reopen = await refuseRecords(site, 'outbound.internal.changelog');
+    await system.send(buy('unheard'));
+    expect((await fetch(`${worker.url}/v1/requests/unheard`)).status).to.equal(503);
+    expect([await system.read('events'), await system.platform.orders()]).to.eql([[], []]);
+    await reopen();
+    await system.untilState('unheard', 'shipped');
   });
 });

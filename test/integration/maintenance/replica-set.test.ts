@@ -1,13 +1,9 @@
-import { execFile } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { mkdtemp, readdir, rm, stat } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { promisify } from 'node:util';
 import { expect } from 'chai';
-import { backUp } from '../../../apps/operations/backup/backup.js';
 import { setUp } from '../../../apps/operations/setup/setup.js';
-import { condaPackages } from '../../../local/stack/conda.js';
 import { range } from '../../../src/collections.js';
 import { connectMongo } from '../../../src/mongo/connect.js';
 import { takeLease } from '../../../src/mongo/lease.js';
@@ -15,13 +11,15 @@ import { ADDRESS, copiesOf, newIsbn, reserve } from '../../support/books.js';
 import { spawnCli } from '../../support/system.js';
 import { until } from '../../support/until.js';
 import { securedMongo } from './secured-mongo.js';
-import { expectSound, failureOf, openWithPlatform, quietly } from './support.js';
+import { allRequests, expectSound, failureOf, openWithPlatform, restoreFrom } from './support.js';
 
 const NAMESPACE = `test-${randomBytes(4).toString('hex')}`;
 const DATABASE = `${NAMESPACE}_outbound`;
 
 describe("a shared replica set with TLS, as the runbook's user", () => {
   let folder, mongo, root, system;
+  /** What the platform's pickers may take in place of the copies that were ordered. */
+  const shelf = [];
 
   /** Waits until the primary has been at one of our commands for so long. */
   const untilRunning = (command: string, milliseconds: number) =>
@@ -34,6 +32,9 @@ describe("a shared replica set with TLS, as the runbook's user", () => {
       10_000,
     );
 
+  const bulkWrites = async () =>
+    (await root.db('admin').command({ currentOp: 1, $or: [{ op: 'bulkWrite' }, { op: 'update', ns: `${DATABASE}.requests` }, { 'command.bulkWrite': { $exists: true } }] })).inprog;
+
   before(async () => {
     folder = await mkdtemp(join(tmpdir(), 'outbound-replica-set-'));
     mongo = await securedMongo(folder);
@@ -42,8 +43,9 @@ describe("a shared replica set with TLS, as the runbook's user", () => {
     const roles = [{ role: 'readWrite', db: DATABASE }];
     await root.db('admin').command({ createUser: 'outbound', pwd: 'outbound-secret', roles });
     system = await openWithPlatform(
-      { shipAfterMs: 150, shipShort: 0.05, cancelRefused: 0.2 },
+      { shipAfterMs: 150, shipShort: 0.05, cancelRefused: 0.2, substitute: 0.2 },
       { OUTBOUND_NAMESPACE: NAMESPACE, OUTBOUND_MONGO_URL: mongo.urlFor('outbound') },
+      async (isbns) => shelf.filter(({ isbn }) => isbns.includes(isbn)),
     );
   });
 
@@ -120,8 +122,7 @@ describe("a shared replica set with TLS, as the runbook's user", () => {
     }
   });
 
-  it('sells no copy twice and ships no request twice, from a backup that was taken under traffic', async () => {
-    const mongorestore = join(await condaPackages('mongo-tools=100.13.0'), 'bin', 'mongorestore');
+  it('loses nothing to a restore, from a backup under traffic that outlasts the snapshot window', async () => {
     const backup = join(folder, 'backup');
     const theirs = root.db('another-team').collection('notes');
     await theirs.insertOne({ _id: 'note', text: 'before' });
@@ -136,55 +137,77 @@ describe("a shared replica set with TLS, as the runbook's user", () => {
         const earlier = { requestId: `r${number - 15}`, attempt: 1 };
         return [
           reserve(`r${number}`, lines, { address, fill, autoConfirm: true }),
+          ...(number % 3 === 1 ? [{ command: 'amend', commandId: 'less', requestId: `r${number}`, lines: [{ isbn: books[number % 6], quantity: 2 }] }] : []),
           ...(number >= 15 && number % 5 === 0 ? [{ command: 'cancel', ...earlier }] : []),
           ...(number >= 15 && number % 10 === 0 ? [{ command: 'reoutbound', ...earlier }] : []),
         ];
       });
       await system.send(...commands);
-      await system.stock(range(3 * count).map((index) => ({ sn: `${ids.length}-${index}`, isbn: books[index % 6] })));
+      await receive(range(3 * count).map((index) => ({ sn: `${ids.length}-${index}`, isbn: books[index % 6] })));
+    }
+    async function receive(copies) {
+      await system.stock(copies);
+      shelf.push(...copies.map((copy) => ({ ...copy, warehouse: 'main', condition: 'good', grade: null, returns: 0 })));
     }
 
     const worker = await system.run();
-    await system.stock(books.flatMap((book) => copiesOf(book, 3)));
-    while (ids.length < 60) await trade(6);
-    let dumped = false;
-    const dumping = backUp(system.config, backup, quietly).finally(() => (dumped = true));
-    while (!dumped) await trade(6);
-    await dumping;
+    await receive(books.flatMap((book) => copiesOf(book, 3)));
+    while (ids.length < 30) await trade(6);
+    const [primary] = mongo.members;
+    const setWindow = (seconds) => primary.admin.command({ setParameter: 1, minSnapshotHistoryWindowInSeconds: seconds });
+    await setWindow(0);
+    const snapshot = system.db.client.startSession({ snapshot: true });
+    const readSnapshot = () => system.db.collection('layout').findOne({}, { session: snapshot });
+    // It is stopped between two collections, until a snapshot that is younger than it has expired.
+    const backingUp = spawnCli(['backup', backup], system.env);
+    await until('the backup has begun to copy', async () => {
+      const draft = (await readdir(folder)).find((name) => name.startsWith('backup.partial'));
+      return (await readdir(join(folder, draft))).length > 6 && backingUp.child.kill('SIGSTOP');
+    });
+    await readSnapshot();
+    while (await readSnapshot().catch(({ codeName }) => expect(codeName).to.equal('SnapshotTooOld') && null)) await trade(6);
+    await snapshot.endSession();
+    backingUp.child.kill('SIGCONT');
+    const { code, stderr } = await backingUp.finished;
+    expect(code, stderr).to.equal(0);
+    await setWindow(300);
     expect((await stat(backup)).mode & 0o777).to.equal(0o700);
     expect((await readdir(backup)).join())
       .to.include('holds.bson')
       .and.not.include('notes');
-    for (const last = ids.length + 90; ids.length < last;) await trade(6);
+    for (const last = ids.length + 48; ids.length < last;) await trade(6);
     await worker.stop();
+    const before = await allRequests(system);
+    expect(before.flatMap(({ timeline }) => timeline.flatMap((it) => it.exchanges))).not.to.eql([]);
 
     await theirs.updateOne({ _id: 'note' }, { $set: { text: 'after' } });
-    const target = [`--uri=${system.config.mongoUrl}`, `--db=${DATABASE}`];
-    await promisify(execFile)(mongorestore, [...target, '--drop', '--stopOnError', '--gzip', `--dir=${backup}`]);
+    await restoreFrom(system, backup);
     expect(await theirs.distinct('text')).to.deep.equal(['after']);
-    expect(await system.db.collection('holds').indexExists('oneHolder')).to.equal(true);
     expect(await failureOf(system.run())).to.include('outbound recover');
 
+    // It has written some documents of a batch when it comes to one that is locked.
+    await root.withSession(async (session) => {
+      session.startTransaction();
+      await root.db(DATABASE).collection('requests').insertOne({ _id: ids.at(-10) }, { session });
+      const killed = spawnCli(['recover'], system.env);
+      await until('the recovery waits', async () => (await bulkWrites()).some((op) => op.secs_running >= 1));
+      killed.child.kill('SIGKILL');
+      expect((await killed.finished).code).to.equal(null);
+      await session.abortTransaction();
+    });
+    await until('its write has ended', async () => (await bulkWrites()).length === 0, 10000).catch(async e=>{console.log(JSON.stringify(await bulkWrites()).slice(0,1500)); throw e});
     const recovery = await system.cli(['recover', '--json']);
     expect(recovery.code, recovery.stderr).to.equal(0);
-    expect(recovery.json()[0].ordersAdopted).to.be.above(0);
-    expect(recovery.json()[0].correctedSns).to.deep.equal([]);
+    expect(await allRequests(system)).to.eql(before);
+    expect(await system.db.collection('holds').indexExists('oneHolder')).to.equal(true);
 
     await system.run();
     await system.caughtUp();
     await system.atRest(...ids);
     await until('no order is open', async () => (await system.platform.orders()).every((it) => it.status !== 'open'));
     await expectSound(system);
-    const shipped = (await system.platform.orders()).filter((order) => order.status === 'shipped');
-    const sns = shipped.flatMap((order) => order.items.map((item) => item.sn));
+    const sns = (await system.platform.orders()).flatMap(({ shipments }) => shipments.flatMap((it) => it.sns));
     expect(new Set(sns).size).to.equal(sns.length);
-    const requestIds = shipped.flatMap((order) => {
-      const left = new Set(order.shipments.flatMap((shipment) => shipment.sns));
-      return [...new Set(order.items.filter((item) => left.has(item.sn)).map((item) => item.requestId))];
-    });
-    expect(new Set(requestIds).size).to.equal(requestIds.length);
-    const state = { $in: ['shipped', 'partially-shipped'] };
-    expect(await system.db.collection('requests').distinct('_id', { state })).to.have.members(requestIds);
   });
 
   it('goes on while the primary, listed first, hangs: a worker, one that starts, and a command', async () => {

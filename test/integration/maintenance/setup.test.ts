@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import kafkajs from 'kafkajs';
 import { setUp } from '../../../apps/operations/setup/setup.js';
 import { configOfTopic, listTopics } from '../../../src/kafka/admin.js';
-import { FORMAT_VERSION } from '../../../src/mongo/layout.js';
+import { FORMAT_VERSION } from '../../../src/engine/checkpoint.js';
 import { withAdmin } from '../../support/kafka-admin.js';
 import { openSystem, type System } from '../../support/system.js';
 import { until } from '../../support/until.js';

@@ -1,20 +1,24 @@
+import { execFile } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
 import { expect } from 'chai';
 import { startSimulator } from '../../../local/simulator/simulator.js';
 import { freePort } from '../../../local/stack/ports.js';
 import { groupBy } from '../../../src/collections.js';
 import { parseCommand, toCommandRecord } from '../../../src/input/command.js';
 import { withAdmin } from '../../support/kafka-admin.js';
+import { mongoToolsFolder } from '../../support/programs.js';
 import { openSystem } from '../../support/system.js';
 
 export const KEEP_OPEN = { shipAfterMs: null };
 
 /** A system whose platform is outside its database, and so is not restored with it. */
-export async function openWithPlatform(behaviour = {}, settings = {}) {
+export async function openWithPlatform(behaviour = {}, settings = {}, shelf?) {
   const secret = `whsec_${randomBytes(24).toString('base64')}`;
   const port = await freePort();
   const callbackUrl = `http://127.0.0.1:${port}/callbacks`;
-  const platform = await startSimulator({ port: 0, callbackUrl, secret, behaviour: { shipAfterMs: 20, ...behaviour } });
+  const platform = await startSimulator({ port: 0, callbackUrl, secret, shelf, behaviour: { shipAfterMs: 20, ...behaviour } });
   const system = await openSystem({
     OUTBOUND_PLATFORM_URL: platform.url,
     OUTBOUND_PLATFORM_POLL: '500ms',
@@ -113,3 +117,17 @@ export async function backUp({ db }) {
     }
   };
 }
+
+/** Every request, as a sender sees it. */
+export async function allRequests(system) {
+  return Promise.all((await system.db.collection('requests').distinct('_id')).map(system.show));
+}
+
+export async function mongoTool(name: 'mongodump' | 'mongorestore', { config, db }, ...args: string[]) {
+  const program = join(await mongoToolsFolder(), name);
+  await promisify(execFile)(program, [`--uri=${config.mongoUrl}`, `--db=${db.databaseName}`, '--gzip', ...args]);
+}
+
+/** As the runbook says. */
+export const restoreFrom = (system, folder: string) =>
+  mongoTool('mongorestore', system, '--drop', '--stopOnError', `--dir=${folder}`);

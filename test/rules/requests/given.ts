@@ -17,7 +17,7 @@ const policy = {
     ['small', { ...PURCHASE, packageSize: 2 }],
   ]),
 };
-const layout = { epoch: 1, partitions: 4, token: 't' };
+const layout = { epoch: 1, eventEpoch: 1, partitions: 4, token: 't' };
 
 function frozen(value) {
   if (value && typeof value === 'object' && !Object.isFrozen(value))

@@ -74,7 +74,12 @@ function checkStock(evidence: Evidence, rows: LogRow[]): void {
     world.check(3, isOver, () => `${_id} outlives its attempt`);
   }
 
-  const levels = new Map(published(evidence, 'levels').map((level) => [levelOf(level), level]));
+  // Compaction keeps each partition's last. After a repartition there can be two, and readers go by the version.
+  const kept = evidence.broker.topic('levels').partitions.flatMap((records) => {
+    const all = records.map(({ value }) => codec.decode('levels', value) as TopicValues['levels']);
+    return [...new Map(all.map((level) => [levelOf(level), level])).values()];
+  });
+  const levels = new Map(kept.sort((one, other) => one.version - other.version).map((it) => [levelOf(it), it]));
   const pages = database.collection<Page>('pages');
   const books = database.all<BookRecord>('books');
   const pools = new Map(books.flatMap(({ _id: isbn, pools }) => pools.map((it) => [poolOf({ ...it, isbn }), it])));
@@ -185,7 +190,9 @@ function checkCommands({ world, database, upstream, witness: { stories } }: Evid
     if (source !== upstream.reserves.get(requestId)!.source) {
       world.check(5, answered('command-refused'), it('came from another source and was not refused'));
     } else if ('metadata' in rest) {
-      const isTheOne = Object.keys(rest.metadata).length === request.terms.metadata.length;
+      // An erased request knows its reserve by the source and the id alone.
+      const wasErased = events.some(({ type }) => type === 'erased');
+      const isTheOne = wasErased || Object.keys(rest.metadata).length === request.terms.metadata.length;
       world.check(5, isTheOne || answered('command-refused'), it('has other content and was not refused'));
     } else if (command === 'reoutbound' && rest.attempt === request.attempt) {
       const wasDropped = stories
@@ -259,6 +266,10 @@ function checkErasures({ world, database, witness }: Evidence): void {
   const packages = database
     .all<Package>('packages')
     .filter(({ parts }) => parts.some(({ requestId, attempt }) => isErased(requestId, attempt)));
+  for (const { _id, terms, answers } of requests) {
+    const telling = answers.filter(({ kind, outcome }) => /Reserve|Amend|Reoutbound/.test(kind!) && outcome !== 'deferred');
+    world.check('erasure', [terms, ...telling].every(({ digest }) => !digest), () => `${_id} has a digest of its address`);
+  }
   // A command that came after the erasure may wait with an address of its own.
   for (const stored of [...requests.map((request) => ({ ...request, intents: [] })), ...packages])
     world.check('erasure', !JSON.stringify(stored).includes('Example Street'), () => `${stored._id} has its address`);

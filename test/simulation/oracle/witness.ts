@@ -32,7 +32,7 @@ export class Witness implements PlatformWatcher {
   constructor(
     private readonly world: World,
     private readonly upstream: Upstream,
-    private readonly database: Database,
+    public database: Database,
     private readonly policy: Policy,
   ) {
     this.ledger = new Ledger(world);
@@ -63,7 +63,7 @@ export class Witness implements PlatformWatcher {
     }
     for (const write of writes) {
       if (write.collection === 'pages') this.world.count(write.kind === 'delete' ? 'page deleted' : 'page written');
-      if (write.kind === 'delete') continue;
+      if (!('document' in write)) continue;
       if (write.collection === 'copies') touched.add(write.document._id);
       if (write.collection === 'holds') for (const { sn } of (write.document as Hold).copies) touched.add(sn);
       if (write.collection === 'books' && (write.document as BookRecord).pools.some(({ pages }) => pages.length > 1))

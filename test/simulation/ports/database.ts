@@ -1,5 +1,4 @@
-import { PROCESSORS } from '../../../src/contract/topics.js';
-import { firstCheckpoint } from '../../../src/engine/checkpoint.js';
+import { firstCheckpoints, OPERATORS } from '../../../src/engine/checkpoint.js';
 import {
   Conflict,
   FenceLost,
@@ -18,15 +17,31 @@ export class HeldAlready extends Conflict {}
 export class Database {
   /** The unique index on `copies.sn` of the holds. */
   readonly holdOf = new Map<string, string>();
-  private readonly collections = new Map<Name, Map<string, Stored>>();
+  readonly collections = new Map<Name, Map<string, Stored>>();
+  /** It refuses every worker. */
+  isLost = false;
 
   constructor(partitions: number) {
-    for (const processor of PROCESSORS) {
-      for (let partition = 0; partition < partitions; partition++) {
-        const checkpoint = firstCheckpoint(processor, partition, 1);
-        this.collection('checkpoints').set(checkpoint._id, checkpoint);
-      }
+    for (const checkpoint of firstCheckpoints({ epoch: 1, partitions })) this.put('checkpoints', checkpoint._id, checkpoint);
+  }
+
+  /** Has these documents and no others. */
+  load(collections: Map<Name, Map<string, Stored>>): void {
+    this.collections.clear();
+    for (const [name, documents] of collections) this.collections.set(name, new Map(documents));
+  }
+
+  /** Builds the unique index. */
+  index(): void {
+    this.holdOf.clear();
+    for (const hold of this.all<HoldLike>('holds')) {
+      this.refuseSecondHolder(hold._id, hold);
+      this.put('holds', hold._id, hold);
     }
+  }
+
+  get epoch(): number {
+    return this.collection<Checkpoint>('checkpoints').get(OPERATORS)!.layout.epoch;
   }
 
   collection<Document extends Stored>(name: Name): Map<string, Document> {
@@ -72,7 +87,7 @@ export class Database {
       }
       for (const { collection, tags, fields } of writes.filter((write) => write.kind === 'update')) {
         for (const document of this.all<Stored & { tags: string[] }>(collection))
-          if (document.tags.some((tag) => tags.includes(tag)))
+          if (document.tags?.some((tag) => tags.includes(tag)))
             apply('replace', collection, document._id, { ...document, ...fields });
       }
       for (const entry of outbox) apply('insert', 'outbox', entry._id, entry);

@@ -1,30 +1,33 @@
 import { groupBy } from '../../../src/collections.js';
-import type { Topic } from '../../../src/contract/topics.js';
+import { isInbox, type DeclaredTopic, type Topic } from '../../../src/contract/topics.js';
 import { Bell } from '../../../src/engine/clock.js';
-import type { Cursor, Fetched, IncomingRecord, Log, OutgoingRecord, Reader } from '../../../src/engine/ports.js';
+import type { ChangelogTopic, Cursor, Fetched, IncomingRecord, Log, OutgoingRecord, Reader } from '../../../src/engine/ports.js';
 import type { Host } from '../host.js';
 import { injected, type World } from '../world.js';
 
 /** Kafka's partitions, with no network. */
 export class Broker {
-  private readonly topics = new Map<Topic, { partitions: IncomingRecord[][]; grown: Bell }>();
+  private readonly topics = new Map<string, { partitions: IncomingRecord[][]; grown: Bell }>();
+  epoch = 1;
+  onLogged = (_value: Buffer) => {};
 
   constructor(private readonly world: World) {}
 
-  topic(name: Topic) {
-    if (!this.topics.has(name)) {
-      const partitions = Array.from({ length: this.world.partitions }, () => []);
-      this.topics.set(name, { partitions, grown: new Bell() });
-    }
-    return this.topics.get(name)!;
+  topic(topic: DeclaredTopic, epoch = this.epoch) {
+    const name = isInbox(topic as Topic) ? `${epoch}.${topic}` : topic;
+    if (!this.topics.has(name)) this.topics.set(name, { partitions: [], grown: new Bell() });
+    const found = this.topics.get(name)!;
+    while (found.partitions.length < this.world.partitions) found.partitions.push([]);
+    return found;
   }
 
   /** Returns the record's offset. */
-  append({ topic, partition, key, value }: OutgoingRecord): number {
-    const { partitions, grown } = this.topic(topic);
+  append({ topic, partition, key, value }: OutgoingRecord, epoch = this.epoch): number {
+    const { partitions, grown } = this.topic(topic, epoch);
     const records = partitions[partition]!;
     records.push({ offset: records.length, timestamp: this.world.now, key: Buffer.from(key), value });
     grown.ring();
+    if ((topic as DeclaredTopic) === 'changelog') this.onLogged(value);
     return records.length - 1;
   }
 }
@@ -36,11 +39,25 @@ export class MemoryLog implements Log {
     private readonly host: Host,
     private readonly broker: Broker,
     private readonly isFormerOwner: () => boolean,
+    private readonly epoch = broker.epoch,
   ) {}
+
+  get changelog(): ChangelogTopic {
+    const records = this.broker.topic('changelog').partitions[0]!;
+    return {
+      append: async (values) => {
+        await this.send(values.map((value) => ({ topic: 'changelog' as Topic, partition: 0, key: '', value })));
+        return records.findLastIndex(({ value }) => value === values.at(-1)) + 1;
+      },
+      async *read(from) {
+        yield* records.slice(Math.max(0, from - 1));
+      },
+    };
+  }
 
   reader(topic: Topic, cursors: Cursor[]): Reader {
     const { world, host } = this;
-    const { partitions, grown } = this.broker.topic(topic);
+    const { partitions, grown } = this.broker.topic(topic, this.epoch);
     const offsets = new Map(cursors.map(({ partition, offset }) => [partition, offset]));
     const behind = () => [...offsets].filter(([partition, offset]) => offset < partitions[partition]!.length);
     let closed = false;
@@ -86,14 +103,14 @@ export class MemoryLog implements Log {
 
   private append(records: OutgoingRecord[]): void {
     if (this.isFormerOwner()) this.world.count('former owner published', this.host.name);
-    for (const record of records) this.broker.append(record);
+    for (const record of records) this.broker.append(record, this.epoch);
   }
 
   /** Each partition gets its first few, or none, or all. Returns the rest. */
   private appendSome(records: OutgoingRecord[]): OutgoingRecord[] {
     const shares = groupBy(records, ({ topic, partition }) => `${topic}/${partition}`);
     return [...shares.values()].flatMap((share) => {
-      for (const record of share.splice(0, this.world.dice.between(0, share.length))) this.broker.append(record);
+      for (const record of share.splice(0, this.world.dice.between(0, share.length))) this.broker.append(record, this.epoch);
       return share;
     });
   }

@@ -5,6 +5,7 @@ import {
   FenceLost,
   type Lease,
   type OutboxEntry,
+  type StepPart,
   type Store,
   type Stored,
   type Timed,
@@ -38,7 +39,18 @@ export class MemoryStore implements Store {
     private readonly host: Host,
     private readonly database: Database,
     private readonly onCommit: OnCommit,
+    private readonly epoch = 1,
   ) {}
+
+  /** As a worker's store does after a slow append. */
+  readonly confirm = (): Promise<void> => this.ask(null, () => this.refuseOtherEpoch());
+
+  private refuseOtherEpoch(): void {
+    if (this.epoch === this.database.epoch) return;
+    this.world.count('worker of an old epoch refused');
+    this.host.kill();
+    throw injected('the epoch has ended');
+  }
 
   /** The same processor, with a note taken of what its rules send. */
   watch(processor: Processor<unknown, unknown>): Processor<unknown, unknown> {
@@ -70,14 +82,15 @@ export class MemoryStore implements Store {
   }
 
   isFormerOwner(processor: ProcessorName): boolean {
-    return [...(this.versions.get(processor) ?? [])].some(([id, version]) => this.database.versionOf(id) > version);
+    const isRaised = ([id, version]) => this.database.versionOf(id) > version;
+    return this.database.isLost || this.epoch !== this.database.epoch || [...(this.versions.get(processor) ?? [])].some(isRaised);
   }
 
   async takeOver(processor: ProcessorName, partitions: number[]): Promise<Lease> {
     // Each fence is raised by a write of its own, so two takeovers can interleave.
     await this.host.pass('before a takeover');
     const checkpoints = await Promise.all(
-      partitions.map((partition) => this.ask(null, () => this.database.raiseFence(senderName(processor, partition)))),
+      partitions.map((partition) => this.ask(null, () => (this.refuseOtherEpoch(), this.database.raiseFence(senderName(processor, partition))))),
     );
     this.world.say(() => `${this.host.name} took over ${processor} ${partitions.join()}`);
     const versions = new Map(checkpoints.map(({ _id, version }) => [_id, version]));
@@ -127,6 +140,22 @@ export class MemoryStore implements Store {
     });
   }
 
+  readSteps(): Promise<StepPart[]> {
+    return this.ask('while loading', () => this.lookUp('steps', [...this.database.collection('steps').keys()]));
+  }
+
+  clearSteps(ids: string[]): Promise<void> {
+    return this.ask('before the outbox is cleared', () => {
+      for (const id of ids) this.database.collection('steps').delete(id);
+    });
+  }
+
+  /** As `untilLogged` does. */
+  async untilLogged(ids: string[]): Promise<void> {
+    const isUnlogged = () => this.database.all<StepPart>('steps').some((it) => it.subjects.some((id) => ids.includes(id)));
+    while (await this.ask(null, isUnlogged));
+  }
+
   /** MongoDB returns each document once, and not in the order of asking. */
   private lookUp<Document extends Stored>(collection: string, ids: string[]): Document[] {
     const documents = this.database.collection(collection);
@@ -156,6 +185,7 @@ export class MemoryStore implements Store {
     const transaction = clone(given);
     await approval;
     const apply = () => {
+      if (this.database.isLost || this.epoch !== this.database.epoch) return injected('the database is lost');
       try {
         this.database.commit(transaction);
       } catch (error) {
@@ -165,7 +195,7 @@ export class MemoryStore implements Store {
         world.check(1, !(error instanceof HeldAlready), () => `the index refused a copy: ${error.message}`);
         return error as Error;
       }
-      for (const { _id, processor, version } of transaction.checkpoints) versions.get(processor)!.set(_id, version);
+      for (const { _id, processor, version } of transaction.checkpoints) versions.get(processor)?.set(_id, version);
       this.onCommit(transaction, chained);
       return null;
     };
@@ -183,7 +213,7 @@ export class MemoryStore implements Store {
 
   private async ask<Result>(point: Point | null, query: () => Result): Promise<Result> {
     await (point ? this.host.pass(point) : this.host.hop());
-    if (this.world.isDown('store')) throw injected('the store is down');
+    if (this.world.isDown('store') || this.database.isLost) throw injected('the store is down');
     const result = query();
     await this.host.hop();
     return result;

@@ -1,6 +1,6 @@
-import { TopicReader } from '../../../src/kafka/reader.js';
-import type { Gateway } from '../../../src/kafka/gateway.js';
-import type { Cursor, IncomingRecord } from '../../../src/engine/ports.js';
+import { TopicReader } from './reader.js';
+import type { Gateway } from './gateway.js';
+import type { Cursor, IncomingRecord } from '../engine/ports.js';
 
 /** The records of one partition, from a cursor to its present end. Rejects with ActionNeeded when some are gone. */
 export async function* recordsFrom(gateway: Gateway, topic: string, cursor: Cursor): AsyncGenerator<IncomingRecord> {

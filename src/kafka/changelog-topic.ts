@@ -1,0 +1,45 @@
+import { required } from '../collections.js';
+import type { ChangelogTopic, IncomingRecord } from '../engine/ports.js';
+import { ActionNeeded } from '../errors.js';
+import type { Gateway } from './gateway.js';
+import { RecordsLost } from './reader.js';
+import { recordsFrom } from './reading.js';
+import { Writer } from './writer.js';
+
+export class KafkaChangelogTopic implements ChangelogTopic {
+  private readonly name: string;
+  private readonly writer: Writer;
+
+  constructor(private readonly gateway: Gateway) {
+    this.name = gateway.names.changelog;
+    this.writer = new Writer(gateway.kafka);
+  }
+
+  async append(values: Buffer[]): Promise<number> {
+    const appended = await this.writer.send(values.map((value) => ({ topic: this.name, partition: 0, key: null, value })));
+    return required(appended.at(-1), 'acknowledgement').offset + 1;
+  }
+
+  /** It begins one record early where it can, which shows a topic that is not the one that the offset is of. */
+  async *read(from: number): AsyncIterable<IncomingRecord> {
+    const offset = from > (await this.offset('start')) ? from - 1 : from;
+    try {
+      yield* recordsFrom(this.gateway, this.name, { partition: 0, offset, stamp: null });
+    } catch (error) {
+      if (!(error instanceof RecordsLost)) throw error;
+      throw new ActionNeeded(
+        `${this.name} no longer has the records from offset ${from} on, so this database may be behind it. ` +
+          'Restore a newer backup, or see "Without the changelog" in docs/runbook.md.',
+      );
+    }
+  }
+
+  /** The first offset kept, the end, or the first offset at or after a time. */
+  async offset(at: 'start' | 'end' | number): Promise<number> {
+    return required((await this.gateway.offsets(this.name, at)).get(0), 'offset');
+  }
+
+  close(): Promise<void> {
+    return this.writer.close();
+  }
+}
