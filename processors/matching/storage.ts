@@ -21,7 +21,10 @@ export const matchingStorage: Storage = {
     ],
     books: [{ name: 'byPartition', key: { partition: 1, _id: 1 } }],
     pages: [],
-    movements: [{ name: 'bySn', key: { sn: 1, sequence: 1 } }, { ...BY_TAG, sparse: true }],
+    movements: [
+      { name: 'bySn', key: { sn: 1, sequence: 1 } },
+      { ...BY_TAG, sparse: true },
+    ],
     operations: [],
     partitions: [],
   },

@@ -21,7 +21,17 @@ export interface Format2 extends Omit<Request, 'acquisition' | 'change' | 'terms
 }
 
 export function fromFormat2(old: Format2, now: number): Request {
-  const { change, wasReserved, expectsWhole, retries, olderRival, awaitedMatches, recovery, terms: oldTerms, ...kept } = old;
+  const {
+    change,
+    wasReserved,
+    expectsWhole,
+    retries,
+    olderRival,
+    awaitedMatches,
+    recovery,
+    terms: oldTerms,
+    ...kept
+  } = old;
   const { among, ...terms } = oldTerms;
   const named = [...old.parts, ...old.compensations].flatMap(({ packageId }) => packageId ?? []);
   // A cancel used to wait for ever.

@@ -76,7 +76,8 @@ export type TopicNames = Record<DeclaredTopic, string>;
 
 /** The names that Kafka knows the topics by. Only the inboxes depend on the epoch. */
 export function topicNames(namespace: string | null, epoch = 1): TopicNames {
-  const nameOf = (topic: DeclaredTopic) => prefixed(namespace, DECLARED.topics[topic].name.replace('{epoch}', String(epoch)));
+  const nameOf = (topic: DeclaredTopic) =>
+    prefixed(namespace, DECLARED.topics[topic].name.replace('{epoch}', String(epoch)));
   return Object.fromEntries(DECLARED_TOPICS.map((topic) => [topic, nameOf(topic)])) as TopicNames;
 }
 

@@ -9,13 +9,14 @@ const PART_BYTES = 850_000;
 const WRITING = { ignoreUndefined: false };
 const READING = { promoteBuffers: true };
 
-export type ChangelogRecord = { token: string; epoch: number } & (
+export type ChangelogRecord = { token: string; epoch: number } &
   /** A step is known by its number and its first checkpoint. */
-  | { kind: 'part'; checkpoint: string; step: number; index: number; count: number; bytes: Buffer }
-  /** From here on, records of earlier epochs do not count. */
-  | { kind: 'cut' }
-  | { kind: 'repartitioned'; partitions: number }
-);
+  (
+    | { kind: 'part'; checkpoint: string; step: number; index: number; count: number; bytes: Buffer }
+    /** From here on, records of earlier epochs do not count. */
+    | { kind: 'cut' }
+    | { kind: 'repartitioned'; partitions: number }
+  );
 
 export type Part = Extract<ChangelogRecord, { kind: 'part' }>;
 
@@ -76,7 +77,8 @@ export class StepAssembler {
     this.begun.delete(id);
     const whole = Buffer.concat(range(part.count).map((index) => required(parts.get(index), 'part of a step')));
     const documents: BSON.Document[] = [];
-    for (let at = 0; at < whole.length;) at = BSON.deserializeStream(whole, at, 1, documents, documents.length, READING);
+    for (let at = 0; at < whole.length;)
+      at = BSON.deserializeStream(whole, at, 1, documents, documents.length, READING);
     const [head, ...writes] = documents;
     return { ...(head as Omit<LoggedStep, 'writes'>), writes: writes as Write[] };
   }

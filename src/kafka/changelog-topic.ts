@@ -16,7 +16,9 @@ export class KafkaChangelogTopic implements ChangelogTopic {
   }
 
   async append(values: Buffer[]): Promise<number> {
-    const appended = await this.writer.send(values.map((value) => ({ topic: this.name, partition: 0, key: null, value })));
+    const appended = await this.writer.send(
+      values.map((value) => ({ topic: this.name, partition: 0, key: null, value })),
+    );
     return required(appended.at(-1), 'acknowledgement').offset + 1;
   }
 

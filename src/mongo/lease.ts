@@ -7,7 +7,15 @@ import {
 } from 'mongodb';
 import { ActionNeeded, messageOf } from '../errors.js';
 import { FORMAT_VERSION, senderName } from '../engine/checkpoint.js';
-import { Conflict, FenceLost, type Lease, type Owner, type Stored, type Transaction, type Write } from '../engine/ports.js';
+import {
+  Conflict,
+  FenceLost,
+  type Lease,
+  type Owner,
+  type Stored,
+  type Transaction,
+  type Write,
+} from '../engine/ports.js';
 import { endTransactions, type StoredCheckpoint } from './abandoned.js';
 import type { Mongo } from './connect.js';
 
@@ -23,12 +31,7 @@ export const DURABLE = {
   maxCommitTimeMS: MAJORITY_MS,
 } as const;
 
-export async function takeLease(
-  mongo: Mongo,
-  owner: Owner,
-  partitions: number[],
-  epoch: number,
-): Promise<Lease> {
+export async function takeLease(mongo: Mongo, owner: Owner, partitions: number[], epoch: number): Promise<Lease> {
   const { client, db } = mongo;
   const collection = db.collection<StoredCheckpoint>('checkpoints');
   const ids = partitions.map((partition) => senderName(owner, partition));

@@ -39,7 +39,13 @@ export const UNRESOLVED: IndexDescription = { name: 'unresolved', key: { resolve
 
 export const BY_TAG: IndexDescription = { name: 'byTag', key: { tags: 1 } };
 
-export const ENGINE_COLLECTIONS = { layout: [], checkpoints: [], steps: [], outbox: [], deadLetters: [UNRESOLVED, BY_TAG] };
+export const ENGINE_COLLECTIONS = {
+  layout: [],
+  checkpoints: [],
+  steps: [],
+  outbox: [],
+  deadLetters: [UNRESOLVED, BY_TAG],
+};
 
 export const DOCUMENTS_PER_WRITE = 1_000;
 

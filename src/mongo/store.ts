@@ -14,7 +14,10 @@ export const ONE_ROUND_TRIP = 1_000_000;
 /** Only what a majority has, so nothing that a failover can undo. */
 export function atOneMoment<Document extends Stored>(db: Db, name: string, options?: FindOptions): Promise<Document[]> {
   return db.client.withSession({ snapshot: true }, (session) =>
-    db.collection<Stored>(name).find<Document>({}, { ...options, sort: { _id: 1 }, session }).toArray(),
+    db
+      .collection<Stored>(name)
+      .find<Document>({}, { ...options, sort: { _id: 1 }, session })
+      .toArray(),
   );
 }
 

@@ -74,7 +74,12 @@ describe('a send that fails in part', () => {
       if (failures.length > 0) throw failures.shift();
     }
     const persist = (what, attempt) => attempt().catch(() => persist(what, attempt));
-    const ports = { log: { send }, changelog: AT_ONCE, store: { clearOutbox: async () => {} }, clock: clockOf(new Scheduler(0)) };
+    const ports = {
+      log: { send },
+      changelog: AT_ONCE,
+      store: { clearOutbox: async () => {} },
+      clock: clockOf(new Scheduler(0)),
+    };
     const publisher = new Publisher(ports, persist, () => {});
     const records = [{ key: 'a' }, { key: 'b' }, { key: 'c' }];
     publisher.add({ entries: [{ _id: 'entry', records }], records, bytes: 1, onLogged: () => false });

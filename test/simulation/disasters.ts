@@ -62,7 +62,8 @@ export class Disasters {
         if (document) copy.set(id, document);
       }
     }
-    if (checkpoints.some(({ _id, step }) => database.collection('checkpoints').get(_id).step > step)) world.count('torn backup');
+    if (checkpoints.some(({ _id, step }) => database.collection('checkpoints').get(_id).step > step))
+      world.count('torn backup');
     for (const { value } of database.all('steps').sort((one, other) => (one._id < other._id ? -1 : 1)))
       this.run.broker.append({ topic: 'changelog', partition: 0, key: '', value });
     return backup;

@@ -151,7 +151,8 @@ export async function openSystem(settings = {}) {
         for (const processor of PROCESSORS) {
           const own = checkpoints.filter((checkpoint) => checkpoint.processor === processor);
           for (const [source, topic] of Object.entries({ inbox: processor, input: INPUT_OF[processor] })) {
-            const ends = topic && (await gateway.offsets(topicNames(config.namespace, own[0].layout.epoch)[topic], 'end'));
+            const ends =
+              topic && (await gateway.offsets(topicNames(config.namespace, own[0].layout.epoch)[topic], 'end'));
             if (ends && own.some((checkpoint) => checkpoint[source].offset < ends.get(checkpoint.partition)))
               return false;
           }

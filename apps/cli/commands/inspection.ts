@@ -26,7 +26,11 @@ export function addInspectionCommands(program: Command): void {
   program
     .command('audit')
     .description('cross-check all records, and exit 1 if any mismatch or anything is stuck')
-    .option('--since <time>', 'only what has changed since an ISO 8601 time, or in a duration such as 2h', timeOrDuration)
+    .option(
+      '--since <time>',
+      'only what has changed since an ISO 8601 time, or in a duration such as 2h',
+      timeOrDuration,
+    )
     .option('--stuck-after <duration>', 'how long work may stand still (default: 5m)', duration)
     .addOption(jsonOption())
     .action(({ since, stuckAfter, json }: { since?: number; stuckAfter?: number; json?: boolean }) =>

@@ -25,7 +25,8 @@ export function addSetup(program: Command): void {
           `${dryRun ? 'would migrate' : 'migrated'} ${counted(documents, 'document')} of ${processor} to format ${format}: ${description}`,
         );
       }
-      if (report.migrations && !dryRun) await say('Take a new backup now: the changelog cannot bring an older one up to date.');
+      if (report.migrations && !dryRun)
+        await say('Take a new backup now: the changelog cannot bring an older one up to date.');
       for (const note of report.notes ?? []) await say(note);
       for (const drift of report.drift) await say(`drift: ${drift}`);
       await say(

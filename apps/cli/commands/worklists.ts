@@ -88,7 +88,12 @@ function addList<Item>(
     );
 }
 
-function addResolve(group: Command, name: string, done: string, resolve: (deployment: Deployment, id: string) => Promise<unknown>) {
+function addResolve(
+  group: Command,
+  name: string,
+  done: string,
+  resolve: (deployment: Deployment, id: string) => Promise<unknown>,
+) {
   group
     .command(name)
     .description('take them off the list; no request or copy changes')

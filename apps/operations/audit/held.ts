@@ -30,7 +30,9 @@ export class HeldCheck {
 
   private async suspects(): Promise<Set<string>> {
     const suspects = new Set<string>();
-    for await (const book of this.audit.deployment.db.collection<BookRecord>('books').find({}, { projection: COUNTS })) {
+    for await (const book of this.audit.deployment.db
+      .collection<BookRecord>('books')
+      .find({}, { projection: COUNTS })) {
       for (const [poolId, held] of countsIn(book)) {
         if (held !== (this.held.get(poolId) ?? 0)) suspects.add(book._id);
         this.held.delete(poolId);

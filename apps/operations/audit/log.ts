@@ -75,7 +75,8 @@ export class LogCheck {
     const before = await this.livesOf(sns);
     const isPublished = await traffic.untilPublished();
     const rows: LogRow[] = [];
-    for await (const some of readLog(deployment.gateway, { since })) rows.push(...some.filter(({ sn }) => isSuspect(sn)));
+    for await (const some of readLog(deployment.gateway, { since }))
+      rows.push(...some.filter(({ sn }) => isSuspect(sn)));
     const rowsOf = groupBy(rows, (row) => row.sn);
     const after = await this.livesOf([...rowsOf.keys()]);
 
@@ -88,7 +89,8 @@ export class LogCheck {
     if (!isPublished) findings.notes.add('Log rows wait in the outbox, so the log was not checked for missing rows.');
     for (const sn of new Set([...sns, ...rowsOf.keys()])) {
       const { logged, from } = sinceRollback(rowsOf.get(sn) ?? []);
-      if (isPublished) report('log-missing', sn, 'MongoDB', without(factsIn(before.get(sn), Math.max(from, since ?? 0)), logged));
+      if (isPublished)
+        report('log-missing', sn, 'MongoDB', without(factsIn(before.get(sn), Math.max(from, since ?? 0)), logged));
       report('log-extra', sn, 'the log', without(logged, factsIn(after.get(sn), 0)));
     }
     return agree;

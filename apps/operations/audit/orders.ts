@@ -42,7 +42,11 @@ export async function checkOrders(audit: Audit, platform: OrderSource): Promise<
   const { changes } = audit;
   const listed = new Tally();
   const unlisted = new Set(changes?.of('packages'));
-  for await (const orders of inBatches(platform.ordersSince(changes?.since ?? 0), ITEMS_PER_BATCH, ({ items }) => 20 + items.length)) {
+  for await (const orders of inBatches(
+    platform.ordersSince(changes?.since ?? 0),
+    ITEMS_PER_BATCH,
+    ({ items }) => 20 + items.length,
+  )) {
     const packages = await packagesOf(
       db,
       orders.map((order) => order.packageId),

@@ -95,7 +95,11 @@ export class InFlight {
         return [...found].filter(([number]) => number > passed).sort(([one], [other]) => one - other);
       });
       const front = { ...sender, version: 0 };
-      return toOutboxEntries(front, records.map(([, record]) => record), now);
+      return toOutboxEntries(
+        front,
+        records.map(([, record]) => record),
+        now,
+      );
     });
     const writes = this.carried.map((id): Write => ({ kind: 'delete', collection: 'outbox', id }));
     return { checkpoints, writes, outbox };

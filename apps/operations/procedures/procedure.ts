@@ -117,7 +117,10 @@ export async function offline(site: Site, work: (rules: Offline) => Promise<void
   };
   const codec = await gateway.registry.codecFor(TOPICS, names);
   site.progress('Finishing the messages in flight');
-  return Offline.run({ store, changelog, layout, log, codec, clock: systemClock, processors: createProcessors(site) }, work);
+  return Offline.run(
+    { store, changelog, layout, log, codec, clock: systemClock, processors: createProcessors(site) },
+    work,
+  );
 }
 
 export function namesOf({ config, layout }: Site) {

@@ -41,9 +41,15 @@ export function repartition(config: Config, partitions: number, progress: Progre
     // A message names the books of one old partition, so none may be left when they are shared out anew.
     await offline(site, async () => {});
     await shareOut(site, partitions);
-    await site.topic.append([encodeRecord({ kind: 'repartitioned', token: layout.token, epoch: layout.epoch, partitions })]);
+    await site.topic.append([
+      encodeRecord({ kind: 'repartitioned', token: layout.token, epoch: layout.epoch, partitions }),
+    ]);
     progress('Adding partitions to the topics');
-    await growTopics(gateway.kafka, TOPICS.map((topic) => namesOf(site)[topic]), partitions);
+    await growTopics(
+      gateway.kafka,
+      TOPICS.map((topic) => namesOf(site)[topic]),
+      partitions,
+    );
     await finish(site);
     return { epoch: layout.epoch, partitions, changed: true, messagesInFlight };
   });
@@ -52,7 +58,10 @@ export function repartition(config: Config, partitions: number, progress: Progre
 /** Returns the counts that the topics have. */
 async function checkCount(site: Site, partitions: number): Promise<number[]> {
   const names = namesOf(site);
-  const counts = await partitionCounts(site.gateway.kafka, TOPICS.map((topic) => names[topic]));
+  const counts = await partitionCounts(
+    site.gateway.kafka,
+    TOPICS.map((topic) => names[topic]),
+  );
   const missing = TOPICS.find((topic) => !isInbox(topic) && !counts.has(names[topic]));
   if (missing) throw new ActionNeeded(`Kafka has no topic ${names[missing]}. Run \`outbound setup\`.`);
   for (const [name, count] of [['The deployment', site.layout.partitions] as const, ...counts]) {

@@ -45,7 +45,10 @@ export async function listRequests(deployment: Pick<Deployment, 'db' | 'config'>
     ids: (orderId ?? trackingNumber) === undefined ? undefined : await findRequestsIn(db, { orderId, trackingNumber }),
   };
   const { requests, next } = await pageOfRequests(db, filter, limit, cursor);
-  await untilLogged(db, requests.map(({ requestId }) => requestId));
+  await untilLogged(
+    db,
+    requests.map(({ requestId }) => requestId),
+  );
   return { requests, cursor: next && toCursor(next) };
 }
 

@@ -3,7 +3,14 @@ import { countFlags } from '../../../processors/dispatch/index.js';
 import { findQuarantined } from '../../../processors/matching/index.js';
 import { countRequests, findLongPauses, findWaitingCancels } from '../../../processors/requests/index.js';
 import { sumOf } from '../../../src/collections.js';
-import { DECLARED, groupName, INPUT_OF, PROCESSORS, type ProcessorName, type Topic } from '../../../src/contract/topics.js';
+import {
+  DECLARED,
+  groupName,
+  INPUT_OF,
+  PROCESSORS,
+  type ProcessorName,
+  type Topic,
+} from '../../../src/contract/topics.js';
 import { TimedOut, within } from '../../../src/deadline.js';
 import type { Deployment } from '../../../src/deployment.js';
 import type { Checkpoint } from '../../../src/engine/ports.js';

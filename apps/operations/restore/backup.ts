@@ -43,7 +43,9 @@ export async function backUp(config: Config, path: string, progress: Progress): 
     const backedUpAt = Date.now();
     const isOlder = layout.format < FORMAT_VERSION;
     // The copy is barred, so that no worker sells from it before `outbound recover` has run.
-    await dump.write('layout', [[BSON.serialize({ ...layout, unfinished: 'recover', ...(!isOlder && { backedUpAt }) })]]);
+    await dump.write('layout', [
+      [BSON.serialize({ ...layout, unfinished: 'recover', ...(!isOlder && { backedUpAt }) })],
+    ]);
     // An upgrade begins with a backup, and an older format has no changelog.
     if (isOlder) await db.client.withSession({ snapshot: true }, (session) => dump.copyTheRest(session));
     else await copyBesideWorkers({ ...mongo, gateway, layout }, dump);

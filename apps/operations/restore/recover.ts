@@ -23,7 +23,11 @@ export interface RecoveryReport {
   salvaged?: SalvageReport;
 }
 
-export function recover(config: Config, progress: Progress, { withoutChangelog = false } = {}): Promise<RecoveryReport> {
+export function recover(
+  config: Config,
+  progress: Progress,
+  { withoutChangelog = false } = {},
+): Promise<RecoveryReport> {
   const work = async (site: Site) => {
     const { db, layout, gateway, changelog } = site;
     // The bar stays after any failure: workers would sell the copies that left after the backup.
@@ -35,7 +39,9 @@ export function recover(config: Config, progress: Progress, { withoutChangelog =
     await changelog.flush();
 
     progress('Replaying the changelog');
-    const epoch = await (withoutChangelog ? replayBackup(site, replay) : replay.catchUp(site.topic, await unusedEpoch(site)));
+    const epoch = await (withoutChangelog
+      ? replayBackup(site, replay)
+      : replay.catchUp(site.topic, await unusedEpoch(site)));
     await applyIndexes(db, config, { created: [], drift: [] }, { dryRun: false, progress });
     const handover = await prepareEpoch(site, epoch, layout.partitions, withoutChangelog);
     const salvaged = withoutChangelog ? { salvaged: await salvage(site, handover) } : await beginEpoch(site, handover);
@@ -47,7 +53,13 @@ export function recover(config: Config, progress: Progress, { withoutChangelog =
     const most = Math.max(...(await partitionCounts(gateway.kafka, names)).values());
     await finish(site);
     const repartitionTo = most > layout.partitions ? most : null;
-    return { epoch, stepsReplayed: replay.steps, messagesInFlight: handover.inFlight.found, repartitionTo, ...salvaged };
+    return {
+      epoch,
+      stepsReplayed: replay.steps,
+      messagesInFlight: handover.inFlight.found,
+      repartitionTo,
+      ...salvaged,
+    };
   };
   return onSite(config, progress, work, 'behind');
 }

@@ -27,7 +27,8 @@ export class MongoReplica implements Replica {
     });
     const models = [...deletions, ...[...writes, ...updates].map((write) => this.modelFor(write))];
     if (models.length > 0) await client.bulkWrite<Record<string, Stored>>(models);
-    if (writes.length > 0) progress(`Replaying the changelog, at step ${Math.max(...checkpoints.map(({ step }) => step))}`);
+    if (writes.length > 0)
+      progress(`Replaying the changelog, at step ${Math.max(...checkpoints.map(({ step }) => step))}`);
 
     const epoch = Math.max(...checkpoints.map((it) => it.layout.epoch));
     const replacements = checkpoints.map(({ session, ...document }: Checkpoint & { session?: unknown }) =>

@@ -118,7 +118,9 @@ async function resumeInput(site: Site, checkpoint: Checkpoint, skips: boolean): 
 }
 
 async function pause({ db, config, layout }: Site, rules: Offline, ids: string[]): Promise<void> {
-  const open = [...(await loadRequests(db, ids)).values()].filter(({ state }) => state !== 'unknown' && !hasEnded(state));
+  const open = [...(await loadRequests(db, ids)).values()].filter(
+    ({ state }) => state !== 'unknown' && !hasEnded(state),
+  );
   const commands = open.map(({ _id: requestId, terms: { source } }) => {
     const fields = { command: 'pause', requestId, commandId: `${REASON}-${layout.epoch}`, source, reason: REASON };
     return { key: requestId, message: parseCommand(fields, config) };
@@ -132,7 +134,10 @@ async function takeOffSale({ db, config }: Site, rules: Offline, sightings: Sigh
   const operationOf = (operation: string, fields: object) =>
     parseStockOperation({ operation, operationId: `${REASON}-${randomUUID()}`, ...fields }, config);
   const send = (messages: { isbn: string }[]) =>
-    rules.deliver('matching', messages.map((message) => ({ key: message.isbn, message })));
+    rules.deliver(
+      'matching',
+      messages.map((message) => ({ key: message.isbn, message })),
+    );
   const known = await findPlacedCopies(db, sns);
   const unknown = sightings.filter(({ sn, isbn }) => isbn && !known.has(sn));
   await send(

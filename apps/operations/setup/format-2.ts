@@ -98,7 +98,12 @@ export const emptyDeadLetters: Migration = {
   },
 };
 
-const UNTAGGED = { operationId: { $ne: null }, reason: { $ne: null }, endedHold: { $ne: null }, tags: { $exists: false } };
+const UNTAGGED = {
+  operationId: { $ne: null },
+  reason: { $ne: null },
+  endedHold: { $ne: null },
+  tags: { $exists: false },
+};
 const movements = (db: Db) => db.collection<Movement>('movements');
 
 export const tagRemarks: Migration = {

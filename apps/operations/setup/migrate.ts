@@ -7,7 +7,14 @@ import { ActionNeeded } from '../../../src/errors.js';
 import { layoutCollection, type StoredLayout } from '../../../src/mongo/layout.js';
 import { STORAGE } from '../../worker/processors.js';
 import { bar, onSite, type Progress, type Site } from '../procedures/procedure.js';
-import { beginChangelog, emptyDeadLetters, noteClaims, refuseRolledBack, shutOutWorkers, tagRemarks } from './format-2.js';
+import {
+  beginChangelog,
+  emptyDeadLetters,
+  noteClaims,
+  refuseRolledBack,
+  shutOutWorkers,
+  tagRemarks,
+} from './format-2.js';
 
 export interface MigrationReport {
   format: number;
@@ -21,7 +28,11 @@ function migrationsAfter(format: number) {
   return PROCESSORS.flatMap((processor) =>
     (STORAGE[processor].migrations ?? []).map((migration) => ({ processor, migration })),
   )
-    .concat([{ processor: 'matching', migration: noteClaims }, { processor: 'matching', migration: tagRemarks }, { processor: 'requests', migration: emptyDeadLetters }])
+    .concat([
+      { processor: 'matching', migration: noteClaims },
+      { processor: 'matching', migration: tagRemarks },
+      { processor: 'requests', migration: emptyDeadLetters },
+    ])
     .filter(({ migration }) => migration.format > format)
     .sort((one, other) => one.migration.format - other.migration.format);
 }

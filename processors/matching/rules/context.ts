@@ -70,7 +70,13 @@ export class StockContext {
    * Logs a movement that leaves no trace on the copy or in a hold, and stores it for `outbound trace`.
    * A remark is free text, which may name a buyer, so it stays out of the permanent log.
    */
-  logMoved(movement: Movement['movement'], copy: Copy, ended: Holding | null, particulars: Particulars, remark: string | null = null): void {
+  logMoved(
+    movement: Movement['movement'],
+    copy: Copy,
+    ended: Holding | null,
+    particulars: Particulars,
+    remark: string | null = null,
+  ): void {
     const { _id: sn, warehouse, condition, grade = null } = copy;
     const status = copy.writtenOff ? 'written-off' : 'available';
     const row = this.log(movement, status, copy, ended?.hold ?? null, particulars);

@@ -68,7 +68,11 @@ function fieldsOf({ recipient, line1, line2, city, region, postalCode, country, 
   return [recipient, line1, line2, city, region, postalCode, country, phone];
 }
 
-export function findAnswer({ answers }: Request, command: Command | InvalidCommand, digest: string): Answer | undefined {
+export function findAnswer(
+  { answers }: Request,
+  command: Command | InvalidCommand,
+  digest: string,
+): Answer | undefined {
   const { commandId, source, kind } = command;
   const own = answers.filter((answer) => answer.commandId === commandId && answer.source === source);
   // Without an id, only its content tells any other command from an earlier one.

@@ -41,7 +41,8 @@ const PLAIN = new Set<Answer['kind']>(['Confirm', 'Cancel', 'Resume', 'Erase']);
 /** Also of what is sent to an erased request later. A command that waits is kept whole anyway. */
 export function dropDigests(request: Request): void {
   const tells = ({ kind, digest, outcome }: Answer) => digest !== null && outcome !== 'deferred' && !PLAIN.has(kind);
-  if (request.answers.some(tells)) request.answers = request.answers.map((it) => (tells(it) ? { ...it, digest: null } : it));
+  if (request.answers.some(tells))
+    request.answers = request.answers.map((it) => (tells(it) ? { ...it, digest: null } : it));
   if (request.terms.digest) request.terms = { ...request.terms, digest: null };
 }
 

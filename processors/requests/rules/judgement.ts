@@ -70,7 +70,9 @@ export function judge(request: Request, command: Command, digest: string, policy
     const beganThisAttempt =
       command.kind === 'Reoutbound' &&
       meant === attempt - 1 &&
-      request.answers.some((answer) => (answer.digest === digest || wasErased(answer, command)) && answer.outcome === 'accepted');
+      request.answers.some(
+        (answer) => (answer.digest === digest || wasErased(answer, command)) && answer.outcome === 'accepted',
+      );
     if (beganThisAttempt) return { verdict: 'done' };
     return refusal('stale-attempt', `The command is for attempt ${meant}; the request is at ${attempt}.`);
   }

@@ -9,7 +9,10 @@ import { refusal, type Judgement } from './judgement.js';
 export function judgeRetry(request: Request, command: Command, digest: string, judgement: Judgement): Judgement {
   if (isOwnId(command.commandId)) return judgement;
   const first = request.answers.findLast(
-    (answer) => (answer.digest === digest || (isChange(command) && wasErased(answer, command))) && answer.source === command.source && !isOwnId(answer.commandId),
+    (answer) =>
+      (answer.digest === digest || (isChange(command) && wasErased(answer, command))) &&
+      answer.source === command.source &&
+      !isOwnId(answer.commandId),
   );
   if (!first || cameToNothing(first, request, command)) return judgement;
   const applies = judgement.verdict === 'apply' || judgement.verdict === 'early';

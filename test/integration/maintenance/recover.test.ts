@@ -75,7 +75,9 @@ describe('outbound recover', () => {
     await during(async () => {
       await system.stock(copiesOf(book, 6));
       await system.gateway.sendBytes('commands', [{ key: 'bad', value: Buffer.from('not a command') }]);
-      await system.gateway.sendBytes('callbacks', [{ key: stray.packageId, value: Buffer.from(JSON.stringify(stray)) }]);
+      await system.gateway.sendBytes('callbacks', [
+        { key: stray.packageId, value: Buffer.from(JSON.stringify(stray)) },
+      ]);
       await system.send(reserve('held', { [book]: 1 }));
       expect((await statusReader(system.deployment)()).backup).to.equal(null);
       await backUp(system.config, backup, quietly);
@@ -118,7 +120,10 @@ describe('outbound recover', () => {
     await mongoTool('mongodump', system, `--out=${folder}`);
     await during(async () => {
       await system.stock([later, spare]);
-      await system.send({ command: 'confirm', requestId: 'paid-later', attempt: 1 }, reserve('new', { [later.isbn]: 1 }));
+      await system.send(
+        { command: 'confirm', requestId: 'paid-later', attempt: 1 },
+        reserve('new', { [later.isbn]: 1 }),
+      );
       await ship('sold');
       await system.untilState('paid-later', 'shipped');
     });
@@ -138,7 +143,10 @@ describe('outbound recover', () => {
     const since = new Date().toISOString();
     await during(() => ship('next'));
     const copies = await findPlacedCopies(system.db, [...sns, spare.sn]);
-    expect([...sns, spare.sn].map((sn) => copies.get(sn).status)).to.eql([...sns.map(() => 'written-off'), 'available']);
+    expect([...sns, spare.sn].map((sn) => copies.get(sn).status)).to.eql([
+      ...sns.map(() => 'written-off'),
+      'available',
+    ]);
     expect((await system.show('paid-later')).paused).to.include({ reason: 'database-restored' });
     expect(await system.show('untouched')).to.include({ state: 'reserved', paused: null });
     expect((await system.platform.orders()).flatMap(({ items }) => items.map((it) => it.requestId))).to.have.members([

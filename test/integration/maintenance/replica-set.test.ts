@@ -33,7 +33,18 @@ describe("a shared replica set with TLS, as the runbook's user", () => {
     );
 
   const bulkWrites = async () =>
-    (await root.db('admin').command({ currentOp: 1, $or: [{ op: 'bulkWrite' }, { op: 'update', ns: `${DATABASE}.requests` }, { 'command.bulkWrite': { $exists: true } }] })).inprog;
+    (
+      await root
+        .db('admin')
+        .command({
+          currentOp: 1,
+          $or: [
+            { op: 'bulkWrite' },
+            { op: 'update', ns: `${DATABASE}.requests` },
+            { 'command.bulkWrite': { $exists: true } },
+          ],
+        })
+    ).inprog;
 
   before(async () => {
     folder = await mkdtemp(join(tmpdir(), 'outbound-replica-set-'));
@@ -137,7 +148,16 @@ describe("a shared replica set with TLS, as the runbook's user", () => {
         const earlier = { requestId: `r${number - 15}`, attempt: 1 };
         return [
           reserve(`r${number}`, lines, { address, fill, autoConfirm: true }),
-          ...(number % 3 === 1 ? [{ command: 'amend', commandId: 'less', requestId: `r${number}`, lines: [{ isbn: books[number % 6], quantity: 2 }] }] : []),
+          ...(number % 3 === 1
+            ? [
+                {
+                  command: 'amend',
+                  commandId: 'less',
+                  requestId: `r${number}`,
+                  lines: [{ isbn: books[number % 6], quantity: 2 }],
+                },
+              ]
+            : []),
           ...(number >= 15 && number % 5 === 0 ? [{ command: 'cancel', ...earlier }] : []),
           ...(number >= 15 && number % 10 === 0 ? [{ command: 'reoutbound', ...earlier }] : []),
         ];
@@ -154,7 +174,8 @@ describe("a shared replica set with TLS, as the runbook's user", () => {
     await receive(books.flatMap((book) => copiesOf(book, 3)));
     while (ids.length < 30) await trade(6);
     const [primary] = mongo.members;
-    const setWindow = (seconds) => primary.admin.command({ setParameter: 1, minSnapshotHistoryWindowInSeconds: seconds });
+    const setWindow = (seconds) =>
+      primary.admin.command({ setParameter: 1, minSnapshotHistoryWindowInSeconds: seconds });
     await setWindow(0);
     const snapshot = system.db.client.startSession({ snapshot: true });
     const readSnapshot = () => system.db.collection('layout').findOne({}, { session: snapshot });
@@ -165,7 +186,8 @@ describe("a shared replica set with TLS, as the runbook's user", () => {
       return (await readdir(join(folder, draft))).length > 6 && backingUp.child.kill('SIGSTOP');
     });
     await readSnapshot();
-    while (await readSnapshot().catch(({ codeName }) => expect(codeName).to.equal('SnapshotTooOld') && null)) await trade(6);
+    while (await readSnapshot().catch(({ codeName }) => expect(codeName).to.equal('SnapshotTooOld') && null))
+      await trade(6);
     await snapshot.endSession();
     backingUp.child.kill('SIGCONT');
     const { code, stderr } = await backingUp.finished;
@@ -188,14 +210,17 @@ describe("a shared replica set with TLS, as the runbook's user", () => {
     // It has written some documents of a batch when it comes to one that is locked.
     await root.withSession(async (session) => {
       session.startTransaction();
-      await root.db(DATABASE).collection('requests').insertOne({ _id: ids.at(-10) }, { session });
+      await root
+        .db(DATABASE)
+        .collection('requests')
+        .insertOne({ _id: ids.at(-10) }, { session });
       const killed = spawnCli(['recover'], system.env);
       await until('the recovery waits', async () => (await bulkWrites()).some((op) => op.secs_running >= 1));
       killed.child.kill('SIGKILL');
       expect((await killed.finished).code).to.equal(null);
       await session.abortTransaction();
     });
-    await until('its write has ended', async () => (await bulkWrites()).length === 0, 10000).catch(async e=>{console.log(JSON.stringify(await bulkWrites()).slice(0,1500)); throw e});
+    await until('its write has ended', async () => (await bulkWrites()).length === 0);
     const recovery = await system.cli(['recover', '--json']);
     expect(recovery.code, recovery.stderr).to.equal(0);
     expect(await allRequests(system)).to.eql(before);

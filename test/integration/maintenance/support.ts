@@ -18,7 +18,13 @@ export async function openWithPlatform(behaviour = {}, settings = {}, shelf?) {
   const secret = `whsec_${randomBytes(24).toString('base64')}`;
   const port = await freePort();
   const callbackUrl = `http://127.0.0.1:${port}/callbacks`;
-  const platform = await startSimulator({ port: 0, callbackUrl, secret, shelf, behaviour: { shipAfterMs: 20, ...behaviour } });
+  const platform = await startSimulator({
+    port: 0,
+    callbackUrl,
+    secret,
+    shelf,
+    behaviour: { shipAfterMs: 20, ...behaviour },
+  });
   const system = await openSystem({
     OUTBOUND_PLATFORM_URL: platform.url,
     OUTBOUND_PLATFORM_POLL: '500ms',

@@ -57,7 +57,8 @@ export class History {
   }
 
   private apply({ checkpoints, writes }: Transaction): void {
-    for (const checkpoint of checkpoints) this.database.collection<Checkpoint>('checkpoints').set(checkpoint._id, checkpoint);
+    for (const checkpoint of checkpoints)
+      this.database.collection<Checkpoint>('checkpoints').set(checkpoint._id, checkpoint);
     const lasting = writes.filter(({ collection }) => !IN_PASSING.includes(collection));
     this.database.commit({ checkpoints: [], writes: lasting, outbox: [] });
   }

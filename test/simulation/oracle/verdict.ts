@@ -267,8 +267,14 @@ function checkErasures({ world, database, witness }: Evidence): void {
     .all<Package>('packages')
     .filter(({ parts }) => parts.some(({ requestId, attempt }) => isErased(requestId, attempt)));
   for (const { _id, terms, answers } of requests) {
-    const telling = answers.filter(({ kind, outcome }) => /Reserve|Amend|Reoutbound/.test(kind!) && outcome !== 'deferred');
-    world.check('erasure', [terms, ...telling].every(({ digest }) => !digest), () => `${_id} has a digest of its address`);
+    const telling = answers.filter(
+      ({ kind, outcome }) => /Reserve|Amend|Reoutbound/.test(kind!) && outcome !== 'deferred',
+    );
+    world.check(
+      'erasure',
+      [terms, ...telling].every(({ digest }) => !digest),
+      () => `${_id} has a digest of its address`,
+    );
   }
   // A command that came after the erasure may wait with an address of its own.
   for (const stored of [...requests.map((request) => ({ ...request, intents: [] })), ...packages])

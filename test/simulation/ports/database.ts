@@ -22,7 +22,8 @@ export class Database {
   isLost = false;
 
   constructor(partitions: number) {
-    for (const checkpoint of firstCheckpoints({ epoch: 1, partitions })) this.put('checkpoints', checkpoint._id, checkpoint);
+    for (const checkpoint of firstCheckpoints({ epoch: 1, partitions }))
+      this.put('checkpoints', checkpoint._id, checkpoint);
   }
 
   /** Has these documents and no others. */

@@ -1,7 +1,15 @@
 import { groupBy } from '../../../src/collections.js';
 import { isInbox, type DeclaredTopic, type Topic } from '../../../src/contract/topics.js';
 import { Bell } from '../../../src/engine/clock.js';
-import type { ChangelogTopic, Cursor, Fetched, IncomingRecord, Log, OutgoingRecord, Reader } from '../../../src/engine/ports.js';
+import type {
+  ChangelogTopic,
+  Cursor,
+  Fetched,
+  IncomingRecord,
+  Log,
+  OutgoingRecord,
+  Reader,
+} from '../../../src/engine/ports.js';
 import type { Host } from '../host.js';
 import { injected, type World } from '../world.js';
 
@@ -9,7 +17,7 @@ import { injected, type World } from '../world.js';
 export class Broker {
   private readonly topics = new Map<string, { partitions: IncomingRecord[][]; grown: Bell }>();
   epoch = 1;
-  onLogged = (_value: Buffer) => {};
+  onLogged: (value: Buffer) => void = () => {};
 
   constructor(private readonly world: World) {}
 
@@ -110,7 +118,8 @@ export class MemoryLog implements Log {
   private appendSome(records: OutgoingRecord[]): OutgoingRecord[] {
     const shares = groupBy(records, ({ topic, partition }) => `${topic}/${partition}`);
     return [...shares.values()].flatMap((share) => {
-      for (const record of share.splice(0, this.world.dice.between(0, share.length))) this.broker.append(record, this.epoch);
+      for (const record of share.splice(0, this.world.dice.between(0, share.length)))
+        this.broker.append(record, this.epoch);
       return share;
     });
   }

@@ -61,7 +61,10 @@ export async function shareOut(database: Database, partitions: number): Promise<
       async bulkWrite(models) {
         for (const { updateOne, replaceOne } of models) {
           const { _id } = (updateOne ?? replaceOne).filter;
-          documents.set(_id, updateOne ? { ...documents.get(_id), ...updateOne.update.$set } : { _id, ...replaceOne.replacement });
+          documents.set(
+            _id,
+            updateOne ? { ...documents.get(_id), ...updateOne.update.$set } : { _id, ...replaceOne.replacement },
+          );
         }
       },
     };

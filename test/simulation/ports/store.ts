@@ -83,14 +83,20 @@ export class MemoryStore implements Store {
 
   isFormerOwner(processor: ProcessorName): boolean {
     const isRaised = ([id, version]) => this.database.versionOf(id) > version;
-    return this.database.isLost || this.epoch !== this.database.epoch || [...(this.versions.get(processor) ?? [])].some(isRaised);
+    return (
+      this.database.isLost ||
+      this.epoch !== this.database.epoch ||
+      [...(this.versions.get(processor) ?? [])].some(isRaised)
+    );
   }
 
   async takeOver(processor: ProcessorName, partitions: number[]): Promise<Lease> {
     // Each fence is raised by a write of its own, so two takeovers can interleave.
     await this.host.pass('before a takeover');
     const checkpoints = await Promise.all(
-      partitions.map((partition) => this.ask(null, () => (this.refuseOtherEpoch(), this.database.raiseFence(senderName(processor, partition))))),
+      partitions.map((partition) =>
+        this.ask(null, () => (this.refuseOtherEpoch(), this.database.raiseFence(senderName(processor, partition)))),
+      ),
     );
     this.world.say(() => `${this.host.name} took over ${processor} ${partitions.join()}`);
     const versions = new Map(checkpoints.map(({ _id, version }) => [_id, version]));
@@ -152,7 +158,8 @@ export class MemoryStore implements Store {
 
   /** As `untilLogged` does. */
   async untilLogged(ids: string[]): Promise<void> {
-    const isUnlogged = () => this.database.all<StepPart>('steps').some((it) => it.subjects.some((id) => ids.includes(id)));
+    const isUnlogged = () =>
+      this.database.all<StepPart>('steps').some((it) => it.subjects.some((id) => ids.includes(id)));
     while (await this.ask(null, isUnlogged));
   }
 
