@@ -12,6 +12,7 @@ import { measureLargeRequest } from './large-request.js';
 import { measureLatency, measureLightLoad, measureMatching } from './latency.js';
 import { takeWorkersPeak } from './pipeline.js';
 import { sized } from './plan.js';
+import { measureRecovery } from './recovery.js';
 import { measureScale } from './scale.js';
 import { ratiosOf } from './statistics.js';
 import { measureThroughput } from './throughput.js';
@@ -22,7 +23,19 @@ import { fromFile, graded, hot, longTail, REQUESTS_PER_RUN, smallBaskets, zipf }
 /** Those with the ratios that have targets. */
 const HEADLINES = ['zipf', 'baskets', 'entrances', 'light', 'matching'];
 /** `relay` is its throughput. Its latency belongs to `latency`. */
-const OTHERS = ['relay', 'workloads', 'latency', 'flood', 'life', 'workers', 'large', 'import', 'tail', 'scale'];
+const OTHERS = [
+  'relay',
+  'workloads',
+  'latency',
+  'flood',
+  'life',
+  'workers',
+  'large',
+  'import',
+  'recovery',
+  'tail',
+  'scale',
+];
 /** They add to the rounds of `zipf`, or need its rates. */
 const WITH_ZIPF = ['relay', 'workloads', 'latency'];
 /** The other workloads are there to show a shape, not a headline. */
@@ -139,6 +152,7 @@ try {
   await part('workers', 'workers', () => measureWorkers(stack, plan));
   await part('large', 'largeRequest', () => measureLargeRequest(stack, plan));
   await part('import', 'import', () => measureImport(stack, plan));
+  await part('recovery', 'recovery', () => measureRecovery(stack, plan));
   // These two come last, since they leave MongoDB with a larger cache.
   await part('tail', 'coldTail', () => measureColdTail(stack, plan));
   await part('scale', 'scale', () => measureScale(stack, rounds));

@@ -44,6 +44,7 @@ export class Pipeline implements Contestant {
   goal: 'reserved' | 'shipped' = 'reserved';
   readonly workers: ChildProcess[] = [];
   private readonly awaited = new Map<string, Waiter>();
+  private readonly replaced: Deployment[] = [];
   private unsent: CommandRecord[] = [];
   private isSending = false;
   /** A peer's consumer is no worker of ours. */
@@ -55,7 +56,7 @@ export class Pipeline implements Contestant {
     private readonly bridgePort: number,
     private readonly simulator: Simulator,
     private readonly events: Tail<'events'>,
-    readonly deployment: Deployment,
+    public deployment: Deployment,
   ) {
     this.listen().catch((error: unknown) => this.failAll(error));
   }
@@ -78,6 +79,12 @@ export class Pipeline implements Contestant {
     const deployment = await openDeployment(config);
     const events = await deployment.gateway.tail('events', { from: 'end', follow: true });
     return new Pipeline(stack, env, bridgePort, simulator, events, deployment);
+  }
+
+  /** A recovery has begun another epoch. */
+  async reopen(): Promise<void> {
+    this.replaced.push(this.deployment);
+    this.deployment = await openDeployment(this.deployment.config);
   }
 
   /** Resolves when the program says that it has started. The first one gets the platform's callbacks. */
@@ -188,7 +195,7 @@ export class Pipeline implements Contestant {
     await Promise.all([this.events.close(), this.simulator.close()]);
     await deleteTopics(this.deployment.gateway.kafka, Object.values(this.deployment.topics));
     await dropDatabase(this.deployment.db);
-    await this.deployment.close();
+    await Promise.all([...this.replaced, this.deployment].map((it) => it.close()));
   }
 
   private async send(): Promise<void> {

@@ -90,6 +90,13 @@ groups:
         annotations:
           summary: '{{ $value }} copies are in quarantine.'
           action: 'Have the warehouse look for each, then restore it or write it off.'
+      - alert: OutboundBackupOverdue
+        expr: time() - max by (job) (outbound_backup_timestamp_seconds) > 7 * 86400
+        for: 1h
+        labels: { severity: page }
+        annotations:
+          summary: 'There is no backup from the last seven days.'
+          action: 'Run `outbound backup` daily. The changelog brings a backup up to date for 14 days.'
       - alert: OutboundAuditFindings
         expr: max by (job) (outbound_audit_findings) > 0
         labels: { severity: page }

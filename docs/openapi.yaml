@@ -350,6 +350,7 @@ components:
     Unavailable:
       description: |
         `unavailable`: Kafka, the registry or MongoDB is away, and what was sent may still be stored.
+        A read gets it too when what it would show is not in the changelog after 5 s.
         `overloaded`: too many calls are in flight, and nothing was sent. Repeating the call is safe.
       headers: { Retry-After: { description: Seconds., schema: { type: integer } } }
       content: *problem

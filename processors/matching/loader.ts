@@ -4,7 +4,8 @@ import type { Release, Ship } from '../../src/contract/types.js';
 import type { Stored } from '../../src/engine/ports.js';
 import type { Delivery, StoreContext } from '../../src/engine/processor.js';
 import type { BookCache } from './book-cache.js';
-import { holdIdOf, listingOf, snOf, warehousesOf, type BookRecord, type Hold, type Page } from './records.js';
+import { holdIdOf, isFrom, listingOf, snOf, warehousesOf } from './records.js';
+import type { BookRecord, Hold, Page, Pool } from './records.js';
 import { pagesToOpen, placeOf, type Book } from './rules/book.js';
 import type { MatchingMessage } from './rules/decide.js';
 import { operationKey } from './rules/operations.js';
@@ -16,12 +17,14 @@ export class Loader {
   private readonly wanted = {
     books: new Map<string, number>(),
     pages: new Map<string, Book>(),
+    searched: new Set<string>(),
     holds: new Set<string>(),
     holdings: new Set<string>(),
     copies: new Set<string>(),
     operations: new Set<string>(),
   };
   private lacks = false;
+  private readonly searched = new Map<string, Page>();
   /** The books for whose backorders the holds were asked for. */
   private readonly queues = new Set<Book>();
 
@@ -53,7 +56,7 @@ export class Loader {
           if (!book?.lastPage) continue;
           const count = sumOf(message.lines, (line) => (line.isbn === isbn ? line.quantity : 0));
           for (const pool of book.poolsFor({ ...message, warehouses: warehousesOf(message), grades }))
-            for (const { id } of pagesToOpen(pool, count, message.supplier)) this.page(id, book);
+            this.oldest(book, pool, count, message.supplier);
         }
         return;
       case 'Decided':
@@ -70,6 +73,16 @@ export class Loader {
       case 'Ship':
         return this.wantHeld(message, partition);
     }
+  }
+
+  /** An opened page is written again, so for a supplier's copies the pages are only read at first. */
+  private oldest(book: Book, pool: Pool, count: number, supplier: string | null): void {
+    const yieldOf = ({ id, count: all }: Pool['pages'][number]) => {
+      if (supplier === null) return all;
+      if (!this.searched.has(id)) this.lacks = Boolean(this.wanted.searched.add(id));
+      return this.searched.get(id)?.listings.filter((listing) => isFrom(listing, supplier)).length ?? 0;
+    };
+    for (const { id } of pagesToOpen(pool, count, supplier, yieldOf)) this.page(id, book);
   }
 
   private wantHeld(message: Release | Ship, partition: number): void {
@@ -144,8 +157,9 @@ export class Loader {
     const { stock, cache, wanted } = this;
     const [records, pages] = await Promise.all([
       this.byId<BookRecord>('books', wanted.books.keys()),
-      this.byId<Page>('pages', wanted.pages.keys()),
+      this.byId<Page>('pages', [...wanted.pages.keys(), ...wanted.searched]),
     ]);
+    for (const id of wanted.searched) this.searched.set(id, required(pages.get(id), 'page'));
     for (const [isbn, partition] of wanted.books) stock.books.set(isbn, cache.open(isbn, partition, records.get(isbn)));
     for (const [id, book] of wanted.pages) {
       book.open(required(pages.get(id), 'page'));

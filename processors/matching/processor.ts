@@ -12,7 +12,7 @@ export function matchingProcessor(
   sources: Sources,
   settings: MatchingSettings & IsbnSettings,
 ): Processor<Stock, MatchingMessage> {
-  const last = { hadConflict: false };
+  const last = { hadDuplicate: false };
   return {
     name: 'matching',
     admission: {

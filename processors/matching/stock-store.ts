@@ -1,5 +1,5 @@
 import { sumOf } from '../../src/collections.js';
-import { Conflict, type Write } from '../../src/engine/ports.js';
+import { Conflict, Duplicate, type Write } from '../../src/engine/ports.js';
 import type { Delivery, Due, StateStore, Step, StoreContext } from '../../src/engine/processor.js';
 import { BookCache, type CacheSettings } from './book-cache.js';
 import type { DedupSet } from './dedup.js';
@@ -44,9 +44,9 @@ export class StockStore implements StateStore<Stock, MatchingMessage> {
     private readonly sources: Sources,
     private readonly settings: MatchingSettings,
     /** It outlives the task, so that the next one knows why this one ended. */
-    private readonly last: { hadConflict: boolean },
+    private readonly last: { hadDuplicate: boolean },
   ) {
-    this.cache = new BookCache(settings, last.hadConflict);
+    this.cache = new BookCache(settings, last.hadDuplicate);
     this.keepSaving();
   }
 
@@ -80,7 +80,7 @@ export class StockStore implements StateStore<Stock, MatchingMessage> {
     const refused = new Set(await this.sources.dedup.enter(this.picked, this.context.clock.now()));
     if (![...refused].some((sn) => !this.avoid.has(sn))) return;
     this.picked = this.picked.filter((sn) => !refused.has(sn));
-    throw new PickedElsewhere('Another worker is picking one of the copies.');
+    throw new Conflict('Another worker is picking one of the copies.');
   }
 
   committed(): void {
@@ -90,7 +90,7 @@ export class StockStore implements StateStore<Stock, MatchingMessage> {
 
   end(failure: unknown): void {
     this.hasEnded = true;
-    this.last.hadConflict = failure instanceof Conflict && !(failure instanceof PickedElsewhere);
+    this.last.hadDuplicate = failure instanceof Duplicate;
     this.sources.dedup.leave(this.picked.splice(0));
     for (const cancel of Object.values(this.cancels)) cancel();
   }
@@ -156,5 +156,3 @@ export class StockStore implements StateStore<Stock, MatchingMessage> {
     return left;
   }
 }
-
-class PickedElsewhere extends Conflict {}

@@ -1,7 +1,13 @@
 // A request as MongoDB has it: the few fields that queries name, and all the others as one text.
+import { brotliCompressSync, brotliDecompressSync, constants } from 'node:zlib';
 import type { Request, Terms } from './request.js';
 
 type Queried = '_id' | 'partition' | 'dueAt' | 'state' | 'since' | 'startedAt' | 'version' | 'paused' | 'erasedAt';
+
+/** Even at three bytes a character, a shorter body fits in a document. */
+const LONG_BODY = 5_000_000;
+/** A long body is mostly SNs that it lists several times, and these settings find the repeats. */
+const PACKING = { params: { [constants.BROTLI_PARAM_QUALITY]: 4, [constants.BROTLI_PARAM_LGWIN]: 24 } };
 
 export interface StoredRequest extends Pick<Request, Queried> {
   /** Copies of those that the list filters by. */
@@ -14,6 +20,8 @@ export interface StoredRequest extends Pick<Request, Queried> {
   hasEarlyCancel?: true;
   /** JSON, which costs Node and MongoDB far less than a tree of BSON does. */
   body: string;
+  /** The body is compressed, in base 64. */
+  isPacked?: true;
 }
 
 export function toStored(request: Request): StoredRequest {
@@ -36,10 +44,13 @@ export function toStored(request: Request): StoredRequest {
     terms,
     body,
   };
+  if (body.length > LONG_BODY)
+    Object.assign(stored, { isPacked: true, body: brotliCompressSync(body, PACKING).toString('base64') });
   if (!rest.change && rest.intents.some(({ command }) => command.kind === 'Cancel')) stored.hasEarlyCancel = true;
   return stored;
 }
 
-export function fromStored({ body, terms, hasEarlyCancel, ...fields }: StoredRequest): Request {
-  return Object.assign(fields, JSON.parse(body) as Omit<Request, Queried>);
+export function fromStored({ body, isPacked, terms, hasEarlyCancel, ...fields }: StoredRequest): Request {
+  const text = isPacked ? brotliDecompressSync(Buffer.from(body, 'base64')).toString() : body;
+  return Object.assign(fields, JSON.parse(text) as Omit<Request, Queried>);
 }

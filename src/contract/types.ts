@@ -197,7 +197,7 @@ export interface LogRow {
   /** Rises with each movement of this SN, not by one. */
   sequence: number;
   at: number;
-  /** received, reserved, released, shipped, quarantined, restocked, restored, marked-defective, written-off, moved, regraded, corrected, or rolled-back after a restore from a backup. */
+  /** received, reserved, released, shipped, quarantined, restocked, restored, marked-defective, written-off, moved, regraded, corrected, or rolled-back, which only a recovery by 0.1.0 or 0.2.0 wrote. */
   movement: string;
   /** Of the copy afterwards: available, held, shipped, quarantined, written-off, or unknown when a restore has rolled its receipt back. */
   status: string;
@@ -790,6 +790,12 @@ export interface Erase {
   actor: null | string;
 }
 
+/** A stock operation on one of the request's copies gave a reason, which an erasure must reach. */
+export interface Remarked {
+  kind: 'Remarked';
+  requestId: string;
+}
+
 /** The inbox of the requests processor. */
 export interface RequestsEnvelope {
   /** A processor and its partition. */
@@ -815,5 +821,6 @@ export interface RequestsEnvelope {
     | Pause
     | Resume
     | Exchanged
-    | Erase;
+    | Erase
+    | Remarked;
 }

@@ -176,6 +176,9 @@ export class Conflict extends Error {
   override readonly name = 'Conflict';
 }
 
+/** A committed document has the key, so what the step believed was wrong. */
+export class Duplicate extends Conflict {}
+
 export interface Lease {
   checkpoints: Checkpoint[];
   /**

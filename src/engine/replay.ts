@@ -1,7 +1,8 @@
 // Brings a database up to the changelog. It writes what the steps wrote, and runs no rule.
 import { ActionNeeded } from '../errors.js';
 import type { ChangelogTopic, Checkpoint, Write } from './ports.js';
-import { decodeRecord, encodeRecord, StepAssembler, type ChangelogRecord, type LoggedStep } from './step-record.js';
+import { decodeRecord, encodeRecord, FIRST_RECORD, StepAssembler } from './step-record.js';
+import type { ChangelogRecord, LoggedStep } from './step-record.js';
 
 const BATCH_BYTES = 4_000_000;
 /** More commits than any worker has made since a checkpoint was copied or logged. */
@@ -51,6 +52,7 @@ export class Standing {
   }
 
   lacks(record: ChangelogRecord): boolean {
+    if (record.epoch === FIRST_RECORD.epoch) return false;
     if (record.token !== this.token) throw foreign('is of another deployment than this database');
     if (record.epoch !== this.epoch) return record.epoch > this.epoch;
     if (record.kind === 'repartitioned') return record.partitions > this.partitions;

@@ -18,6 +18,9 @@ export type ChangelogRecord = { token: string; epoch: number } &
     | { kind: 'repartitioned'; partitions: number }
   );
 
+/** An empty topic is then one that has lost its records. */
+export const FIRST_RECORD: ChangelogRecord = { kind: 'cut', token: '', epoch: 0 };
+
 export type Part = Extract<ChangelogRecord, { kind: 'part' }>;
 
 export interface LoggedStep {

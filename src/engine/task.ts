@@ -100,7 +100,7 @@ export class Task<Message> {
         readers.push(reader);
         this.keepReading(source, reader).catch(this.fail);
       }
-      void this.keepCheckingFence();
+      this.keepCheckingFence().catch(this.fail);
       while (!this.leaving.signal.aborted) await (this.hasWork() ? this.step() : this.rest());
     } catch (error) {
       this.fail(error);
@@ -179,6 +179,10 @@ export class Task<Message> {
       await sleep(this.context.clock, FENCE_CHECK_MS, this.leaving.signal);
       for (const partition of this.checkpoints.keys())
         this.queue({ partition, weight: 1, arrivedAt: performance.now() });
+      // An operator's command may have died between its commit and the changelog.
+      if (!this.checkpoints.has(0) || this.leaving.signal.aborted) continue;
+      const bytes = await this.persist('log its steps', () => this.context.changelog.inherit());
+      this.publisher.add({ entries: [], records: [], bytes, onLogged: () => true });
     }
   }
 

@@ -1,5 +1,6 @@
 import { required } from '../collections.js';
 import type { ChangelogTopic, IncomingRecord } from '../engine/ports.js';
+import { encodeRecord, FIRST_RECORD } from '../engine/step-record.js';
 import { ActionNeeded } from '../errors.js';
 import type { Gateway } from './gateway.js';
 import { RecordsLost } from './reader.js';
@@ -22,17 +23,23 @@ export class KafkaChangelogTopic implements ChangelogTopic {
     return required(appended.at(-1), 'acknowledgement').offset + 1;
   }
 
+  /** Resolves with the offset after it. */
+  begin(): Promise<number> {
+    return this.append([encodeRecord(FIRST_RECORD)]);
+  }
+
   /** It begins one record early where it can, which shows a topic that is not the one that the offset is of. */
   async *read(from: number): AsyncIterable<IncomingRecord> {
-    const offset = from > (await this.offset('start')) ? from - 1 : from;
+    const [start, end] = await Promise.all([this.offset('start'), this.offset('end')]);
+    if (from > end) throw this.lost(from);
     try {
-      yield* recordsFrom(this.gateway, this.name, { partition: 0, offset, stamp: null });
+      yield* recordsFrom(this.gateway, this.name, {
+        partition: 0,
+        offset: from > start ? from - 1 : from,
+        stamp: null,
+      });
     } catch (error) {
-      if (!(error instanceof RecordsLost)) throw error;
-      throw new ActionNeeded(
-        `${this.name} no longer has the records from offset ${from} on, so this database may be behind it. ` +
-          'Restore a newer backup, or see "Without the changelog" in docs/runbook.md.',
-      );
+      throw error instanceof RecordsLost ? this.lost(from) : error;
     }
   }
 
@@ -43,5 +50,12 @@ export class KafkaChangelogTopic implements ChangelogTopic {
 
   close(): Promise<void> {
     return this.writer.close();
+  }
+
+  private lost(from: number): ActionNeeded {
+    return new ActionNeeded(
+      `${this.name} no longer has the records from offset ${from} on, so this database may be behind it. ` +
+        'Restore a newer backup, or see "Without the changelog" in docs/runbook.md.',
+    );
   }
 }

@@ -9,6 +9,7 @@ import { ActionNeeded, messageOf } from '../errors.js';
 import { FORMAT_VERSION, senderName } from '../engine/checkpoint.js';
 import {
   Conflict,
+  Duplicate,
   FenceLost,
   type Lease,
   type Owner,
@@ -139,7 +140,8 @@ function explained(error: unknown): unknown {
   const [writeError] = (error as Partial<MongoClientBulkWriteError>).writeErrors?.values() ?? [];
   const cause = error.cause instanceof MongoServerError ? error.cause : error;
   const code = writeError?.code ?? cause.code;
-  if (code === DUPLICATE_KEY || code === WRITE_CONFLICT) return new Conflict('Another hold or writer has the key.');
+  if (code === DUPLICATE_KEY) return new Duplicate('Another hold or document has the key.');
+  if (code === WRITE_CONFLICT) return new Conflict('Another writer has the key.');
   // The text of a write error may quote the document.
   return writeError ? new Error(`MongoDB refused a write with code ${code}.`, { cause }) : cause;
 }

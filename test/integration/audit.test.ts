@@ -71,7 +71,7 @@ describe('the audit of a system at rest', () => {
   it('looks only at what has changed since a time, and finds damage there', async () => {
     const since = Date.now();
     const worker = await system.run();
-    await system.send({ command: 'amend', requestId: 'reserved', express: true });
+    await system.send({ command: 'amend', commandId: 'faster', requestId: 'reserved', express: true });
     const [sn] = (await system.stock(copiesOf(newIsbn(3), 1))).map((event) => event.sn);
     await system.caughtUp();
     await worker.stop();

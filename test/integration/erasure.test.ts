@@ -93,6 +93,14 @@ describe('erasing an address', () => {
       expect(await tracesOf(system, digest)).to.eql([]);
   });
 
+  it('reaches the reason for a return that comes later', async () => {
+    await ship(system, order('late', 'Late'));
+    const [sn] = (await system.show('late')).lines[0].sns;
+    await system.send({ command: 'erase', requestId: 'late' });
+    await system.stock([{ operation: 'restock', sn, isbn: book, reason: 'Latecomer sent it back' }]);
+    await untilGone(system, 'Latecomer');
+  });
+
   it('is answered over HTTP and to the client, and refused while the request is live', async () => {
     await ship(system, order('http', 'Over HTTP'), order('client', 'By client'));
     await system.send(order('live', 'Live', { autoConfirm: false }));

@@ -153,8 +153,13 @@ export class Disasters {
     await inFlight.searchOutbox(database.all<OutboxEntry>('outbox'));
     await inFlight.searchChangelog(topic.read(0));
     world.check('restore', inFlight.missing === 0, () => `${inFlight.missing} messages in flight were not found`);
+    const end = broker.topic('changelog').partitions[0]!.length;
     const changelog = new Changelog({ topic, store: null, clock: this.operator, token: TOKEN });
-    await changelog.commit(inFlight.handOver(epoch, world.now), async (step) => database.commit(clone(step)), true);
+    await changelog.commit(
+      inFlight.handOver(epoch, end, world.now),
+      async (step) => database.commit(clone(step)),
+      true,
+    );
     await changelog.flush();
     database.collection('steps').clear();
     broker.epoch = epoch;

@@ -1,6 +1,7 @@
 // `npm test` runs three files at a time, in processes of their own. They share one stack, a namespace to each test.
+import { installMongoTools } from '../../local/stack/mongo-tools.js';
 import { scratchStack } from '../../local/stack/stack.js';
-import { kcatFolder, mongoToolsFolder } from './programs.js';
+import { kcatFolder } from './programs.js';
 
 let stack;
 
@@ -9,7 +10,7 @@ export async function mochaGlobalSetup() {
   process.env.JAVA_TOOL_OPTIONS = `-XX:TieredStopAtLevel=1 ${process.env.JAVA_TOOL_OPTIONS ?? ''}`;
   if (!process.env.OUTBOUND_TEST_STACK) process.env.OUTBOUND_TEST_STACK = (stack = await scratchStack()).home;
   // No test should download on its own clock.
-  await Promise.all([kcatFolder(), mongoToolsFolder()]);
+  await Promise.all([kcatFolder(), installMongoTools()]);
 }
 
 export async function mochaGlobalTeardown() {

@@ -19,8 +19,3 @@ export function runProgram([program, ...args]: string[], { env = {}, input = '',
 export async function kcatFolder(): Promise<string> {
   return join(await condaPackages('kafkacat=1.7.1', 'librdkafka=2.13'), 'bin');
 }
-
-/** The folder that holds mongodump and mongorestore. */
-export async function mongoToolsFolder(): Promise<string> {
-  return join(await condaPackages('mongo-tools=100.13.0'), 'bin');
-}

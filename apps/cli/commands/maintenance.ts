@@ -56,6 +56,7 @@ async function recoverAction({ json, withoutChangelog }: Options): Promise<void>
   await say(`Replayed ${counted(stepsReplayed, 'step')}, with ${counted(messagesInFlight, 'message')} in flight.`);
   for (const sn of salvaged?.sns ?? []) await say(`Copy ${sn} is off sale.`);
   for (const id of salvaged?.requestIds ?? []) await say(`Request ${id} has changed since the backup.`);
+  for (const isbn of salvaged?.isbns ?? []) await say(`Book ${isbn} has had stock operations since. Count it.`);
   if (salvaged?.lostMessages)
     await say(`Lost ${counted(salvaged.lostMessages, 'message')} between processors. The audit names their requests.`);
   if (report.repartitionTo)

@@ -61,7 +61,7 @@ export async function runAudit(deployment: Deployment, options: AuditOptions = {
       onProgress?.(counts);
     },
   };
-  if (since !== undefined) findings.notes.add(`Only what has changed since ${timeOf(since)} was checked.`);
+  if (audit.changes) findings.notes.add(`Only what has changed since ${timeOf(audit.changes.since)} was checked.`);
   const platform = options.platform ?? (await findOrderSource(deployment));
   if (!platform) {
     findings.notes.add('Platform orders were not checked: OUTBOUND_PLATFORM_URL is not set, and no simulator has run.');
@@ -93,7 +93,7 @@ export async function runAudit(deployment: Deployment, options: AuditOptions = {
     notes: [...notes],
   };
   // It must not hide what a whole audit has found.
-  if (since === undefined || !report.clean) await storeReport(deployment.db, report);
+  if (!audit.changes || !report.clean) await storeReport(deployment.db, report);
   return report;
 }
 

@@ -2,20 +2,18 @@
 import type { Hold, Movement } from '../../../processors/matching/index.js';
 import type { Deployment } from '../../../src/deployment.js';
 import { decodeRecord, StepAssembler } from '../../../src/engine/step-record.js';
-import { ActionNeeded } from '../../../src/errors.js';
 import { KafkaChangelogTopic } from '../../../src/kafka/changelog-topic.js';
-import { timeOf } from './findings.js';
 
 export class Changes {
   private readonly ids = new Map<string, Set<string>>();
 
   private constructor(readonly since: number) {}
 
-  static async read({ gateway }: Deployment, since: number): Promise<Changes> {
+  /** Null when the changelog has no record from before that time, so that it cannot tell. */
+  static async read({ gateway }: Deployment, since: number): Promise<Changes | null> {
     const topic = new KafkaChangelogTopic(gateway);
-    const [start, from] = [await topic.offset('start'), await topic.offset(since)];
-    if (from === start && start > 0)
-      throw new ActionNeeded(`The changelog does not reach back to ${timeOf(since)}. Audit without --since.`);
+    const from = await topic.offset(since);
+    if (from === (await topic.offset('start'))) return null;
     const changes = new Changes(since);
     const assembler = new StepAssembler();
     for await (const { offset, value } of topic.read(from)) {

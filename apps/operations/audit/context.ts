@@ -1,3 +1,4 @@
+import { brotliDecompressSync } from 'node:zlib';
 import type { ClientSession, Db, Document } from 'mongodb';
 import type { Request, StoredRequest } from '../../../processors/requests/index.js';
 import type { Deployment } from '../../../src/deployment.js';
@@ -55,9 +56,11 @@ export class Snapshot {
 /** A request is stored as its indexed fields, and all the others as JSON. */
 export async function requestsById(snapshot: Snapshot, ids: string[]): Promise<Map<string, Request>> {
   const stored = await snapshot.byId<StoredRequest>('requests', ids);
-  return new Map(
-    Array.from(stored, ([id, { body, ...fields }]) => [id, { ...fields, ...JSON.parse(body) } as Request]),
-  );
+  const read = ({ body, isPacked, ...fields }: StoredRequest) => {
+    const text = isPacked ? brotliDecompressSync(Buffer.from(body, 'base64')).toString() : body;
+    return { ...fields, ...JSON.parse(text) } as Request;
+  };
+  return new Map(Array.from(stored, ([id, it]) => [id, read(it)]));
 }
 
 /** Queries must repeat the filter of the partial index on holds to use it. */

@@ -43,7 +43,8 @@ export async function prepareEpoch(site: Site, epoch: number, partitions: number
 export async function beginEpoch(site: Site, { epoch, inFlight }: Handover): Promise<undefined> {
   const stored = await layoutCollection(site.db).findOne({ _id: 'layout' });
   const document = { ...site.layout, ...stored, epoch, begun: true };
-  await commitStep(site, inFlight.handOver(epoch, Date.now()), { kind: 'replace', collection: 'layout', document });
+  const step = inFlight.handOver(epoch, await site.topic.offset('end'), Date.now());
+  await commitStep(site, step, { kind: 'replace', collection: 'layout', document });
   Object.assign(site.layout, document);
 }
 

@@ -81,10 +81,10 @@ export class InFlight {
    * The step that begins an epoch. The messages move to the front of their senders' outboxes, so the old inboxes are
    * never read again. Those up to one that is missing are passed over.
    */
-  handOver(epoch: number, now: number): Transaction {
+  handOver(epoch: number, logged: number, now: number): Transaction {
     const checkpoints = this.checkpoints.map(({ processor, partition, version, step, input, sent, seen }) => ({
       ...firstCheckpoint(processor, partition, epoch),
-      ...{ version: version + 1, step, input, sent, seen: { ...seen } },
+      ...{ version: version + 1, step, logged, input, sent, seen: { ...seen } },
     }));
     const outbox = checkpoints.flatMap((sender) => {
       const records = [...this.channels.values()].flatMap(({ sender: from, receiver, sent, seen, found }) => {

@@ -25,9 +25,11 @@ import { createProcessors } from '../../worker/processors.js';
 
 /** With what a second run of a procedure must know. It is there until the procedure ends. */
 export interface MaintainedLayout extends StoredLayout {
+  /** How many documents the backup has in each collection. */
+  documents?: Record<string, number>;
   /** It has raised the epoch. */
   begun?: boolean;
-  /** What a lost changelog had: a time, the log's sequences by partition, and the commands after these checkpoints. */
+  /** What a lost changelog had: a time, the log's sequences by partition, and the inputs after these checkpoints. */
   gap?: { since: number; after: number[]; before: number; inputs: Checkpoint[] };
 }
 
@@ -61,7 +63,7 @@ export async function onSite<Result>(
     const changelog = new Changelog({ topic, store, clock: systemClock, token: layout.token });
     const site = { ...mongo, config, gateway, layout, store, topic, changelog, progress };
     await refuseWorkers(site);
-    if (!mayBe) await (layout.unfinished === 'recover' ? readLayout(mongo.db) : refuseIfBehind(site));
+    if (!mayBe) await (layout.unfinished?.startsWith('recover') ? readLayout(mongo.db) : refuseIfBehind(site));
     return await work(site);
   } finally {
     await Promise.all([gateway.close(), mongo.client.close()]);
@@ -82,9 +84,11 @@ export async function note({ db, layout }: Site, fields: Partial<MaintainedLayou
   Object.assign(layout, fields);
 }
 
-export async function finish({ db }: Site): Promise<void> {
+export async function finish(site: Site): Promise<void> {
+  // It notes how far the changelog has come, in case no worker starts until those records have expired.
+  await refuseIfBehind(site);
   const update = { $set: { unfinished: null }, $unset: { begun: true, gap: true } } as const;
-  await layoutCollection(db).updateOne({ _id: 'layout' }, update);
+  await layoutCollection(site.db).updateOne({ _id: 'layout' }, update);
 }
 
 /** A worker that is only paused is in no group. After this, the step that it was in cannot commit. */

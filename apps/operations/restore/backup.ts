@@ -5,6 +5,7 @@ import { join, resolve } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { constants, createGzip } from 'node:zlib';
 import { BSON, type ClientSession, type Db } from 'mongodb';
+import { sumOf } from '../../../src/collections.js';
 import type { Config } from '../../../src/config/config.js';
 import { FORMAT_VERSION } from '../../../src/engine/checkpoint.js';
 import type { Checkpoint } from '../../../src/engine/ports.js';
@@ -42,16 +43,15 @@ export async function backUp(config: Config, path: string, progress: Progress): 
     const dump = new Dump(db, (draft = await mkdtemp(`${folder}.partial-`)), progress);
     const backedUpAt = Date.now();
     const isOlder = layout.format < FORMAT_VERSION;
-    // The copy is barred, so that no worker sells from it before `outbound recover` has run.
-    await dump.write('layout', [
-      [BSON.serialize({ ...layout, unfinished: 'recover', ...(!isOlder && { backedUpAt }) })],
-    ]);
     // An upgrade begins with a backup, and an older format has no changelog.
     if (isOlder) await db.client.withSession({ snapshot: true }, (session) => dump.copyTheRest(session));
     else await copyBesideWorkers({ ...mongo, gateway, layout }, dump);
+    // The copy is barred, so that no worker sells from it before `outbound recover` has run.
+    const barred = { ...layout, unfinished: 'recover', ...(!isOlder && { backedUpAt, documents: dump.documents }) };
+    await dump.write('layout', [[BSON.serialize(barred)]]);
     await rename(draft, folder);
     if (!isOlder) await layoutCollection(db).updateOne({ _id: 'layout' }, { $max: { backedUpAt } });
-    return { database: db.databaseName, folder, documents: dump.documents };
+    return { database: db.databaseName, folder, documents: sumOf(Object.values(dump.documents), Number) };
   } finally {
     await Promise.all([draft && rm(draft, { recursive: true, force: true }), gateway.close(), mongo.client.close()]);
   }
@@ -78,8 +78,8 @@ async function copyBesideWorkers(site: Mongo & { gateway: Gateway; layout: Store
 }
 
 class Dump {
-  documents = 0;
-  private readonly written = new Set<string>();
+  /** How many it has written of each collection. */
+  readonly documents: Record<string, number> = {};
 
   constructor(
     private readonly db: Db,
@@ -91,7 +91,7 @@ class Dump {
   async copyTheRest(snapshot?: ClientSession): Promise<void> {
     const ours = { type: 'collection', name: { $not: /^system\./ } };
     for (const { name } of await this.db.listCollections(ours, { nameOnly: true }).toArray()) {
-      if (this.written.has(name) || name === BACKUP_STEPS) continue;
+      if (name in this.documents || name === 'layout' || name === BACKUP_STEPS) continue;
       const collection = this.db.collection(name);
       const indexes = (await collection.indexes()).filter(({ unique }) => snapshot ?? !unique);
       // In the order of ids, a document that is deleted and inserted again meanwhile comes once.
@@ -107,15 +107,15 @@ class Dump {
   /** A batch at a time, since compressing each document by itself is many times slower. */
   async write(name: string, batches: Batches, indexes: object[] = []): Promise<void> {
     this.progress(`Copying ${name}`);
-    this.written.add(name);
+    this.documents[name] = 0;
     const metadata = { collectionName: name, options: {}, indexes };
     await this.writeFile(`${name}.metadata.json`, [BSON.EJSON.stringify(metadata, { relaxed: false })]);
-    await this.writeFile(`${name}.bson`, this.bytesOf(batches));
+    await this.writeFile(`${name}.bson`, this.bytesOf(name, batches));
   }
 
-  private async *bytesOf(batches: Batches): AsyncIterable<Uint8Array> {
+  private async *bytesOf(name: string, batches: Batches): AsyncIterable<Uint8Array> {
     for await (const batch of batches) {
-      this.documents += batch.length;
+      this.documents[name] = (this.documents[name] ?? 0) + batch.length;
       yield Buffer.concat(batch);
     }
   }

@@ -3,7 +3,9 @@ import { sweepLevelsNow } from '../../../processors/matching/index.js';
 import type { Config } from '../../../src/config/config.js';
 import { TOPICS } from '../../../src/contract/topics.js';
 import { Replay } from '../../../src/engine/replay.js';
+import { ActionNeeded } from '../../../src/errors.js';
 import { endTransactions } from '../../../src/mongo/abandoned.js';
+import { layoutCollection } from '../../../src/mongo/layout.js';
 import { beginEpoch, prepareEpoch, unusedEpoch } from '../procedures/epoch.js';
 import { bar, finish, namesOf, onSite, type Progress, type Site } from '../procedures/procedure.js';
 import { applyBroker, applyIndexes } from '../setup/setup.js';
@@ -11,6 +13,8 @@ import { partitionCounts } from '../setup/topics.js';
 import { BACKUP_STEPS } from './backup.js';
 import { MongoReplica } from './replica.js';
 import { salvage, type SalvageReport } from './salvage.js';
+
+const WITHOUT_CHANGELOG = 'recover --without-changelog';
 
 /** Of this run. What an interrupted run did before it is not counted. */
 export interface RecoveryReport {
@@ -30,8 +34,11 @@ export function recover(
 ): Promise<RecoveryReport> {
   const work = async (site: Site) => {
     const { db, layout, gateway, changelog } = site;
+    // Once it has cut the changelog, a plain recovery would find nothing amiss.
+    withoutChangelog ||= layout.unfinished === WITHOUT_CHANGELOG;
     // The bar stays after any failure: workers would sell the copies that left after the backup.
-    await bar(site, 'recover');
+    await bar(site, withoutChangelog ? WITHOUT_CHANGELOG : 'recover');
+    await refusePartialRestore(site);
     await endTransactions(db, {});
     await applyBroker(config, layout, { created: [], drift: [] });
     const replay = await Replay.begin(new MongoReplica(site), layout.token);
@@ -62,6 +69,18 @@ export function recover(
     };
   };
   return onSite(config, progress, work, 'behind');
+}
+
+async function refusePartialRestore({ db, layout }: Site): Promise<void> {
+  for (const [name, expected] of Object.entries(layout.documents ?? {})) {
+    const count = await db.collection(name).countDocuments();
+    if (count < expected)
+      throw new ActionNeeded(
+        `The backup has ${expected} documents in ${name}, and the database ${count}. Restore it again.`,
+      );
+  }
+  delete layout.documents;
+  await layoutCollection(db).updateOne({ _id: 'layout' }, { $unset: { documents: true } });
 }
 
 async function replayBackup(site: Site, replay: Replay): Promise<number> {

@@ -24,6 +24,8 @@ export interface SalvageReport {
   sns: string[];
   /** The requests that did something since the backup. Those that were open are paused. */
   requestIds: string[];
+  /** The books for which stock operations were sent since the backup. Those are skipped. */
+  isbns: string[];
   lostMessages: number;
 }
 
@@ -43,14 +45,18 @@ export async function salvage(site: Site, handover: Handover): Promise<SalvageRe
     since: Math.max(0, ((await lastChange(db)) ?? 0) - CLOCK_SLACK_MS),
     after: matching.toSorted((one, other) => one.partition - other.partition).map(({ counter }) => counter),
     before: handover.counter,
-    inputs: handover.checkpoints.filter(({ processor }) => processor === 'requests'),
+    inputs: handover.checkpoints,
   };
   await note(site, { gap, eventEpoch: handover.epoch });
   site.progress("Reading the log and the platform's orders");
   const { sightings, requestIds } = await gather(site, gap);
 
   // They were handled before, and handling them again would ship an order twice.
-  if (sightings.size > 0) for await (const id of commandKeysAfter(site, gap.inputs)) requestIds.add(id);
+  const isbns = new Set<string>();
+  if (sightings.size > 0) {
+    for await (const id of keysAfter(site, 'requests', gap.inputs)) requestIds.add(id);
+    for await (const isbn of keysAfter(site, 'matching', gap.inputs)) isbns.add(isbn);
+  }
   for (const checkpoint of handover.checkpoints) await resumeInput(site, checkpoint, sightings.size > 0);
   await beginEpoch(site, handover);
   await layoutCollection(db).updateOne({ _id: 'layout' }, { $unset: { backedUpAt: true } });
@@ -61,7 +67,12 @@ export async function salvage(site: Site, handover: Handover): Promise<SalvageRe
     for (const ids of chunked(requestIds, BATCH)) await pause(site, rules, ids);
     for (const some of chunked(sightings.values(), BATCH)) sns.push(...(await takeOffSale(site, rules, some)));
   });
-  return { sns: sns.sort(), requestIds: [...requestIds].sort(), lostMessages: handover.inFlight.missing };
+  return {
+    sns: sns.sort(),
+    requestIds: [...requestIds].sort(),
+    isbns: [...isbns].sort(),
+    lostMessages: handover.inFlight.missing,
+  };
 }
 
 /** A package that the database knows is left to dispatch, which asks the platform about it. */
@@ -98,11 +109,11 @@ async function gather(site: Site, { since, after, before }: NonNullable<Site['la
   return { sightings, requestIds };
 }
 
-async function* commandKeysAfter(site: Site, checkpoints: Checkpoint[]): AsyncIterable<string> {
-  const topic = namesOf(site).commands;
+async function* keysAfter(site: Site, processor: 'requests' | 'matching', checkpoints: Checkpoint[]) {
+  const topic = namesOf(site)[INPUT_OF[processor]];
   const ends = await site.gateway.offsets(topic, 'end');
   for (const [partition, start] of await site.gateway.offsets(topic, 'start')) {
-    const read = checkpoints.find((it) => it.partition === partition)?.input.offset ?? 0;
+    const read = checkpoints.find((it) => it.processor === processor && it.partition === partition)?.input.offset ?? 0;
     const offset = read > start && read <= (ends.get(partition) ?? 0) ? read : start;
     for await (const { key } of recordsFrom(site.gateway, topic, { partition, offset, stamp: null }))
       if (key) yield key.toString();
@@ -157,5 +168,6 @@ async function takeOffSale({ db, config }: Site, rules: Offline, sightings: Sigh
     return operationOf('write-off', { sn, isbn, reason: REASON });
   });
   await send(gone);
-  return gone.map(({ sn }) => sn);
+  // With those of a run that was interrupted.
+  return gone.map(({ sn }) => sn).concat(sns.filter((sn) => copies.get(sn)?.status === 'written-off'));
 }

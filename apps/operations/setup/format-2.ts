@@ -8,7 +8,7 @@ import {
   type Request,
   type StoredRequest,
 } from '../../../processors/requests/index.js';
-import { inBatches, range } from '../../../src/collections.js';
+import { groupBy, inBatches, range, required } from '../../../src/collections.js';
 import { groupName, PROCESSORS } from '../../../src/contract/topics.js';
 import { firstCheckpoint } from '../../../src/engine/checkpoint.js';
 import { EMPTIED } from '../../../src/engine/dead-letters.js';
@@ -51,7 +51,7 @@ export async function shutOutWorkers(site: Site): Promise<void> {
 
 /** The topic has records if the deployment was upgraded before, and taken back. */
 export async function beginChangelog(site: Site): Promise<void> {
-  await checkpointsOf(site).updateMany({}, { $set: { logged: await site.topic.offset('end') } });
+  await checkpointsOf(site).updateMany({}, { $set: { logged: await site.topic.begin() } });
   await note(site, { eventEpoch: site.layout.epoch });
 }
 
@@ -79,8 +79,13 @@ async function claimFor(db: Db, { _id: requestId, lines, acquisition }: Request)
   const sought = new Set(acquisition?.lines.map(({ isbn }) => isbn));
   const held = await findCopiesOf(db, requestId);
   const sns = held.flatMap(({ sn, isbn, status }) => (status === 'held' && sought.has(isbn) && !own.has(sn) ? sn : []));
-  const additions = Array.from((await findCopies(db, sns)).values(), ({ isbn, warehouse, condition, grade = null }) => {
-    const claim = { isbn, requestId, warehouse, condition, grade, count: 1 };
+  const copies = (await findCopies(db, sns)).values();
+  const pools = groupBy(copies, ({ isbn, warehouse, condition, grade }) =>
+    [isbn, warehouse, condition, grade].join('\n'),
+  );
+  const additions = Array.from(pools.values(), (some) => {
+    const { isbn, warehouse, condition, grade = null } = required(some[0], 'copy');
+    const claim = { isbn, requestId, warehouse, condition, grade, count: some.length };
     return { updateOne: { filter: { _id: isbn }, update: { $push: { claims: claim } } } };
   });
   const removal = { filter: { _id: { $in: [...sought] } }, update: { $pull: { claims: { requestId } } } };

@@ -14,7 +14,9 @@ import { firstCheckpoints, FORMAT_VERSION } from '../../../src/engine/checkpoint
 import type { Checkpoint, Layout } from '../../../src/engine/ports.js';
 import { ActionNeeded } from '../../../src/errors.js';
 import { listTopics } from '../../../src/kafka/admin.js';
+import { KafkaChangelogTopic } from '../../../src/kafka/changelog-topic.js';
 import { withCluster } from '../../../src/kafka/cluster.js';
+import { Gateway } from '../../../src/kafka/gateway.js';
 import { Registry } from '../../../src/kafka/registry.js';
 import { connectMongo } from '../../../src/mongo/connect.js';
 import { findLayout, layoutCollection, readLayout } from '../../../src/mongo/layout.js';
@@ -73,7 +75,7 @@ export async function setUp(
     }
     await apply();
     // The layout comes last: workers take it as the sign that all the rest is there.
-    if (!existing && !dryRun) await storeLayout(db, layout);
+    if (!existing && !dryRun) await beginChangelog(config).then(() => storeLayout(db, layout));
     return report;
   } finally {
     await client.close();
@@ -158,8 +160,19 @@ async function applySchemas(registry: Registry, names: TopicNames, report: Setup
   }
 }
 
+/** Records that are there already are of a database that was lost, and will keep workers from this empty one. */
+async function beginChangelog(config: Config): Promise<void> {
+  const gateway = new Gateway(config);
+  try {
+    const topic = new KafkaChangelogTopic(gateway);
+    if ((await topic.offset('end')) === 0) await topic.begin();
+  } finally {
+    await gateway.close();
+  }
+}
+
 async function storeLayout(db: Db, layout: Layout): Promise<void> {
-  const checkpoints = firstCheckpoints(layout);
+  const checkpoints = firstCheckpoints(layout).map((it) => ({ ...it, logged: 1 }));
   // Upserts, so that two setups at once, or one after an interrupted one, end the same.
   await db.collection<Checkpoint>('checkpoints').bulkWrite(
     checkpoints.map(({ _id, ...fields }) => ({

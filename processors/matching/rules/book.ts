@@ -178,14 +178,24 @@ function countOf({ free, pages }: Pool): number {
   return free.length + sumOf(pages, ({ count }) => count);
 }
 
-/** The pages that may have some of a pool's oldest copies, or any of a supplier's. */
-export function pagesToOpen({ free, pages }: Pool, count: number, supplier: string | null): Pool['pages'] {
-  if (supplier !== null) return pages;
-  const youngest = free[count - 1];
-  if (youngest !== undefined) return pages.filter(({ first }) => first < youngest);
-  let lack = count - free.length;
-  const oldestFirst = pages.toSorted((one, other) => (one.first < other.first ? -1 : 1));
-  return oldestFirst.filter((page) => (lack -= page.count) + page.count > 0);
+/** The pages to open so that a pool lists its oldest `count` that suit. `yieldOf` says how many of those a page has. */
+export function pagesToOpen(
+  { free, pages }: Pool,
+  count: number,
+  supplier: string | null,
+  yieldOf: (page: Pool['pages'][number]) => number,
+): Pool['pages'] {
+  const suitable = supplier === null ? free : free.filter((listing) => isFrom(listing, supplier));
+  const youngest = suitable[count - 1];
+  const older = pages.filter(({ first }) => youngest === undefined || first < youngest);
+  const chosen: Pool['pages'] = [];
+  for (const page of older.sort((one, other) => (one.first < other.first ? -1 : 1))) {
+    if (placeOf(suitable, page.first) >= count) break;
+    const more = yieldOf(page);
+    if (more > 0) chosen.push(page);
+    count -= more;
+  }
+  return chosen;
 }
 
 /** Where a listing is or belongs among sorted ones. */

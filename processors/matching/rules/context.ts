@@ -99,6 +99,7 @@ export class StockContext {
       ...(packageId && { packageId }),
     };
     this.stock.others.push({ kind: 'insert', collection: 'movements', document });
+    for (const requestId of document.tags ?? []) this.reply({ kind: 'Remarked', requestId });
   }
 
   log(movement: string, status: CopyStatus, copy: Logged, hold: Hold | null, particulars?: Particulars): LogRow {

@@ -1,5 +1,5 @@
 import { InvariantBroken, required } from '../../../src/collections.js';
-import { Conflict, type Write } from '../../../src/engine/ports.js';
+import { Duplicate, type Write } from '../../../src/engine/ports.js';
 import { listingOf, type Copy, type CopyStatus, type HeldCopy, type Hold } from '../records.js';
 import type { Operation, PoolKey } from '../records.js';
 import type { Book } from './book.js';
@@ -75,7 +75,7 @@ export class Stock {
 
   hold(hold: Hold, copy: HeldCopy, pool: PoolKey): void {
     // The unique index does not see a repeat within one hold, nor a hold that is gone again before the commit.
-    if (this.holdings.get(copy.sn)) throw new Conflict('A listed copy is held already.');
+    if (this.holdings.get(copy.sn)) throw new Duplicate('A listed copy is held already.');
     hold.copies.push(copy);
     this.holdings.set(copy.sn, { hold, copy });
     this.book(copy.isbn).pool(pool).held++;

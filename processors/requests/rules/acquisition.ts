@@ -11,7 +11,10 @@ import { planRoute } from './routing.js';
 const LINES_PER_SURVEY = 1_000;
 const FIRST_WAIT_MS = 25;
 /** Those that have copies are few, and others wait for them. Those that have none may be thousands. */
-export const LONGEST_WAIT_MS = { withCopies: 100, without: 1_600 };
+const USUAL_WAIT_MS = { withCopies: 100, without: 1_600 };
+/** After so many waits, the rival is itself waiting for something slow, such as a platform that is away. */
+const USUAL_WAITS = 50;
+export const LONGEST_WAIT_MS = 5_000;
 
 const isContended = ({ shortage }: RequestLine) => shortage?.reason === 'contended';
 
@@ -130,7 +133,10 @@ function afterSurvey(context: RequestContext, sought: Sought): void {
   const { route, expectsWhole } = planRoute(sought.lines, request.terms);
   const lines = sought.lines.map(emptied);
   const needsOneWarehouse = request.terms.fill === 'all' && !request.terms.split;
-  if (needsOneWarehouse && !expectsWhole && sought.lines.some(isContended)) return wait(context, { ...sought, lines });
+  const couldBeWhole = (_: string, index: number) =>
+    sought.lines.every((line) => isContended(line) || (line.offers?.[index] ?? 0) >= line.quantity);
+  if (needsOneWarehouse && !expectsWhole && request.terms.warehouses.some(couldBeWhole))
+    return wait(context, { ...sought, lines });
   request.route = route;
   ask(context, { ...sought, lines, expectsWhole });
 }
@@ -166,8 +172,9 @@ function giveWay(context: RequestContext, sought: Sought, fromIsbn: string): Sou
 }
 
 function wait({ request, now }: RequestContext, sought: Sought): void {
-  const longest = LONGEST_WAIT_MS[sought.lines.some(({ sns }) => sns.length > 0) ? 'withCopies' : 'without'];
-  const until = now + Math.min(FIRST_WAIT_MS * 4 ** sought.waits, longest);
+  const usual = USUAL_WAIT_MS[sought.lines.some(({ sns }) => sns.length > 0) ? 'withCopies' : 'without'];
+  const slower = Math.ceil((sought.waits + 1) / USUAL_WAITS);
+  const until = now + Math.min(FIRST_WAIT_MS * 4 ** sought.waits, usual * slower, LONGEST_WAIT_MS);
   request.acquisition = { phase: 'waiting', until, ...sought, waits: sought.waits + 1 };
 }
 

@@ -10,7 +10,7 @@ import { RequestContext, type Policy } from './context.js';
 import { hasUnpacked } from './copies.js';
 import { deadlineOf, whyExpired } from './deadlines.js';
 import { advanceEnding, beginEnding } from './ending.js';
-import { dropDigests } from './erasure.js';
+import { dropDigests, eraseRemarks } from './erasure.js';
 import { onPartMessage, packIfDue } from './fulfilment.js';
 import { stateOfParts } from './progress.js';
 import { advanceReservation, onAllocated } from './reservation.js';
@@ -55,6 +55,7 @@ function apply(context: RequestContext, message: RequestMessage | Due): void {
     if ((deadlineOf(request) ?? Infinity) > context.now) return;
     return beginEnding(context, { state: 'expired', reason: whyExpired(request), detail: null, cancel: null });
   }
+  if (message.kind === 'Remarked') return request.erasedAt === null ? undefined : eraseRemarks(context);
   if (message.attempt !== request.attempt) return;
   switch (message.kind) {
     case 'Matched':

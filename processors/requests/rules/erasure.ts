@@ -53,7 +53,11 @@ function eraseElsewhere(context: RequestContext): void {
     context.out.push({ to: 'dispatch', key: packageId, value: { kind: 'ErasePackage', packageId } });
   const digests = answers.filter(wasInvalid).flatMap(({ digest }) => digest ?? []);
   context.writes.push(erasingDeadLetters({ key: _id, digests }, context.now));
-  context.writes.push({ kind: 'update', collection: 'movements', tags: [_id], fields: { reason: null, tags: [] } });
+  eraseRemarks(context);
+}
+
+export function eraseRemarks({ request, writes }: RequestContext): void {
+  writes.push({ kind: 'update', collection: 'movements', tags: [request._id], fields: { reason: null, tags: [] } });
 }
 
 function unquoted(notice: Notice): Notice {

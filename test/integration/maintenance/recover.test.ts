@@ -7,16 +7,18 @@ import { dismissDeadLetter, findDeadLetter, listDeadLetters } from '../../../app
 import { statusReader } from '../../../apps/operations/queries/status.js';
 import { backUp } from '../../../apps/operations/restore/backup.js';
 import { recover } from '../../../apps/operations/restore/recover.js';
+import { mongoTool, restoreFrom } from '../../../local/stack/mongo-tools.js';
 import { listFlags, resolveFlag } from '../../../processors/dispatch/index.js';
 import { findPlacedCopies } from '../../../processors/matching/index.js';
 import { range } from '../../../src/collections.js';
 import { groupName, PROCESSORS } from '../../../src/contract/topics.js';
-import { deleteGroup } from '../../../src/kafka/admin.js';
+import { encodeRecord, FIRST_RECORD } from '../../../src/engine/step-record.js';
+import { deleteGroup, deleteTopics } from '../../../src/kafka/admin.js';
 import { copiesOf, newIsbn, reserve } from '../../support/books.js';
 import { until } from '../../support/until.js';
 import { refuseRecords } from '../../upgrade/servers.js';
-import { allRequests, expectSound, failingAt, failureOf, KEEP_OPEN, mongoTool, openWithPlatform } from './support.js';
-import { quietly, restoreFrom, snsOf } from './support.js';
+import { allRequests, expectSound, failingAt, failureOf, KEEP_OPEN, openWithPlatform } from './support.js';
+import { quietly, snsOf } from './support.js';
 
 // replica-set.test.ts has the backup under traffic.
 describe('outbound recover', () => {
@@ -80,8 +82,10 @@ describe('outbound recover', () => {
       ]);
       await system.send(reserve('held', { [book]: 1 }));
       expect((await statusReader(system.deployment)()).backup).to.equal(null);
-      await backUp(system.config, backup, quietly);
     });
+    // As in any deployment that is older than the changelog's retention.
+    await system.deleteRecords(system.gateway.names.changelog);
+    await during(() => backUp(system.config, backup, quietly));
     const [[letter], [flag]] = [await listDeadLetters(system.db), await listFlags(system.db)];
     await Promise.all([dismissDeadLetter(system.deployment, letter.id), resolveFlag(system.deployment, flag.id)]);
     await repartition(system.config, 5, quietly);
@@ -137,8 +141,9 @@ describe('outbound recover', () => {
     expect(await failureOf(recover(system.config, quietly))).to.include('Without the changelog');
     const salvaging = recover(system.config, failingAt(/Taking copies/), { withoutChangelog: true });
     expect(await failureOf(salvaging)).to.equal('interrupted');
-    const { json, stderr } = await system.cli(['recover', '--without-changelog', '--json']);
-    expect(json()[0]?.salvaged, stderr).to.eql({ sns, requestIds: moved, lostMessages: 0 });
+    expect(await failureOf(system.run())).to.include('`outbound recover --without-changelog` did not finish');
+    const { json, stderr } = await system.cli(['recover', '--json']);
+    expect(json()[0]?.salvaged, stderr).to.eql({ sns, requestIds: moved, isbns: [later.isbn], lostMessages: 0 });
 
     const since = new Date().toISOString();
     await during(() => ship('next'));
@@ -156,6 +161,30 @@ describe('outbound recover', () => {
     ]);
     const audit = await system.cli(['audit', '--since', since]);
     expect(audit.code, audit.stdout + audit.stderr).to.equal(0);
+  });
+
+  it('refuses a restore that was cut short, and a first backup whose changelog was deleted', async () => {
+    const backup = join(folder, 'backup');
+    await backUp(system.config, backup, quietly);
+    await during(() => system.stock(copiesOf(book, 1)));
+    await restoreFrom(system, backup);
+    await system.db.collection('checkpoints').deleteOne({ _id: 'packing:1' });
+    expect(await failureOf(recover(system.config, quietly))).to.include(
+      '17 documents in checkpoints, and the database 16',
+    );
+
+    await restoreFrom(system, backup);
+    await deleteTopics(system.gateway.kafka, [system.gateway.names.changelog]);
+    expect(await failureOf(recover(system.config, quietly))).to.include('Without the changelog');
+  });
+
+  it("is not needed for an operator's step that was left unlogged beside running workers", async () => {
+    await system.run();
+    await system.stock(copiesOf(book, 1));
+    await ship('first');
+    const steps = system.db.collection('steps');
+    await steps.insertOne({ _id: 'left', subjects: [], value: encodeRecord(FIRST_RECORD) });
+    await until('a worker has logged it', async () => (await steps.countDocuments({ _id: 'left' })) === 0, 90_000);
   });
 
   it('is not needed for a step that was committed and not logged, of which nobody hears meanwhile', async () => {

@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { setUp } from '../../../apps/operations/setup/setup.js';
+import { restoreFrom } from '../../../local/stack/mongo-tools.js';
 import { range } from '../../../src/collections.js';
 import { connectMongo } from '../../../src/mongo/connect.js';
 import { takeLease } from '../../../src/mongo/lease.js';
@@ -11,7 +12,7 @@ import { ADDRESS, copiesOf, newIsbn, reserve } from '../../support/books.js';
 import { spawnCli } from '../../support/system.js';
 import { until } from '../../support/until.js';
 import { securedMongo } from './secured-mongo.js';
-import { allRequests, expectSound, failureOf, openWithPlatform, restoreFrom } from './support.js';
+import { allRequests, expectSound, failureOf, openWithPlatform } from './support.js';
 
 const NAMESPACE = `test-${randomBytes(4).toString('hex')}`;
 const DATABASE = `${NAMESPACE}_outbound`;
@@ -34,16 +35,14 @@ describe("a shared replica set with TLS, as the runbook's user", () => {
 
   const bulkWrites = async () =>
     (
-      await root
-        .db('admin')
-        .command({
-          currentOp: 1,
-          $or: [
-            { op: 'bulkWrite' },
-            { op: 'update', ns: `${DATABASE}.requests` },
-            { 'command.bulkWrite': { $exists: true } },
-          ],
-        })
+      await root.db('admin').command({
+        currentOp: 1,
+        $or: [
+          { op: 'bulkWrite' },
+          { op: 'update', ns: `${DATABASE}.requests` },
+          { 'command.bulkWrite': { $exists: true } },
+        ],
+      })
     ).inprog;
 
   before(async () => {

@@ -1,14 +1,10 @@
-import { execFile } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
-import { join } from 'node:path';
-import { promisify } from 'node:util';
 import { expect } from 'chai';
 import { startSimulator } from '../../../local/simulator/simulator.js';
 import { freePort } from '../../../local/stack/ports.js';
 import { groupBy } from '../../../src/collections.js';
 import { parseCommand, toCommandRecord } from '../../../src/input/command.js';
 import { withAdmin } from '../../support/kafka-admin.js';
-import { mongoToolsFolder } from '../../support/programs.js';
 import { openSystem } from '../../support/system.js';
 
 export const KEEP_OPEN = { shipAfterMs: null };
@@ -128,12 +124,3 @@ export async function backUp({ db }) {
 export async function allRequests(system) {
   return Promise.all((await system.db.collection('requests').distinct('_id')).map(system.show));
 }
-
-export async function mongoTool(name: 'mongodump' | 'mongorestore', { config, db }, ...args: string[]) {
-  const program = join(await mongoToolsFolder(), name);
-  await promisify(execFile)(program, [`--uri=${config.mongoUrl}`, `--db=${db.databaseName}`, '--gzip', ...args]);
-}
-
-/** As the runbook says. */
-export const restoreFrom = (system, folder: string) =>
-  mongoTool('mongorestore', system, '--drop', '--stopOnError', `--dir=${folder}`);

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { expect } from 'chai';
 import { LONGEST_WAIT_MS } from '../../../processors/requests/rules/acquisition.js';
 import { fromStored, toStored } from '../../../processors/requests/stored.js';
@@ -54,8 +55,8 @@ describe('getting copies', () => {
 
   it('waits for any number of rivals, and is rejected only when the book is gone', () => {
     const story = new Story().reserve().matching(contended(HIGHER));
-    for (let rival = 0; rival < 2_000; rival++) story.timer().matching(contended(HIGHER));
-    expect([story.state, story.request.dueAt - story.now]).to.deep.equal(['matching', LONGEST_WAIT_MS.withCopies]);
+    for (let rival = 0; rival < 2_500; rival++) story.timer().matching(contended(HIGHER));
+    expect([story.state, story.request.dueAt - story.now]).to.deep.equal(['matching', LONGEST_WAIT_MS]);
     story.timer().matching({ short: { [HIGHER]: 'out-of-stock' } });
     expect(story.matching().events[0]).to.include({ type: 'rejected', reason: 'out-of-stock' });
   });
@@ -73,6 +74,16 @@ describe('getting copies', () => {
       'rejected',
       [HIGHER],
     ]);
+  });
+
+  it('waits for an unsplit order only while some warehouse could fill it', () => {
+    const surveyed = (offers) =>
+      new Story()
+        .reserve({ warehouses: ['north', 'south'], split: false })
+        .matching({ ...contended(BOOK), offers: { [BOOK]: [0, 0], [OTHER_BOOK]: offers } });
+    expect(surveyed([0, 1]).request.acquisition.phase).to.equal('waiting');
+    const hopeless = surveyed([0, 0]).matching({ short: { [BOOK]: 'contended', [OTHER_BOOK]: 'out-of-stock' } });
+    expect(hopeless.events[0]).to.include({ type: 'rejected', reason: 'out-of-stock' });
   });
 
   it('an amend claims what it adds, even in one partition, and waits for rivals too', () => {
@@ -127,6 +138,15 @@ describe('getting copies', () => {
 });
 
 describe('a stored request', () => {
+  it('fits in a document when it lists the most copies several times, with the longest SNs', () => {
+    const sns = range(100_000).map((number) => createHash('sha256').update(`${number}`).digest('hex'));
+    const { request } = given.reserved();
+    const line = { ...request.lines[0], sns, named: sns, origins: [{ warehouse: 'main', grade: 'good', sns }] };
+    const large = { ...request, lines: [line] };
+    expect(toStored(large).body.length).to.be.below(8_000_000);
+    expect(JSON.stringify(fromStored(toStored(large)).lines)).to.equal(JSON.stringify(large.lines));
+  });
+
   for (const [name, make] of Object.entries({ ...given, acquiring: amended }).slice(1)) {
     it(`reads back whole when ${name}`, () => {
       const { request } = make();

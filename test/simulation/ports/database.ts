@@ -1,6 +1,6 @@
 import { firstCheckpoints, OPERATORS } from '../../../src/engine/checkpoint.js';
 import {
-  Conflict,
+  Duplicate,
   FenceLost,
   type Checkpoint,
   type Stored,
@@ -11,7 +11,7 @@ import {
 type Name = string;
 type HoldLike = Stored & { copies: { sn: string }[] };
 
-export class HeldAlready extends Conflict {}
+export class HeldAlready extends Duplicate {}
 
 /** MongoDB's data and its rules, with no network. Stored documents are replaced and never changed. */
 export class Database {
@@ -70,7 +70,7 @@ export class Database {
     const undo: (() => void)[] = [];
     const apply = (kind: Write['kind'], name: Name, id: string, document: Stored | undefined) => {
       const before = this.collection(name).get(id);
-      if (kind === 'insert' && before) throw new Conflict(`${name} has ${id} already.`);
+      if (kind === 'insert' && before) throw new Duplicate(`${name} has ${id} already.`);
       if (kind === 'replace' && !before) throw new FenceLost(`${name} has no ${id} to replace.`);
       if (kind === 'ensure' && before) return;
       if (name === 'holds') this.refuseSecondHolder(id, document as HoldLike);
