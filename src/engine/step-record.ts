@@ -1,4 +1,5 @@
 // What the changelog holds. Part of the stored format.
+import { compressSync, uncompressSync } from 'lz4-napi';
 import { BSON } from 'mongodb';
 import { range, required } from '../collections.js';
 import type { Checkpoint, StepPart, Transaction, Write } from './ports.js';
@@ -50,7 +51,8 @@ export function recordStep({ checkpoints, writes, outbox }: Transaction, token: 
   for (const checkpoint of checkpoints) checkpoint.step = step;
   const entries = outbox.map((document): Write => ({ kind: 'insert', collection: 'outbox', document }));
   // One by one, since together they may exceed what a BSON document holds.
-  const whole = Buffer.concat([{ checkpoints, after }, ...writes, ...entries].map((it) => BSON.serialize(it, WRITING)));
+  const documents = [{ checkpoints, after }, ...writes, ...entries].map((it) => BSON.serialize(it, WRITING));
+  const whole = compressSync(Buffer.concat(documents));
 
   const { _id: checkpoint, layout } = required(checkpoints[0], 'checkpoint of a step');
   const count = Math.ceil(whole.length / PART_BYTES);
@@ -78,7 +80,8 @@ export class StepAssembler {
       return null;
     }
     this.begun.delete(id);
-    const whole = Buffer.concat(range(part.count).map((index) => required(parts.get(index), 'part of a step')));
+    const inOrder = range(part.count).map((index) => required(parts.get(index), 'part of a step'));
+    const whole = uncompressSync(Buffer.concat(inOrder));
     const documents: BSON.Document[] = [];
     for (let at = 0; at < whole.length;)
       at = BSON.deserializeStream(whole, at, 1, documents, documents.length, READING);

@@ -87,7 +87,6 @@ export const Decoder = require('kafkajs/src/protocol/decoder') as new (bytes: Bu
 export const Encoder = require('kafkajs/src/protocol/encoder') as new (size: number) => {
   writeBuffer(bytes: Buffer): unknown;
 };
-export const crc32C = require('kafkajs/src/protocol/recordBatch/crc32C') as (bytes: Buffer) => number;
 export const API_KEYS = require('kafkajs/src/protocol/requests/apiKeys') as Record<Api | 'SaslAuthenticate', number>;
 export const { createErrorFromCode } = require('kafkajs/src/protocol/error') as {
   createErrorFromCode: (code: number) => Error;

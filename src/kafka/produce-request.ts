@@ -1,8 +1,8 @@
 // Encodes Kafka's produce request in one buffer. kafkajs allocates several for each record,
 // which made it the largest cost of a worker that logs a row for every copy.
+import { crc32c } from '@node-rs/crc32';
 import { groupBy, sumOf } from '../collections.js';
 import { sizeOf } from '../contract/record-size.js';
-import { crc32C } from './kafkajs.js';
 
 export interface KeyAndValue {
   key: string | Buffer | null;
@@ -59,7 +59,7 @@ function writeBatch(bytes: Buffer, start: number, records: KeyAndValue[], timest
   at = bytes.writeInt32BE(records.length, at);
   records.forEach((record, index) => (at = writeRecord(bytes, at, record, index)));
   bytes.writeInt32BE(at - lengthAt - 4, lengthAt);
-  bytes.writeUInt32BE(crc32C(bytes.subarray(checksumAt + 4, at)), checksumAt);
+  bytes.writeUInt32BE(crc32c(bytes.subarray(checksumAt + 4, at)), checksumAt);
   return at;
 }
 

@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { expect } from 'chai';
 import { Changelog } from '../../src/engine/changelog.js';
 import { firstCheckpoints } from '../../src/engine/checkpoint.js';
@@ -26,7 +27,7 @@ describe('a replay', () => {
   const failureOf = (values) => replayed(values).catch(({ message }) => message);
 
   it('applies a large step once all its parts have come, whatever lies between them', async () => {
-    const [first, second, last] = step(0, writing('large', 'x'.repeat(2_000_000)));
+    const [first, second, last] = step(0, writing('large', randomBytes(2_000_000 / 2).toString('hex')));
     const small = step(1, writing('small'));
     expect(await replayed([first, second, ...small])).to.eql(['small']);
     expect(await replayed([first, ...small, first, second, last, ...small, last])).to.eql(['small', 'large']);
