@@ -388,6 +388,12 @@ components:
         status: { type: integer }
         reason: { type: string, description: A fixed code for programs. }
         detail: { type: string, description: An explanation for people. }
+        cancelledSns: { $ref: '#/components/schemas/Sns', description: With `partly-cancelled`. }
+        remainingSns:
+          {
+            $ref: '#/components/schemas/Sns',
+            description: 'With `partly-cancelled`: those that have left or still go.',
+          }
 
     Address:
       type: object
@@ -653,7 +659,7 @@ components:
 
     RequestSummary:
       type: object
-      description: A Request without `lines`, `missingSns`, `waitingCommands`, `timeline` and `compensations`.
+      description: A Request without `lines`, `missingSns`, `cancelledSns`, `waitingCommands`, `timeline` and `compensations`.
       required: [requestId, state, attempt, quantity, startedAt, source, metadata, packages]
 
     Request:
@@ -687,7 +693,7 @@ components:
         metadata: { type: object, additionalProperties: { type: string } }
         packages: &packages
           type: array
-          items:
+          items: &package
             type: object
             properties:
               packageId: { type: string }
@@ -700,6 +706,7 @@ components:
                   type: object
                   properties: { trackingNumber: { type: string }, carrier: { type: [string, 'null'] } }
         missingSns: { $ref: '#/components/schemas/Sns', description: Left out of a short shipment. }
+        cancelledSns: { $ref: '#/components/schemas/Sns', description: Cancelled while the others went on. }
         waitingCommands:
           type: array
           items:
@@ -722,6 +729,8 @@ components:
               reason: { type: [string, 'null'] }
               detail: { type: [string, 'null'] }
               paused: { $ref: '#/components/schemas/Paused' }
+              sns: { $ref: '#/components/schemas/Sns', description: Those that left in a parcel or were returned. }
+              parcel: { anyOf: [*package, { type: 'null' }], description: What they left in. }
               exchanges: &exchanges
                 type: array
                 description: Copies that gave way to others, because the warehouse did not ship what was named.
@@ -765,6 +774,8 @@ components:
         lines: { type: array, items: { $ref: '#/components/schemas/Line' } }
         packages: *packages
         exchanges: *exchanges
+        sns: { $ref: '#/components/schemas/Sns' }
+        cancelledSns: { $ref: '#/components/schemas/Sns' }
         metadata: { type: object, additionalProperties: { type: string } }
         paused:
           type: [object, 'null']

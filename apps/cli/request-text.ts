@@ -31,6 +31,14 @@ export function summarise({
   );
 }
 
+/** What a cancel that took back only some packages has left. */
+export function describeCancelled({ cancelledSns, lines }: RequestView): string[] {
+  return [
+    `  cancelled: ${abridged(cancelledSns)}`,
+    `  left or still going: ${abridged(lines.flatMap(({ sns }) => sns))}`,
+  ];
+}
+
 export function describeRequest(view: RequestView): string[] {
   const section = (title: string, rows: string[]) =>
     rows.length > 0 ? ['', title, ...rows.map((row) => `  ${row}`)] : [];
@@ -65,9 +73,10 @@ export function describeRequest(view: RequestView): string[] {
       ),
     ),
     ...section('Missing from the shipment', view.missingSns),
+    ...section('Cancelled', view.cancelledSns),
     ...section(
       'Timeline',
-      view.timeline.map(({ at, attempt, type, command, actor, reason, detail, exchanges }) =>
+      view.timeline.map(({ at, attempt, type, command, actor, reason, detail, exchanges, sns, parcel }) =>
         joined(
           at,
           `#${attempt}`,
@@ -77,6 +86,8 @@ export function describeRequest(view: RequestView): string[] {
           reason,
           detail,
           abridged(exchanges.map(describeExchange)),
+          abridged(sns),
+          abridged(parcel?.trackingNumbers ?? []),
         ),
       ),
     ),

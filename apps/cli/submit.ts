@@ -8,7 +8,7 @@ import type { Appended } from '../../src/kafka/writer.js';
 import { untilLogged } from '../../src/mongo/logged.js';
 import { CommandWait } from '../operations/queries/command-wait.js';
 import { counted, say, sayJson, warn } from './output.js';
-import { summarise } from './request-text.js';
+import { describeCancelled, summarise } from './request-text.js';
 import { NO_WORKER_HINT, patiently } from './support.js';
 
 export interface SubmitOptions {
@@ -75,8 +75,10 @@ export async function submit({ gateway, db }: Deployment, commands: Command[], o
       }));
       if (refusals.length > 0) process.exitCode = 1;
       await (options.json ? sayJson({ ...view, refusals }) : say(summarise(view)));
-      if (!options.json)
-        for (const { command, reason, detail } of refusals) await say(`  ${command} refused (${reason}): ${detail}`);
+      if (options.json) continue;
+      for (const { command, reason, detail } of refusals) await say(`  ${command} refused (${reason}): ${detail}`);
+      if (refusals.some(({ reason }) => reason === 'partly-cancelled'))
+        for (const line of describeCancelled(view)) await say(line);
     }
   }
 }

@@ -24,7 +24,7 @@ const COMMANDS = {
   amend: {
     label: 'Amend',
     done: 'Amended',
-    explanation: 'It keeps its copies. An order that the platform has is withdrawn and placed again.',
+    explanation: 'It applies to what has not left. An order that the platform has is withdrawn and placed again.',
     fits: isLive,
     fields: amendFields,
     read: readAmend,
@@ -32,7 +32,7 @@ const COMMANDS = {
   pause: {
     label: 'Pause',
     done: 'Paused',
-    explanation: 'It keeps its copies, and nothing ships until it is resumed.',
+    explanation: 'It keeps its copies, and nothing more ships until it is resumed.',
     fits: (request) => isLive(request) && !request.paused,
     ...withReason,
   },

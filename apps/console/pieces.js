@@ -29,7 +29,7 @@ export function clock(when) {
 export const time = (when) => when && html`<time title=${new Date(when).toISOString()}>${clock(when)}</time>`;
 
 const TONES = {
-  good: ['shipped', 'available', 'done', 'received', 'restocked', 'restored'],
+  good: ['shipped', 'parcel-shipped', 'returned', 'available', 'done', 'received', 'restocked', 'restored'],
   busy: ['matching', 'reserved', 'pending-merge', 'packed', 'ordered', 'held', 'sealed', 'creating'],
   warn: ['backordered', 'paused', 'cancelling', 'partially-shipped', 'quarantined', 'command-deferred'],
   bad: ['rejected', 'cancel-failed', 'amend-failed', 'pause-failed', 'command-refused', 'written-off'],

@@ -33,6 +33,7 @@ function factsOf(request, { searchKey }) {
     ['Source', text(source)],
     ['Expires', !request.paused && time(request.expiresAt)],
     ['In quarantine', links(request.missingSns)],
+    ['Cancelled', links(request.cancelledSns)],
     ...Object.entries(metadata).map(entry),
   ]);
 }

@@ -50,11 +50,12 @@ const BY_STATE = {
 };
 
 export function sentenceOf(request) {
-  const { state, paused, waitingCommands, platformFailure } = request;
+  const { state, paused, cancelledSns, waitingCommands, platformFailure } = request;
   const waiting = waitingCommands.map(({ command }) => command);
   return [
     paused && `It is paused since ${clock(paused.since)}${why(paused)}. It goes no further until it is resumed.`,
     BY_STATE[state](request),
+    cancelledSns.length > 0 && `${counted(cancelledSns.length, 'copy was', 'copies were')} cancelled.`,
     platformFailure &&
       `The last call to the platform failed${why({ reason: platformFailure })}. It will be tried again.`,
     waiting.length > 0 &&

@@ -1,14 +1,22 @@
 // A request's events and compensations as one story, an attempt at a time.
-import { copies, ENDED, html, link, notes, text, time, toneOf } from './pieces.js';
+import { copies, ENDED, html, link, links, notes, text, time, toneOf } from './pieces.js';
 
 export const step = (at, tone, title, ...words) =>
   html`<li class=${tone}><div class="grow words"><b>${title}</b>${notes(...words)}</div>${time(at)}</li>`;
 
 const exchangeNote = ({ sn, by }) => (by ? [link(by), ' in place of ', link(sn)] : [link(sn), ' is gone']);
 
-function eventStep({ at, type, command, actor, paused, reason, detail, exchanges }) {
+function eventStep({ at, type, command, actor, paused, reason, detail, exchanges, sns, parcel }) {
   const words = [command, actor && ['by ', text(actor)], paused && 'paused', text(reason), text(detail)];
-  return step(at, toneOf(type), type, ...words, ...exchanges.map(exchangeNote));
+  return step(
+    at,
+    toneOf(type),
+    type,
+    ...words,
+    ...exchanges.map(exchangeNote),
+    links(sns),
+    links(parcel?.trackingNumbers ?? []),
+  );
 }
 
 function compensationStep({ at, action, copies: count, packageId, cause, outcome }) {

@@ -12,18 +12,26 @@ export class Problem extends Error {
     readonly status: number,
     readonly reason: string,
     detail: string,
+    /** More members of the answer. */
+    readonly more: object = {},
   ) {
     super(detail);
   }
 }
 
 /** Answers with an RFC 9457 problem. `reason` is a fixed code for programs, `detail` an explanation for people. */
-export function sendProblem(reply: FastifyReply, status: number, reason: string, detail: string): FastifyReply {
+export function sendProblem(
+  reply: FastifyReply,
+  status: number,
+  reason: string,
+  detail: string,
+  more: object = {},
+): FastifyReply {
   if (status === 503) reply.header('retry-after', RETRY_AFTER_SECONDS);
   return reply
     .code(status)
     .type('application/problem+json')
-    .send({ title: STATUS_CODES[status], status, reason, detail });
+    .send({ title: STATUS_CODES[status], status, reason, detail, ...more });
 }
 
 /** Makes Fastify's own refusals problems too. */
@@ -34,10 +42,10 @@ export function answerErrorsAsProblems(app: FastifyInstance): void {
 
 /** The cause of a 500 goes to the log, not to the caller. */
 export function answerError(error: FastifyError, request: FastifyRequest, reply: FastifyReply): void {
-  const { status, reason, message } = problemFor(error, request);
+  const { status, reason, message, more } = problemFor(error, request);
   if (status === 401) reply.header('www-authenticate', 'Bearer');
   if (status === 500) request.log.error({ err: error }, 'an HTTP call failed');
-  sendProblem(reply, status, reason, message);
+  sendProblem(reply, status, reason, message, more);
 }
 
 function problemFor(error: Error & { statusCode?: number }, request: FastifyRequest): Problem {

@@ -62,6 +62,8 @@ export function eventFor({ requestId, lines }: Reserved, at: number): OutboundEv
     lines: lines.map(({ isbn, quantity, sns, grades = [] }) => ({ isbn, quantity, sns, shortage: null, grades })),
     packages: [],
     exchanges: [],
+    sns: [],
+    cancelledSns: [],
     paused: null,
     inReplyTo: null,
     metadata: {},

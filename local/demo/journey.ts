@@ -23,7 +23,7 @@ export function describeJourney(request: RequestView): string[] {
   ];
 }
 
-function remarkOn({ type, attempt, detail }: RequestView['timeline'][number], request: RequestView): string {
+function remarkOn({ type, attempt, detail, sns }: RequestView['timeline'][number], request: RequestView): string {
   if (type === 'matching' && attempt > 1) return `re-outbound: attempt ${attempt}`;
   // A request keeps the copies and packages of its last attempt only.
   if (attempt < request.attempt) return type === 'cancelling' ? (detail ?? '') : '';
@@ -35,6 +35,9 @@ function remarkOn({ type, attempt, detail }: RequestView['timeline'][number], re
       return `package ${packages.map(({ packageId }) => packageId).join(', ')}`;
     case 'ordered':
       return `platform order ${packages.map(({ orderId }) => orderId).join(', ')}`;
+    case 'parcel-shipped':
+    case 'returned':
+      return sns.join(', ');
     case 'shipped':
       return `tracking number ${packages.flatMap(({ trackingNumbers }) => trackingNumbers).join(', ')}`;
     default:

@@ -5,7 +5,7 @@ import type { NewOrder } from '../../src/platform/platform.js';
 
 export type CallKind = 'create' | 'cancel' | 'query';
 
-export type PartRef = Omit<PackagePart, 'copies'>;
+export type PartRef = Omit<PackagePart, 'copies' | 'graded'>;
 
 export interface Package extends Timed {
   /** From `creating` on, the platform may have the order. */

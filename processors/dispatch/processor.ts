@@ -8,14 +8,15 @@ import type { Platform } from '../../src/platform/platform.js';
 import { isClosed, orderFor, snsOf, type CallKind, type Package } from './package.js';
 import type { CallPolicy } from './rules/calls.js';
 import { decide, type DispatchMessage } from './rules/decide.js';
+import type { Books } from './rules/shipments.js';
 
 /** In copies: some tens of megabytes. */
 const CACHE_WEIGHT = 100_000;
 
 const subjectOf = (message: DispatchMessage) => message.packageId;
 
-/** The known ones of these copies. A copy's ISBN never changes, so it is safe to read from outside matching. */
-type FindBooks = (sns: string[]) => Promise<ReadonlyMap<string, { isbn: string }>>;
+/** It is safe to read these from outside matching: a copy's ISBN never changes, and its grade is only a hint. */
+type FindBooks = (sns: string[]) => Promise<Books>;
 
 export interface DispatchSettings extends CallPolicy {
   /** The most calls that one worker has in flight. */

@@ -5,6 +5,7 @@ import type {
   Address,
   Amend,
   Copies,
+  EventPackage,
   Exchange,
   Fill,
   InvalidCommand,
@@ -136,11 +137,13 @@ export interface Change {
   phase: 'acquiring' | 'recalling';
 }
 
+type CommandNews = `${'cancel' | 'amend' | 'pause'}-failed` | 'command-deferred' | 'command-refused' | 'erased';
+
 /** One event of the request, less what is read from the request when it is published. */
 export interface Notice {
   version: number;
   at: number;
-  type: RequestState | `${'cancel' | 'amend' | 'pause'}-failed` | 'command-deferred' | 'command-refused' | 'erased';
+  type: RequestState | CommandNews | 'parcel-shipped' | 'returned';
   state: RequestState;
   attempt: number;
   source: string | null;
@@ -152,6 +155,9 @@ export interface Notice {
   actor?: string;
   paused?: Paused;
   exchanges?: Exchange[];
+  /** The copies that left or came back, and what they left in. */
+  sns?: string[];
+  parcel?: EventPackage;
 }
 
 /** One undoing step of the saga. */

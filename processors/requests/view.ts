@@ -2,7 +2,7 @@ import { sumOf } from '../../src/collections.js';
 import type { Paused } from '../../src/contract/types.js';
 import { iso, isoOrNull } from '../../src/time.js';
 import { isAtRest, type Request, type RequestLine } from './request.js';
-import { visibleLines } from './rules/copies.js';
+import { cancelledCopies, visibleLines } from './rules/copies.js';
 import { deadlineOf } from './rules/deadlines.js';
 import { packagesOf } from './rules/events.js';
 import { attemptMeant } from './rules/judgement.js';
@@ -48,6 +48,7 @@ export function viewOf(request: Request) {
     ...summaryOf(request),
     lines: visibleLines({ ...request, lines: request.lines.concat(takenSoFar(request)) }),
     missingSns: parts.flatMap((part) => part.missing),
+    cancelledSns: cancelledCopies(request),
     waitingCommands: [...(request.change ? [request.change] : []), ...request.intents].map(({ command }) => ({
       command: command.kind.toLowerCase(),
       attempt: attemptMeant(command, request),
@@ -59,6 +60,8 @@ export function viewOf(request: Request) {
       actor: notice.actor ?? null,
       paused: pausedView(notice.paused),
       exchanges: notice.exchanges ?? [],
+      sns: notice.sns ?? [],
+      parcel: notice.parcel ?? null,
     })),
     compensations: request.compensations.map((entry) => ({
       ...entry,

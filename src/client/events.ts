@@ -40,6 +40,8 @@ function join(records: EventRecord[]): OutboundEvent {
     ...first,
     lines: Array.from(lines.values(), joinLine),
     exchanges: records.flatMap((record) => record.exchanges).map((exchange) => ({ ...exchange })),
+    sns: records.flatMap((record) => record.sns),
+    cancelledSns: records.flatMap((record) => record.cancelledSns),
     paused: first.paused && { ...first.paused },
     packages: Array.from(packages.values(), joinPackage),
   };

@@ -51,7 +51,7 @@ export function statusFrom(events: OutboundEvent[]): RequestStatus | null {
   const { requestId, state, attempt, version } = last;
   const steps = events.filter((event) => isAboutState(event) && event.attempt === attempt);
   const hasLetGo = state === 'cancelled' || state === 'expired';
-  const lines = steps.findLast((event) => event.lines.length > 0)?.lines ?? [];
+  const lines = events.findLast((event) => event.attempt === attempt && event.lines.length > 0)?.lines ?? [];
   return {
     requestId,
     state,

@@ -160,7 +160,7 @@ export interface OutboundEvent {
   requestId: string;
   /** Rises with each event of the request. */
   version: number;
-  /** The state that was entered or is announced again, or cancel-failed, amend-failed, pause-failed, command-deferred, command-refused or erased. */
+  /** The state that was entered or is announced again, or parcel-shipped, returned, cancel-failed, amend-failed, pause-failed, command-deferred, command-refused or erased. */
   type: string;
   /** The state of the request after the event. */
   state: string;
@@ -171,7 +171,7 @@ export interface OutboundEvent {
   /** The command that was deferred, was refused or failed, or the amend, pause, resume or erase that took effect. */
   command: null | string;
   commandId: null | string;
-  /** A fixed code for programs. A command is refused as: invalid-command (it is also a dead letter); request-id-reused or command-id-reused (with other content); command-id-needed (it could be a retry or a new wish); other-source; unknown-business-type or unknown-grade (not configured); supplier-not-allowed (only a return of defective copies names one); hold-too-long or hold-passed; stale-attempt or stale-version (the request has moved on); attempt-ended or already-shipped; not-finished or unknown-request (an erase); address-erased (a re-outbound without one); too-many-packages, too-many-attempts or too-many-early-commands; waited-too-long. */
+  /** A fixed code for programs. A command is refused as: invalid-command (it is also a dead letter); request-id-reused or command-id-reused (with other content); command-id-needed (it could be a retry or a new wish); other-source; unknown-business-type or unknown-grade (not configured); supplier-not-allowed (only a return of defective copies names one); hold-too-long or hold-passed; stale-attempt or stale-version (the request has moved on); attempt-ended, already-shipped or partly-cancelled; not-finished or unknown-request (an erase); address-erased (a re-outbound without one); too-many-packages, too-many-attempts or too-many-early-commands; waited-too-long. */
   reason: null | string;
   /** An explanation for people. */
   detail: null | string;
@@ -186,6 +186,10 @@ export interface OutboundEvent {
   /** The id of an accepted command that this event is published again for. */
   inReplyTo: null | string;
   exchanges: Exchange[];
+  /** The copies that left, in parcel-shipped, whose one package has that parcel's tracking. The copy that came back, in returned. */
+  sns: string[];
+  /** With lines: all the copies that were cancelled so far, when the others still go or have left. */
+  cancelledSns: string[];
 }
 
 /** One movement of one copy. The record key is the ISBN. */
@@ -301,6 +305,11 @@ export interface Copies {
   sns: string[];
 }
 
+export interface GradedShare {
+  sns: string[];
+  grades: string[];
+}
+
 /** The share of one request in a package. */
 export interface PackagePart {
   requestId: string;
@@ -309,6 +318,8 @@ export interface PackagePart {
   /** Rises each time the part is packed again. */
   round: number;
   copies: Copies[];
+  /** The copies of each line for which only some grades will do. */
+  graded: GradedShare[];
 }
 
 export interface Sealed {
@@ -463,7 +474,6 @@ export interface Ship {
   /** The copies of the part that have not left. */
   missing: string[];
   part: null | number;
-  warehouse: null | string;
   /** The SNs in the shipments that are not the part's. */
   substitutes: string[];
   /** False while more may leave. */
@@ -790,10 +800,13 @@ export interface Erase {
   actor: null | string;
 }
 
-/** A stock operation on one of the request's copies gave a reason, which an erasure must reach. */
-export interface Remarked {
-  kind: 'Remarked';
+/** A stock operation has taken up a copy that had left for the request, or was missing from it. */
+export interface Operated {
+  kind: 'Operated';
   requestId: string;
+  attempt: number;
+  sn: string;
+  operation: string;
 }
 
 /** The inbox of the requests processor. */
@@ -822,5 +835,5 @@ export interface RequestsEnvelope {
     | Resume
     | Exchanged
     | Erase
-    | Remarked;
+    | Operated;
 }

@@ -38,7 +38,7 @@ function soundRun() {
       { command: 'cancel', requestId: 'again', attempt: 1 },
       { command: 'reoutbound', requestId: 'again', attempt: 1 },
     ],
-    copies: [{ sn: '1' }, { sn: '2' }],
+    copies: ['1', '2'].map((sn) => ({ sn, isbn: 'book' })),
     scarceBooks: [],
     events: [
       event('kept', 1, 1, 'reserved', '1'),
@@ -70,7 +70,7 @@ function soundRun() {
 /** Copy 3 leaves in place of the copy 1 that `kept` had, which is on sale again. */
 function substitute(run) {
   const [received, reserved, shipped] = run.log;
-  run.copies.push({ sn: '3' });
+  run.copies.push({ sn: '3', isbn: 'book' });
   run.orders[0].shipments = [{ sns: ['3'] }];
   run.events[1].lines[0].sns = ['3'];
   run.events[1].exchanges = [{ sn: '1', by: '3' }];
@@ -123,7 +123,7 @@ const DOCTORINGS = [
   ['false-shortage', /an amend of kept/, (run) => (change(run, 'amend-failed', TO_BOB).events[6].reason = 'contended')],
   ['lost', /new was acknowledged/, (run) => run.commands.push({ ...run.commands[0], requestId: 'new' })],
   ['lost', /lacks some of its events/, (run) => run.events.splice(3, 1)],
-  ['lost', /3 was acknowledged/, (run) => run.copies.push({ sn: '3' })],
+  ['lost', /3 was acknowledged/, (run) => run.copies.push({ sn: '3', isbn: 'book' })],
   ['stuck', /again is reserved/, (run) => run.events.pop()],
   ['stuck', /1 is held/, (run) => (run.orders.shift(), run.log.splice(2, 1))],
   ['stuck', /order of b is open/, (run) => (run.orders[1].status = 'open')],

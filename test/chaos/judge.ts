@@ -59,7 +59,8 @@ export function lastStates(events: OutboundEvent[]): Map<string, OutboundEvent> 
 function* judgeRequests({ commands, events, orders, copies, scarceBooks }: Observations): Findings {
   const eventsOf = groupBy(events, (event) => event.requestId);
   const ends = lastStates(events);
-  const items = orders.flatMap(({ items, status, recipient }) => items.map((item) => ({ ...item, status, recipient })));
+  const items = orders.flatMap(({ items, ...order }) => items.map((item) => ({ ...item, ...order })));
+  const bySn = new Map(copies.map((copy) => [copy.sn, copy]));
   const itemsOf = groupBy(items, (item) => item.requestId);
   const gradeOf = new Map(copies.map(({ sn, grade }) => [sn, grade]));
 
@@ -83,12 +84,21 @@ function* judgeRequests({ commands, events, orders, copies, scarceBooks }: Obser
     if (end.state === 'shipped') yield* judgeContent(end, wish, told, scarceBooks, gradeOf);
 
     const left = ordered.filter(({ status }) => status === 'shipped');
-    const announced = copiesToldOf(end);
+    const announced = snsToldOf(end, told).map((sn) => bySn.get(sn)!);
     if (booksOf(announced) !== booksOf(left)) {
       yield ['wrong-copies', `${id} was told that [${booksOf(announced)}] left, and [${booksOf(left)}] did`];
     }
-    const astray = left.find(({ recipient }) => recipient !== wish.recipient);
-    if (astray) yield ['wrong-address', `${id} went to ${astray.recipient}, not to ${wish.recipient}`];
+    for (const { packageId, recipient } of left) {
+      // An amend applies to what has not left.
+      const parcel = told.find(
+        ({ type, packages }) => type === 'parcel-shipped' && packages[0]!.packageId === packageId,
+      );
+      const meant = wishOf(
+        sent,
+        told.filter(({ version }) => version < (parcel?.version ?? Infinity)),
+      ).recipient;
+      if (recipient !== meant) yield ['wrong-address', `${id} went to ${recipient}, not to ${meant}`];
+    }
   }
 }
 
@@ -116,7 +126,7 @@ function objectionTo(
   const confirmed = autoConfirm || asked('confirm');
   if (attempt > 1 && !asked('reoutbound', attempt - 1)) return 'nobody asked for that attempt';
   if (!FINAL.includes(state)) return asked('cancel') && 'it was cancelled';
-  if (paused && !(state === 'cancelled' && asked('cancel'))) return 'it was paused';
+  if (paused && !(['cancelled', 'partially-shipped'].includes(state) && asked('cancel'))) return 'it was paused';
   if (SHIPPED.includes(state)) {
     if (!confirmed) return 'it was never confirmed';
     if (state === 'partially-shipped' && !hadOrderCancelled && !asked('cancel')) return 'no part was cancelled';
@@ -157,7 +167,7 @@ function* judgeContent(
   gradeOf: Map<string, string | undefined>,
 ): Findings {
   const { requestId } = end;
-  const got = copiesToldOf(end);
+  const got = end.lines.flatMap(copiesOfLine);
   for (const isbn of new Set([...lines, ...got].map(({ isbn }) => isbn))) {
     const { quantity = 0, grades } = lines.find((line) => line.isbn === isbn) ?? {};
     const sns = got.filter((copy) => copy.isbn === isbn).map(({ sn }) => sn);
@@ -193,14 +203,15 @@ function* judgeOrders({ orders, events }: Observations): Findings {
 }
 
 /** The platform's shipments say what has left, whichever copies its orders named. */
-function* judgeDepartures({ orders, events }: Observations): Findings {
+function* judgeDepartures({ orders, events, copies }: Observations): Findings {
+  const isbnOf = new Map(copies.map(({ sn, isbn }) => [sn, isbn]));
   const departures = departuresOf(orders);
   for (const [sn, ways] of departures) {
     if (ways.length > 1) yield ['sold-twice', `${sn} left in ${ways.map(({ packageId }) => packageId).join(' and ')}`];
   }
   for (const [sn, buyers] of salesOf(events)) {
     if (buyers.length > 1) yield ['sold-twice', `${sn} went to ${buyers.map((it) => it.requestId).join(' and ')}`];
-    const { requestId, isbn } = buyers[0]!;
+    const [{ requestId }, isbn] = [buyers[0]!, isbnOf.get(sn)];
     const items = departures.get(sn)?.[0]?.items.filter((item) => item.isbn === isbn) ?? [];
     // Where another copy of the book left, the service chooses which of its buyers gets which.
     const isAsNamed = items.every((item) => departures.get(item.sn)?.[0] === departures.get(sn)?.[0]);
@@ -263,14 +274,16 @@ export function departuresOf(orders: PlatformOrder[]): Map<string, PlatformOrder
 
 /** By SN, the requests that were told that it left for them. */
 function salesOf(events: OutboundEvent[]) {
+  const eventsOf = groupBy(events, (event) => event.requestId);
   const sales = [...lastStates(events)].flatMap(([requestId, end]) =>
-    copiesToldOf(end).map((copy) => ({ ...copy, requestId })),
+    snsToldOf(end, eventsOf.get(requestId)!).map((sn) => ({ sn, requestId })),
   );
   return groupBy(sales, ({ sn }) => sn);
 }
 
-function copiesToldOf({ state, lines }: OutboundEvent): Copy[] {
-  return SHIPPED.includes(state) ? lines.flatMap(copiesOfLine) : [];
+function snsToldOf(end: OutboundEvent, told: OutboundEvent[]): string[] {
+  if (SHIPPED.includes(end.state)) return end.lines.flatMap(({ sns }) => sns);
+  return isParked(end) ? [...new Set(told.flatMap(({ type, sns }) => (type === 'parcel-shipped' ? sns : [])))] : [];
 }
 
 function copiesOfLine({ isbn, sns }: { isbn: string; sns: string[] }): Copy[] {

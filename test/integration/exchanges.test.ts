@@ -187,20 +187,26 @@ describe('a platform that ships other copies than we named', () => {
     expect(await request('returned', wrongBook, 'reserved')).to.eql([taken]);
   });
 
-  for (const [what, fields] of [
-    ['warehouse', { warehouse: 'north' }],
-    ['condition', { condition: 'defective' }],
-  ]) {
-    it(`writes off a copy of another ${what}, and quarantines the named one`, async () => {
-      const [named, taken] = copiesOf(newIsbn(), 2);
-      await system.stock([named, { ...taken, ...fields }]);
-      await request(what, named.isbn);
-      system.platform.ship(what, [taken.sn]);
-      await untilFlagged(taken.sn);
-      await untilStatus(taken.sn, 'written-off');
-      await untilStatus(named.sn, 'quarantined');
-    });
-  }
+  it('writes off a copy of another condition, and quarantines the named one', async () => {
+    const [named, taken] = copiesOf(newIsbn(), 2);
+    await system.stock([named, { ...taken, condition: 'defective' }]);
+    await request('condition', named.isbn);
+    system.platform.ship('condition', [taken.sn]);
+    await untilFlagged(taken.sn);
+    await untilStatus(taken.sn, 'written-off');
+    await untilStatus(named.sn, 'quarantined');
+  });
+
+  it('counts a like copy from another warehouse, and gives its holder one from there', async () => {
+    const [named, taken, spare] = copiesOf(newIsbn(), 3);
+    await system.stock([named, ...[taken, spare].map((copy) => ({ ...copy, warehouse: 'south' }))]);
+    await request('either', named.isbn, 'ordered', { warehouses: ['main', 'south'] });
+    await request('southern', named.isbn, 'reserved', { warehouse: 'south' });
+    system.platform.ship('either', [taken.sn]);
+    await untilHolds('either', 'shipped', [taken.sn]);
+    await untilHolds('southern', 'reserved', [spare.sn]);
+    await untilStatus(named.sn, 'available');
+  });
 
   it('writes off a quarantined copy that turns up in the parcel of another book', async () => {
     const [[oneBook, one], [otherBook, other]] = [await shelve(1), await shelve(1)];

@@ -25,8 +25,7 @@ class Parcel {
   flags = [];
   told = [];
 
-  constructor() {
-    const parts = [partOf('a', ['1', '2']), partOf('b', ['3'])];
+  constructor(parts = [partOf('a', ['1', '2']), partOf('b', ['3'])]) {
     this.when({ kind: 'Sealed', packageId: 'P', warehouse: 'main', businessType: 'purchase', address: ADDRESS, parts });
   }
 
@@ -162,13 +161,18 @@ describe('dispatch', () => {
   });
 
   it('joins shipments that come twice and out of order', () => {
-    const story = ordered()
-      .callback('last', { sns: ['2', '3'], final: true })
-      .callback('last', { sns: ['2', '3'], final: true });
-    expect(story.news).to.deep.equal([]);
-    expect(story.callback('first', { sns: ['1'] }).told[0].shipments).to.deep.equal([
-      { trackingNumber: 'last', carrier: null, sns: ['2'] },
-      { trackingNumber: 'first', carrier: null, sns: ['1'] },
+    const last = { sns: ['2', '3'], final: true };
+    const story = ordered().callback('last', last);
+    const parcels = () => story.told.map(({ shipments, final }) => [shipments.flatMap(({ sns }) => sns), final]);
+    expect(parcels()).to.deep.equal([
+      [['2'], false],
+      [['3'], false],
+    ]);
+    expect(story.callback('last', last).news).to.deep.equal([]);
+    story.callback('first', { sns: ['1'] });
+    expect(parcels()).to.deep.equal([
+      [['1'], true],
+      [[], true],
     ]);
     expect(story.flags).to.deep.equal([]);
   });
@@ -178,9 +182,24 @@ describe('dispatch', () => {
       .callback('c', { sns: ['1'], final: true })
       .timer();
     expect([short.now, short.calls.at(-1)]).to.deep.equal([0, 'query']);
-    expect(short.answer(order('shipped', ['1'])).told.map((news) => news.shipments.length)).to.deep.equal([1, 0]);
+    expect(short.answer(order('shipped', ['1'])).told.map((news) => news.final)).to.deep.equal([true, true]);
     const dropped = ordered().callback('c', { type: 'cancelled' }).timer();
     expect(dropped.answer(order('cancelled')).news[0]).to.equal('OrderCancelled a platformCancelled');
+  });
+
+  it('gives each request the substitutes of its own grades', () => {
+    const wanting = (id, ...grades) => ({ ...partOf(id, [id]), graded: grades.length ? [{ sns: [id], grades }] : [] });
+    const story = new Parcel([wanting('any'), wanting('either', 'new', 'good'), wanting('new', 'new')]).timer();
+    const books = new Map(['new', 'good', 'worn'].map((grade) => [`${grade} copy`, { isbn: 'x', grade }]));
+    story.when({ kind: 'Answered', packageId: 'P', call: 1, answer: order('shipped', [...books.keys()]), books });
+    const shares = story.told.flatMap(({ requestId, shipments = [] }) =>
+      shipments.map(({ sns }) => [requestId, ...sns]),
+    );
+    expect(shares).to.deep.equal([
+      ['any', 'worn copy'],
+      ['either', 'good copy'],
+      ['new', 'new copy'],
+    ]);
   });
 
   it('asks the platform when no callback comes', () => {

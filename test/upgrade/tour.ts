@@ -176,7 +176,8 @@ export async function tourClient(site: Site, name: string) {
   const heard = [];
   for await (const event of subscription) {
     if (event.requestId !== requestId) continue;
-    heard.push(event.type);
+    // The docs say to ignore types that one does not know.
+    if (event.type === event.state) heard.push(event.type);
     if (event.type === 'shipped') break;
   }
   expect(heard.join(' ')).to.equal(

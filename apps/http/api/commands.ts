@@ -29,7 +29,10 @@ export function addCommandRoutes(
       const outcome = following && (await waitFor(reply, wait, (signal) => outcomes.end(following, signal)));
       if (outcome && 'refusal' in outcome) {
         const { type, reason, detail } = outcome.refusal;
-        throw new Problem(409, reason ?? type, detail ?? 'The command was refused.');
+        const { lines, cancelledSns } = outcome.copies;
+        const more =
+          reason === 'partly-cancelled' ? { cancelledSns, remainingSns: lines.flatMap(({ sns }) => sns) } : {};
+        throw new Problem(409, reason ?? type, detail ?? 'The command was refused.', more);
       }
       if (outcome) return requestSeenBy(call.caller, outcome.view);
       reply.code(202).header('location', `/v1/requests/${encodeURIComponent(requestId)}`);

@@ -14,7 +14,7 @@ import { CommandWait, isSettling } from '../../operations/queries/command-wait.j
 
 export type Following = Watch<CommandWait>;
 /** Null for a command that is deferred, while its request is at rest. */
-type Outcome = { refusal: Notice } | { view: RequestView } | null;
+type Outcome = { refusal: Notice; copies: Pick<RequestView, 'lines' | 'cancelledSns'> } | { view: RequestView } | null;
 
 /** One reader of outbound.events, and one read of MongoDB for all whose events came together. */
 export class Outcomes {
@@ -39,7 +39,7 @@ export class Outcomes {
     signal.addEventListener('abort', bell.ring);
     for (let looks = 0; ;) {
       signal.throwIfAborted();
-      if (evidence.refusal) return { refusal: evidence.refusal };
+      if (evidence.refusal) return { refusal: evidence.refusal, copies: evidence.refusal };
       if (following.failure) throw following.failure;
       // Taken before the look, so that it rings for an event that comes meanwhile.
       const news = bell.wait();
@@ -50,7 +50,7 @@ export class Outcomes {
       const view = await this.look(wait);
       if (view && wait.isOverAt(view)) {
         const refusal = wait.refusalAt(view);
-        return refusal ? { refusal } : wait.isDeferredAt(view) ? null : { view };
+        return refusal ? { refusal, copies: view } : wait.isDeferredAt(view) ? null : { view };
       }
       // No event says that MongoDB is back, or that matching has taken back the copies that a request let go.
       await (!view || isSettling(view) ? sleep(systemClock, outageDelay(looks++) / 5, signal) : news);

@@ -4,7 +4,7 @@ import { LIMITS } from '../../../src/contract/limits.js';
 import type { Callback } from '../../../src/contract/types.js';
 import { isClosed, snsOf } from '../package.js';
 import { digestOfCallback, type PackageContext } from './context.js';
-import { addShipments, closeAsShipped, isComplete, newsIn } from './shipments.js';
+import { addShipments, closeAsShipped, isComplete, newsIn, tellShipments } from './shipments.js';
 
 const REMEMBERED_CALLBACKS = 500;
 /** In callbacks and their SNs. What does not fit is learned from the query that `doubt` brings about. */
@@ -43,8 +43,9 @@ function applyCallback(context: PackageContext, callback: Callback): void {
   const others = listed.filter((sn) => !named.has(sn));
   if (others.length > 0)
     parcel.unconfirmed = [...new Set([...(parcel.unconfirmed ?? []), ...others])].slice(0, LIMITS.copiesPerPackage);
-  if (isComplete(parcel) && !parcel.unconfirmed?.length) closeAsShipped(context);
-  else if (callback.type === 'cancelled' || callback.final || parcel.unconfirmed?.length) parcel.doubt = true;
+  if (isComplete(parcel)) return closeAsShipped(context);
+  tellShipments(context, false);
+  if (callback.type === 'cancelled' || callback.final || parcel.unconfirmed?.length) parcel.doubt = true;
 }
 
 function checkAgainstClosed(context: PackageContext, callback: Callback): void {

@@ -136,7 +136,7 @@ function learn(context: PackageContext, order: PlatformOrder, books: Books, isQu
     context.closeAsCancelled(parcel.cancelFor.length > 0 ? 'requested' : 'platformCancelled', null);
   } else if (order.status !== 'open' || isComplete(parcel)) {
     closeAsShipped(context);
-  } else if (parcel.substitutes) {
+  } else {
     tellShipments(context, false);
   }
 }

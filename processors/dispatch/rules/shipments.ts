@@ -1,11 +1,21 @@
 // What has left the warehouse, and which part of the package each copy counts for.
+import { allot } from '../../../src/allot.js';
 import { groupBy, sumOf } from '../../../src/collections.js';
-import type { Shipment } from '../../../src/contract/types.js';
+import type { PackagePart, Shipment } from '../../../src/contract/types.js';
 import { isClosed, snsOf, type Package } from '../package.js';
 import type { PackageContext } from './context.js';
 
-/** The ISBN of each SN that the order did not name, if it is known. */
-export type Books = ReadonlyMap<string, { isbn: string }>;
+/** The known ones of the copies that the order did not name. */
+export type Books = ReadonlyMap<string, { isbn: string; grade?: string | null }>;
+
+/** How many copies a line of a part still lacks, and in which grades if it minds. */
+interface Room {
+  isbn: string;
+  part: number;
+  named: Set<string>;
+  count: number;
+  grades: string[] | undefined;
+}
 
 /** The shipments less the SNs that are recorded already. */
 export function newsIn({ shipments: known }: Package, shipments: Shipment[]): Shipment[] {
@@ -38,13 +48,11 @@ export function addShipments(context: PackageContext, shipments: Shipment[], boo
   const news = newsIn(parcel, shipments);
   if (news.length === 0) return;
   const shares = sharesOf(parcel);
-  const room = groupBy(
-    parcel.parts.flatMap(({ copies }, part) => copies.map(({ isbn, sns }) => ({ isbn, part, count: sns.length }))),
-    ({ isbn }) => isbn,
-  );
+  const room = groupBy(parcel.parts.flatMap(roomIn), ({ isbn }) => isbn);
   const takeRoom = (sn: string) => {
     const { isbn, part } = shares.get(sn) ?? {};
-    const own = room.get(isbn ?? '')?.find((some) => some.part === part && some.count > 0);
+    const open = room.get(isbn ?? '')?.filter((some) => some.part === part && some.count > 0) ?? [];
+    const own = open.find(({ named }) => named.has(sn)) ?? open[0];
     return own !== undefined && own.count-- > 0;
   };
   for (const { sns } of parcel.shipments) sns.forEach(takeRoom);
@@ -52,11 +60,15 @@ export function addShipments(context: PackageContext, shipments: Shipment[], boo
   parcel.shipments = parcel.shipments.concat(news);
   if (others.length === 0) return;
 
+  const suited = isClosed(parcel) ? new Map<string, Room>() : placeByGrade(others, room, books);
   const substitutes = others.map((sn) => {
     const isbn = shares.get(sn)?.isbn ?? books.get(sn)?.isbn ?? null;
+    const own = suited.get(sn);
+    if (own) return { sn, isbn, part: own.part };
     const fitting = isClosed(parcel) ? [] : (room.get(isbn ?? '') ?? []);
     // With no room left, a part still hears of it: an earlier substitute may have proved not to fit.
-    const some = fitting.find(({ count }) => count > 0) ?? fitting[0];
+    const open = fitting.filter(({ count }) => count > 0);
+    const some = open.find(({ grades }) => !grades) ?? open[0] ?? fitting[0];
     if (some) some.count--;
     else if (isbn !== null)
       context.out.push({ to: 'matching', key: isbn, value: { kind: 'Departed', packageId: parcel._id, sn } });
@@ -73,10 +85,38 @@ export function addShipments(context: PackageContext, shipments: Shipment[], boo
     );
 }
 
+function roomIn({ copies, graded = [] }: PackagePart, part: number): Room[] {
+  const gradesFor = new Map(graded.flatMap(({ sns, grades }) => sns.map((sn) => [sn, grades])));
+  return copies.flatMap(({ isbn, sns }) =>
+    Array.from(
+      groupBy(sns, (sn) => gradesFor.get(sn)),
+      ([grades, own]) => ({ isbn, part, named: new Set(own), count: own.length, grades }),
+    ),
+  );
+}
+
+/** Gives the lines that mind as many copies of their grades as can be. */
+function placeByGrade(sns: string[], room: Map<string, Room[]>, books: Books): Map<string, Room> {
+  const placed = new Map<string, Room>();
+  for (const [isbn, ofBook] of groupBy(sns, (sn) => books.get(sn)?.isbn ?? '')) {
+    const byGrade = groupBy(ofBook, (sn) => books.get(sn)?.grade ?? '');
+    const rooms = room.get(isbn) ?? [];
+    const wants = rooms.map(({ count, grades = [] }) => ({ count, sources: grades }));
+    const shares = allot(wants, new Map(Array.from(byGrade, ([grade, some]) => [grade, some.length])));
+    rooms.forEach((one, index) => {
+      const own = [...(shares[index] ?? [])].flatMap(([grade, count]) => byGrade.get(grade)?.splice(0, count) ?? []);
+      for (const sn of own) placed.set(sn, one);
+      one.count -= own.length;
+    });
+  }
+  return placed;
+}
+
 /** Tells each part what has left for it since it last heard. */
 export function tellShipments(context: PackageContext, final: boolean): void {
   const { parcel } = context;
   const news = parcel.shipments.slice(parcel.told ?? 0);
+  if (!final && news.length === 0) return;
   const shares = sharesOf(parcel);
   if (!final) parcel.told = parcel.shipments.length;
   parcel.parts.forEach((entry, part) => {

@@ -99,48 +99,36 @@ export class StockContext {
       ...(packageId && { packageId }),
     };
     this.stock.others.push({ kind: 'insert', collection: 'movements', document });
-    for (const requestId of document.tags ?? []) this.reply({ kind: 'Remarked', requestId });
   }
 
   log(movement: string, status: CopyStatus, copy: Logged, hold: Hold | null, particulars?: Particulars): LogRow {
-    const value = logRowOf(this.nextNumber(), this.now, movement, status, copy, hold, particulars);
+    const sequence = this.nextNumber();
+    const value: LogRow = {
+      logId: `${copy._id}/${sequence}`,
+      sn: copy._id,
+      isbn: copy.isbn,
+      sequence,
+      at: this.now,
+      movement,
+      status,
+      warehouse: copy.warehouse,
+      condition: copy.condition,
+      grade: copy.grade ?? null,
+      supplier: copy.supplier,
+      requestId: hold?.requestId ?? null,
+      attempt: hold?.attempt ?? null,
+      businessType: hold?.businessType ?? null,
+      source: hold?.source ?? null,
+      packageId: particulars?.packageId ?? null,
+      trackingNumber: particulars?.trackingNumber ?? null,
+      carrier: particulars?.carrier ?? null,
+      operationId: particulars?.operationId ?? null,
+      reason: particulars?.reason ?? null,
+      exchangedWith: particulars?.exchangedWith ?? null,
+    };
     this.out.push({ to: 'log', key: copy.isbn, value });
     return value;
   }
-}
-
-function logRowOf(
-  sequence: number,
-  at: number,
-  movement: string,
-  status: CopyStatus | 'unknown',
-  copy: Logged,
-  hold: Hold | null,
-  particulars?: Particulars,
-): LogRow {
-  return {
-    logId: `${copy._id}/${sequence}`,
-    sn: copy._id,
-    isbn: copy.isbn,
-    sequence,
-    at,
-    movement,
-    status,
-    warehouse: copy.warehouse,
-    condition: copy.condition,
-    grade: copy.grade ?? null,
-    supplier: copy.supplier,
-    requestId: hold?.requestId ?? null,
-    attempt: hold?.attempt ?? null,
-    businessType: hold?.businessType ?? null,
-    source: hold?.source ?? null,
-    packageId: particulars?.packageId ?? null,
-    trackingNumber: particulars?.trackingNumber ?? null,
-    carrier: particulars?.carrier ?? null,
-    operationId: particulars?.operationId ?? null,
-    reason: particulars?.reason ?? null,
-    exchangedWith: particulars?.exchangedWith ?? null,
-  };
 }
 
 function withoutCopy({ hold: { requestId, attempt }, copy: { sn, isbn, ...episode } }: Holding): Movement['endedHold'] {

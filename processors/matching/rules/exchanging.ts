@@ -39,17 +39,14 @@ export function exchange(
   const { stock } = context;
   const { packageId } = ship;
   const copyOf = (sn: string) => required(stock.copy(sn), 'copy of a shipment');
-  const warehouse = ship.warehouse ?? hold.warehouse;
   const open = groupBy(places, ({ sn }) => copyOf(sn).isbn);
   const news = new News();
-  if (warehouse !== hold.warehouse) hold.warehouses = [...new Set([...warehousesOf(hold), warehouse])];
 
   // A copy of the same grade has the first right to a place.
   for (const isExact of [true, false]) {
     for (const [sn, shipment] of left) {
       const copy = copyOf(sn);
-      if (copy.warehouse !== warehouse || copy.condition !== hold.condition || stock.statusOf(copy) === 'shipped')
-        continue;
+      if (copy.condition !== hold.condition || stock.statusOf(copy) === 'shipped') continue;
       const candidates = open.get(copy.isbn) ?? [];
       const index = candidates.findIndex(
         (place) => !isExact || (copyOf(place.sn).grade ?? null) === (copy.grade ?? null),
@@ -57,6 +54,7 @@ export function exchange(
       const [place] = index < 0 ? [] : candidates.splice(index, 1);
       if (!place) continue;
       left.delete(sn);
+      if (!warehousesOf(hold).includes(copy.warehouse)) hold.warehouses = [...warehousesOf(hold), copy.warehouse];
 
       const stayed = copyOf(place.sn);
       const loser = takeOffSale(context, copy, stayed._id);
@@ -64,9 +62,10 @@ export function exchange(
       const particulars = { ...shipment, packageId, reason: SUBSTITUTED, exchangedWith: stayed._id };
       context.settle(hold, context.reserve(hold, copy, [stayed._id]), 'shipped', particulars);
       news.add(hold, stayed, copy, true);
-      if (loser) news.add(loser.hold, copy, place.held ? stayed : null, false);
+      const heir = place.held && stayed.warehouse === copy.warehouse ? loser : null;
+      if (loser) news.add(loser.hold, copy, heir && stayed, false);
       // Its request judges whether the copy will do, and gives it back if not.
-      if (place.held && loser) context.reserve(loser.hold, stayed, [...(loser.copy.replaces ?? []), sn]);
+      if (heir) context.reserve(heir.hold, stayed, [...(heir.copy.replaces ?? []), sn]);
       else if (place.held) stock.list(stayed);
     }
   }

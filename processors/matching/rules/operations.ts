@@ -188,4 +188,7 @@ function move(context: StockContext, operation: StockOperation, copy: Copy): voi
   const { operationId, reason } = operation;
   context.logMoved((CHANGES[operation.operation] as Change).movement, copy, holding, { operationId }, reason);
   if (!copy.writtenOff) stock.list(copy);
+  if (!holding) return;
+  const { requestId, attempt } = holding.hold;
+  context.reply({ kind: 'Operated', requestId, attempt, sn: copy._id, operation: operation.operation });
 }

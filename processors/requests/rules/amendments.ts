@@ -4,9 +4,10 @@ import { NO_ADDRESS } from '../../../src/contract/address.js';
 import { lineKey } from '../../../src/contract/line-key.js';
 import type { Address, Amend, Line, Pause } from '../../../src/contract/types.js';
 import { digestOf } from '../../../src/digest.js';
-import { requestLines, type Intent, type Request, type RequestLine } from '../request.js';
+import { emptied, hasLeft, isTravelling, lackOf, requestLines } from '../request.js';
+import type { Intent, Part, Request, RequestLine } from '../request.js';
 import { linesOf } from './answers.js';
-import { copiesOf, distribute } from './copies.js';
+import { copiesOf, distribute, hasUnpacked, settledIn, withCopies } from './copies.js';
 import { shippingOf } from './destination.js';
 
 export function needsPartsBack(request: Request, command: Amend | Pause): boolean {
@@ -51,7 +52,42 @@ export function newLines(request: Request, lines: Line[], added: RequestLine[]) 
   const changed = changedBooks(request, lines);
   const isChanged = ({ isbn }: { isbn: string }) => changed.has(isbn);
   const copies = copiesOf(request.lines.filter(isChanged).concat(added), terms);
-  const { lines: fresh, spare } = distribute(requestLines(lines.filter(isChanged)), copies, terms);
+  const isSettled = settledIn(request);
+  const byFate = groupBy(copies, ({ sn }) => isSettled(sn));
+  // Copies that have left cannot be given back, so they take their places first.
+  const gradedFirst = lines
+    .filter(isChanged)
+    .sort((one, other) => Number(!one.grades.length) - Number(!other.grades.length));
+  const first = distribute(requestLines(gradedFirst), byFate.get(true) ?? [], terms);
+  const open = first.lines.map((line) => {
+    const has = new Set(line.sns);
+    return emptied({ ...line, quantity: lackOf(line), named: line.named.filter((sn) => !has.has(sn)) });
+  });
+  const { lines: rest, spare } = distribute(open, byFate.get(false) ?? [], terms);
+  const fresh = first.lines.map((line, index) =>
+    withCopies(line, copiesOf([line, required(rest[index], 'line')], terms), terms),
+  );
   const byKey = new Map([...request.lines, ...fresh].map((line) => [lineKey(line), line]));
-  return { changed, fresh, spare, lines: lines.map((line) => required(byKey.get(lineKey(line)), 'line')) };
+  const all = lines.map((line) => required(byKey.get(lineKey(line)), 'line'));
+  return { changed, fresh, spare, placeless: first.spare, lines: all };
+}
+
+/** Why a change cannot apply to just what has not left, if it cannot. */
+export function whyTooLate(request: Request, command: Amend | Pause) {
+  const { state, parts, toMatch } = request;
+  const hasShipped = parts.some(hasLeft);
+  if (!(hasShipped || parts.some(({ status }) => status === 'released')) || !needsPartsBack(request, command))
+    return null;
+  const shipped = (detail: string) => ({ reason: 'already-shipped', detail }) as const;
+  if (parts.some((part) => isTravelling(part) && hasLeft(part))) return shipped('One of its orders has begun to ship.');
+  const isOpen = (part: Part) => isTravelling(part) || part.lost.length > 0;
+  if (!parts.some(isOpen) && !hasUnpacked(request) && toMatch.length === 0 && state !== 'backordered')
+    return shipped('Its copies have left.');
+  if (command.kind !== 'Amend' || !command.lines || newLines(request, command.lines, []).placeless.length === 0)
+    return null;
+  if (hasShipped) return shipped('The new lines drop copies that have left.');
+  return {
+    reason: 'partly-cancelled',
+    detail: 'The new lines must still list the copies that were cancelled.',
+  } as const;
 }

@@ -2,13 +2,13 @@
 import { lineKey } from '../../../src/contract/line-key.js';
 import type { Amend, Line, Pause, Resume } from '../../../src/contract/types.js';
 import { nameOf } from '../../../src/input/command.js';
-import { hasLeft, hasParts, isFilled, isTravelling, lackOf } from '../request.js';
+import { hasLeft, isFilled, isTravelling, lackOf } from '../request.js';
 import type { Change, Intent, Request, RequestLine } from '../request.js';
 import { beginAcquisition, endAcquisition, matchAgain } from './acquisition.js';
-import { addressOf, needsPartsBack, newLines } from './amendments.js';
+import { addressOf, needsPartsBack, newLines, whyTooLate } from './amendments.js';
 import { about, digestOfCommand, remember } from './answers.js';
 import type { RequestContext } from './context.js';
-import { copiesByIsbn, describeShortage, snsIn } from './copies.js';
+import { awaitsPacking, copiesByIsbn, describeShortage, snsIn } from './copies.js';
 import { deadlineIn } from './deadlines.js';
 import { shippingOf } from './destination.js';
 import { passedHold } from './judgement.js';
@@ -46,12 +46,17 @@ export function advanceChange(context: RequestContext, change: Change): void {
     const objection = shortageIn(request, change);
     if (objection) return failChange(context, change, objection, describeShortage(addedBy(request)));
     request.change = { command, phase: 'recalling' };
-    if (!request.parts.some(hasLeft)) recallParts(context, nameOf(command));
+    if (!whyTooLate(request, command)) recallParts(context, nameOf(command));
   }
   if (isRecalling(request)) return;
-  if (!request.parts.some((part) => isTravelling(part) || hasLeft(part))) return applyChange(context, change);
-  const { reason, detail } = whyNotRecalled(request);
-  failChange(context, change, reason, detail);
+  const tooLate = whyTooLate(request, command);
+  if (tooLate) return failChange(context, change, tooLate.reason, tooLate.detail);
+  if (request.parts.some(isTravelling)) {
+    const { reason, detail } = whyNotRecalled(request);
+    return failChange(context, change, reason, detail);
+  }
+  // Matching may yet exchange the copies that have left.
+  if (request.awaitedSettlements === 0 || !request.parts.some(hasLeft)) applyChange(context, change);
 }
 
 /** Why the request's fill does not allow what was matched. */
@@ -92,7 +97,7 @@ function applyChange(context: RequestContext, { command }: Change): void {
   endAcquisition(context);
   adoptChange(context, command);
   if (command.kind === 'Amend' && command.express) hastenParts(context);
-  if (request.state !== 'backordered' && !hasParts(request)) request.state = 'reserved';
+  if (request.state !== 'backordered' && awaitsPacking(request)) request.state = 'reserved';
   remember(context, command, digestOfCommand(command), 'accepted', null);
   context.announce({ ...about(command), reason: null });
 }

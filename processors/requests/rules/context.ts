@@ -18,7 +18,7 @@ export interface Policy {
 }
 
 export type NoticeFields = Partial<
-  Pick<Notice, 'source' | 'command' | 'commandId' | 'reason' | 'detail' | 'exchanges'>
+  Pick<Notice, 'source' | 'command' | 'commandId' | 'reason' | 'detail' | 'exchanges' | 'sns' | 'parcel'>
 >;
 
 /**

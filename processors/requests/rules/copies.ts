@@ -2,7 +2,8 @@
 import { allot } from '../../../src/allot.js';
 import { groupBy, required, sumOf } from '../../../src/collections.js';
 import type { Copies, EventLine } from '../../../src/contract/types.js';
-import { wasUndone, type Part, type Request, type RequestLine, type Terms } from '../request.js';
+import { hasParts, isTravelling, wasUndone } from '../request.js';
+import type { Part, Request, RequestLine, Terms } from '../request.js';
 
 export interface PlacedCopy {
   isbn: string;
@@ -95,6 +96,17 @@ export function unpackedCopies({ lines, parts, terms }: Request): PlacedCopy[] {
   return copiesOf(lines, terms).filter(({ sn }) => !isPacked(sn));
 }
 
+/** Tells the copies of the parts that have shipped or were cancelled. */
+export function settledIn({ parts }: Request): (sn: string) => boolean {
+  return onceEach(parts.flatMap((part) => (isTravelling(part) ? [] : snsIn(part.copies))));
+}
+
+/** None of its copies is on its way, and some are still to go. */
+export function awaitsPacking(request: Request): boolean {
+  const { parts, toMatch } = request;
+  return !hasParts(request) || (!parts.some(isTravelling) && (toMatch.length > 0 || hasUnpacked(request)));
+}
+
 /** Says yes once for each SN given. A line lists an SN twice if it came back after it was released or found missing. */
 function onceEach(sns: string[]): (sn: string) => boolean {
   const rest = groupBy(sns, (sn) => sn);
@@ -106,6 +118,11 @@ export function keptIn({ status, copies, missing }: Part): string[] {
   if (status === 'released') return [];
   const isMissing = onceEach(missing);
   return snsIn(copies).filter((sn) => !isMissing(sn));
+}
+
+/** Those that were taken back while the attempt went on. */
+export function cancelledCopies({ state, parts }: Request): string[] {
+  return wasUndone(state) ? [] : parts.flatMap((part) => (part.status === 'released' ? snsIn(part.copies) : []));
 }
 
 /** The lines as users see them: one for each book, with the copies that are held for the request or have left for it. */

@@ -2,7 +2,7 @@ import type { MessageFor } from '../../../src/contract/topics.js';
 import { differs } from '../../../src/engine/decide.js';
 import type { Context, Decision, Due } from '../../../src/engine/processor.js';
 import { isCommand } from '../../../src/input/command.js';
-import { hasParts, hasShipped, unknownRequest, wasUndone, type Request } from '../request.js';
+import { hasEnded, hasParts, hasShipped, unknownRequest, wasUndone, type Request } from '../request.js';
 import { advanceAcquisition, onMatched } from './acquisition.js';
 import { advanceChange } from './changes.js';
 import { expiryOf, onCommand, settleIntent } from './commands.js';
@@ -55,7 +55,7 @@ function apply(context: RequestContext, message: RequestMessage | Due): void {
     if ((deadlineOf(request) ?? Infinity) > context.now) return;
     return beginEnding(context, { state: 'expired', reason: whyExpired(request), detail: null, cancel: null });
   }
-  if (message.kind === 'Remarked') return request.erasedAt === null ? undefined : eraseRemarks(context);
+  if (message.kind === 'Operated' && request.erasedAt !== null) eraseRemarks(context);
   if (message.attempt !== request.attempt) return;
   switch (message.kind) {
     case 'Matched':
@@ -64,6 +64,8 @@ function apply(context: RequestContext, message: RequestMessage | Due): void {
       return onAllocated(context, message);
     case 'Settled':
       return onSettled(context, message);
+    case 'Operated':
+      return void (message.operation === 'restock' && context.tell('returned', { sns: [message.sn] }));
     case 'Exchanged':
       return onExchanged(context, message);
     default:
@@ -83,5 +85,7 @@ function advance(context: RequestContext): void {
   const isBetween = request.change ?? (request.state === 'matching' || request.state === 'backordered');
   if (isBetween || !hasParts(request) || request.toMatch.length > 0 || hasUnpacked(request)) return;
   const next = stateOfParts(request);
-  if (next && next.state !== request.state) context.enter(next.state, next.fields);
+  if (!next || next.state === request.state) return;
+  if (hasEnded(next.state)) Object.assign(request, { paused: null, deadline: null });
+  context.enter(next.state, next.fields);
 }

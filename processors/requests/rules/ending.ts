@@ -1,10 +1,11 @@
 // Undoes an attempt.
 import { sumOf } from '../../../src/collections.js';
-import { emptied, hasParts, isTravelling, lackOf, type Ending } from '../request.js';
+import { emptied, hasParts, isTravelling, lackOf, type Ending, type Request } from '../request.js';
 import { awaitsAnswers, endAcquisition } from './acquisition.js';
 import { failChange } from './changes.js';
 import type { RequestContext } from './context.js';
 import { copiesByIsbn, hasUnpacked, snsIn, unpackedCopies } from './copies.js';
+import { PARTLY_CANCELLED } from './events.js';
 import { addPart, isRecalling, recallParts, whyNotRecalled } from './parts.js';
 import { copiesLeft, hasMissing, stateOfParts } from './progress.js';
 
@@ -73,7 +74,15 @@ export function advanceEnding(context: RequestContext, ending: Ending): void {
   // The warehouse has the last word.
   request.state = next.state;
   for (const commandId of ending.cancel ? [ending.cancel.commandId, ...(ending.laterCancels ?? [])] : []) {
-    context.tell('cancel-failed', { command: 'cancel', commandId, ...whyNotRecalled(request) });
+    context.tell('cancel-failed', { command: 'cancel', commandId, ...whyNotCancelled(request) });
   }
   context.enter(next.state, next.fields);
+}
+
+function whyNotCancelled(request: Request): { reason: string; detail: string } {
+  const cancelled = sumOf(request.parts, ({ status, count }) => (status === 'released' ? count : 0));
+  if (cancelled === 0) return whyNotRecalled(request);
+  const all = sumOf(request.parts, ({ count }) => count);
+  const detail = `${cancelled} of ${all} copies ${cancelled === 1 ? 'is' : 'are'} cancelled. The rest could not be stopped.`;
+  return { reason: PARTLY_CANCELLED, detail };
 }

@@ -1,13 +1,16 @@
 import { chunked, groupBy, sumOf } from '../../../src/collections.js';
-import type { EventLine, EventPackage, Exchange, OutboundEvent, Tracking } from '../../../src/contract/types.js';
+import type { EventLine, EventPackage, OutboundEvent, Tracking } from '../../../src/contract/types.js';
 import type { Notice, Request } from '../request.js';
-import { visibleLines } from './copies.js';
+import { cancelledCopies, visibleLines } from './copies.js';
 
 /** One unit is an SN or as much other text. So many keep a part well under Kafka's default limit of 1 MB. */
 const UNITS_PER_PART = 5_000;
 const ITEMS_PER_PIECE = 500;
 
 export const SUBSTITUTED = 'substituted';
+export const PARTLY_CANCELLED = 'partly-cancelled';
+
+type Lists = Pick<OutboundEvent, 'lines' | 'packages' | 'exchanges' | 'sns' | 'cancelledSns'>;
 
 const WITH_LINES = new Set<Notice['type']>(['backordered', 'reserved', 'rejected', 'shipped', 'partially-shipped']);
 
@@ -22,12 +25,18 @@ export function eventsFor(
   const own = request.state !== 'unknown' && notice.source === request.terms.source;
   const aboutState = notice.type === notice.state;
   const hasNewLines = aboutState && (notice.command === 'amend' || notice.reason === SUBSTITUTED || notice.exchanges);
-  const lines = WITH_LINES.has(notice.type) || hasNewLines ? visibleLines(request) : [];
-  const pieces = split(lines, aboutState ? packagesOf(request) : [], notice.exchanges ?? []);
+  const hasLines = WITH_LINES.has(notice.type) || Boolean(hasNewLines) || notice.reason === PARTLY_CANCELLED;
+  const pieces = split({
+    lines: hasLines ? visibleLines(request) : [],
+    packages: notice.parcel ? [notice.parcel] : aboutState ? packagesOf(request) : [],
+    exchanges: notice.exchanges ?? [],
+    sns: notice.sns ?? [],
+    cancelledSns: hasLines ? cancelledCopies(request) : [],
+  });
   const metadata = own ? Object.fromEntries(request.terms.metadata.map(({ key, value }) => [key, value])) : {};
   // Versions go back when a backup is restored without the changelog. The epoch keeps ids apart.
   const id = `${request._id}/${epoch}.${notice.version}`;
-  return pieces.map(({ lines, packages, exchanges }, index) => ({
+  return pieces.map(({ lines, packages, exchanges, sns, cancelledSns }, index) => ({
     eventId: `${id}.${index + 1}`,
     requestId: request._id,
     version: notice.version,
@@ -44,6 +53,8 @@ export function eventsFor(
     lines,
     packages,
     exchanges,
+    sns,
+    cancelledSns,
     paused: own ? (notice.paused ?? null) : null,
     inReplyTo,
     metadata,
@@ -58,7 +69,7 @@ export function packagesOf({ parts }: Request): EventPackage[] {
   );
 }
 
-function withTracking(
+export function withTracking(
   { packageId, orderId, warehouse }: Pick<EventPackage, 'packageId' | 'orderId' | 'warehouse'>,
   shipments: Tracking[],
 ): EventPackage {
@@ -71,24 +82,30 @@ function withTracking(
   };
 }
 
-function weigh(item: EventLine | EventPackage | Exchange): number {
-  if ('by' in item) return 3;
-  if ('packageId' in item) return 4 + 6 * item.shipments.length;
-  return 1 + item.sns.length * (item.grades.length > 0 ? 2 : 1) + 4 * (item.shortage?.refusedSns.length ?? 0);
+const weighLine = ({ sns, grades, shortage }: EventLine) =>
+  1 + sns.length * (grades.length > 0 ? 2 : 1) + 4 * (shortage?.refusedSns.length ?? 0);
+
+function weigh({ lines, packages, exchanges, sns, cancelledSns }: Lists): number {
+  const ofPackages = sumOf(packages, ({ shipments }) => 4 + 6 * shipments.length);
+  return sumOf(lines, weighLine) + ofPackages + 3 * exchanges.length + sns.length + cancelledSns.length;
 }
 
-function split(
-  lines: EventLine[],
-  packages: EventPackage[],
-  exchanges: Exchange[],
-): Pick<OutboundEvent, 'lines' | 'packages' | 'exchanges'>[] {
-  if (sumOf(lines, weigh) + sumOf(packages, weigh) + sumOf(exchanges, weigh) <= UNITS_PER_PART)
-    return [{ lines, packages, exchanges }];
-  const items = [...lines.flatMap(splitLine), ...packages.flatMap(splitPackage), ...exchanges];
-  return chunked(items, UNITS_PER_PART, weigh).map((chunk) => ({
-    lines: chunk.filter((item) => 'sns' in item),
-    exchanges: chunk.filter((item) => 'by' in item),
-    packages: chunk.filter((item) => 'packageId' in item),
+function split(all: Lists): Lists[] {
+  if (weigh(all) <= UNITS_PER_PART) return [all];
+  const none: Lists = { lines: [], packages: [], exchanges: [], sns: [], cancelledSns: [] };
+  const pieces = [
+    ...all.lines.flatMap(splitLine).map((line) => ({ ...none, lines: [line] })),
+    ...all.packages.flatMap(splitPackage).map((item) => ({ ...none, packages: [item] })),
+    ...chunked(all.exchanges, ITEMS_PER_PIECE).map((exchanges) => ({ ...none, exchanges })),
+    ...chunked(all.sns, ITEMS_PER_PIECE).map((sns) => ({ ...none, sns })),
+    ...chunked(all.cancelledSns, ITEMS_PER_PIECE).map((cancelledSns) => ({ ...none, cancelledSns })),
+  ];
+  return chunked(pieces, UNITS_PER_PART, weigh).map((some) => ({
+    lines: some.flatMap(({ lines }) => lines),
+    packages: some.flatMap(({ packages }) => packages),
+    exchanges: some.flatMap(({ exchanges }) => exchanges),
+    sns: some.flatMap(({ sns }) => sns),
+    cancelledSns: some.flatMap(({ cancelledSns }) => cancelledSns),
   }));
 }
 

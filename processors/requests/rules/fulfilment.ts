@@ -1,19 +1,22 @@
 // Sends a confirmed attempt's copies to packing, and follows each part to the platform.
-import { chunked, groupBy } from '../../../src/collections.js';
+import { chunked, groupBy, required } from '../../../src/collections.js';
 import type {
   CancelRefused,
   Copies,
+  GradedShare,
   OrderCancelled,
   Ordered,
   OrderShipped,
   Packed,
+  Shipment,
   Withdrawn,
 } from '../../../src/contract/types.js';
-import { isTravelling, type Compensation } from '../request.js';
+import { isTravelling, type Compensation, type Part } from '../request.js';
 import type { RequestContext } from './context.js';
 import { copiesByIsbn, hasUnpacked, unpackedCopies } from './copies.js';
 import { destinationKey } from './destination.js';
 import { beginEnding } from './ending.js';
+import { withTracking } from './events.js';
 import { addPart, askBack, emptyPart, isAwaited, partRef, updatePart } from './parts.js';
 
 export type PartMessage = Withdrawn | Packed | Ordered | CancelRefused | OrderCancelled | OrderShipped;
@@ -25,18 +28,23 @@ export function packIfDue(context: RequestContext): boolean {
   const holdsAll = ['reserved', 'pending-merge', 'packed', 'ordered'].includes(state) && request.toMatch.length === 0;
   if (!confirmed || !holdsAll || paused || change || ending || !hasUnpacked(request)) return false;
   request.deadline = null;
+  const gradesFor = new Map(request.lines.flatMap(({ sns, grades }) => (grades ? sns.map((sn) => [sn, grades]) : [])));
   for (const [warehouse, copies] of groupBy(unpackedCopies(request), (copy) => copy.warehouse)) {
-    for (const some of chunked(copies, terms.packageSize)) pack(context, warehouse, copiesByIsbn(some));
+    for (const some of chunked(copies, terms.packageSize)) {
+      const byLine = groupBy(some, ({ sn }) => gradesFor.get(sn));
+      const graded = [...byLine].flatMap(([grades, own]) => (grades ? { grades, sns: own.map(({ sn }) => sn) } : []));
+      pack(context, warehouse, copiesByIsbn(some), graded);
+    }
   }
   return true;
 }
 
-function pack(context: RequestContext, warehouse: string, copies: Copies[]): void {
+function pack(context: RequestContext, warehouse: string, copies: Copies[], graded: GradedShare[]): void {
   const { address, shipping, express, terms } = context.request;
   const { businessType, packageSize } = terms;
   const key = destinationKey(warehouse, businessType, address, shipping);
   const index = addPart(context, { copies, warehouse, destinationKey: key, status: 'pending-merge' });
-  const content = { ...partRef(context, index), copies };
+  const content = { ...partRef(context, index), copies, graded };
   const windowMs = express ? 0 : terms.packingWindowMs;
   context.out.push({
     to: 'packing',
@@ -77,6 +85,7 @@ export function onPartMessage(context: RequestContext, message: PartMessage): vo
       return finish('refused', 'cancel-order');
     case 'OrderShipped':
       if (message.final) finish('overtaken', 'cancel-order');
+      for (const shipment of message.shipments) announceParcel(context, part, shipment);
       return void updatePart(context, index, { news: [...part.news, message] });
     case 'OrderCancelled':
     case 'Withdrawn':
@@ -100,6 +109,14 @@ export function onPartMessage(context: RequestContext, message: PartMessage): vo
     copies: part.count,
   });
   emptyPart(context, index);
+}
+
+function announceParcel(context: RequestContext, part: Part, { trackingNumber, carrier, sns }: Shipment): void {
+  const sent = { ...part, packageId: required(part.packageId, 'package of a shipped part') };
+  context.tell('parcel-shipped', {
+    sns,
+    parcel: withTracking(sent, trackingNumber ? [{ trackingNumber, carrier }] : []),
+  });
 }
 
 function release(context: RequestContext, index: number, reason: string): void {

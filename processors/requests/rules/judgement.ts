@@ -6,8 +6,8 @@ import type { Amend, Confirm, Erase, Pause, Reserve, Resume } from '../../../src
 import { excerpt } from '../../../src/input/bad-input.js';
 import type { Command } from '../../../src/input/command.js';
 import { iso } from '../../../src/time.js';
-import { hasEnded, hasLeft, hasParts, hasShipped, waitsForRivals, wasUndone, type Request } from '../request.js';
-import { needsPartsBack } from './amendments.js';
+import { hasEnded, hasParts, hasShipped, waitsForRivals, wasUndone, type Request } from '../request.js';
+import { whyTooLate } from './amendments.js';
 import { wasErased } from './answers.js';
 import type { Policy } from './context.js';
 import { wasInvalid } from './erasure.js';
@@ -31,6 +31,7 @@ export type RefusalReason =
   | 'stale-attempt'
   | 'attempt-ended'
   | 'already-shipped'
+  | 'partly-cancelled'
   | 'not-finished'
   | 'unknown-request'
   | 'address-erased'
@@ -123,13 +124,13 @@ function judgeErase({ state, attempt, answers }: Request, command: Erase): Judge
 }
 
 function judgeChange(request: Request, command: Amend | Pause | Resume, policy: Policy, now: number): Judgement {
-  const { state, attempt, ending, change, paused, parts, terms, startedAt } = request;
+  const { state, attempt, ending, change, paused, terms, startedAt } = request;
   if (wasUndone(state)) return refusal('attempt-ended', `Attempt ${attempt} is ${state}.`);
   if (ending || change || state === 'matching') return { verdict: 'early' };
   if (command.kind === 'Resume') return { verdict: paused ? 'apply' : 'done' };
   if (command.kind === 'Pause' && paused) return { verdict: 'done' };
-  if (needsPartsBack(request, command) && parts.some(hasLeft))
-    return refusal('already-shipped', 'Some of its copies have left.');
+  const tooLate = whyTooLate(request, command);
+  if (tooLate) return refusal(tooLate.reason, tooLate.detail);
   const objection = command.kind === 'Amend' && objectionTo(command, terms, policy, startedAt);
   return objection || (passedHold(command, now) ?? { verdict: 'apply' });
 }

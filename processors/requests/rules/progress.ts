@@ -3,6 +3,7 @@ import { sumOf } from '../../../src/collections.js';
 import type { Request, RequestState } from '../request.js';
 import type { NoticeFields } from './context.js';
 import { keptIn } from './copies.js';
+import { PARTLY_CANCELLED } from './events.js';
 
 /** Null while matching has yet to record the last shipment. */
 export function stateOfParts(request: Request): { state: RequestState; fields: NoticeFields } | null {
@@ -16,7 +17,7 @@ export function stateOfParts(request: Request): { state: RequestState; fields: N
   const left = copiesLeft(request);
   const copies = sumOf(parts, (part) => part.count);
   if (left === copies) return { state: 'shipped', fields: {} };
-  const reason = hasMissing(request) ? 'short-shipment' : 'partly-cancelled';
+  const reason = hasMissing(request) ? 'short-shipment' : PARTLY_CANCELLED;
   const fields = { reason, detail: `${left} of ${copies} copies left the warehouse.` };
   return { state: left > 0 ? 'partially-shipped' : 'cancelled', fields };
 }

@@ -3,7 +3,7 @@ import type { Allocated } from '../../../src/contract/types.js';
 import { emptied, freshAttempt, hasParts, isFilled, type Request, type RequestLine, type Sought } from '../request.js';
 import { beginAcquisition, matchAgain, receive, withdrawClaims } from './acquisition.js';
 import type { RequestContext } from './context.js';
-import { describeShortage } from './copies.js';
+import { awaitsPacking, describeShortage } from './copies.js';
 import { deadlineIn } from './deadlines.js';
 import { beginEnding } from './ending.js';
 import { SUBSTITUTED } from './events.js';
@@ -116,7 +116,7 @@ function reserve(context: RequestContext): void {
   const { request } = context;
   const asked = (request.holdUntil ?? 0) - deadlineIn(context, 0);
   request.deadline = deadlineIn(context, asked > 0 ? asked : request.terms.holdMs);
-  if (!hasParts(request)) return context.enter('reserved');
+  if (awaitsPacking(request)) return context.enter('reserved');
   // Its parts say which state it is in.
   Object.assign(request, { state: 'reserved', deadline: null });
   context.announce({ reason: SUBSTITUTED });

@@ -43,7 +43,6 @@ function ship(context: RequestContext, index: number): void {
       ...context.attemptRef,
       part: index,
       packageId,
-      warehouse: part.warehouse,
       shipments: shares.filter((share) => share.sns.length > 0),
       substitutes: [...here].filter((sn) => !own.has(sn)),
       missing: [...here].filter((sn) => !leftNow.has(sn)),

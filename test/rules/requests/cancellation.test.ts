@@ -1,16 +1,9 @@
 import { expect } from 'chai';
 import { INTENT_LIMIT } from '../../../processors/requests/rules/commands.js';
-import { BOOK, OTHER_BOOK, given, Story } from './given.js';
+import { BOOK, OTHER_BOOK, given, inTwoPackages, Story } from './given.js';
 
 const saga = (story) =>
   story.request.compensations.map(({ action, cause, outcome }) => `${action} ${cause} ${outcome}`);
-
-/** Three copies in two packages, both ordered. */
-function inTwoPackages() {
-  const story = new Story().reserve({ businessType: 'small', autoConfirm: true }).matching();
-  for (const part of [0, 1]) story.part('Packed', {}, part).part('Ordered', {}, part);
-  return story;
-}
 
 describe('cancelling', () => {
   it('while matching releases in every partition, also those that have not answered', () => {
@@ -76,6 +69,7 @@ describe('cancelling', () => {
       .ship([`${OTHER_BOOK}-1`], 1)
       .matching();
     expect(story.types).to.deep.equal(['cancel-failed', 'partially-shipped']);
+    expect(story.events[0]).to.deep.include({ reason: 'partly-cancelled', cancelledSns: [`${BOOK}-1`, `${BOOK}-2`] });
     expect(story.events[1].lines.map((line) => line.sns)).to.deep.equal([[], [`${OTHER_BOOK}-1`]]);
   });
 

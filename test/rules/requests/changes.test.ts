@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { PURCHASE } from '../../../src/business-types.js';
 import { newIsbn } from '../../support/books.js';
-import { BOOK, given, MOVED, OTHER_BOOK, Story } from './given.js';
+import { BOOK, given, inTwoPackages, MOVED, OTHER_BOOK, Story } from './given.js';
 
 const THIRD_BOOK = newIsbn(2);
 const ALL = [`${BOOK}-1`, `${BOOK}-2`, `${OTHER_BOOK}-1`];
@@ -202,10 +202,54 @@ describe('an amend or a pause that comes too late', () => {
 
     it(`${command}: fails when the platform ships first`, () => {
       const story = given.ordered().change(command, fields).ship();
-      expect(answers(story)).to.deep.equal([`${command}-failed already-shipped`]);
+      expect(answers(story)).to.deep.equal(['parcel-shipped', `${command}-failed already-shipped`]);
       expect(story.matching().state).to.equal('shipped');
     });
   }
+});
+
+describe('changing a request of which one package has left', () => {
+  const halfGone = () => inTwoPackages().ship(ALL.slice(0, 2), 0).matching();
+  const packed = (story) => story.sent('packing').map(({ content }) => snsOf(content.copies));
+
+  it('adds a copy of the book that has left to the package that has not', () => {
+    const story = halfGone().change('amend', { lines: linesOf({ [BOOK]: 3, [OTHER_BOOK]: 1 }) });
+    expect(story.asked.flatMap(({ lines }) => lines.map(({ quantity }) => quantity))).to.deep.equal([1]);
+    expect(packed(story.matching().part('OrderCancelled', {}, 1))).to.deep.equal([[`${BOOK}-3`, ALL[2]]]);
+  });
+
+  it('ends shipped when all the rest is dropped, also during a pause', () => {
+    const story = halfGone().change('pause').part('OrderCancelled', {}, 1);
+    expect(story.state).to.equal('reserved');
+    story.change('amend', { lines: linesOf({ [BOOK]: 2 }) }).matching();
+    expect(story.request).to.include({ state: 'shipped', paused: null });
+  });
+
+  it('refuses lines without the copies that have left, and recalls nothing', () => {
+    const story = halfGone().change('amend', { lines: linesOf({ [BOOK]: 1, [OTHER_BOOK]: 1 }) });
+    expect([answers(story), story.kinds]).to.deep.equal([['command-refused already-shipped'], []]);
+  });
+
+  it('keeps no deadline from a copy that it got again during the pause', () => {
+    const story = halfGone().change('pause').part('OrderCancelled', {}, 1);
+    const swaps = [{ isbn: OTHER_BOOK, sn: ALL[2], by: null, left: false }];
+    story.when({ kind: 'Exchanged', requestId: 'r', attempt: 1, part: null, swaps }).matching();
+    story.change('amend', { lines: linesOf({ [BOOK]: 2 }) }).matching();
+    expect(story.request).to.include({ state: 'shipped', dueAt: null });
+  });
+
+  it('refuses lines without the copies that a cancel has taken back', () => {
+    const story = inTwoPackages().command('cancel').part('OrderCancelled', {}, 0);
+    story.part('CancelRefused', { detail: 'picking' }, 1).matching();
+    story.change('amend', { lines: linesOf({ [OTHER_BOOK]: 1 }) });
+    expect(answers(story)).to.deep.equal(['command-refused partly-cancelled']);
+  });
+
+  it('readdresses the one that came back when the other leaves meanwhile', () => {
+    const story = inTwoPackages().change('amend', { address: MOVED }).part('OrderCancelled', {}, 1);
+    story.ship(ALL.slice(0, 2), 0).matching();
+    expect([packed(story), story.sent('packing')[0].address.line1]).to.deep.equal([[[ALL[2]]], MOVED.line1]);
+  });
 });
 
 describe('pausing', () => {

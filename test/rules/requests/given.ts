@@ -133,7 +133,7 @@ export class Story {
   }
 
   ship(sns = [`${BOOK}-1`, `${BOOK}-2`, `${OTHER_BOOK}-1`], part = 0) {
-    return this.part('OrderShipped', { shipments: [{ trackingNumber: 'T', sns }] }, part);
+    return this.part('OrderShipped', { shipments: [{ trackingNumber: 'T', carrier: null, sns }] }, part);
   }
 
   timer() {
@@ -172,3 +172,10 @@ export const given = {
   paused: () => given.reserved().change('pause'),
   amending: () => given.ordered().change('amend', { address: MOVED }),
 };
+
+/** Three copies in two packages, both ordered. The second has the copy of the other book. */
+export function inTwoPackages() {
+  const story = new Story().reserve({ businessType: 'small', autoConfirm: true }).matching();
+  for (const part of [0, 1]) story.part('Packed', {}, part).part('Ordered', {}, part);
+  return story;
+}

@@ -33,6 +33,11 @@ export class Ledger {
   /** The last row of each SN. */
   readonly copies = new Map<string, LogRow>();
 
+  /** The attempts of which a copy was not found. */
+  readonly cameShort = new Set<string>();
+
+  /** By attempt: the copies that it gave back on a cancel, or when the platform dropped an order. */
+  private readonly cancelled = new Map<string, Set<string>>();
   private readonly returns = new Map<string, number>();
   /** By attempt: the copies that it lost in exchanges. */
   private readonly exchanged = new Map<string, Set<string>>();
@@ -55,6 +60,9 @@ export class Ledger {
     this.copies.set(row.sn, row);
     const isBack = row.movement === 'restocked' || (last?.reason === 'shipped-by-mistake' && row.operationId !== null);
     if (isBack) this.returns.set(row.sn, this.returnsOf(row.sn) + 1);
+    if (row.movement === 'quarantined') this.cameShort.add(attemptOf(row));
+    if (row.movement === 'released' && /^(requested|platform-)/.test(row.reason!))
+      this.cancelled.set(attemptOf(row), this.cancelledBy(row).add(row.sn));
     if (row.movement === 'released' && row.reason === 'substituted') {
       this.exchanged.set(attemptOf(row), this.exchangedBy(row).add(row.sn));
     }
@@ -66,6 +74,10 @@ export class Ledger {
 
   exchangedBy(attempt: Parameters<typeof attemptOf>[0]): Set<string> {
     return this.exchanged.get(attemptOf(attempt)) ?? new Set();
+  }
+
+  cancelledBy(attempt: Parameters<typeof attemptOf>[0]): Set<string> {
+    return this.cancelled.get(attemptOf(attempt)) ?? new Set();
   }
 
   /** Of one level, or of all. */

@@ -72,11 +72,28 @@ export class Stories {
     world.count(reason === null ? type : `${type}: ${reason}`);
     const states = story.filter((other) => other.type === other.state);
     if (type === event.state) this.onState(event, states);
+    if (type === 'cancel-failed' && event.state !== 'shipped' && this.isPlain(event)) this.onCancelFailed(event, story);
     if (type === 'erased') {
       world.check('erasure', FINAL.includes(event.state), () => `${requestId} was erased while ${event.state}`);
       this.termsOf(requestId).recipients = [];
     }
     story.push(event);
+  }
+
+  /** It names just the copies that went back on sale. */
+  private onCancelFailed(event: OutboundEvent, story: OutboundEvent[]): void {
+    // A cancel that comes after the end changes nothing.
+    if (story.some(({ attempt, state }) => attempt === event.attempt && FINAL.includes(state))) return;
+    const released = [...this.ledger.cancelledBy(event)].sort();
+    const isTold = event.cancelledSns.toSorted().join() === released.join();
+    const isRight = isTold && (event.reason === 'partly-cancelled') === released.length > 0;
+    this.world.check(3, isRight, () => `${attemptOf(event)} gave back [${released}], and failed as ${event.reason}`);
+  }
+
+  /** The copies that have left for it. */
+  private leftFor({ requestId, attempt }: Attempt): string[] {
+    const parcels = this.events.get(requestId)!.filter((it) => it.type === 'parcel-shipped' && it.attempt === attempt);
+    return parcels.flatMap(({ sns }) => sns);
   }
 
   private onAnswer(event: OutboundEvent, story: OutboundEvent[]): void {
@@ -152,6 +169,7 @@ export class Stories {
     const terms = this.termsOf(event.requestId);
     const recipient = address?.recipient.toLowerCase();
     world.count(`${command} accepted`);
+    if (this.leftFor(event).length > 0) world.count(`${command} after a parcel has left`);
     if (command === 'pause' || (recipient && !terms.recipients.includes(recipient))) {
       const order = this.liveOrderOf(event);
       world.check('changes', !order, () => `the ${command} of ${attemptOf(event)} was accepted with ${order} open`);
@@ -165,7 +183,7 @@ export class Stories {
     // A part that was cancelled, or shipped short, takes copies away without announcing the lines.
     const wasCut =
       story.slice(before?.version).some(({ state }) => state === 'cancelling') ||
-      event.packages.some(({ trackingNumbers }) => trackingNumbers.length > 0);
+      this.ledger.cameShort.has(attemptOf(event));
     for (const [isbn, wanted] of groupBy(lines ?? terms.lines, (line) => line.isbn)) {
       const snsIn = (it?: OutboundEvent) => it?.lines.find((line) => line.isbn === isbn)?.sns ?? [];
       if (wasCut || wanted.some((line) => line.sns) || this.ledger.exchangedBy(event).size > 0) continue;
@@ -225,9 +243,14 @@ export class Stories {
       world.check(8, event.at - last.at <= limit, became(`only after ${event.at - last.at} ms`));
     }
     if (event.exchanges.some(({ by }) => by === null)) world.count('copy lost to another order');
-    else if (state === 'reserved' || state === 'shipped') this.onFilled(event);
+    else if (state === 'shipped' || (state === 'reserved' && !this.wasCut(event))) this.onFilled(event);
     if (state === 'reserved') this.onReserved(event);
     if (FINAL.includes(state)) world.check(3, this.heldBy(event).length === 0, became('and still holds copies'));
+  }
+
+  /** It may have fewer copies than it asks for, or some that the log no longer describes as they were. */
+  private wasCut(event: OutboundEvent): boolean {
+    return this.leftFor(event).length > 0 || this.ledger.cameShort.has(attemptOf(event));
   }
 
   /** Nothing can have changed its copies. */
@@ -236,8 +259,8 @@ export class Stories {
   }
 
   private onReserved(event: OutboundEvent): void {
-    const told = event.lines.flatMap((line) => line.sns);
-    const held = this.heldBy(event);
+    const [held, left] = [this.heldBy(event), this.leftFor(event)];
+    const told = event.lines.flatMap((line) => line.sns).filter((sn) => held.includes(sn) || !left.includes(sn));
     const isHeld = told.every((sn) => held.includes(sn) || this.ledger.exchangedBy(event).has(sn));
     // What it gives back is still held when it says so.
     const isAll = told.length === held.length || !this.isPlain(event);

@@ -28,6 +28,7 @@ export function judgeAtRest(evidence: Evidence): void {
   checkStock(evidence, rows);
   checkShipments(evidence, rows);
   checkDepartures(evidence, rows);
+  checkParcels(evidence, rows);
   checkCommands(evidence);
   checkOperations(evidence, rows);
   checkCallbacksAndBadRecords(evidence);
@@ -172,6 +173,33 @@ function checkDepartures({ world, database, platform, witness: { ledger } }: Evi
     const returns = ledger.returnsOf(sn) + vouchedFor.length;
     world.check(9, !isOnSale || returns >= count, () => `${sn} has left and is on sale`);
   }
+}
+
+/** Each copy that left is announced once, with the parcel that the platform has it in. So is each return. */
+function checkParcels({ world, platform, witness }: Evidence, rows: LogRow[]): void {
+  const events = [...witness.stories.events.values()].flat();
+  const real = platform.model
+    .orders()
+    .flatMap(({ packageId, shipments }) =>
+      shipments.flatMap((it) => it.sns.map((sn) => `${packageId} ${it.trackingNumber} ${sn}`)),
+    );
+  const told = new Map<string, string>();
+  for (const { requestId, sns, packages } of events.filter(({ type }) => type === 'parcel-shipped')) {
+    for (const what of sns.map((sn) => `${packages[0]!.packageId} ${packages[0]!.trackingNumbers} ${sn}`)) {
+      world.check(3, real.includes(what) && !told.has(what), () => `${requestId} was wrongly told of ${what}`);
+      told.set(what, requestId);
+    }
+  }
+  for (const { requestId, packageId, trackingNumber, sn } of rows.filter(({ movement }) => movement === 'shipped')) {
+    const isTold = told.get(`${packageId} ${trackingNumber} ${sn}`) === requestId;
+    world.check(3, isTold, () => `${requestId} was not told that ${sn} left`);
+  }
+  const returned = events.flatMap(({ type, requestId, sns }) => (type === 'returned' ? `${requestId} ${sns}` : []));
+  const restocked = rows.flatMap(({ movement, requestId, sn }) =>
+    movement === 'restocked' ? `${requestId} ${sn}` : [],
+  );
+  const agree = returned.sort().join() === restocked.sort().join();
+  world.check(3, agree, () => `[${restocked}] came back, and [${returned}] were announced`);
 }
 
 function checkCommands({ world, database, upstream, witness: { stories } }: Evidence): void {

@@ -127,9 +127,11 @@ export class Witness implements PlatformWatcher {
       const order = this.liveOrderWith(row.sn, row);
       const isExchanged = row.reason === 'substituted';
       this.world.check(7, !order || isExchanged, () => `${row.sn} was released while ${order} may ship it`);
-      const live = this.liveOrders.get(order!);
-      if (live) live.items = live.items.filter(({ sn }) => sn !== row.sn);
     }
+    const live = row.status !== 'held' && this.liveOrders.get(this.liveOrderWith(row.sn, row)!);
+    if (live) live.items = live.items.filter(({ sn }) => sn !== row.sn);
+    const stayed = row.movement === 'shipped' && this.ledger.copies.get(row.exchangedWith!);
+    if (stayed && stayed.warehouse !== row.warehouse) this.world.count('substitute from another warehouse');
     this.world.count(`copy ${row.movement}`);
     this.ledger.enter(row);
     return row.sn;

@@ -37,13 +37,14 @@ export class SimulatedPlatform {
     });
   }
 
-  /** In a run with faults, a few copies stand among another book's. */
+  /** In a run with faults, a few copies stand among another book's. In some runs the warehouses share their shelves. */
   private shelf(ledger: Ledger, isbns: string[]): ShelfCopy[] {
     const isMisplaced = (sn: string) => !this.world.calm && this.world.seed % 4 === 0 && sn.endsWith('7');
     return [...ledger.copies.values()]
       .filter(({ status }) => status !== 'written-off')
       .map((row) => ({ ...row, isbn: isMisplaced(row.sn) ? isbn(1) : row.isbn, returns: ledger.returnsOf(row.sn) }))
-      .filter((copy) => isbns.includes(copy.isbn));
+      .filter((copy) => isbns.includes(copy.isbn))
+      .map((copy) => (this.world.seed % 4 === 1 ? { ...copy, warehouse: 'main' } : copy));
   }
 
   connect(host: Host): Platform {
