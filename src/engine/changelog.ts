@@ -42,10 +42,15 @@ export class Changelog {
     return this.queue(parts, since);
   }
 
-  /** Queues every step that any process has committed and may not have logged. Resolves with their size. */
+  /**
+   * Queues every step that any process has committed and may not have logged. Resolves with their size.
+   * It also confirms that all which the caller has read so far is of its own epoch.
+   */
   async inherit(): Promise<number> {
     const since = this.ports.clock.now();
-    return this.queue(await this.ports.store.readSteps(), since);
+    const parts = await this.ports.store.readSteps();
+    await this.ports.confirm?.();
+    return this.queue(parts, since);
   }
 
   /** Resolves once Kafka has all that is queued now. After a rejection it can be called again. */

@@ -30,7 +30,7 @@ describe('the log and the trace', () => {
     await settle({ command: 'cancel', requestId: 'first', attempt: 1 });
     await settle(reserve('second', { [book]: 1, [other]: 2 }, { autoConfirm: true }));
     await operate('restock', { requestId: 'second', warehouse: 'annex' });
-    await operate('write-off', { reason: '=HYPERLINK("x")' });
+    await operate('write-off', { operationId: '=HYPERLINK("x")', reason: 'Damp' });
     await operate('restore');
     await operate('regrade', { grade: 'good' });
     await operate('move', { warehouse: 'attic' });
@@ -98,7 +98,13 @@ describe('the log and the trace', () => {
     });
     expect(table).to.have.length(printed.json().filter((row) => row.at >= at && row.at < end).length);
     const writeOff = table.find(({ sn, movement }) => sn === "'007" && movement === 'written-off');
-    expect(writeOff).to.include({ isbn: `'${book}`, grade: 'like-new', reason: `'=HYPERLINK("x")`, requestId: '' });
+    expect(writeOff).to.include({
+      isbn: `'${book}`,
+      grade: 'like-new',
+      operationId: `'=HYPERLINK("x")`,
+      reason: '',
+      requestId: '',
+    });
   });
 
   it('follows until it is interrupted', async () => {
@@ -118,7 +124,9 @@ describe('the log and the trace', () => {
       const { life, status } = await traceCopy(system.db, sn);
       const logged = printed.json().filter((row) => row.sn === sn);
       expect(life).to.have.length(logged.length);
-      life.forEach((event, index) => expect(logged[index]).to.include(event));
+      // The log has no free text.
+      const lived = life.map((event) => (event.reason === 'Damp' ? { ...event, reason: null } : event));
+      lived.forEach((event, index) => expect(logged[index]).to.include(event));
       expect(status).to.equal(logged.at(-1).status);
     }
   });

@@ -60,7 +60,7 @@ function startDispatch(behaviour) {
       store.set(delivery, processor.decide(store.get(delivery), delivery.message, { now, partition: 0 }).state);
     }
     for (const { document } of store.flush()) packages.set(document._id, document);
-    store.committed();
+    store.committed()();
   }
 
   let sealed = 0;

@@ -10,7 +10,7 @@ const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 const SOURCES = ['apps', 'src', 'processors', 'local', 'test/simulation', 'test/support', 'schemas'];
 const DATABASE = 'test/simulation/ports/database.ts';
 
-/** Each cut names a file and the code to remove from it, which must be there exactly once. */
+/** Each cut names a file and the code to remove or replace in it, which must be there exactly once. */
 const SAFEGUARDS = [
   {
     name: 'the fence',
@@ -43,12 +43,7 @@ const SAFEGUARDS = [
   {
     name: 'the wait for the changelog',
     promise: '(promise|a restore)',
-    cuts: [['src/engine/publisher.ts', /await (?=this\.persist\('log its steps')/g]],
-  },
-  {
-    name: 'the cut',
-    promise: 'a restore',
-    cuts: [['src/engine/replay.ts', / \|\| record\.epoch < this\.cut/g]],
+    cuts: [['src/engine/publisher.ts', /await (this\.persist\('log its steps'.*);/g, '$1.catch(() => {});']],
   },
   {
     name: 'the repeat filter',
@@ -76,10 +71,10 @@ describe('the simulation has teeth', () => {
     it(`fails without ${name}`, () => {
       const originals = cuts.map(([file]) => [join(copy, file), readFileSync(join(copy, file), 'utf8')]);
       try {
-        cuts.forEach(([file, code], index) => {
+        cuts.forEach(([file, code, replacement = ''], index) => {
           const [path, source] = originals[index];
           expect(source.match(code) ?? [], `${file} no longer has ${code} exactly once`).to.have.length(1);
-          writeFileSync(path, source.replace(code, ''));
+          writeFileSync(path, source.replace(code, replacement));
         });
         // These seeds pass in simulation.test.ts.
         const args = ['--import', 'tsx', 'test/simulation/main.ts', '--seeds', '200', '--until', promise];

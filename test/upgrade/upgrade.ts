@@ -240,6 +240,7 @@ function upgradeFrom(release: Release): void {
       const { takeLease } = await import(pathToFileURL(join(site.releaseFolder, 'dist/src/mongo/lease.js')).href);
       takeOver = () => takeLease({ client: site.db.client, db: site.db }, 'packing', [0], 1);
       lease = await takeOver();
+      old.stored = await everything(site);
     });
 
     if (isMigrated) {

@@ -95,11 +95,13 @@ export class InFlight {
         return [...found].filter(([number]) => number > passed).sort(([one], [other]) => one - other);
       });
       const front = { ...sender, version: 0 };
-      return toOutboxEntries(
+      const entries = toOutboxEntries(
         front,
         records.map(([, record]) => record),
         now,
       );
+      // A paused worker may yet delete the entries that its own epoch began with.
+      return entries.map((entry) => ({ ...entry, _id: `${entry._id}/${epoch}` }));
     });
     const writes = this.carried.map((id): Write => ({ kind: 'delete', collection: 'outbox', id }));
     return { checkpoints, writes, outbox };

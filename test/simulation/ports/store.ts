@@ -200,7 +200,9 @@ export class MemoryStore implements Store {
         if (error instanceof FenceLost && chained) world.count('chained commit fenced off');
         // Only a fault in the books that an owner keeps can bring it this far.
         world.check(1, !(error instanceof HeldAlready), () => `the index refused a copy: ${error.message}`);
-        return error as Error;
+        // A chained step's other task may report it only after the next takeover.
+        const wasRaised = transaction.checkpoints.some(({ processor }) => this.isFormerOwner(processor));
+        return error instanceof FenceLost && wasRaised ? new FenceLost('Injected: a takeover') : (error as Error);
       }
       for (const { _id, processor, version } of transaction.checkpoints) versions.get(processor)?.set(_id, version);
       this.onCommit(transaction, chained);
