@@ -4,7 +4,7 @@ import { Changelog } from '../../src/engine/changelog.js';
 import { firstCheckpoints } from '../../src/engine/checkpoint.js';
 import { PartlySent } from '../../src/engine/ports.js';
 import { Replay } from '../../src/engine/replay.js';
-import { recordStep } from '../../src/engine/step-record.js';
+import { encodeRecord, recordStep } from '../../src/engine/step-record.js';
 
 const LAYOUT = { epoch: 1, partitions: 2 };
 const writing = (_id, text = '') => ({ kind: 'insert', collection: 'notes', document: { _id, text } });
@@ -38,6 +38,11 @@ describe('a replay', () => {
     expect(await failureOf(step(0, writing('next')))).to.include('goes on from step 1 of requests:0');
   });
 
+  it("passes over a paused worker's step that comes after a cut", async () => {
+    const cut = encodeRecord({ kind: 'cut', token: 't', epoch: 2 });
+    expect(await replayed([...step(0, writing('heard')), cut, ...step(0, writing('late'))])).to.eql(['heard']);
+  });
+
   it("refuses another deployment's changelog", async () =>
     expect(await failureOf(step(0, writing('theirs'), 'other'))).to.include('of another deployment'));
 });
@@ -50,6 +55,12 @@ describe('the changelog', () => {
     const [checkpoint] = firstCheckpoints(LAYOUT);
     expect(await commitTo(new Changelog({ clock: Date, token: 't' }), checkpoint)).to.equal(0);
     expect(checkpoint.step).to.equal(0);
+  });
+
+  it('lets a worker inherit nothing once its epoch has ended', async () => {
+    const confirm = () => Promise.reject(new Error('another epoch'));
+    const changelog = new Changelog({ store: { readSteps: async () => [] }, clock: Date, token: 't', confirm });
+    expect(await changelog.inherit().catch(({ message }) => message)).to.equal('another epoch');
   });
 
   it('sends again only what Kafka lacks, and lets nothing out after a delay until its epoch is confirmed', async () => {
