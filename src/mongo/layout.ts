@@ -16,6 +16,8 @@ export interface StoredLayout extends Layout {
   replication?: Replication;
   /** When the last `outbound backup` of this changelog began. */
   backedUpAt?: number;
+  /** In a backup, until its recovery begins: how many documents each collection has. */
+  documents?: Record<string, number>;
   /** The procedure that is under way, during which no worker may start. */
   unfinished: string | null;
 }
@@ -38,6 +40,7 @@ export async function readLayout(db: Db): Promise<StoredLayout> {
   const layout = await findLayout(db);
   if (!layout) throw new ActionNeeded(`Database ${db.databaseName} is not set up. Run \`outbound setup\`.`);
   refuseOlderFormat(layout);
+  if (layout.documents) throw new ActionNeeded('This database is a restored backup. Run `outbound recover`.');
   if (layout.unfinished) throw new ActionNeeded(`\`outbound ${layout.unfinished}\` did not finish. Run it again.`);
   return layout;
 }

@@ -25,8 +25,6 @@ import { createProcessors } from '../../worker/processors.js';
 
 /** With what a second run of a procedure must know. It is there until the procedure ends. */
 export interface MaintainedLayout extends StoredLayout {
-  /** How many documents the backup has in each collection. */
-  documents?: Record<string, number>;
   /** It has raised the epoch. */
   begun?: boolean;
   /** What a lost changelog had: a time, the log's sequences by partition, and the inputs after these checkpoints. */
