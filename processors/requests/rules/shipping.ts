@@ -97,11 +97,13 @@ export function onExchanged(context: RequestContext, { swaps, part: shipped }: E
   // All swaps name the copies as they were before the first, so the lines are rewritten afterwards.
   for (const swap of swaps) {
     const { isbn, sn, by, left } = swap;
-    const isLost = (lost: Part['lost'][number]) => lost.sn === sn || lost.offered === sn;
     // The copy that a part lost may have left in another part of the same request.
+    const vacant = left && shipped !== null && partOf.get(sn) !== shipped ? partAt(context, shipped).lost : [];
+    // A place that lost several copies in turn is named by the first, which the part has forgotten.
     const refills =
-      left && shipped !== null && partOf.get(sn) !== shipped && partAt(context, shipped).lost.some(isLost);
-    const index = refills ? shipped : partOf.get(sn);
+      vacant.find((it) => it.sn === sn || it.offered === sn) ??
+      vacant.find((it) => it.isbn === isbn && !partOf.has(sn));
+    const index = refills ? (shipped ?? undefined) : partOf.get(sn);
     const place = refills ? `\n${sn}` : sn;
     const part = index === undefined ? null : partAt(context, index);
     const hasRoom = (line: RequestLine) =>
@@ -124,7 +126,7 @@ export function onExchanged(context: RequestContext, { swaps, part: shipped }: E
       continue;
     }
     const lost = kept
-      ? part.lost.filter((it) => !refills || !isLost(it))
+      ? part.lost.filter((it) => it !== refills)
       : [...part.lost, { isbn, sn, offered: by?.sn ?? null }];
     updatePart(context, index, { lost });
     editsOf(partEdits, index).set(place, kept);

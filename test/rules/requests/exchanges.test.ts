@@ -34,6 +34,13 @@ describe('a request whose copy was exchanged', () => {
     expect([story.matching().state, told(story)]).to.deep.equal(['shipped', ['X', SECOND, OTHER]]);
   });
 
+  it('counts the copy that left for a place which has lost two in turn meanwhile', () => {
+    const story = given.ordered().ship(['X', SECOND, OTHER]);
+    exchanged(exchanged(story, FIRST, 'Y'), 'Y', null);
+    exchanged(story, FIRST, 'X', { left: true }).matching();
+    expect([story.state, told(story)]).to.deep.equal(['shipped', [SECOND, 'X', OTHER]]);
+  });
+
   it('keeps the copy that stayed, and announces its state again', () => {
     const story = exchanged(given.reserved(), FIRST, 'X');
     expect([story.types, told(story), story.kinds]).to.deep.equal([['reserved'], ['X', SECOND, OTHER], []]);

@@ -2,7 +2,7 @@
 import type { Flag, Package } from '../../../processors/dispatch/package.js';
 import type { BookRecord, Hold, Page } from '../../../processors/matching/records.js';
 import { fromStored, type StoredRequest } from '../../../processors/requests/index.js';
-import { groupBy } from '../../../src/collections.js';
+import { groupBy, range } from '../../../src/collections.js';
 import { topicNames, type OutputTopic, type TopicValues } from '../../../src/contract/topics.js';
 import type { LogRow } from '../../../src/contract/types.js';
 import type { StoredDeadLetter } from '../../../src/engine/dead-letters.js';
@@ -223,8 +223,10 @@ function checkCommands({ world, database, upstream, witness: { stories } }: Evid
       const isTheOne = wasErased || Object.keys(rest.metadata).length === request.terms.metadata.length;
       world.check(5, isTheOne || answered('command-refused'), it('has other content and was not refused'));
     } else if (command === 'reoutbound' && rest.attempt === request.attempt) {
-      const wasDropped = stories
-        .sent('cancel', { requestId, attempt: request.attempt })
+      // A cancel of an earlier attempt drops it too, if it was waiting then.
+      const wasDropped = range(request.attempt)
+        .filter((index) => index + 1 === request.attempt || answer?.notice?.reason === 'attempt-ended')
+        .flatMap((index) => stories.sent('cancel', { requestId, attempt: index + 1 }))
         .some((it) => it.everyAttempt || it.dropWaiting);
       // An erase refuses one that waits. A later one with an address leaves the request unerased again.
       const wasErased =
