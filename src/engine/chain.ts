@@ -38,12 +38,19 @@ export type Commit = (transaction: Transaction, approval: Promise<unknown>) => P
 /** Resolves once the commit has begun, so that the next step can be decided beside it. */
 export async function runStep(own: OpenStep, neighbour: Neighbour | null, commit: Commit): Promise<void> {
   const steps = [own];
-  const finished = decideAll(own, neighbour, (loan) => steps.push(loan)).then(async () => {
-    const parts: Transaction[] = [];
-    for (const step of steps) await step.after;
-    for (const step of steps) parts.push(await step.finish());
-    return parts.reduce(joined);
-  });
+  const finished = decideAll(own, neighbour, (loan) => steps.push(loan)).then(
+    async () => {
+      const parts: Transaction[] = [];
+      for (const step of steps) await step.after;
+      for (const step of steps) parts.push(await step.finish());
+      return parts.reduce(joined);
+    },
+    // On top of a commit that failed, memory and the database disagree, and no rule is to blame.
+    async (error: unknown) => {
+      for (const step of steps) await step.after;
+      throw error;
+    },
+  );
   const outcome = finished.then((transaction) => {
     const approval = Promise.all(steps.flatMap((step) => step.approve() ?? []));
     // The commit looks at it only after its writes.

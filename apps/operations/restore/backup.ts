@@ -27,6 +27,9 @@ export interface BackupReport {
 /** The records that the changelog got during a backup. With them, a backup is whole when Kafka is lost too. */
 export const BACKUP_STEPS = 'backupSteps';
 
+/** MongoDB would fill each reply to 16 MB, and those are slow to be collected. */
+const DOCUMENTS_PER_READ = 500;
+
 type Batches = Iterable<Uint8Array[]> | AsyncIterable<Uint8Array[]>;
 
 /** The folder gets its name only when it is complete, and only its owner can read it. */
@@ -96,7 +99,10 @@ class Dump {
       const indexes = (await collection.indexes()).filter(({ unique }) => snapshot ?? !unique);
       // In the order of ids, a document that is deleted and inserted again meanwhile comes once.
       const how = snapshot ? { session: snapshot } : ({ readConcern: 'majority' } as const);
-      const cursor = collection.find<Uint8Array>({}, { ...how, hint: '_id_', raw: true });
+      const cursor = collection.find<Uint8Array>(
+        {},
+        { ...how, hint: '_id_', raw: true, batchSize: DOCUMENTS_PER_READ },
+      );
       async function* batches() {
         for await (const first of cursor) yield [first, ...cursor.readBufferedDocuments()];
       }

@@ -29,6 +29,8 @@ export function joinQueue(stock: Stock, match: Match, hold: Hold, { isbn, grades
   const place = match.round > 1 ? book.backorders.findIndex((other) => other.since > since) : -1;
   book.backorders = book.backorders.toSpliced(place < 0 ? book.backorders.length : place, 0, entry);
   noteChange(book, entry);
+  // An empty claim says that what the queue gives it may come back too.
+  if (match.tentative) book.claim(requestId, { warehouse: match.warehouse, condition }, 0);
   if (!hold.waitingFor.includes(isbn)) hold.waitingFor.push(isbn);
   stock.saveHold(hold);
 }
@@ -51,8 +53,12 @@ export function serveBackorders(context: StockContext, book: Book): void {
     const { requestId, attempt, grades, supplier } = entry;
     const hold = required(context.stock.holds.get(holdIdOf(entry, book.partition)), 'hold of a backorder');
     const taken: Taken = { sns: [], origins: [] };
-    for (const pool of book.poolsFor(entry))
-      note(taken, hold, pool, takeOldest(context, hold, book, pool, entry.missing - taken.sns.length, supplier));
+    for (const pool of book.poolsFor(entry)) {
+      const sns = takeOldest(context, hold, book, pool, entry.missing - taken.sns.length, supplier);
+      note(taken, hold, pool, sns);
+      if (sns.length > 0 && book.claims.some((it) => it.requestId === requestId))
+        book.claim(requestId, pool, sns.length);
+    }
     if (taken.sns.length === 0) continue;
     context.reply({ kind: 'Allocated', requestId, attempt, isbn, grades, ...taken });
     const missing = entry.missing - taken.sns.length;

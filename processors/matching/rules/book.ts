@@ -4,6 +4,8 @@ import type { Backorder, BookRecord, Claim, Listing, Page, Pool, PoolKey, Wish }
 
 /** So many pools can each keep two pages of copies in their book's document. */
 const FULL_POOLS = 20;
+/** It bounds a book's document. With so many, a `fill: all` line waits for its turn. */
+export const CLAIMS_PER_BOOK = 10_000;
 
 export function outlineOf({ _id: id, listings }: Page): Pool['pages'][number] {
   return { id, count: listings.length, first: listings[0] as Listing, last: listings.at(-1) as Listing };
@@ -112,6 +114,16 @@ export class Book {
   countOut(key: PoolKey): void {
     this.pool(key).held--;
     this.save = 'now';
+  }
+
+  /** Claims are shared with the commit under way, so one that grows is replaced. */
+  claim(requestId: string, key: PoolKey, count: number): void {
+    const { isbn, claims } = this;
+    const { warehouse, condition, grade = null } = key;
+    const at = claims.findLastIndex((it) => it.requestId !== requestId || isSamePool(it, key));
+    const own = claims[at];
+    if (own?.requestId === requestId) claims[at] = { ...own, count: own.count + count };
+    else if (claims.length < 2 * CLAIMS_PER_BOOK) claims.push({ isbn, requestId, warehouse, condition, grade, count });
   }
 
   setClaims(claims: Claim[]): void {

@@ -1,13 +1,11 @@
 // Matches the lines of a request to copies.
 import type { Decided, HoldTerms, Line, Match, MatchedLine, Shortage } from '../../../src/contract/types.js';
-import { holdIdOf, isSamePool, warehousesOf, type Hold, type PoolKey } from '../records.js';
+import { holdIdOf, warehousesOf, type Hold, type PoolKey } from '../records.js';
 import { hasRoomInQueue, joinQueue, leaveQueues } from './backorders.js';
+import { CLAIMS_PER_BOOK } from './book.js';
 import type { StockContext } from './context.js';
 import { choosiestFirst, linesByBook, note, offersFor, sizeOf, takeOldest, type Offer } from './offers.js';
 import type { Stock } from './stock.js';
-
-/** It bounds a book's document. With so many, a `fill: all` line waits for its turn. */
-export const CLAIMS_PER_BOOK = 10_000;
 
 export function onMatch(context: StockContext, match: Match): void {
   const { stock } = context;
@@ -110,14 +108,10 @@ export function newHold(_id: string, match: HoldTerms & { requestId: string; att
 function accept(context: StockContext, match: Match, hold: Hold, offers: Offer[]): MatchedLine[] {
   const { requestId, tentative, supplier } = match;
   const book = context.stock.book((offers[0] as Offer).line.isbn);
-  const [answers, earlier] = [offers.map(answerFor), book.claims.length];
+  const answers = offers.map(answerFor);
   const give = (index: number, pool: PoolKey, sns: string[]) => {
-    const { warehouse, condition, grade = null } = pool;
     note(answers[index] as MatchedLine, hold, pool, sns);
-    const own = book.claims.slice(earlier).find((claim) => isSamePool(claim, pool));
-    if (own) own.count += sns.length;
-    else if (tentative && book.claims.length < 2 * CLAIMS_PER_BOOK)
-      book.claims.push({ isbn: book.isbn, requestId, warehouse, condition, grade, count: sns.length });
+    if (tentative) book.claim(requestId, pool, sns.length);
   };
   offers.forEach(({ named }, index) => {
     for (const copy of named) {

@@ -115,7 +115,9 @@ export class Stories {
       const endsAll = (other: OutboundEvent) =>
         (this.sentAs(other)?.everyAttempt || this.sentAs(other)?.dropWaiting) &&
         story.find((it) => it.commandId === other.commandId) === other;
-      const cancel = story.slice(earlier[0].version).find((it) => endsAll(it) && !REFUSALS.includes(it.type));
+      // One that joins an ending which is under way is first named at the end, whenever it came.
+      const came = (it: OutboundEvent) => endsAll(it) && !REFUSALS.includes(it.type) && it.type !== 'cancelled';
+      const cancel = story.slice(earlier[0].version).find(came);
       world.check(6, !cancel, () => `${commandId} of ${requestId} outlived ${cancel!.commandId}`);
     }
     if (type === event.state) this.onEffect(event, story);

@@ -224,8 +224,11 @@ function checkCommands({ world, database, upstream, witness: { stories } }: Evid
       world.check(5, isTheOne || answered('command-refused'), it('has other content and was not refused'));
     } else if (command === 'reoutbound' && rest.attempt === request.attempt) {
       // A cancel of an earlier attempt drops it too, if it was waiting then.
+      const wasRefused = events.some(
+        (it) => it.command === command && it.commandId === commandId && it.reason === 'attempt-ended',
+      );
       const wasDropped = range(request.attempt)
-        .filter((index) => index + 1 === request.attempt || answer?.notice?.reason === 'attempt-ended')
+        .filter((index) => index + 1 === request.attempt || wasRefused)
         .flatMap((index) => stories.sent('cancel', { requestId, attempt: index + 1 }))
         .some((it) => it.everyAttempt || it.dropWaiting);
       // An erase refuses one that waits. A later one with an address leaves the request unerased again.
