@@ -1,7 +1,7 @@
 // What left the warehouse, which need not be what an order named. Matching exchanges the copies, and says what came of it.
 import { required } from '../../../src/collections.js';
 import type { Exchange, Exchanged, Settled } from '../../../src/contract/types.js';
-import { hasLeft, isTravelling, lackOf, type Part, type RequestLine } from '../request.js';
+import { hasLeft, isTravelling, lackOf, type RequestLine } from '../request.js';
 import { matchAgain } from './acquisition.js';
 import type { RequestContext } from './context.js';
 import { copiesByIsbn, copiesOf, keptIn, snsIn, takesGrade, withCopies, type PlacedCopy } from './copies.js';
