@@ -69,8 +69,11 @@ export class InFlight {
 
   async searchChangelog(records: AsyncIterable<IncomingRecord>): Promise<void> {
     const assembler = new StepAssembler();
+    const epoch = Math.max(...this.checkpoints.map(({ layout }) => layout.epoch));
     for await (const { value } of records) {
       const record = decodeRecord(value);
+      // A step that an earlier recovery cut off has numbers that were used again.
+      if (record.epoch !== epoch) continue;
       for (const write of (record.kind === 'part' && assembler.add(record)?.writes) || [])
         if (write.collection === 'outbox' && 'document' in write) await this.searchEntry(write.document as OutboxEntry);
       if (this.missing === 0) return;
