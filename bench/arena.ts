@@ -1,4 +1,5 @@
 // Sets a contestant up, warms it, and lets a measurement count only if its records agree afterwards.
+import { fileURLToPath } from 'node:url';
 import type { Stack } from '../local/stack/stack.js';
 import { chunked, rotated } from '../src/collections.js';
 import type { Baseline, Reservation } from './baselines/baseline.js';
@@ -8,6 +9,8 @@ import { saturate, type Contestant, type Throughput } from './drive.js';
 import { Pipeline } from './pipeline.js';
 import { gradedPostgresOnKafka, postgresOnKafka, relayContestant } from './relay/contestant.js';
 import { zipf, type Workload } from './workloads.js';
+
+export const BIN = fileURLToPath(new URL('../../bin/outbound.js', import.meta.url));
 
 export const CONTESTANTS = ['pipeline', 'lock', 'postgres', 'relay'] as const;
 export type Name = (typeof CONTESTANTS)[number];

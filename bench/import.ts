@@ -2,17 +2,15 @@ import { execFile } from 'node:child_process';
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { madeUpIsbn } from '../local/made-up-isbn.js';
 import type { Stack } from '../local/stack/stack.js';
 import { range } from '../src/collections.js';
-import { withPipeline } from './arena.js';
+import { BIN, withPipeline } from './arena.js';
 import { sized, type Plan } from './plan.js';
 import { TITLES } from './workloads.js';
 
 const COPIES = 1_000_000;
-const BIN = fileURLToPath(new URL('../../bin/outbound.js', import.meta.url));
 
 /** `outbound stock import` of a file whose rows take the titles in turn, so that every step touches thousands of books. */
 export async function measureImport(stack: Stack, plan: Plan) {

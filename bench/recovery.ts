@@ -3,13 +3,12 @@ import { createHash } from 'node:crypto';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { restoreFrom } from '../local/stack/mongo-tools.js';
 import type { Stack } from '../local/stack/stack.js';
 import { required } from '../src/collections.js';
 import { KafkaChangelogTopic } from '../src/kafka/changelog-topic.js';
-import { PIPELINE_CONCURRENCY, withPipeline } from './arena.js';
+import { BIN, PIPELINE_CONCURRENCY, withPipeline } from './arena.js';
 import { saturate } from './drive.js';
 import type { Pipeline } from './pipeline.js';
 import { sized, type Plan } from './plan.js';
@@ -18,7 +17,6 @@ import { smallBaskets } from './workloads.js';
 
 const SINCE_BACKUP = [10_000, 100_000];
 const SINCE_AUDIT = 1_000;
-const BIN = fileURLToPath(new URL('../../bin/outbound.js', import.meta.url));
 
 /** Backs up, reserves, restores and recovers. Then it audits a little more work, alone and with all the rest. */
 export async function measureRecovery(stack: Stack, plan: Plan) {

@@ -38,3 +38,9 @@ export function allot<Source>(wants: Want<Source>[], supply: ReadonlyMap<Source,
   }
   return takers.map(({ got }) => got);
 }
+
+/** Allots items that are grouped by their source, and takes each want's share out of its groups. */
+export function deal<Source, Item>(wants: Want<Source>[], groups: ReadonlyMap<Source, Item[]>): Item[][] {
+  const shares = allot(wants, new Map(Array.from(groups, ([source, items]) => [source, items.length])));
+  return shares.map((share) => [...share].flatMap(([source, count]) => groups.get(source)?.splice(0, count) ?? []));
+}

@@ -1,5 +1,5 @@
 // What has left the warehouse, and which part of the package each copy counts for.
-import { allot } from '../../../src/allot.js';
+import { deal } from '../../../src/allot.js';
 import { groupBy, sumOf } from '../../../src/collections.js';
 import type { PackagePart, Shipment } from '../../../src/contract/types.js';
 import { isClosed, snsOf, type Package } from '../package.js';
@@ -102,9 +102,9 @@ function placeByGrade(sns: string[], room: Map<string, Room[]>, books: Books): M
     const byGrade = groupBy(ofBook, (sn) => books.get(sn)?.grade ?? '');
     const rooms = room.get(isbn) ?? [];
     const wants = rooms.map(({ count, grades = [] }) => ({ count, sources: grades }));
-    const shares = allot(wants, new Map(Array.from(byGrade, ([grade, some]) => [grade, some.length])));
+    const shares = deal(wants, byGrade);
     rooms.forEach((one, index) => {
-      const own = [...(shares[index] ?? [])].flatMap(([grade, count]) => byGrade.get(grade)?.splice(0, count) ?? []);
+      const own = shares[index] ?? [];
       for (const sn of own) placed.set(sn, one);
       one.count -= own.length;
     });

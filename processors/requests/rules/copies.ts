@@ -1,5 +1,5 @@
 // Which copies a request has, and which line each serves.
-import { allot } from '../../../src/allot.js';
+import { deal } from '../../../src/allot.js';
 import { groupBy, required, sumOf } from '../../../src/collections.js';
 import type { Copies, EventLine } from '../../../src/contract/types.js';
 import { hasParts, isTravelling, wasUndone } from '../request.js';
@@ -68,11 +68,8 @@ export function distribute(
       count: line.quantity - line.named.length,
       sources: line.grades ?? [...byGrade.keys()],
     }));
-    const shares = allot<string | null>(wants, new Map(Array.from(byGrade, ([grade, some]) => [grade, some.length])));
-    ofBook.forEach((line, index) => {
-      const more = [...(shares[index] ?? [])].flatMap(([grade, count]) => byGrade.get(grade)?.splice(0, count) ?? []);
-      given.set(line, (given.get(line) ?? []).concat(more));
-    });
+    const shares = deal<string | null, PlacedCopy>(wants, byGrade);
+    ofBook.forEach((line, index) => given.set(line, (given.get(line) ?? []).concat(shares[index] ?? [])));
     free.set(isbn, [...byGrade.values()].flat());
   }
   return {
