@@ -111,7 +111,7 @@ paths:
   /v1/requests/{requestId}/reoutbound:
     post:
       operationId: reoutbound
-      summary: Start the next attempt of a cancelled, expired or rejected request
+      summary: Start the next attempt of a cancelled, expired or rejected request, or send the rest of one that ended short
       parameters: *changeParameters
       requestBody:
         required: true
@@ -251,6 +251,66 @@ paths:
         '413': { $ref: '#/components/responses/TooLarge' }
         '415': { $ref: '#/components/responses/NotJson' }
         '503': { $ref: '#/components/responses/Unavailable' }
+
+  /v1/warehouses:
+    get:
+      operationId: listWarehouses
+      summary: Every warehouse, and whether it is open
+      responses:
+        '200':
+          description: They are in the order of their names.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [warehouses]
+                properties: { warehouses: { type: array, items: { $ref: '#/components/schemas/Warehouse' } } }
+        '401': { $ref: '#/components/responses/Unauthorized' }
+        '403': { $ref: '#/components/responses/Forbidden' }
+        '503': { $ref: '#/components/responses/Unavailable' }
+    post:
+      operationId: addWarehouse
+      summary: Make a name known. One that is known stays as it is.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { type: object, required: [name], properties: { name: { $ref: '#/components/schemas/Id' } } }
+      responses: &warehouseResponses
+        '200':
+          description: The warehouse. Every worker goes by it within 5 s.
+          content: { application/json: { schema: { $ref: '#/components/schemas/Warehouse' } } }
+        '400': { $ref: '#/components/responses/Invalid' }
+        '401': { $ref: '#/components/responses/Unauthorized' }
+        '403': { $ref: '#/components/responses/Forbidden' }
+        '404': { $ref: '#/components/responses/NotFound' }
+        '409': { $ref: '#/components/responses/Refused' }
+        '413': { $ref: '#/components/responses/TooLarge' }
+        '415': { $ref: '#/components/responses/NotJson' }
+        '503': { $ref: '#/components/responses/Unavailable' }
+
+  /v1/warehouses/{name}/close:
+    post:
+      operationId: closeWarehouse
+      summary: Give a warehouse no new order
+      parameters: &warehouseName [{ name: name, in: path, required: true, schema: { type: string } }]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                move: { type: boolean, description: Sends its unpicked orders to other warehouses that they allow. }
+      responses: *warehouseResponses
+
+  /v1/warehouses/{name}/open:
+    post:
+      operationId: openWarehouse
+      summary: Let the requests that wait for a warehouse go on
+      parameters: *warehouseName
+      requestBody: { required: true, content: { application/json: { schema: { type: object } } } }
+      responses: *warehouseResponses
 
   /v1/requests/{requestId}:
     get:
@@ -462,14 +522,17 @@ components:
                 items: { type: string }
                 description: The only ones that will do, in order of preference.
         fill: { type: [string, 'null'], enum: [all, partial, backorder, null], default: all }
+        shipAvailable:
+          type: [boolean, 'null']
+          description: A backorder sends what is there now, and the rest as it arrives.
         autoConfirm: { type: [boolean, 'null'], default: false }
         warehouse: { $ref: '#/components/schemas/OptionalId' }
-        warehouses:
+        warehouses: &warehouses
           type: [array, 'null']
           minItems: 1
           maxItems: 16
           items: { $ref: '#/components/schemas/Id' }
-          description: In order of preference, in place of `warehouse`.
+          description: In order of preference. A reserve gives this or `warehouse`.
         split: { type: [boolean, 'null'], default: true, description: False keeps it to one of its warehouses. }
         holdUntil: &holdUntil
           type: [string, integer, 'null']
@@ -548,6 +611,7 @@ components:
             address: { oneOf: [$ref: '#/components/schemas/Address', type: 'null'] }
             shipping: { $ref: '#/components/schemas/Shipping', description: An empty one takes the present one away. }
             lines: { oneOf: [*askedLines, type: 'null'] }
+            warehouses: *warehouses
             holdUntil: *holdUntil
             express: *express
 
@@ -556,22 +620,23 @@ components:
       allOf:
         - $ref: '#/components/schemas/Confirm'
         - type: object
-          properties: { address: { oneOf: [$ref: '#/components/schemas/Address', type: 'null'] } }
+          properties:
+            address: { oneOf: [$ref: '#/components/schemas/Address', type: 'null'] }
+            warehouses: *warehouses
 
     StockOperation:
       type: object
-      required: [sn]
       additionalProperties: false
       properties:
         operation:
           type: string
-          enum: [receive, restock, mark-defective, write-off, restore, move, regrade, correct]
+          enum: [receive, restock, mark-defective, write-off, restore, move, regrade, correct, block, unblock]
           default: receive
         operationId:
           $ref: '#/components/schemas/OptionalId'
           description: Identifies the operation among those on this SN. Optional for receive only.
-        sn: { type: string, minLength: 1, maxLength: 64 }
-        isbn: { type: [string, 'null'], description: Required for receive. Otherwise it is looked up by the SN. }
+        sn: { type: string, maxLength: 64, description: 'Required, but for block and unblock, which take an ISBN.' }
+        isbn: { type: [string, 'null'], description: 'For a known copy, it is looked up by the SN.' }
         condition: { type: [string, 'null'], enum: [good, defective, null] }
         grade: { $ref: '#/components/schemas/OptionalId', description: Required for regrade. }
         warehouse: { $ref: '#/components/schemas/OptionalId', description: Required for move. }
@@ -617,6 +682,15 @@ components:
         held: { type: integer, description: 'Reserved, and not yet shipped.' }
         backordered: { type: integer, description: A line counts under its first warehouse and its first grade. }
 
+    Warehouse:
+      type: object
+      required: [name, state, closedAt, move]
+      properties:
+        name: { type: string }
+        state: { type: string, enum: [open, closed] }
+        closedAt: { type: [string, 'null'], format: date-time }
+        move: { type: boolean, description: It was closed with `move`. }
+
     StockEvent:
       type: object
       required: [eventId, operationId, operation, sn, isbn, at, outcome, reason, detail, holder]
@@ -659,7 +733,7 @@ components:
 
     RequestSummary:
       type: object
-      description: A Request without `lines`, `missingSns`, `cancelledSns`, `waitingCommands`, `timeline` and `compensations`.
+      description: A Request without `lines`, `missingSns`, `cancelledSns`, `tries`, `waitsFor`, `waitingCommands`, `timeline` and `compensations`.
       required: [requestId, state, attempt, quantity, startedAt, source, metadata, packages]
 
     Request:
@@ -682,9 +756,10 @@ components:
         source: { type: [string, 'null'] }
         businessType: { type: [string, 'null'] }
         fill: { type: [string, 'null'] }
-        warehouse: { type: [string, 'null'], description: The one that it draws on first. }
+        warehouse: { type: [string, 'null'], description: The one that has most of its copies. }
         warehouses: { type: array, items: { type: string } }
         split: { type: boolean }
+        shipAvailable: { type: boolean }
         express: { type: boolean }
         paused: { $ref: '#/components/schemas/Paused' }
         shipping:
@@ -705,7 +780,12 @@ components:
                 items:
                   type: object
                   properties: { trackingNumber: { type: string }, carrier: { type: [string, 'null'] } }
-        missingSns: { $ref: '#/components/schemas/Sns', description: Left out of a short shipment. }
+        missingSns: { $ref: '#/components/schemas/Sns', description: 'Left out of a short shipment, or refused.' }
+        tries: { type: integer, description: How often this attempt has made good. }
+        waitsFor:
+          type: array
+          items: { type: string }
+          description: 'What a person must clear: `warehouse:NAME`, `book:ISBN` or `flag:ID`.'
         cancelledSns: { $ref: '#/components/schemas/Sns', description: Cancelled while the others went on. }
         waitingCommands:
           type: array

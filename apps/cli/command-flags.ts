@@ -8,6 +8,7 @@ import { wholeNumber } from './support.js';
 
 const PARSERS: Record<Exclude<Flag[0], 'switch'>, (text: string) => unknown> = {
   text: (text) => text,
+  list: (text) => text.split(',').map((item) => item.trim()),
   json: (text) => parseJson(text),
   number: wholeNumber(2 ** 31 - 1),
   time(text) {

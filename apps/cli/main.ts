@@ -13,6 +13,7 @@ import { addStockCommands } from './commands/stock.js';
 import { addInspectionCommands } from './commands/inspection.js';
 import { addStatusCommands } from './commands/status.js';
 import { addMaintenanceCommands } from './commands/maintenance.js';
+import { addWarehouseCommands } from './commands/warehouses.js';
 import { warn } from './output.js';
 
 const USAGE_ERROR = 2;
@@ -35,6 +36,7 @@ const program = new Command('outbound')
 addSetup(program);
 addRun(program);
 addStockCommands(program);
+addWarehouseCommands(program);
 addRequestCommands(program);
 addListCommand(program);
 addInspectionCommands(program);

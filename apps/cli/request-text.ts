@@ -51,6 +51,7 @@ export function describeRequest(view: RequestView): string[] {
             `fill ${view.fill}`,
             `${view.warehouses.length > 1 ? 'warehouses' : 'warehouse'} ${view.warehouses.join(', ')}`,
             !view.split && 'not to be split',
+            view.shipAvailable && 'ships what is there',
             view.express && 'express',
             view.shipping && joined(view.shipping.carrier, view.shipping.service),
             view.source && `source ${view.source}`,
@@ -60,6 +61,7 @@ export function describeRequest(view: RequestView): string[] {
       : []),
     ...(view.paused ? [joined(`paused since ${view.paused.since}`, view.paused.reason)] : []),
     ...(view.expiresAt ? [`expires at ${view.expiresAt}`] : []),
+    ...(view.waitsFor.length > 0 ? [`waits for ${view.waitsFor.join(', ')}`] : []),
     ...section('Lines', view.lines.map(describeLine)),
     ...section(
       'Packages',

@@ -10,6 +10,7 @@ import { openStockFile, type Copy, type StockFile } from '../../src/files/stock-
 import { limitGarbage } from '../../src/heap.js';
 import { parseStockOperation } from '../../src/input/stock-operation.js';
 import { iso } from '../../src/time.js';
+import { readWarehouses } from '../../src/warehouses.js';
 import { compareScan, refuseImplausible, type Difference } from '../operations/stock-count.js';
 import { counted, say, sayJson, warn } from './output.js';
 import { checkRows } from './stock-import.js';
@@ -35,15 +36,16 @@ const KINDS = ['missing', 'unexpected', 'elsewhere'] as const;
 const CLOCK_SKEW_MS = 60_000;
 
 export async function countStock(path: string, options: CountOptions): Promise<void> {
-  const { warehouse, apply, json } = options;
+  const { apply, json } = options;
   limitGarbage(20);
   const startedAt = Date.now();
   const file = await openStockFile(path, { ...options, ...fileSettings(), scan: true, onNotice: warn });
   const since = await startOfScan(path, options, startedAt);
-  const { differences, ...counts } = await withDeployment(async (deployment) => {
+  const { differences, warehouse, ...counts } = await withDeployment(async (deployment) => {
     const { db } = deployment;
     const scan = await readScan(options.allowSimilarSns ? file : await refusingLookalikes(db, file));
-    const count = { scanned: scan.size, ...(await compareScan(db, warehouse, scan, since)) };
+    const warehouse = (await readWarehouses(deployment)).spell(options.warehouse);
+    const count = { warehouse, scanned: scan.size, ...(await compareScan(db, warehouse, scan, since)) };
     if (!apply) return count;
     await refuseImplausible(db, warehouse, count, options.confirm);
     return { ...count, differences: await settle(deployment, count.differences, scan, options) };

@@ -1,15 +1,20 @@
-import type { Db } from 'mongodb';
 import { copiesOnHand, recordVersionOf, type PlacedCopy } from '../../processors/matching/index.js';
+import type { Deployment } from '../../src/deployment.js';
 import { plainText, textOf } from '../../src/files/cell.js';
 import { excerpt, unlessBad } from '../../src/input/bad-input.js';
+import { findWarehouse } from '../operations/warehouses.js';
 import { asText, csvHeader, csvRows } from './csv.js';
 import { sayJson, warn, write } from './output.js';
 
 const COLUMNS = ['sn', 'isbn', 'condition', 'grade', 'warehouse', 'supplier', 'receivedAt', 'recordVersion'] as const;
 
-export async function exportStock(db: Db, { warehouse, json }: { warehouse?: string; json?: boolean }): Promise<void> {
+export async function exportStock(
+  deployment: Deployment,
+  { warehouse, json }: { warehouse?: string; json?: boolean },
+): Promise<void> {
+  const only = warehouse === undefined ? undefined : (await findWarehouse(deployment, warehouse)).name;
   if (!json) await write(csvHeader(COLUMNS));
-  for await (const batch of copiesOnHand(db, warehouse)) {
+  for await (const batch of copiesOnHand(deployment.db, only)) {
     const copies = batch.map(exported);
     if (json) for (const copy of copies) await sayJson(copy);
     else

@@ -9,6 +9,7 @@ import { writeDryRun } from '../../src/files/dry-run.js';
 import type { StockFileOptions } from '../../src/files/options.js';
 import { openStockFile, type Copy, type StockFile } from '../../src/files/stock-file.js';
 import { limitGarbage } from '../../src/heap.js';
+import { readWarehouses, type Warehouses } from '../../src/warehouses.js';
 import { counted, say, sayJson, warn } from './output.js';
 import { RowReport } from './row-report.js';
 import { changesIn, describeChanges, isAsExported, isOutdated, type Change } from './stock-corrections.js';
@@ -52,6 +53,7 @@ export async function importStock(path: string, options: ImportOptions): Promise
   await say(
     `Received ${counted(summary.applied, 'copy', 'copies')}; ${summary.unchanged} known already, ${summary.refused} refused.${leftOut(summary)}`,
   );
+  for (const name of summary.addedWarehouses) await say(`Added the warehouse ${JSON.stringify(name)}.`);
   if (summary.differing === 0) return;
   const differing = counted(summary.differing, 'row differs', 'rows differ');
   await say(
@@ -68,7 +70,7 @@ const leftOut = ({ skipped, invalid }: Summary) =>
 async function checkImport(file: StockFile, { skipInvalid, json }: ImportOptions) {
   const { copies, skipped, invalid, errors } = await checkRows(file);
   const counts = { copies, applied: 0, unchanged: 0, updated: 0, refused: 0, differing: 0, skipped, invalid };
-  const summary = { ...counts, errors, refusals: [] as object[], differences: [] as object[] };
+  const summary = { ...counts, errors, refusals: [] as object[], differences: [] as object[], addedWarehouses: [] as string[] };
   if (invalid === 0 || skipInvalid) return summary;
   if (json) await sayJson(summary);
   throw new ActionNeeded(
@@ -76,14 +78,16 @@ async function checkImport(file: StockFile, { skipInvalid, json }: ImportOptions
   );
 }
 
-async function send({ db, gateway }: Deployment, file: StockFile, summary: Summary, options: ImportOptions) {
+async function send(deployment: Deployment, file: StockFile, summary: Summary, options: ImportOptions) {
+  const { db, gateway } = deployment;
+  const known = await readWarehouses(deployment);
   const remarks = new RowReport();
   const { applyStock } = await import('../../src/kafka/apply-stock.js');
   const onRefusal = (row: number, { sn, isbn, reason, detail }: Refusal) => {
     remarks.add(row, `${sn} refused (${reason}): ${detail}`, String(reason));
     if (summary.refused++ < LISTED_ROWS) summary.refusals.push({ row, sn, isbn, reason, message: detail });
   };
-  const operations = operationsFor(db, file, options, onRefusal, (difference) => {
+  const operations = operationsFor(db, known, file, options, onRefusal, (difference) => {
     const { row, sn, changes, outdated } = difference;
     const remark =
       describeChanges(sn, changes) + (outdated ? '. The record may be newer than the row, and stays.' : '');
@@ -94,15 +98,17 @@ async function send({ db, gateway }: Deployment, file: StockFile, summary: Summa
     const done = () => summary.applied + summary.unchanged + summary.updated + summary.refused;
     const report = () => progress.update(`${done()} of ${summary.copies} done`, NO_WORKER_HINT);
     const onAnswer = (event: StockEvent) => {
-      if (event.outcome === 'refused') onRefusal(Number(event.operationId?.split('/')[1]), event);
+      if (event.outcome === 'refused') onRefusal(rowOf(event), event);
       else if (event.outcome === 'unchanged') summary.unchanged++;
       else summary[event.operation === 'correct' ? 'updated' : 'applied']++;
+      if (event.reason === 'left-already') remarks.add(rowOf(event), `${event.sn}: ${event.detail}`, event.reason);
       report();
     };
     report();
     return applyStock(gateway, operations, onAnswer, signal);
   }).finally(() => remarks.print());
-  return summary;
+  const names = (await readWarehouses(deployment)).all.map(({ name }) => name);
+  return { ...summary, addedWarehouses: names.filter((name) => !known.find(name)) };
 }
 
 /** The whole file is checked before any of it is sent. */
@@ -129,6 +135,8 @@ export function checkRows(file: StockFile, onCopy?: (copy: Copy) => void) {
   }).finally(() => report.print());
 }
 
+const rowOf = ({ operationId }: StockEvent) => Number(operationId?.split('/')[1]);
+
 type Refusal = Pick<StockEvent, 'sn' | 'isbn' | 'reason' | 'detail'>;
 
 const NO_FIELDS = { condition: null, grade: null, warehouse: null, supplier: null, receivedAt: null };
@@ -140,6 +148,7 @@ const OUTDATED = {
 /** A receive for each row. With `update`, a row that differs from its known copy is a correction instead. */
 async function* operationsFor(
   db: Db,
+  { spell }: Warehouses,
   file: StockFile,
   { update, overwrite }: ImportOptions,
   onRefusal: (row: number, refusal: Refusal) => void,
@@ -149,6 +158,7 @@ async function* operationsFor(
   const common = { kind: 'StockOperation', requestId: null, reason: null, recordVersion: null } as const;
   for await (const batch of file.rows()) {
     const rows = batch.filter((row) => 'copy' in row);
+    for (const { copy } of rows) copy.warehouse &&= spell(copy.warehouse);
     const known = await findCopies(
       db,
       rows.map(({ copy }) => copy.sn),

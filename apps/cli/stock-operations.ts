@@ -1,13 +1,14 @@
-// The commands that apply one stock operation to some copies.
+// The commands that apply one stock operation to some copies or books.
 import { randomUUID } from 'node:crypto';
 import type { Db } from 'mongodb';
-import { findCopiesOf, findPlacedCopies } from '../../processors/matching/index.js';
+import { findCopiesOf, findHoldersOf, findPlacedCopies } from '../../processors/matching/index.js';
 import { findRequest } from '../../processors/requests/index.js';
 import { chunked } from '../../src/collections.js';
 import type { StockEvent, StockOperation } from '../../src/contract/types.js';
 import type { Deployment } from '../../src/deployment.js';
 import { ActionNeeded } from '../../src/errors.js';
 import { parseStockOperation } from '../../src/input/stock-operation.js';
+import { parseBooks } from '../../src/input/stock-query.js';
 import { applyStock } from '../../src/kafka/apply-stock.js';
 import type { Gateway } from '../../src/kafka/gateway.js';
 import { counted, say, sayJson, warn } from './output.js';
@@ -42,10 +43,31 @@ export async function changeCopies(
   );
   for (const event of await answersFor(gateway, operations, timeout)) {
     if (event.outcome === 'refused') process.exitCode = 1;
-    const why = event.reason ? ` (${event.reason}): ${event.detail}` : '';
-    await (json ? sayJson(event) : say(`${event.sn}  ${event.outcome}${why}`));
+    await (json ? sayJson(event) : say(`${event.sn}  ${outcomeOf(event)}`));
   }
 }
+
+export async function changeBooks(
+  { config, db, gateway }: Deployment,
+  operation: string,
+  given: string[],
+  { operationId = randomUUID(), timeout, json, ...fields }: OperationOptions,
+): Promise<void> {
+  const operations = parseBooks(given, config).map((isbn) =>
+    parseStockOperation({ ...fields, operation, operationId, isbn }, config),
+  );
+  for (const event of await answersFor(gateway, operations, timeout)) {
+    if (event.outcome === 'refused') process.exitCode = 1;
+    const holders = operation === 'block' ? await findHoldersOf(db, event.isbn) : [];
+    if (json) await sayJson({ ...event, holders });
+    else await say(`${event.isbn}  ${outcomeOf(event)}`);
+    for (const { requestId, sns } of json ? [] : holders) await say(`  ${requestId} has ${sns.join(', ')}`);
+    if (holders.length > 0 && !json)
+      await say('An order that the platform has still ships. Pause, amend or cancel its request.');
+  }
+}
+
+const outcomeOf = ({ outcome, reason, detail }: StockEvent) => (reason ? `${outcome} (${reason}): ${detail}` : outcome);
 
 export async function answersFor(gateway: Gateway, operations: StockOperation[], timeout?: number) {
   const events: StockEvent[] = [];

@@ -3,7 +3,8 @@ import { InvalidArgumentError, Option } from 'commander';
 import { loadConfig } from '../../src/config/config.js';
 import { parseDuration } from '../../src/config/settings.js';
 import type { Deployment } from '../../src/deployment.js';
-import { ActionNeeded } from '../../src/errors.js';
+import { ActionNeeded, messageOf } from '../../src/errors.js';
+import { name, read } from '../../src/input/fields.js';
 import { parseMoment } from '../../src/input/parameters.js';
 import { Progress } from './output.js';
 
@@ -33,6 +34,14 @@ export function timeOrDuration(text: string): number {
     );
   }
   return time;
+}
+
+export function warehouseName(text: string): string {
+  try {
+    return read(name, text, 'It');
+  } catch (error) {
+    throw new InvalidArgumentError(`${messageOf(error)}.`);
+  }
 }
 
 export function wholeNumber(most: number): (text: string) => number {

@@ -18,10 +18,11 @@ const SHIPPING = { carrier: 'Carrier', service: 'Service', note: 'Note' };
 export const isSame = (one, other) => JSON.stringify(one) === JSON.stringify(other);
 
 /** All that an amend can change, as it is now. */
-export const amendable = ({ destination, shipping, asked, express }) => ({
+export const amendable = ({ destination, shipping, asked, express, warehouses }) => ({
   address: destination?.address,
   shipping: { ...shipping, note: destination?.note },
   lines: asked,
+  warehouses,
   express,
 });
 
@@ -41,6 +42,13 @@ function editedGroup(form, labels, values) {
 
 export const addressFields = (request) => group('Address', ADDRESS, amendable(request).address);
 export const editedAddress = (form, request) => editedGroup(form, ADDRESS, amendable(request).address);
+
+export const warehousesField = ({ warehouses }) => field('Warehouses, in order', 'warehouses', warehouses.join(', '));
+
+export function editedWarehouses(form, { warehouses }) {
+  const typed = form.get('warehouses');
+  return typed === warehouses.join(', ') ? undefined : typed.split(',').flatMap((name) => name.trim() || []);
+}
 
 function Lines({ asked }) {
   const [lines, setLines] = useState(asked);
@@ -79,6 +87,7 @@ export const amendFields = (request) => html`
   ${group('Shipping', SHIPPING, amendable(request).shipping)}
   <${Lines} asked=${request.asked} />
   <div class="fields">
+    ${warehousesField(request)}
     ${awaitsConfirm(request) && field('Hold until', 'holdUntil', localInput(request.expiresAt), { type: 'datetime-local' })}
     <label class="check"><input type="checkbox" name="express" defaultChecked=${request.express} />Express</label>
   </div>`;
@@ -90,6 +99,7 @@ export function amendmentIn(form, request) {
     address: editedAddress(form, request),
     shipping: editedGroup(form, SHIPPING, amendable(request).shipping),
     lines: editedLines(form, request.asked),
+    warehouses: editedWarehouses(form, request),
     holdUntil: holdUntil && holdUntil !== localInput(request.expiresAt) ? new Date(holdUntil).toISOString() : undefined,
     express: form.has('express') === request.express ? undefined : !request.express,
   };

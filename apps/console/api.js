@@ -27,3 +27,6 @@ export const post = (path, body) =>
     storedToken(),
     'The service did not answer, so this may or may not have happened.',
   );
+
+// Unlike randomUUID, this works on a page that is not served over HTTPS.
+export const newId = () => `console-${crypto.getRandomValues(new BigUint64Array(2)).join('-')}`;

@@ -46,7 +46,7 @@ function flagRow({ id, at, packageId, reason, detail, sns }) {
     id,
     html`<b>${reason}</b>${notes(link(packageId), links(sns), text(detail))}`,
     at,
-    button('Resolve', 'flags/resolve', id, title, 'It leaves the list. No copy or package changes.'),
+    button('Resolve', 'flags/resolve', id, title, 'It leaves the list, and requests that waited for it go on.'),
   );
 }
 
@@ -59,6 +59,7 @@ const LISTS = {
   deadLetters: ['Dead letters', letterRow],
   quarantine: ['Copies in quarantine', quarantineRow],
   flags: ['Flagged callbacks', flagRow],
+  obstructed: ['Held up until a person acts', requestRow],
   stuck: ['Stuck requests', requestRow],
   longPauses: ['Paused for long', requestRow],
   waitingCancels: ['Cancels that wait for their request', requestRow],

@@ -1,6 +1,7 @@
 // What can be done to a request. Each goes through the public API, as a shop's command does.
 import { addressFields, amendable, amendFields, amendmentIn, editedAddress, isSame } from './amendment.js';
-import { get, post } from './api.js';
+import { editedWarehouses, warehousesField } from './amendment.js';
+import { get, newId, post } from './api.js';
 import { ENDED, field, html, text, UNDONE } from './pieces.js';
 import { queryOf } from './route.js';
 import { sentenceOf } from './sentence.js';
@@ -56,10 +57,10 @@ const COMMANDS = {
     label: 'Re-outbound',
     done: 'Tried again',
     until: 'backordered',
-    explanation: 'A new attempt reserves the same lines, for this address.',
-    fits: ({ state }) => UNDONE.includes(state),
-    fields: addressFields,
-    read: (form, request) => ({ address: editedAddress(form, request) }),
+    explanation: 'A new attempt reserves what has not been sent, for this address.',
+    fits: ({ state, hasRest }) => UNDONE.includes(state) || hasRest,
+    fields: (request) => [addressFields(request), html`<div class="fields">${warehousesField(request)}</div>`],
+    read: (form, request) => ({ address: editedAddress(form, request), warehouses: editedWarehouses(form, request) }),
   },
   erase: {
     label: 'Erase',
@@ -81,9 +82,6 @@ async function readAmend(form, request) {
   if (overtaken) throw new Error(`Its ${overtaken} changed while this form was open. Close it, and look again.`);
   return { ...amendment, ifVersion: present.version };
 }
-
-// Unlike randomUUID, this works on a page that is not served over HTTPS.
-const newId = () => `console-${crypto.getRandomValues(new BigUint64Array(2)).join('-')}`;
 
 function actionOf(name, request) {
   const { label, verb = label, done, until = 'applied', explanation, fields, read } = COMMANDS[name];

@@ -12,6 +12,7 @@ import { Results } from './results.js';
 import { followRoutes, hashOf, queryOf } from './route.js';
 import { SearchBox } from './search-box.js';
 import { account, SESSION, TokenForm } from './session.js';
+import { Warehouses } from './warehouses.js';
 
 const OVERVIEW_MS = 1_000;
 const PAGE_MS = 3_000;
@@ -21,6 +22,7 @@ const PAGES = {
   search: { View: Results, path: 'console-api/search' },
   attention: { View: Worklist, path: 'console-api/worklist' },
   requests: { View: RequestList, path: 'v1/requests' },
+  warehouses: { View: Warehouses, path: 'v1/warehouses' },
 };
 
 /** Nothing that one token has read stays for the next. */
@@ -67,7 +69,7 @@ function Console({ route: { name, params }, startOver }) {
       <header>
         <a class="brand" href="#"><img src="console/icon.svg" alt="" width="26" height="26" />Book outbound</a>
         ${overview.data?.namespace && html`<span id="namespace">${badge(overview.data.namespace, 'plain')}</span>`}
-        ${session && html`<nav><a href=${hashOf('requests')}>Requests</a></nav>`}
+        ${session && html`<nav><a href=${hashOf('requests')}>Requests</a>${!session.source && html` <a href=${hashOf('warehouses')}>Warehouses</a>`}</nav>`}
         ${session && html`<${SearchBox} query=${params.q ?? ''} />`}
         ${session && account(session, askForToken, () => (forgetToken(), startOver()))}
         <span id="connection">${!isOut && connection(failed, readings[0].isLoading)}</span>

@@ -28,7 +28,11 @@ function factsOf(request, { searchKey }) {
   return facts([
     ['Address', addressOf(request)],
     ['Shipping', joined(shipping?.carrier, shipping?.service, destination?.note)],
-    ['Terms', businessType && joined(businessType, `fill ${fill}`, express && 'express')],
+    [
+      'Terms',
+      businessType &&
+        joined(businessType, `fill ${fill}`, request.shipAvailable && 'ships what is there', express && 'express'),
+    ],
     ['Warehouse', joined(...warehouses)],
     ['Source', text(source)],
     ['Expires', !request.paused && time(request.expiresAt)],

@@ -1,4 +1,6 @@
 // What a search found.
+import { newId, post } from './api.js';
+import { ActionButton } from './dialog.js';
 import { requestTable } from './list.js';
 import { badge, Card, facts, html, link, links, named, number, table, text, time, toneOf } from './pieces.js';
 import { RequestPage, trackingOf } from './request.js';
@@ -52,8 +54,23 @@ const waiterCells = ({ requestId, missing, warehouses, grades }) => [
 
 const or = (content, otherwise) => content || html`<p class="muted">${otherwise}</p>`;
 
-const bookCards = ({ isbn, pools, holders, waiters }) => html`
-  <${Card} id="book" title=${named('Book', isbn)}>
+function blockButton(isbn, isBlocked) {
+  const [label, operation] = isBlocked ? ['Unblock', 'unblock'] : ['Block', 'block'];
+  const explanation = isBlocked
+    ? 'It is on sale again, and those who waited are served.'
+    : 'It is no longer matched or ordered. Orders that the platform has still ship.';
+  async function run() {
+    const { events } = await post('v1/stock-operations?wait=10s', { operation, isbn, operationId: newId() });
+    return events
+      ? { message: `${isbn} is ${operation}ed.` }
+      : { tone: 'warn', message: 'Sent, but not answered yet.' };
+  }
+  return html`<${ActionButton} action=${{ label, title: `${label} ${isbn}`, explanation, run }} />`;
+}
+
+const bookCards = ({ isbn, pools, holders, waiters, isBlocked }) => html`
+  <${Card} id="book" title=${named('Book', isbn)} aside=${blockButton(isbn, isBlocked)}>
+    ${isBlocked && html`<p class="notice warn">It is blocked, so none of its copies is available.</p>`}
     ${or(
       table(['Warehouse', 'Grade', 'Available', 'Held', 'Awaited', 'Next to go'], pools, levelCells),
       'No copy of this book was ever received.',

@@ -31,7 +31,9 @@ const BY_STATE = {
   matching: () => 'It waits for matching to find its copies.',
   backordered,
   reserved: (request) =>
-    request.paused ? 'Its copies are held.' : `Its copies are held, and it waits${until(request)} for a confirm.`,
+    request.paused || request.waitsFor.length > 0
+      ? 'Its copies are held.'
+      : `Its copies are held, and it waits${until(request)} for a confirm.`,
   'pending-merge': () => 'It is confirmed, and waits for its package to be sealed.',
   packed: () => 'It is packed, and waits for the platform to take the order.',
   ordered,
@@ -41,13 +43,25 @@ const BY_STATE = {
       : 'It is being undone, and waits for its copies to be released.',
   shipped: (request) => `It has shipped${tracked(request)}.`,
   'partially-shipped': (request) => {
+    const rest = request.hasRest ? 'A re-outbound would send the rest.' : 'No more will follow.';
     const sent = sumOf(request.lines, ({ sns }) => sns.length);
-    return `Only ${number(sent)} of ${copies(request.quantity)} shipped${tracked(request)}. No more will follow.`;
+    return `Only ${number(sent)} of ${copies(request.quantity)} shipped${tracked(request)}. ${rest}`;
   },
   cancelled: (request) => `It was cancelled, and holds no copies${why(request)}.`,
   expired: (request) => `It expired, and holds no copies${why(request)}.`,
   rejected: (request) => `It was rejected${why(request)}.`,
 };
+
+const OBSTACLES = {
+  warehouse: (name) => `The warehouse ${name} is closed or unknown.`,
+  book: (isbn) => `${isbn} is blocked.`,
+  flag: () => 'A copy has left that is not identified, and nothing more is sent until its flag is resolved.',
+};
+
+function describeObstacle(obstacle) {
+  const [, kind, name] = /^(\w+):(.*)/.exec(obstacle);
+  return OBSTACLES[kind](name);
+}
 
 export function sentenceOf(request) {
   const { state, paused, cancelledSns, waitingCommands, platformFailure } = request;
@@ -55,6 +69,7 @@ export function sentenceOf(request) {
   return [
     paused && `It is paused since ${clock(paused.since)}${why(paused)}. It goes no further until it is resumed.`,
     BY_STATE[state](request),
+    ...new Set(request.waitsFor.map(describeObstacle)),
     cancelledSns.length > 0 && `${counted(cancelledSns.length, 'copy was', 'copies were')} cancelled.`,
     platformFailure &&
       `The last call to the platform failed${why({ reason: platformFailure })}. It will be tried again.`,

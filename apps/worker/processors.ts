@@ -10,7 +10,7 @@ import {
   type DedupSet,
 } from '../../processors/matching/index.js';
 import { packingProcessor, packingStorage } from '../../processors/packing/index.js';
-import { requestsProcessor, requestsStorage } from '../../processors/requests/index.js';
+import { requestReader, requestsProcessor, requestsStorage } from '../../processors/requests/index.js';
 import type { Config } from '../../src/config/config.js';
 import type { ProcessorName } from '../../src/contract/topics.js';
 import type { Processor } from '../../src/engine/processor.js';
@@ -18,6 +18,7 @@ import { untilLogged } from '../../src/mongo/logged.js';
 import type { Storage } from '../../src/mongo/storage.js';
 import type { CallWatcher } from '../../src/platform/gate.js';
 import type { Platform } from '../../src/platform/platform.js';
+import { readWarehouses } from '../../src/warehouses.js';
 
 export const STORAGE: Record<ProcessorName, Storage> = {
   requests: requestsStorage,
@@ -43,9 +44,14 @@ export function createProcessors(
     return copies;
   }
   return {
-    requests: requestsProcessor(config),
+    requests: requestsProcessor(requestReader(db), config),
     matching: matchingProcessor({ dedup, stock: stockReader(db) }, config),
     packing: packingProcessor,
-    dispatch: dispatchProcessor(platform as Platform, config.platform, findBooks, watcher),
+    dispatch: dispatchProcessor(
+      platform as Platform,
+      config.platform,
+      { findBooks, readWarehouses: () => readWarehouses({ db, config }) },
+      watcher,
+    ),
   };
 }

@@ -29,10 +29,17 @@ const settings = z.strictObject({
 
   /** 422, for good. */
   refuseOrder: chance,
+  /** 422, as `unknown-copy` with one of its SNs, or as `warehouse-closed`. */
+  refuseCopy: chance,
+  refuseWarehouse: chance,
+  /** This share of all SNs is not on the shelves, so their orders ship short. */
+  missingFromShelf: chance,
   /** The order is cancelled when it would have shipped. */
   cancelOnItsOwn: chance,
   /** One copy stays behind. An order of one copy ends with an empty shipment. */
   shipShort: chance,
+  /** With `shipShort`, that copy leaves late, when the order has closed. This breaks the contract. */
+  shipLate: chance,
   /** For each copy, a like one leaves instead. It needs a shelf. */
   substitute: chance,
   /** Several shipments, each with a callback. */
@@ -81,8 +88,12 @@ const WELL_BEHAVED: Settings = {
   hangWithoutEffect: 0,
 
   refuseOrder: 0,
+  refuseCopy: 0,
+  refuseWarehouse: 0,
+  missingFromShelf: 0,
   cancelOnItsOwn: 0,
   shipShort: 0,
+  shipLate: 0,
   substitute: 0,
   shipInParts: 0,
   parts: 3,

@@ -33,6 +33,7 @@ export interface OrderState {
   /** The one that the order asked for. */
   carrier?: string | null;
   refusal: string | null;
+  refusedSns?: string[];
   cancelRequest: 'pending' | 'refused' | null;
   /** As of the last create, cancel or intervention, so that any process plays the order out in the same way. */
   settings: Settings;

@@ -59,7 +59,9 @@ export function addRoutes(app: FastifyInstance, desk: Desk): void {
       case 'not-found':
         return notFound(http);
       case 'refused':
-        return sendProblem(http, call.kind === 'create' ? 422 : 409, decision.reason, `The ${call.kind} is refused.`);
+        return sendProblem(http, call.kind === 'create' ? 422 : 409, decision.reason, `The ${call.kind} is refused.`, {
+          sns: decision.sns,
+        });
       case 'order': {
         const undecided = call.kind === 'cancel' && decision.order.status === 'open';
         return http.code(created ? 201 : undecided ? 202 : 200).send(decision.order);

@@ -11,7 +11,8 @@ export function applyCall(state: OrderState, call: Call, now: number, random: Ra
   switch (call.kind) {
     case 'create':
       if (state.order === null && state.refusal === null) accept(state, call.order, now, random);
-      return state.refusal === null ? report(state) : { outcome: 'refused', reason: state.refusal };
+      if (state.refusal === null) return report(state);
+      return { outcome: 'refused', reason: state.refusal, ...(state.refusedSns && { sns: state.refusedSns }) };
     case 'cancel':
       return requestCancel(state, now, random);
     case 'query':
@@ -32,8 +33,10 @@ export function planShipping(state: OrderState, at: number, random: Random): voi
   if (order?.status !== 'open') return;
   dropSteps(state, 'ship', 'cancel');
   const gone = new Set(state.served ?? order.shipments.flatMap(({ sns }) => sns));
-  const sns = order.items.map(({ sn }) => sn).filter((sn) => !gone.has(sn));
-  if (happens(settings.shipShort, random)) sns.splice(Math.floor(random() * sns.length), 1);
+  const sns = order.items
+    .map(({ sn }) => sn)
+    .filter((sn) => !gone.has(sn) && !isMissing(sn, settings.missingFromShelf));
+  const left = happens(settings.shipShort, random) ? sns.splice(Math.floor(random() * sns.length), 1) : [];
 
   const parts = happens(settings.shipInParts, random) ? Math.max(1, Math.min(settings.parts, sns.length)) : 1;
   const startOf = (part: number) => Math.floor((part * sns.length) / parts);
@@ -41,6 +44,13 @@ export function planShipping(state: OrderState, at: number, random: Random): voi
     const share = sns.slice(startOf(part), startOf(part + 1));
     plan(state, { kind: 'ship', at: at + part * settings.partGapMs, sns: share, final: part === parts - 1 });
   }
+  if (left.length > 0 && happens(settings.shipLate, random))
+    plan(state, { kind: 'ship', at: at + parts * settings.partGapMs + settings.lateMs, sns: left, final: true });
+}
+
+/** By its SN alone, so that a copy which is missing once is missing always. */
+export function isMissing(sn: string, share = 0): boolean {
+  return share > 0 && createHash('sha256').update(sn).digest().readUInt32BE() < share * 2 ** 32;
 }
 
 /** Does nothing once any part has shipped. */
@@ -65,10 +75,16 @@ function accept(
   random: Random,
 ): void {
   const { settings } = state;
-  if (happens(settings.refuseOrder, random)) {
-    state.refusal = 'undeliverable';
-    return;
+  if (happens(settings.refuseOrder, random)) state.refusal = 'undeliverable';
+  else if (happens(settings.refuseWarehouse, random)) state.refusal = 'warehouse-closed';
+  else if (happens(settings.refuseCopy, random)) {
+    state.refusal = 'unknown-copy';
+    state.refusedSns = items
+      .slice(Math.floor(random() * items.length))
+      .slice(0, 1)
+      .map(({ sn }) => sn);
   }
+  if (state.refusal !== null) return;
   const orderId = `PO-${createHash('sha256').update(packageId).digest('hex').slice(0, 16).toUpperCase()}`;
   state.order = { packageId, orderId, status: 'open', items, shipments: [] };
   state.address = address;

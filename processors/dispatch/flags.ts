@@ -16,10 +16,10 @@ export async function listFlags(db: Db, options: ListOptions = {}): Promise<Flag
   return (await newestFirst(flags(db), options).toArray()).map(viewOf);
 }
 
-/** Records that a person has dealt with it. No copy or package changes. */
+/** Records that a person has dealt with it. Requests that waited for it go on. */
 export async function resolveFlag(deployment: Deployment, id: string): Promise<FlagView> {
   const flag = await changeAsOperator<Flag>(deployment, 'flags', id, (it) =>
-    it.resolvedAt === null ? { ...it, resolvedAt: Date.now() } : it,
+    it?.resolvedAt === null ? { ...it, resolvedAt: Date.now() } : it,
   );
   if (!flag) throw new ActionNeeded(`There is no flag ${JSON.stringify(id)}.`);
   return viewOf(flag);

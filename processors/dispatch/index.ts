@@ -5,12 +5,11 @@ export * from './flags.js';
 export { isClosed, type Package } from './package.js';
 export { dispatchProcessor } from './processor.js';
 export * from './queries.js';
-export type { DispatchMessage } from './rules/decide.js';
 
 const BY_ORDER = { name: 'byOrder', key: { orderId: 1 } };
 const BY_TRACKING = { name: 'byTracking', key: { 'shipments.trackingNumber': 1 }, sparse: true };
 
 export const dispatchStorage: Storage = {
-  collections: { packages: [TIMERS, BY_STATE, BY_ORDER, BY_TRACKING], flags: [UNRESOLVED] },
+  collections: { packages: [TIMERS, BY_STATE, BY_ORDER, BY_TRACKING], flags: [UNRESOLVED], departures: [] },
   repartition: repartitionById('packages'),
 };

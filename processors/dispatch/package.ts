@@ -1,6 +1,7 @@
 // The stored state of a sealed package and its platform order.
 import type { Address, Callback, PackagePart, Shipment, Shipping } from '../../src/contract/types.js';
 import type { Stored, Timed } from '../../src/engine/ports.js';
+import { obstacle } from '../../src/obstacles.js';
 import type { NewOrder } from '../../src/platform/platform.js';
 
 export type CallKind = 'create' | 'cancel' | 'query';
@@ -29,6 +30,8 @@ export interface Package extends Timed {
   told?: number;
   /** SNs that only a callback has listed so far. */
   unconfirmed?: string[];
+  /** The flags about unknown SNs that have left. */
+  flags?: string[];
   /** The parts whose requests want the order cancelled. */
   cancelFor: PartRef[];
   cancelCause: string | null;
@@ -43,6 +46,8 @@ export interface Package extends Timed {
   denied: boolean;
   /** The create was refused although callbacks had come, so a query must show that there is no order. */
   doubtedRefusal: string | null;
+  /** It was refused in a run of refusals. It waits for its turn, and its requests then pack the same copies anew. */
+  isSpared?: boolean;
   /** A callback came that only a fresh query can confirm. */
   doubt: boolean;
   callbacks: { id: string; digest: string }[];
@@ -70,6 +75,12 @@ export function isClosed({ state }: Pick<Package, 'state'>): boolean {
 
 export function snsOf(parts: PackagePart[]): string[] {
   return parts.flatMap((part) => part.copies.flatMap((copies) => copies.sns));
+}
+
+/** What would keep it from being ordered. */
+export function obstaclesTo({ warehouse, parts }: Package): string[] {
+  const books = parts.flatMap(({ copies }) => copies.map(({ isbn }) => obstacle('book', isbn)));
+  return [obstacle('warehouse', warehouse), ...new Set(books)];
 }
 
 export function orderFor({ _id, warehouse, businessType, address, shipping = null, parts }: Package): NewOrder {

@@ -3,10 +3,12 @@ import type { Write } from '../../src/engine/ports.js';
 import type { Delivery, Due, Processor, StoreContext } from '../../src/engine/processor.js';
 import { checkRecordKey } from '../../src/engine/record-key.js';
 import { parseCallback } from '../../src/input/callback.js';
+import { stillStanding } from '../../src/obstacles.js';
 import { PlatformGate, type CallWatcher } from '../../src/platform/gate.js';
 import type { Platform } from '../../src/platform/platform.js';
-import { isClosed, orderFor, snsOf, type CallKind, type Package } from './package.js';
-import type { CallPolicy } from './rules/calls.js';
+import type { Warehouses } from '../../src/warehouses.js';
+import { isClosed, obstaclesTo, orderFor, snsOf, type CallKind, type Package } from './package.js';
+import type { CallPolicy, PackageDue } from './rules/calls.js';
 import { decide, type DispatchMessage } from './rules/decide.js';
 import type { Books } from './rules/shipments.js';
 
@@ -15,8 +17,11 @@ const CACHE_WEIGHT = 100_000;
 
 const subjectOf = (message: DispatchMessage) => message.packageId;
 
-/** It is safe to read these from outside matching: a copy's ISBN never changes, and its grade is only a hint. */
-type FindBooks = (sns: string[]) => Promise<Books>;
+export interface Sources {
+  /** It is safe to read these from outside matching: a copy's ISBN never changes, and its grade is only a hint. */
+  findBooks(sns: string[]): Promise<Books>;
+  readWarehouses(): Promise<Warehouses>;
+}
 
 export interface DispatchSettings extends CallPolicy {
   /** The most calls that one worker has in flight. */
@@ -26,7 +31,7 @@ export interface DispatchSettings extends CallPolicy {
 export function dispatchProcessor(
   platform: Platform,
   settings: DispatchSettings,
-  findBooks: FindBooks,
+  sources: Sources,
   watcher?: CallWatcher,
 ): Processor<Package | null, DispatchMessage> {
   // Calls outlive the owner that started them, and so does an outage.
@@ -47,7 +52,7 @@ export function dispatchProcessor(
     open(context) {
       const { clock, logger } = context;
       gate ??= new PlatformGate(platform, { concurrency: settings.concurrency, clock, logger, watcher });
-      return new Dispatcher(context, gate, findBooks);
+      return new Dispatcher(context, gate, sources);
     },
   };
 }
@@ -69,7 +74,7 @@ class Dispatcher extends DocumentStore<Package, DispatchMessage> {
   constructor(
     private readonly context: StoreContext<DispatchMessage>,
     private readonly gate: PlatformGate,
-    private readonly findBooks: FindBooks,
+    private readonly sources: Sources,
   ) {
     const weigh = (parcel: Package) => (isClosed(parcel) ? 0 : 20 + 2 * snsOf(parcel.parts).length);
     super(context.state, { collection: 'packages', subjectOf, cache: { maxWeight: CACHE_WEIGHT, weigh } });
@@ -88,9 +93,25 @@ class Dispatcher extends DocumentStore<Package, DispatchMessage> {
       const { shipments } = message.answer.order;
       const named = new Set(shipments.length > 0 ? snsOf(this.get(delivery)?.parts ?? []) : []);
       const others = shipments.flatMap(({ sns }) => sns.filter((sn) => !named.has(sn)));
-      if (others.length > 0) message.books = await this.findBooks(others);
+      if (others.length > 0) message.books = await this.sources.findBooks(others);
     });
-    await Promise.all(lookUps);
+    await Promise.all([...lookUps, this.loadForTimers(deliveries)]);
+  }
+
+  /** Obstacles are read afresh, so no order is made once a warehouse is closed or a book is blocked. */
+  private async loadForTimers(deliveries: Delivery<DispatchMessage | Due>[]): Promise<void> {
+    const sealed: { due: PackageDue; obstacles: string[] }[] = [];
+    for (const delivery of deliveries) {
+      const parcel = this.get(delivery);
+      if (delivery.message.kind !== 'Due' || !parcel) continue;
+      const due: PackageDue = delivery.message;
+      if (parcel.state === 'sealed') sealed.push({ due, obstacles: obstaclesTo(parcel) });
+      else if (parcel.isSpared) due.mayRetry = this.gate.mayRetry();
+    }
+    if (sealed.length === 0) return;
+    const all = [...new Set(sealed.flatMap(({ obstacles }) => obstacles))];
+    const standing = await stillStanding(all, this.context.state, await this.sources.readWarehouses());
+    for (const { due, obstacles } of sealed) due.obstacles = obstacles.filter((it) => standing.has(it));
   }
 
   override set(delivery: Delivery<DispatchMessage | Due>, parcel: Package | null): void {

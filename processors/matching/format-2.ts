@@ -3,6 +3,7 @@ import type { Db } from 'mongodb';
 import { groupBy, inBatches, required, sumOf } from '../../src/collections.js';
 import type { Stored } from '../../src/engine/ports.js';
 import type { Migration } from '../../src/mongo/storage.js';
+import { listWarehouses, newWarehouse, WAREHOUSES, type Warehouse } from '../../src/warehouses.js';
 import { PAGE_SIZE } from './book-cache.js';
 import { snOf, type Backorder, type Listing, type Page, type PoolKey } from './records.js';
 import { Book, emptyBook, outlineOf } from './rules/book.js';
@@ -128,3 +129,25 @@ function queueOf(olds: OldPool[]): Backorder[] {
   entries.sort((one, other) => one.turn - other.turn);
   return Array.from(groupBy(entries, ({ key }) => key).values(), ([first]) => required(first, 'entry').entry);
 }
+
+async function unnamedWarehouses(db: Db): Promise<string[]> {
+  const stored = new Set((await listWarehouses(db)).map(({ name }) => name));
+  const mostFirst = [{ $group: { _id: '$warehouse', copies: { $count: {} } } }, { $sort: { copies: -1, _id: 1 } }];
+  const found = await db.collection('copies').aggregate<Stored>(mostFirst).toArray();
+  return found.map(({ _id }) => _id).filter((name) => !stored.has(name));
+}
+
+/** Of names that differ only in case or width, the one with most copies gets any further spelling. */
+export const nameWarehouses: Migration = {
+  format: 3,
+  description: 'list the warehouses',
+  count: async (db) => (await unnamedWarehouses(db)).length,
+  async *run(db) {
+    const warehouses = db.collection<Warehouse>(WAREHOUSES);
+    for (const document of (await unnamedWarehouses(db)).map(newWarehouse)) {
+      const hasTwin = await warehouses.findOne({ _id: document._id });
+      await warehouses.insertOne(hasTwin ? { ...document, _id: `${document._id}\n${document.name}` } : document);
+      yield 1;
+    }
+  },
+};

@@ -17,7 +17,7 @@ function poolOf({ warehouses: [warehouse = ''], condition, grades }: Backorder) 
 }
 
 /** One record for each warehouse and condition that has changed, however often it did. */
-export function levelsOf({ isbn, partition, pools, changed, backorders }: Book, step: Step): Outgoing[] {
+export function levelsOf({ isbn, partition, pools, changed, backorders, isBlocked }: Book, step: Step): Outgoing[] {
   const levels = changed.filter((pool) => changed.find((other) => isSameLevel(other, pool)) === pool);
   return levels.map((level) => {
     const { warehouse, condition } = level;
@@ -25,8 +25,9 @@ export function levelsOf({ isbn, partition, pools, changed, backorders }: Book, 
     let available = 0;
     for (const pool of pools) {
       if (!isSameLevel(pool, level)) continue;
-      available += pool.available;
-      if (pool.grade !== null) grades[pool.grade] = pool.available;
+      const free = isBlocked ? 0 : pool.available;
+      available += free;
+      if (pool.grade !== null) grades[pool.grade] = free;
     }
     const backordered = sumOf(backorders, (entry) => (isSameLevel(poolOf(entry), level) ? entry.missing : 0));
     const version = step.nextNumber(partition);
@@ -56,14 +57,15 @@ export async function findPools(db: Db, isbns: string[]): Promise<(Level & { nex
     .find({ _id: { $in: isbns } }, { projection })
     .toArray();
   await untilLogged(db, isbns);
-  return found.flatMap(({ _id: isbn, pools, backorders }) => {
+  return found.flatMap(({ _id: isbn, pools, backorders, isBlocked }) => {
     // A backorder leaves an ungraded pool beside graded ones, even if that never had a copy.
     const isShown = (pool: (typeof pools)[number]) =>
       pool.grade ?? (pool.available + pool.held > 0 || !pools.some((other) => other.grade && isSameLevel(other, pool)));
     const levels = pools
       .filter(isShown)
-      .map(({ free, pages, ...pool }) => ({ isbn, ...pool, backordered: 0, nextSns: free.map(snOf) }));
-    for (const entry of backorders) {
+      .map(({ free, pages, ...pool }) => ({ isbn, ...pool, backordered: 0, nextSns: free.map(snOf) }))
+      .map((level) => (isBlocked ? { ...level, available: 0, nextSns: [] } : level));
+    for (const entry of backorders.filter(({ missing }) => missing > 0)) {
       const level = levels.find((other) => isSamePool(other, poolOf(entry)));
       if (level) level.backordered += entry.missing;
       else levels.push({ isbn, ...poolOf(entry), available: 0, held: 0, backordered: entry.missing, nextSns: [] });

@@ -8,6 +8,7 @@ import { holdIdOf, isFrom, listingOf, snOf, warehousesOf } from './records.js';
 import type { BookRecord, Hold, Page, Pool } from './records.js';
 import { pagesToOpen, placeOf, type Book } from './rules/book.js';
 import type { MatchingMessage } from './rules/decide.js';
+import { isOwner } from './rules/exchanging.js';
 import { operationKey } from './rules/operations.js';
 import type { Stock } from './rules/stock.js';
 import type { StockReader } from './stock-reader.js';
@@ -22,6 +23,7 @@ export class Loader {
     holdings: new Set<string>(),
     copies: new Set<string>(),
     operations: new Set<string>(),
+    departures: new Set<string>(),
   };
   private lacks = false;
   private readonly searched = new Map<string, Page>();
@@ -64,11 +66,17 @@ export class Loader {
         return;
       case 'StockOperation':
         this.queue(this.book(message.isbn, partition));
-        if (message.operation === 'receive') return void this.find('copies', message.sn);
+        if (message.operation === 'receive') {
+          this.find('copies', message.sn);
+          return void this.find('departures', message.sn);
+        }
         this.find('operations', operationKey(message));
+        if (message.operation === 'unblock') return this.unblocked(this.book(message.isbn, partition));
         return this.copy(message.sn, partition, message.isbn);
-      case 'Departed':
-        return this.copy(message.sn, partition);
+      case 'Departed': {
+        const copy = this.find('copies', message.sn) && this.stock.copy(message.sn);
+        return copy && isOwner(partition, message, copy) ? this.copy(message.sn, partition) : undefined;
+      }
       case 'Release':
       case 'Ship':
         return this.wantHeld(message, partition);
@@ -83,6 +91,14 @@ export class Loader {
       return this.searched.get(id)?.listings.filter((listing) => isFrom(listing, supplier)).length ?? 0;
     };
     for (const { id } of pagesToOpen(pool, count, supplier, yieldOf)) this.page(id, book);
+  }
+
+  /** Only the queue of a blocked book can wait for copies that are on pages. */
+  private unblocked(book: Book | undefined): void {
+    if (!book?.isBlocked || book.backorders.length === 0) return;
+    const count = sumOf(book.backorders, ({ missing }) => missing);
+    const suppliers = new Set(book.backorders.map(({ supplier }) => supplier));
+    for (const pool of book.pools) for (const supplier of suppliers) this.oldest(book, pool, count, supplier);
   }
 
   private wantHeld(message: Release | Ship, partition: number): void {
@@ -134,7 +150,7 @@ export class Loader {
   }
 
   /** Says whether the stock has it already. */
-  private find(kind: 'holds' | 'holdings' | 'copies' | 'operations', id: string): boolean {
+  private find(kind: 'holds' | 'holdings' | 'copies' | 'operations' | 'departures', id: string): boolean {
     if (this.stock[kind].has(id)) return true;
     this.lacks = Boolean(this.wanted[kind].add(id));
     return false;
@@ -148,6 +164,7 @@ export class Loader {
       this.readInto('holds', stock.holds, (hold) => stock.addStoredHold(hold)),
       this.readInto('copies', stock.copies),
       this.readInto('operations', stock.operations),
+      this.readInto('departures', stock.departures),
     ]);
     for (const ids of Object.values(wanted)) ids.clear();
     this.lacks = false;
@@ -181,7 +198,7 @@ export class Loader {
   }
 
   private async readInto<Document extends Stored>(
-    collection: 'holds' | 'copies' | 'operations',
+    collection: 'holds' | 'copies' | 'operations' | 'departures',
     into: Map<string, Document | null>,
     add: (document: Document) => void = (document) => void into.set(document._id, document),
   ): Promise<void> {

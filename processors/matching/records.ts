@@ -20,8 +20,8 @@ export interface Copy extends Stored, PoolKey {
   supplier: string | null;
   receivedAt: number;
   writtenOff: boolean;
-  /** The operation that brought it in. */
-  receipt: { operationId: string | null; digest: string; at: number } & PoolKey;
+  /** The operation that brought it in. Its SN had left by then if it has `leftIn`. */
+  receipt: { operationId: string | null; digest: string; at: number; leftIn?: string } & PoolKey;
 }
 
 export interface HeldCopy {
@@ -102,6 +102,8 @@ export interface Page extends Stored {
 /** Which copies will do for a line. */
 export interface Wish {
   warehouses: string[];
+  /** Those of them to pass over. */
+  avoid?: string[];
   condition: Condition;
   /** Empty when any will do. */
   grades: string[];
@@ -114,6 +116,8 @@ export interface Backorder extends Wish {
   missing: number;
   /** When its attempt started. */
   since: number;
+  /** It stays when it lacks nothing, and its request then hears of new copies. */
+  watches?: boolean;
 }
 
 /** Held copies whose request has yet to say whether it keeps them. */
@@ -131,6 +135,8 @@ export interface BookRecord extends Stored {
   /** In the order of serving. */
   backorders: Backorder[];
   claims: Claim[];
+  /** None of its copies is given to a request. */
+  isBlocked?: boolean;
 }
 
 /** What the owner of a partition still has to do, under the partition's number. */
@@ -170,4 +176,9 @@ export interface Movement extends Stored {
 export interface Operation extends Stored {
   digest: string;
   event: StockEvent;
+}
+
+/** An SN that left while no copy had it. Dispatch writes these. */
+export interface Departure extends Stored {
+  packageId: string;
 }

@@ -2,6 +2,7 @@
 import type { Db } from 'mongodb';
 import { chunked } from '../../src/collections.js';
 import { IDS_PER_QUERY, ONE_ROUND_TRIP } from '../../src/mongo/store.js';
+import { listWarehouses, type Warehouse } from '../../src/warehouses.js';
 import type { BookRecord, Hold } from './records.js';
 
 export interface StockReader {
@@ -9,6 +10,7 @@ export interface StockReader {
   findHolds(sns: string[]): Promise<Hold[]>;
   /** The ISBNs of a partition, in order, from after the one given. */
   listBooks(partition: number, after: string, limit: number): Promise<string[]>;
+  listWarehouses(): Promise<Warehouse[]>;
 }
 
 export const HAS_SN = { $type: 'string' } as const;
@@ -17,6 +19,8 @@ export const QUARANTINED = { 'copies.status': 'quarantined' };
 
 export function stockReader(db: Db): StockReader {
   return {
+    listWarehouses: () => listWarehouses(db),
+
     async findHolds(sns) {
       const find = ($in: string[]) =>
         db.collection<Hold>('holds').find({ 'copies.sn': { $in, ...HAS_SN } }, { batchSize: ONE_ROUND_TRIP });

@@ -1,6 +1,7 @@
 import { sumOf } from '../../src/collections.js';
 import { Conflict, Duplicate, type Write } from '../../src/engine/ports.js';
 import type { Delivery, Due, StateStore, Step, StoreContext } from '../../src/engine/processor.js';
+import { WAREHOUSES, Warehouses } from '../../src/warehouses.js';
 import { BookCache, type CacheSettings } from './book-cache.js';
 import type { DedupSet } from './dedup.js';
 import { Loader } from './loader.js';
@@ -29,6 +30,8 @@ const PURGE_CHECKS_PER_PERIOD = 12;
 /** Matching's state: the books that it keeps, one Stock for each step, and the dedup set. */
 export class StockStore implements StateStore<Stock, MatchingMessage> {
   private readonly cache: BookCache;
+  /** Only the names count here, and those are never taken back. */
+  private readonly warehouses: { known: Warehouses };
   private readonly avoid = new Set<string>();
   private step: { stock: Stock; loader: Loader; partitions: Set<number> } | null = null;
   private ready: Promise<void> | null = null;
@@ -47,6 +50,7 @@ export class StockStore implements StateStore<Stock, MatchingMessage> {
     private readonly last: { hadDuplicate: boolean },
   ) {
     this.cache = new BookCache(settings, last.hadDuplicate);
+    this.warehouses = { known: new Warehouses([], settings.defaultWarehouse) };
     this.keepSaving();
   }
 
@@ -55,6 +59,7 @@ export class StockStore implements StateStore<Stock, MatchingMessage> {
     const { loader, partitions } = this.current;
     const messages = deliveries.filter((it): it is Delivery<MatchingMessage> => it.message.kind !== 'Due');
     for (const { partition } of deliveries) partitions.add(partition);
+    if (messages.some(({ message }) => this.namesNewWarehouse(message))) await this.readWarehouses();
     await loader.load(messages);
     for (const { partition, message } of deliveries) if (message.kind === 'Due') await this.saveAndSweep(partition);
   }
@@ -90,16 +95,30 @@ export class StockStore implements StateStore<Stock, MatchingMessage> {
 
   end(failure: unknown): void {
     this.hasEnded = true;
-    this.last.hadDuplicate = failure instanceof Duplicate;
+    this.last.hadDuplicate = failure instanceof Duplicate && failure.collection !== WAREHOUSES;
     this.sources.dedup.leave(this.picked.splice(0));
     for (const cancel of Object.values(this.cancels)) cancel();
   }
 
   private get current() {
     if (this.step) return this.step;
-    const stock = new Stock(this.settings, this.avoid);
+    const stock = new Stock(this.settings, this.avoid, this.warehouses);
     const loader = new Loader(stock, this.cache, this.context, this.sources.stock);
     return (this.step = { stock, loader, partitions: new Set<number>() });
+  }
+
+  private namesNewWarehouse(message: MatchingMessage): boolean {
+    if (message.kind !== 'StockOperation' || (message.warehouse === null && message.operation !== 'receive'))
+      return false;
+    return !this.warehouses.known.isStored(message.warehouse ?? this.settings.defaultWarehouse);
+  }
+
+  /** Those that this step has added are not stored yet. */
+  private async readWarehouses(): Promise<void> {
+    await this.context.committed();
+    const stored = await this.sources.stock.listWarehouses();
+    const byId = new Map([...stored, ...this.warehouses.known.stored].map((it) => [it._id, it]));
+    this.warehouses.known = new Warehouses([...byId.values()], this.settings.defaultWarehouse);
   }
 
   private async start(): Promise<void> {

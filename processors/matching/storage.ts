@@ -4,7 +4,7 @@ import type { Db } from 'mongodb';
 import { inBatches, range } from '../../src/collections.js';
 import { partitionOf } from '../../src/contract/partitioner.js';
 import { BY_TAG, repartitionById, type Storage } from '../../src/mongo/storage.js';
-import { gatherBooks } from './format-2.js';
+import { gatherBooks, nameWarehouses } from './format-2.js';
 import { holdIdOf, type Hold, type PartitionRecord } from './records.js';
 import { HAS_SN, HELD, QUARANTINED } from './stock-reader.js';
 
@@ -27,8 +27,10 @@ export const matchingStorage: Storage = {
     ],
     operations: [],
     partitions: [],
+    warehouses: [],
+    blocks: [],
   },
-  migrations: [gatherBooks],
+  migrations: [gatherBooks, nameWarehouses],
   async repartition(db, partitions) {
     await moveHolds(db, partitions);
     await repartitionById('books')(db, partitions);

@@ -1,17 +1,22 @@
 // What the console shows of a request besides its public view.
-import type { Request } from './request.js';
+import { hasShipped, type Request } from './request.js';
+import { askedLines } from './rules/amendments.js';
+import { whyNoRest } from './rules/judgement.js';
 import { viewOf } from './view.js';
 
 export function deskViewOf(request: Request, { withAddress }: { withAddress: boolean }) {
-  const { address, shipping, confirmed, terms, lines, parts } = request;
+  const { address, shipping, confirmed, terms, parts } = request;
   return {
     ...viewOf(request),
     confirmed: confirmed || terms.autoConfirm,
     destination: withAddress ? { address: address.recipient ? address : null, note: shipping?.note ?? null } : null,
+    hasRest: hasShipped(request.state) && whyNoRest(request) === null,
     /** The lines as an amend would give them. */
-    asked: lines.map(({ isbn, quantity, named, grades = [] }) => ({ isbn, quantity, sns: named, grades })),
+    asked: askedLines(request),
     parcels: parts.flatMap(({ packageId, orderId, warehouse, status, count }) =>
-      packageId && status !== 'released' ? { packageId, orderId, warehouse, status, count } : [],
+      packageId && status !== 'released' && status !== 'refused'
+        ? { packageId, orderId, warehouse, status, count }
+        : [],
     ),
   };
 }

@@ -3,6 +3,7 @@ import { BY_STATE, repartitionById, TIMERS, type Storage } from '../../src/mongo
 import { tagDeadLetters } from './format-1.js';
 import { compactRequests } from './format-2.js';
 import { listIndexes } from './listing.js';
+import { BY_OBSTACLE } from './reviews.js';
 import { BY_PAUSE, BY_WAITING_CANCEL } from './stuck.js';
 import { tallyFormat1 } from './tallies.js';
 
@@ -14,14 +15,18 @@ export { loadRequests, stillMoving } from './queries.js';
 export { hasShipped, isAtRest, wasUndone, type Part, type Request, type RequestState } from './request.js';
 export { hasEnded, isRestingState, REQUEST_STATES } from './request.js';
 export { erasuresDue } from './retention.js';
-export type { RequestMessage } from './rules/decide.js';
+export { requestReader } from './reviews.js';
 export { fromStored, type StoredRequest } from './stored.js';
-export { findLongPauses, findStuckRequests, findWaitingCancels } from './stuck.js';
+export { findLongPauses, findObstructed, findStuckRequests, findWaitingCancels } from './stuck.js';
 export { countRequests } from './tallies.js';
 export { viewOf, type RequestSummary, type RequestView } from './view.js';
 
 export const requestsStorage: Storage = {
-  collections: { requests: [TIMERS, BY_STATE, BY_PAUSE, BY_WAITING_CANCEL], requestTallies: [], retention: [] },
+  collections: {
+    requests: [TIMERS, BY_STATE, BY_PAUSE, BY_WAITING_CANCEL, BY_OBSTACLE],
+    requestTallies: [],
+    retention: [],
+  },
   indexesFor: ({ searchKey }) => ({ requests: listIndexes(searchKey) }),
   migrations: [tallyFormat1, tagDeadLetters, compactRequests],
   repartition: repartitionById('requests'),

@@ -4,7 +4,9 @@ import type { Admission, Processor } from '../../src/engine/processor.js';
 import { checkRecordKey } from '../../src/engine/record-key.js';
 import { identifyCommand, parseCommand } from '../../src/input/command.js';
 import type { IsbnSettings } from '../../src/input/isbn.js';
+import { WarehouseCache } from '../../src/warehouses.js';
 import { isAtRest, type Request } from './request.js';
+import { reviewed, type RequestReader } from './reviews.js';
 import type { Policy } from './rules/context.js';
 import { decide, type RequestMessage } from './rules/decide.js';
 import { fromStored, toStored } from './stored.js';
@@ -47,7 +49,12 @@ function cacheWeight(request: Request): number {
   return isAtRest(request) ? 0 : 20 + request.timeline.length + sumOf(request.lines, (line) => 1 + line.sns.length);
 }
 
-export function requestsProcessor(policy: Policy & IsbnSettings): Processor<Request | null, RequestMessage> {
+export function requestsProcessor(
+  reader: RequestReader,
+  settings: Omit<Policy, 'warehouses'> & IsbnSettings,
+): Processor<Request | null, RequestMessage> {
+  const warehouses = new WarehouseCache(() => reader.listWarehouses(), settings.defaultWarehouse);
+  const policy = { ...settings, warehouses };
   const subjectOf = (message: RequestMessage) => message.requestId;
   const cache = { maxWeight: CACHE_WEIGHT, weigh: cacheWeight };
   return {
@@ -59,10 +66,15 @@ export function requestsProcessor(policy: Policy & IsbnSettings): Processor<Requ
     subjectOf,
     labelsOf: ({ requestId }) => ({ requestId }),
     decide: (state, message, context) => decide(state, message, context, policy),
-    open: ({ state }) =>
-      tallied(
-        new DocumentStore(state, { collection: 'requests', subjectOf, form: { toStored, fromStored }, cache }),
-        state,
-      ),
+    open(context) {
+      const { state } = context;
+      const store = new DocumentStore(state, {
+        collection: 'requests',
+        subjectOf,
+        form: { toStored, fromStored },
+        cache,
+      });
+      return reviewed(tallied(store, state), context, reader, warehouses);
+    },
   };
 }

@@ -16,12 +16,14 @@ import type {
   Pause,
   Paused,
   Reserve,
+  ShippedLate,
   Shipping,
   Shortage,
   Tracking,
 } from '../../src/contract/types.js';
 import type { Timed } from '../../src/engine/ports.js';
 import type { Command } from '../../src/input/command.js';
+import { obstacle } from '../../src/obstacles.js';
 
 export const REQUEST_STATES = [
   // Only commands that were early or refused have named this id.
@@ -42,15 +44,16 @@ export const REQUEST_STATES = [
 
 export type RequestState = (typeof REQUEST_STATES)[number];
 
-/** What the reserve asked for. It is the same in every attempt. */
+/** What the reserve asked for. Only the warehouses can change. */
 export interface Terms extends BusinessType {
   /** Of its reserve, until an erasure. */
   digest: string | null;
   source: string | null;
   businessType: string;
   fill: Fill;
+  shipAvailable?: boolean;
   autoConfirm: boolean;
-  /** The first of those that it may draw on. */
+  /** Where its copies are unless their `origins` say otherwise: the first that the attempt began with. */
   warehouse: string;
   warehouses: string[];
   split: boolean;
@@ -65,11 +68,17 @@ export interface RequestLine {
   named: string[];
   /** The only ones that will do. Without them, any copy does. */
   grades?: string[];
-  /** The copies that this attempt was given, also those that it has since released. */
+  /** The copies that are held or have left, and those that were cancelled, which nothing replaces. */
   sns: string[];
   /** For those of them that are graded, or not in the first warehouse. */
   origins?: Origin[];
   shortage: Shortage | null;
+  /** Other warehouses that had a copy for it when it was short. */
+  elsewhere?: string[];
+  /** How many copies its sender was told that it goes without. */
+  waived?: number;
+  /** How many of its named copies it has lost. */
+  forfeited?: number;
   /** During a survey, how many copies each warehouse could give. */
   offers?: number[];
 }
@@ -83,15 +92,21 @@ export interface Part {
   /** The key under which it was sent to packing. */
   destinationKey: string;
   round: number;
-  /** An `unpacked` part is empty, and keeps its place and its round for the next. */
-  status: 'unpacked' | 'pending-merge' | 'packed' | 'ordered' | 'shipped' | 'released';
+  /** An `unpacked` part is empty, and keeps its place and its round for the next. A `refused` one has just the copies to blame. */
+  status: 'unpacked' | 'pending-merge' | 'packed' | 'ordered' | 'shipped' | 'refused' | 'released';
+  /** How often the attempt had made good before it was packed. */
+  tries: number;
   packageId: string | null;
   orderId: string | null;
   tracking: Tracking[];
-  /** Copies that the platform did not ship. They are in quarantine. */
+  /** Copies that the platform did not ship, or refused. They are in quarantine. */
   missing: string[];
-  /** Copies that left in another order, with nothing in their place. `offered` was, and did not meet the terms. */
+  /** Its empty places, until they are asked for again. `offered` was, and did not meet the terms. */
   lost: { isbn: string; sn: string; offered: string | null }[];
+  /** Set once an unidentified copy has left: the flags that must be resolved before its places count as empty. */
+  flags?: string[];
+  /** The platform's code, for one that is `refused`. */
+  refusal?: string;
   /** What has left of an order that is still open. */
   left: string[];
   /** News of shipments that waits until matching has recorded the last. */
@@ -117,6 +132,13 @@ export interface Ending {
 export interface Sought {
   /** Just what was lacking when it began, with the copies that it has got. They are not the request's yet. */
   lines: RequestLine[];
+  fill: Fill;
+  /** The warehouses to choose from. */
+  among: string[];
+  /** Those to draw on, in order. Null until a survey has shown which can fill the lines. */
+  route: string[] | null;
+  /** Why none of them could give anything when it last asked. */
+  noWarehouse?: string | null;
   /** The survey said that the one warehouse of the route has everything. */
   expectsWhole: boolean;
   /** Matching has been told that it may give its copies back, and makes rivals wait until it hears more. */
@@ -131,9 +153,18 @@ export interface Sought {
 export type Acquisition = Sought &
   ({ phase: 'surveying' | 'taking'; awaited: number } | { phase: 'waiting'; until: number } | { phase: 'done' });
 
-/** An amend or a pause that waits for the copies that it adds, and then for its parts to come back. */
+/** Exchanges the copies that it has in some warehouses for copies in others, if those can give them all. */
+export interface Move {
+  kind: 'Move';
+  from: string[];
+  warehouses: string[];
+  /** They must also give what it lacks. */
+  fills: boolean;
+}
+
+/** It waits for the copies that it adds, and then for its parts to come back. */
 export interface Change {
-  command: Amend | Pause;
+  command: Amend | Pause | Move;
   phase: 'acquiring' | 'recalling';
 }
 
@@ -217,8 +248,22 @@ export interface Request extends Timed {
   holdUntil: number | null;
   paused: Paused | null;
   change: Change | null;
-  /** The warehouses to draw on, in order. Null until a survey has shown which can fill the request. */
-  route: string[] | null;
+  /** To try in turn, until one succeeds. */
+  moves: Move[];
+  /** The last reason for which it lost copies that it had. */
+  setback: { reason: string; detail: string | null } | null;
+  /** How often it has made good. Packages that travel at the same time count as one try. */
+  tries: number;
+  /** Why it asks for no more copies. */
+  givenUp: 'cancel' | 'ending' | 'tries' | 'backorder-deadline' | 'hopeless' | null;
+  /** The warehouses that have refused its orders. */
+  ruledOut: string[];
+  /** The closed or unknown warehouses and the blocked books that it waits for. */
+  obstacles: string[];
+  /** A backorder that may not be split has its copies in several warehouses, and hears of any that arrive. */
+  watches: boolean;
+  /** They wait until their replacements are withdrawn. */
+  late: ShippedLate[];
   /** The books to ask for again, once matching has answered all else. */
   toMatch: string[];
   acquisition: Acquisition | null;
@@ -234,6 +279,8 @@ export interface Request extends Timed {
 
   /** Of every attempt, since each package has a copy of the address. */
   packageIds: string[];
+  /** The earlier attempts that ended short, and whose rest a re-outbound took up. */
+  shippedIn?: number[];
   intents: Intent[];
   answers: Answer[];
   /** The event that announced the present state. */
@@ -256,11 +303,16 @@ export function lackOf({ quantity, sns }: RequestLine): number {
   return Math.max(0, quantity - sns.length);
 }
 
+/** What it lacks, and its sender counts on. */
+export function owedOf(line: RequestLine): number {
+  return Math.max(0, lackOf(line) - (line.waived ?? 0));
+}
+
 export function isFilled(line: RequestLine): boolean {
   return lackOf(line) === 0;
 }
 
-export function freshAttempt(attempt: number, { lines, terms }: Pick<Request, 'lines' | 'terms'>, now: number) {
+export function freshAttempt(attempt: number, lines: RequestLine[], now: number) {
   return {
     attempt,
     startedAt: now,
@@ -269,7 +321,14 @@ export function freshAttempt(attempt: number, { lines, terms }: Pick<Request, 'l
     holdUntil: null,
     paused: null,
     change: null,
-    route: terms.warehouses.length > 1 ? null : terms.warehouses,
+    moves: [],
+    setback: null,
+    tries: 0,
+    givenUp: null,
+    ruledOut: [],
+    obstacles: [],
+    watches: false,
+    late: [],
     toMatch: [],
     acquisition: null,
     rounds: 0,
@@ -307,7 +366,7 @@ export function unknownRequest(requestId: string, partition: number, now: number
     address: NO_ADDRESS,
     shipping: null,
     express: false,
-    ...freshAttempt(0, { lines: [], terms: NO_TERMS }, now),
+    ...freshAttempt(0, [], now),
     packageIds: [],
     intents: [],
     answers: [],
@@ -331,8 +390,8 @@ export function hasEnded(state: RequestState): boolean {
 }
 
 /** Nothing more will happen without a command, new stock or the end of a hold. */
-export function isAtRest({ state, ending, change, awaitedSettlements }: Request): boolean {
-  return !ending && !change && awaitedSettlements === 0 && isRestingState(state);
+export function isAtRest({ state, ending, change, awaitedSettlements, parts }: Request): boolean {
+  return !ending && !change && awaitedSettlements === 0 && isRestingState(state) && !parts.some(isTravelling);
 }
 
 const MOVING_STATES = new Set(['matching', 'pending-merge', 'packed', 'ordered', 'cancelling']);
@@ -345,12 +404,16 @@ export function isTravelling(part: Part): boolean {
   return part.status === 'pending-merge' || part.status === 'packed' || part.status === 'ordered';
 }
 
+/** Keeps a request's document small, whatever its business type's package size. */
+export const PACKAGES_PER_REQUEST = 1_000;
+
 export const EMPTY_PART: Omit<Part, 'round'> = {
   copies: [],
   count: 0,
   warehouse: '',
   destinationKey: '',
   status: 'unpacked',
+  tries: 0,
   packageId: null,
   orderId: null,
   tracking: [],
@@ -373,4 +436,20 @@ export function hasParts({ parts }: Request): boolean {
 
 export function hasLeft({ status, left, news }: Part): boolean {
   return status === 'shipped' || left.length + news.length > 0;
+}
+
+/** Its sender has paid and was told that it has its copies, so it ships what it can get and is never rejected. */
+export function isMakingGood(request: Request): boolean {
+  return request.confirmed && (request.setback !== null || hasParts(request));
+}
+
+export function openFlagsOf({ parts }: Request): string[] {
+  return parts.flatMap(({ flags = [], lost }) => (lost.length > 0 ? flags : []));
+}
+
+/** All that it waits for a person to clear. */
+export function awaitedBy(request: Request): string[] {
+  const { state, obstacles, givenUp } = request;
+  if (request.parts.length + obstacles.length === 0 || hasEnded(state)) return [];
+  return givenUp ? obstacles : obstacles.concat(openFlagsOf(request).map((id) => obstacle('flag', id)));
 }

@@ -3,9 +3,12 @@ import type { Document, IndexDescription } from 'mongodb';
 import { range, required, sumOf } from '../../src/collections.js';
 import type { Deployment } from '../../src/deployment.js';
 import { HAS_TIMER } from '../../src/mongo/storage.js';
+import { namesIn } from '../../src/obstacles.js';
 import { iso } from '../../src/time.js';
+import { readWarehouses } from '../../src/warehouses.js';
 import { requests } from './queries.js';
 import { waitsForRivals, type Request, type RequestState } from './request.js';
+import { AWAITS, BY_OBSTACLE } from './reviews.js';
 import { CANCEL_LIFE_MS } from './rules/commands.js';
 import { fromStored } from './stored.js';
 
@@ -124,6 +127,25 @@ export async function findWaitingCancels({ db }: Source, limit: number) {
     const cause = `it waits for ${awaited}${expiresAt === null ? '' : ` until ${iso(expiresAt)}`}`;
     const sentAt = expiresAt === null ? since : expiresAt - CANCEL_LIFE_MS;
     return { requestId: _id, state, source: command.source, since: iso(sentAt), cause };
+  });
+  return { count, oldest };
+}
+
+/** The requests that wait until a person acts. */
+export async function findObstructed({ db, config }: Source, limit: number) {
+  const hint = BY_OBSTACLE.name;
+  const found = requests(db).find(AWAITS, { hint, limit, projection: { state: 1, since: 1, awaits: 1 } });
+  const [count, first] = await Promise.all([requests(db).countDocuments(AWAITS, { hint }), found.toArray()]);
+  const known = await readWarehouses({ db, config });
+  const oldest = first.map(({ _id, state, since, awaits = [] }) => {
+    const causes = [
+      ...namesIn(awaits, 'warehouse').map((name) =>
+        known.find(name) ? `${name} is closed.` : known.describeUnknown(name),
+      ),
+      ...namesIn(awaits, 'book').map((isbn) => `${isbn} is blocked.`),
+      ...namesIn(awaits, 'flag').map((id) => `Flag ${id} is not resolved.`),
+    ];
+    return { requestId: _id, state, since: iso(since), cause: causes.join(' ') };
   });
   return { count, oldest };
 }

@@ -1,7 +1,7 @@
 import { sumOf } from '../../src/collections.js';
 import type { Paused } from '../../src/contract/types.js';
 import { iso, isoOrNull } from '../../src/time.js';
-import { isAtRest, type Request, type RequestLine } from './request.js';
+import { awaitedBy, isAtRest, type Request, type RequestLine } from './request.js';
 import { cancelledCopies, visibleLines } from './rules/copies.js';
 import { deadlineOf } from './rules/deadlines.js';
 import { packagesOf } from './rules/events.js';
@@ -29,9 +29,10 @@ export function summaryOf(request: Request) {
     source: terms.source,
     businessType: known ? terms.businessType : null,
     fill: known ? terms.fill : null,
-    warehouse: known ? (request.route?.[0] ?? terms.warehouse) : null,
+    warehouse: known ? leadOf(request) : null,
     warehouses: terms.warehouses,
     split: terms.split,
+    shipAvailable: terms.shipAvailable ?? false,
     express: request.express,
     paused: pausedView(request.paused),
     erasedAt: isoOrNull(request.erasedAt),
@@ -49,7 +50,9 @@ export function viewOf(request: Request) {
     lines: visibleLines({ ...request, lines: request.lines.concat(takenSoFar(request)) }),
     missingSns: parts.flatMap((part) => part.missing),
     cancelledSns: cancelledCopies(request),
-    waitingCommands: [...(request.change ? [request.change] : []), ...request.intents].map(({ command }) => ({
+    tries: request.tries,
+    waitsFor: awaitedBy(request),
+    waitingCommands: waitingIn(request).map((command) => ({
       command: command.kind.toLowerCase(),
       attempt: attemptMeant(command, request),
       commandId: command.commandId,
@@ -69,6 +72,21 @@ export function viewOf(request: Request) {
       finishedAt: isoOrNull(entry.finishedAt),
     })),
   };
+}
+
+function waitingIn({ change, intents }: Request) {
+  return [...(change ? [change] : []), ...intents].flatMap(({ command }) => (command.kind === 'Move' ? [] : command));
+}
+
+/** The warehouse that has most of its copies. */
+function leadOf({ lines, terms }: Request): string {
+  const counts = new Map(terms.warehouses.map((name) => [name, 0]));
+  const add = (name: string, more: number) => counts.set(name, (counts.get(name) ?? 0) + more);
+  for (const { sns, origins = [] } of terms.warehouses.length > 1 ? lines : []) {
+    for (const origin of origins) add(origin.warehouse, origin.sns.length);
+    add(terms.warehouse, sns.length - sumOf(origins, (origin) => origin.sns.length));
+  }
+  return [...counts].reduce((one, other) => (other[1] > one[1] ? other : one))[0];
 }
 
 /** What an amend is getting is not the request's until the amend applies. */

@@ -6,6 +6,7 @@ export const LIMITS = {
   copiesPerRequest: 50_000,
   namedSnsPerRequest: 10_000,
   copiesPerPackage: 5_000,
+  warehouses: 1_000,
   warehousesPerRequest: 16,
   grades: 16,
   /** In one question about stock levels. */

@@ -19,3 +19,10 @@ export function partitionOf(key: string, partitions: number): number {
   hash = Math.imul(hash ^ (hash >>> 13), MULTIPLIER);
   return ((hash ^ (hash >>> 15)) & 0x7fffffff) % partitions;
 }
+
+/** For each partition, a key that goes there. */
+export function keysOfAll(partitions: number): string[] {
+  const keys = new Map<number, string>();
+  for (let key = 0; keys.size < partitions; key++) keys.set(partitionOf(String(key), partitions), String(key));
+  return [...keys.values()];
+}

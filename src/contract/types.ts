@@ -73,6 +73,8 @@ export interface CommandRecord {
   actor: null | string;
   /** For cancel: end the attempt that is named, and all commands that wait. */
   dropWaiting: null | boolean;
+  /** For a reserve with fill backorder: send what is there now, and the rest as it arrives. */
+  shipAvailable: null | boolean;
 }
 
 /** An input record that could not be used. The record key is the id. */
@@ -95,7 +97,7 @@ export interface DeadLetter {
 
 export interface RefusedSn {
   sn: string;
-  /** unknown-sn, other-isbn, other-pool, other-grade, other-supplier, held, shipped, quarantined or written-off. */
+  /** unknown-sn, other-isbn, other-pool, other-grade, other-supplier, held, shipped, quarantined, written-off or blocked. */
   reason: string;
   /** The request that has the copy. */
   holder: null | string;
@@ -103,7 +105,7 @@ export interface RefusedSn {
 
 /** Why a line was not filled. */
 export interface Shortage {
-  /** out-of-stock, sn-unavailable or backorder-queue-full. Between processors, also contended. */
+  /** out-of-stock, sn-unavailable, backorder-queue-full, blocked, unknown-warehouse or warehouse-closed. For a copy that was not replaced: short-shipment, platform-refused, substituted or copy-withdrawn. Between processors, also contended. */
   reason: string;
   /** How many copies could not be had. */
   missing: number;
@@ -145,7 +147,7 @@ export interface Paused {
   reason: null | string;
 }
 
-/** A copy of the request gave way to another, because the warehouse did not ship what was named. */
+/** A copy of the request gave way to another, because the warehouse did not ship what was named, or the copy went bad. */
 export interface Exchange {
   isbn: string;
   sn: string;
@@ -276,7 +278,7 @@ export interface StockLevel {
 
 /** An operation on one copy. The record key is its ISBN. */
 export interface StockOperationRecord {
-  /** receive, restock, mark-defective, write-off, restore, move, regrade or correct. */
+  /** receive, restock, mark-defective, write-off, restore, move, regrade or correct. block and unblock are for a whole book, and have an empty sn. */
   operation: string;
   /** Identifies the operation among those on this SN. Optional for receive only. */
   operationId: null | string;
@@ -434,6 +436,10 @@ export interface Match {
   tentative: boolean;
   /** Of the books with higher ISBNs take nothing, and only say which are short. */
   upTo: null | string;
+  /** Those of its warehouses that are closed, or have refused the request. */
+  avoid: string[];
+  /** Its lines stay in the queue when they lack nothing, and hear of new copies. */
+  watches: boolean;
 }
 
 export interface Release {
@@ -479,6 +485,8 @@ export interface Ship {
   /** False while more may leave. */
   final: boolean;
   terms: null | HoldTerms;
+  /** There is no order, since the platform refused it for the missing copies. */
+  isRefused: boolean;
 }
 
 /** A copy left in a package that has no place for it. */
@@ -486,6 +494,8 @@ export interface Departed {
   kind: 'Departed';
   packageId: string;
   sn: string;
+  /** For an unknown SN, all of these hear of it: one may have been receiving the copy. */
+  partitions: null | number;
 }
 
 /** The request keeps whatever it still has of these books. */
@@ -569,6 +579,7 @@ export interface Reserve {
   holdUntil: null | number;
   express: boolean;
   actor: null | string;
+  shipAvailable: boolean;
 }
 
 export interface Confirm {
@@ -600,6 +611,7 @@ export interface Reoutbound {
   attempt: number;
   address: null | Address;
   actor: null | string;
+  warehouses: null | string[];
 }
 
 /** A command that failed validation but says whom to tell. */
@@ -628,6 +640,8 @@ export interface MatchedLine {
   origins: Origin[];
   /** In a survey, how many copies each warehouse could give. */
   offers: number[];
+  /** For a line that is out of stock: the other warehouses that have a copy for it. */
+  elsewhere: string[];
 }
 
 /** Answers a Match. */
@@ -659,6 +673,8 @@ export interface Settled {
   part: null | number;
   /** The copies of that part which were quarantined. */
   missing: string[];
+  /** The flags about SNs of the shipment that cannot be those of the copies that left. */
+  flags: string[];
 }
 
 /** The part was taken out of its open package. */
@@ -713,6 +729,10 @@ export interface OrderCancelled {
   round: number;
   cause: CancelCause;
   detail: null | string;
+  /** The copies of the order that its refusal names. */
+  sns: string[];
+  /** Why no order was made. */
+  obstacles: string[];
 }
 
 /** Copies of the part that no shipment lists are missing. */
@@ -728,6 +748,8 @@ export interface OrderShipped {
   copies: Copies[];
   /** False while the order is open. */
   final: boolean;
+  /** The flags about unknown SNs that left in the package. */
+  flags: string[];
 }
 
 export interface Amend {
@@ -743,6 +765,7 @@ export interface Amend {
   holdUntil: null | number;
   express: null | boolean;
   actor: null | string;
+  warehouses: null | string[];
 }
 
 export interface Pause {
@@ -781,7 +804,7 @@ export interface Swap {
   left: boolean;
 }
 
-/** The warehouse shipped other copies than an order named, and this attempt has lost or gained some. */
+/** This attempt has lost or gained copies: others left than an order named, or one went bad. */
 export interface Exchanged {
   kind: 'Exchanged';
   requestId: string;
@@ -789,6 +812,7 @@ export interface Exchanged {
   /** The one that has shipped, if it is this attempt's. */
   part: null | number;
   swaps: Swap[];
+  reason: string;
 }
 
 export interface Erase {
@@ -807,6 +831,19 @@ export interface Operated {
   attempt: number;
   sn: string;
   operation: string;
+}
+
+/** A copy has left for the part after its order had closed short. */
+export interface ShippedLate {
+  kind: 'ShippedLate';
+  requestId: string;
+  attempt: number;
+  part: number;
+  packageId: string;
+  isbn: string;
+  sn: string;
+  trackingNumber: null | string;
+  carrier: null | string;
 }
 
 /** The inbox of the requests processor. */
@@ -835,5 +872,6 @@ export interface RequestsEnvelope {
     | Resume
     | Exchanged
     | Erase
-    | Operated;
+    | Operated
+    | ShippedLate;
 }

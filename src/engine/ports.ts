@@ -177,7 +177,14 @@ export class Conflict extends Error {
 }
 
 /** A committed document has the key, so what the step believed was wrong. */
-export class Duplicate extends Conflict {}
+export class Duplicate extends Conflict {
+  constructor(
+    message: string,
+    readonly collection?: string,
+  ) {
+    super(message);
+  }
+}
 
 export interface Lease {
   checkpoints: Checkpoint[];

@@ -36,6 +36,10 @@ const holdUntil = optional(
   time.refine((at) => at >= Date.UTC(2000, 0), 'is before 2000: a number counts milliseconds'),
 );
 
+/** In order of preference. */
+const warehouses = optional(preferences(name, LIMITS.warehousesPerRequest));
+const WAREHOUSES = { warehouses: ['list', 'those that it may draw on from now, in order: north,south'] } as const;
+
 const CHANGE = {
   ...COMMON,
   commandId: id,
@@ -46,7 +50,7 @@ const CHANGE = {
 };
 const IF_VERSION = { ifVersion: ['number', 'refuse it unless the request has this version'] } as const;
 
-export type Flag = readonly [value: 'text' | 'json' | 'number' | 'time' | 'switch', help: string];
+export type Flag = readonly [value: 'text' | 'list' | 'json' | 'number' | 'time' | 'switch', help: string];
 
 interface Declaration {
   summary: string;
@@ -70,10 +74,12 @@ export const COMMANDS = {
       shipping: optional(shipping),
       lines,
       fill: optional(z.enum(['all', 'partial', 'backorder']), 'all'),
+      /** A backorder sends what is there now, and the rest as it arrives. */
+      shipAvailable: optional(z.boolean(), false),
       autoConfirm: optional(z.boolean(), false),
       warehouse: optional(name),
-      /** In order of preference, in place of `warehouse`. */
-      warehouses: optional(preferences(name, LIMITS.warehousesPerRequest)),
+      /** In place of `warehouse`. */
+      warehouses,
       /** False keeps the request to one of its warehouses. */
       split: optional(z.boolean(), true),
       /** Until when the copies wait for a confirm. */
@@ -85,7 +91,10 @@ export const COMMANDS = {
       /** Echoed in the events of the request. */
       metadata: metadata.prefault(null),
     },
-    check({ warehouse, warehouses }) {
+    check({ warehouse, warehouses, shipAvailable, fill, split }) {
+      if (shipAvailable && fill !== 'backorder') throw invalid('shipAvailable', 'is for fill backorder');
+      if (shipAvailable && !split)
+        throw invalid('shipAvailable', 'sends several parcels, so it cannot go with split false');
       if (warehouse && warehouses) throw invalid('warehouses', 'is in place of warehouse: give one of them');
     },
     flags: {},
@@ -117,10 +126,11 @@ export const COMMANDS = {
     },
   },
   reoutbound: {
-    summary: 'start the next attempt of a cancelled, expired or rejected request',
+    summary:
+      'start the next attempt of a cancelled, expired or rejected request, or send the rest of one that ended short',
     goal: 'reserved',
-    fields: { ...COMMON, attempt, address: optional(address) },
-    flags: { address: ['json', 'a new destination, such as {"recipient":"…","line1":"…"}'] },
+    fields: { ...COMMON, attempt, address: optional(address), warehouses },
+    flags: { address: ['json', 'a new destination, such as {"recipient":"…","line1":"…"}'], ...WAREHOUSES },
   },
   amend: {
     summary: 'change a live request, which keeps its copies',
@@ -132,17 +142,19 @@ export const COMMANDS = {
       shipping: optional(shipping),
       /** The whole new list. */
       lines: optional(lines),
+      warehouses,
       holdUntil,
       express: optional(z.boolean()),
     },
-    check({ address, shipping, lines, holdUntil, express }) {
-      if ((address ?? shipping ?? lines ?? holdUntil ?? express) === null)
-        throw missing('one of address, shipping, lines, holdUntil and express');
+    check({ address, shipping, lines, warehouses, holdUntil, express }) {
+      if ((address ?? shipping ?? lines ?? warehouses ?? holdUntil ?? express) === null)
+        throw missing('one of address, shipping, lines, warehouses, holdUntil and express');
     },
     flags: {
       address: ['json', 'a new destination, such as {"recipient":"…","line1":"…"}'],
       shipping: ['json', 'such as {"carrier":"…","service":"…","note":"…"}'],
       lines: ['json', 'the whole new list, such as [{"isbn":"…","quantity":1}]'],
+      ...WAREHOUSES,
       holdUntil: ['time', 'until when the copies wait for a confirm: a date, or 2h from now'],
       express: ['switch', 'seal its package without waiting for the packing window'],
       ...IF_VERSION,

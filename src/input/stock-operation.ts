@@ -12,6 +12,9 @@ const ORIGIN = {
   supplier: optional(name),
 };
 
+/** The public record needs an SN, so it has an empty one. */
+const OF_BOOK = { ...COMMON, sn: optional(z.string().max(0, 'must be left out: this is for a whole book'), '') };
+
 const OPERATIONS = {
   receive: { ...COMMON, ...PLACE, ...ORIGIN, operationId: optional(id) },
   restock: { ...COMMON, ...PLACE, requestId: optional(id) },
@@ -21,6 +24,8 @@ const OPERATIONS = {
   move: { ...COMMON, warehouse: name },
   regrade: { ...COMMON, grade: name },
   correct: { ...COMMON, ...PLACE, ...ORIGIN, recordVersion: optional(id) },
+  block: OF_BOOK,
+  unblock: OF_BOOK,
 };
 
 type Name = keyof typeof OPERATIONS;

@@ -3,7 +3,7 @@ import { toStockOperationRecord } from '../input/stock-operation.js';
 import type { Gateway } from './gateway.js';
 
 /** What an operation and its answer have in common. */
-export const keyOf = ({ sn, operationId }: StockOperation | StockEvent) => `${sn}\n${operationId}`;
+export const keyOf = ({ sn, isbn, operationId }: StockOperation | StockEvent) => `${sn || isbn}\n${operationId}`;
 
 /** Sending pauses while so many are unanswered, which bounds memory whatever the size of the input. */
 const UNANSWERED_LIMIT = 20_000;

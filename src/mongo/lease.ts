@@ -140,7 +140,11 @@ function explained(error: unknown): unknown {
   const [writeError] = (error as Partial<MongoClientBulkWriteError>).writeErrors?.values() ?? [];
   const cause = error.cause instanceof MongoServerError ? error.cause : error;
   const code = writeError?.code ?? cause.code;
-  if (code === DUPLICATE_KEY) return new Duplicate('Another hold or document has the key.');
+  if (code === DUPLICATE_KEY)
+    return new Duplicate(
+      'Another hold or document has the key.',
+      /collection: \S+\.(\w+) /.exec(writeError?.message ?? cause.message)?.[1],
+    );
   if (code === WRITE_CONFLICT) return new Conflict('Another writer has the key.');
   // The text of a write error may quote the document.
   return writeError ? new Error(`MongoDB refused a write with code ${code}.`, { cause }) : cause;

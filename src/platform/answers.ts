@@ -15,7 +15,7 @@ const text = (bytes: number) =>
   z.string().refine((value) => value !== '' && value.isWellFormed() && Buffer.byteLength(value) <= bytes);
 const id = text(LIMITS.idBytes);
 const sn = text(LIMITS.snBytes);
-// A recovery makes stock from an order's items, and a pool ends an SN at a line break.
+// A salvage makes stock from an order's items, and a pool ends an SN at a line break.
 const ours = (shape: typeof id) => shape.refine((value) => !LINE_BREAK_OR_CONTROL.test(value));
 const item = z.object({ sn: ours(sn), isbn: ours(id), requestId: ours(id), attempt: z.int().nonnegative() });
 // Staff type many numbers into one field. Refusing the answer for that would leave copies that have left on sale.
@@ -40,7 +40,7 @@ const orderShape = z
   .refine((order) => order.status !== 'cancelled' || order.shipments.length === 0, { path: ['shipments'] });
 const answerShape = z.discriminatedUnion('outcome', [
   z.object({ outcome: z.literal('order'), order: z.unknown() }),
-  z.object({ outcome: z.literal('refused'), reason: z.string() }),
+  z.object({ outcome: z.literal('refused'), reason: z.string(), sns: z.array(sn).nullish() }),
   z.object({ outcome: z.literal('not-found') }),
   z.object({ outcome: z.literal('unknown'), cause: z.string(), retryAfterMs: z.number().nullable().catch(null) }),
 ]);
@@ -69,7 +69,11 @@ export function checkAnswer(
     }
     case 'refused':
       if (operation === 'query') throw new Error('a refusal in answer to a query');
-      return { outcome: 'refused', reason: codeOf(answer.reason, confidential) };
+      return {
+        outcome: 'refused',
+        reason: codeOf(answer.reason, confidential),
+        ...(answer.sns && { sns: answer.sns }),
+      };
     case 'not-found':
       if (operation === 'create') throw new Error('not-found in answer to a create');
       return answer;

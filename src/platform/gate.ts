@@ -6,6 +6,7 @@ import type { Clock } from '../engine/ports.js';
 import { messageOf } from '../errors.js';
 import { unknown, type Operation } from './answers.js';
 import type { Platform, PlatformAnswer } from './platform.js';
+import { RefusalRun, TRY_ELSEWHERE } from './refusals.js';
 
 export const PROBE_PACKAGE_ID = 'PKG-probe-0-0';
 const FAILURES_IN_A_ROW = 3;
@@ -56,6 +57,8 @@ export class PlatformGate {
     sizeCalculation: () => 1,
   });
   private rationedUntil = -Infinity;
+  private refusals: RefusalRun | null = null;
+  private refusing: Failing | null = null;
 
   constructor(
     private readonly platform: Platform,
@@ -72,6 +75,7 @@ export class PlatformGate {
   attach(wake: () => void): () => void {
     this.wake = wake;
     if (this.hold) this.tickLater(this.hold);
+    if (this.refusing) this.options.watcher?.onFailing(this.refusing);
     return () => {
       if (this.wake !== wake) return;
       this.wake = null;
@@ -80,7 +84,7 @@ export class PlatformGate {
     };
   }
 
-  /** `isOutage` says that a failure is the platform's as a whole, and nothing against the order. */
+  /** `isOutage` says that a failure or a refusal is the platform's as a whole, and nothing against the order. */
   async call(
     call: Operation,
     packageId: string,
@@ -111,7 +115,31 @@ export class PlatformGate {
       if (!struck && !this.hold) logger.warn({ packageId, call, cause }, 'A platform call failed; trying again');
     }
     this.wake?.();
-    return { answer, isOutage };
+    if (answer.outcome === 'unknown' || call !== 'create') return { answer, isOutage };
+    return { answer, isOutage: !this.believes(answer) };
+  }
+
+  /** Whether an order whose refusal was put down to the platform may be made anew. */
+  mayRetry(): boolean {
+    return this.refusals?.takeTurn(this.options.clock.now()) ?? true;
+  }
+
+  private believes(answer: PlatformAnswer): boolean {
+    const { clock, logger, watcher } = this.options;
+    if (answer.outcome === 'order') {
+      if (this.refusing) logger.info('The platform takes orders again');
+      if (this.refusing) watcher?.onFailing(null);
+      this.refusals = this.refusing = null;
+    }
+    if (answer.outcome !== 'refused' || !TRY_ELSEWHERE.has(answer.reason)) return true;
+    const run = (this.refusals ??= new RefusalRun(clock.now()));
+    const isBelieved = run.add();
+    if (run.isLong && !this.refusing) {
+      this.refusing = { since: run.since, cause: `it refuses order after order as ${answer.reason}` };
+      logger.error({ cause: this.refusing.cause }, 'The platform is failing; orders wait');
+      if (this.wake) watcher?.onFailing(this.refusing);
+    }
+    return isBelieved;
   }
 
   private get isDown(): boolean {
@@ -178,7 +206,7 @@ export class PlatformGate {
     this.cancelTick();
     if (hold.failedProbes >= FAILED_PROBES_TO_TELL) {
       options.logger.info({ failedForMs: now - (streak?.since ?? now) }, 'The platform is back');
-      options.watcher?.onFailing(null);
+      options.watcher?.onFailing(this.refusing);
     }
     this.wake?.();
   }

@@ -17,8 +17,10 @@ export function readAnswer(operation: Operation, answer: HttpAnswer): unknown {
     case 'cancel 202':
       return readCancelled(answer, ['cancelled', 'shipped']);
     case 'create 422':
-    case 'cancel 409':
-      return { outcome: 'refused', reason: readBody(answer)?.reason };
+    case 'cancel 409': {
+      const { reason, sns } = readBody(answer) ?? {};
+      return { outcome: 'refused', reason, sns };
+    }
     case 'cancel 404':
     case 'query 404':
       return { outcome: 'not-found' };

@@ -29,8 +29,8 @@ export interface PlatformOrder {
 export type PlatformAnswer =
   /** To a cancel, an order that is still open means that the platform has not decided yet. */
   | { outcome: 'order'; order: PlatformOrder }
-  /** A final no: the order will never exist, or will not be cancelled. */
-  | { outcome: 'refused'; reason: string }
+  /** A final no: the order will never exist, or will not be cancelled. `sns` are the copies that are to blame. */
+  | { outcome: 'refused'; reason: string; sns?: string[] }
   | { outcome: 'not-found' }
   /** A timeout, an outage or an answer outside the contract. The call may have taken effect. */
   | { outcome: 'unknown'; cause: string; retryAfterMs: number | null };

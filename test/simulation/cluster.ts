@@ -12,6 +12,7 @@ import type { Processor } from '../../src/engine/processor.js';
 import { Runner } from '../../src/engine/runner.js';
 import type { Neighbour } from '../../src/engine/chain.js';
 import type { Envelope } from '../../src/engine/step.js';
+import { Warehouses } from '../../src/warehouses.js';
 
 import { Host } from './host.js';
 import type { Database } from './ports/database.js';
@@ -137,7 +138,7 @@ export class Cluster {
     const { world, servers, policy } = this;
     switch (name) {
       case 'requests':
-        return requestsProcessor(policy);
+        return requestsProcessor(store, policy);
       case 'matching': {
         // Pages of two copies, and room for no book, a few or all.
         const sizes = {
@@ -151,10 +152,13 @@ export class Cluster {
         return packingProcessor;
       case 'dispatch': {
         const settings = { timeoutMs: PLATFORM_TIMEOUT_MS, pollMs: 3_000, concurrency: world.dice.pick([2, 64]) };
-        return dispatchProcessor(servers.platform.connect(host), settings, async (sns) => {
-          const copies = await store.find<Copy>('copies', sns);
-          await store.untilLogged(sns);
-          return new Map(copies.map((copy) => [copy._id, copy]));
+        return dispatchProcessor(servers.platform.connect(host), settings, {
+          async findBooks(sns) {
+            const copies = await store.find<Copy>('copies', sns);
+            await store.untilLogged(sns);
+            return new Map(copies.map((copy) => [copy._id, copy]));
+          },
+          readWarehouses: async () => new Warehouses(await store.listWarehouses(), policy.defaultWarehouse),
         });
       }
     }
@@ -167,7 +171,8 @@ export class Cluster {
       child: () => logger,
       info() {},
       debug({ stack }: { stack?: string }) {
-        if (!stack || /Injected|Another worker is picking/.test(stack) || isFormerOwner()) return;
+        if (!stack || /Injected|Another worker is picking|warehouses has .* already/.test(stack) || isFormerOwner())
+          return;
         world.check('progress', false, () => `a step of ${name} failed: ${stack.split('\n', 5).join('\n')}`);
       },
       // An error that nothing threw tells of an outage.

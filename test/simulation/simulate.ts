@@ -1,5 +1,6 @@
 import { Cluster, type Servers } from './cluster.js';
 import { Disasters } from './disasters.js';
+import { Operator } from './operator.js';
 import { auditAtRest } from './oracle/audit.js';
 import { History } from './oracle/history.js';
 import { unfinishedWork } from './oracle/unfinished.js';
@@ -51,6 +52,7 @@ export async function simulate(seed: number, trace: ((line: string) => void) | n
     await world.scheduler.runFor(1_500);
     if (!world.calm) startStorm(world, cluster, run.redis, world.dice.between(WORKLOAD_MS / 3, WORKLOAD_MS));
     new Workload(world, run.upstream, run.witness.ledger, run.witness.stories).plan();
+    new Operator(run).plan();
     const disasters = world.disastrous ? new Disasters(run) : null;
     await world.scheduler.runFor(WORKLOAD_MS);
     while (disasters && !disasters.areOver) await world.scheduler.runFor(1_000);

@@ -9,6 +9,8 @@ export interface SentLine {
   quantity: number;
   sns?: string[];
   grades?: string[];
+  /** Only in the oracle, for the rest of a line. */
+  mayBeNamed?: boolean;
 }
 
 export interface SentReserve {
@@ -24,6 +26,7 @@ export interface SentReserve {
   warehouse?: string;
   warehouses?: string[];
   split?: boolean;
+  shipAvailable?: boolean;
   holdUntil?: number;
   express?: boolean;
   supplier: string | null;
@@ -39,6 +42,7 @@ export interface SentOrder {
   address?: SentReserve['address'];
   shipping?: { carrier: string };
   lines?: SentLine[];
+  warehouses?: string[];
   holdUntil?: number;
   express?: boolean;
   ifVersion?: number;
@@ -47,7 +51,8 @@ export interface SentOrder {
 }
 
 export interface SentOperation {
-  operation: 'receive' | 'restock' | 'restore' | 'mark-defective' | 'write-off' | 'move' | 'regrade';
+  operation:
+    'receive' | 'restock' | 'restore' | 'mark-defective' | 'write-off' | 'move' | 'regrade' | 'block' | 'unblock';
   operationId: string | null;
   sn: string;
   isbn: string;
@@ -149,6 +154,7 @@ export class Upstream {
   }
 }
 
-export function warehousesOf({ warehouse, warehouses }: SentReserve): string[] {
-  return warehouses ?? [warehouse!];
+/** As the stock spells them. */
+export function warehousesOf({ warehouse, warehouses }: Pick<SentReserve, 'warehouse' | 'warehouses'>): string[] {
+  return (warehouses ?? (warehouse ? [warehouse] : [])).map((name) => name.toLowerCase());
 }

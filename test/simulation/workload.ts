@@ -5,6 +5,7 @@ import { partitionOf } from '../../src/contract/partitioner.js';
 import { isbn } from '../support/books.js';
 import type { Ledger } from './oracle/ledger.js';
 import type { Stories } from './oracle/stories.js';
+import { STRAYS } from './ports/platform.js';
 import type { SentLine, SentOperation, SentOrder, SentReserve, Upstream } from './upstream.js';
 import type { World } from './world.js';
 
@@ -63,7 +64,26 @@ export class Workload {
     range(8).forEach(() => this.at(dice.between(500, WORKLOAD_MS), () => this.changeStock()));
     this.at(dice.between(0, 10_000), () => this.sendBadRecord());
     range(2).forEach((index) => this.planDuel(index));
+    for (const { sn, isbn } of STRAYS) this.at(dice.between(4_000, WORKLOAD_MS), () => this.receive(isbn, { sn }));
+    if (dice.chance(0.3)) this.planBlock();
     this.resumeForgotten();
+  }
+
+  private planBlock(): void {
+    const { dice } = this.world;
+    const [book, at] = [dice.pick([...SCARCE, DEEP]), dice.between(500, 8_000)];
+    const send = (operation: 'block' | 'unblock') =>
+      this.upstream.operate({ operation, operationId: this.id('op'), sn: '', isbn: book });
+    this.at(at, () => send('block'));
+    // A block that went to the wrong partition could otherwise come last.
+    const unblock = () => (this.ledger.blocked.has(book) ? send('unblock') : this.world.scheduler.after(500, unblock));
+    this.at(at + dice.between(500, 6_000), unblock);
+  }
+
+  private someWarehouses(least: number): string[] {
+    const { dice } = this.world;
+    const names = dice.shuffled(WAREHOUSES).slice(0, dice.between(least, 3));
+    return names.map((name) => (dice.chance(0.15) ? name.toUpperCase() : name));
   }
 
   private at(milliseconds: number, call: () => void): void {
@@ -86,7 +106,7 @@ export class Workload {
     const { dice, varied } = this.world;
     if (!varied) return {};
     const grade = condition === 'defective' ? undefined : dice.pick([undefined, ...GRADES]);
-    return { warehouse: dice.pick(['main', 'main', ...WAREHOUSES]), grade };
+    return { warehouse: dice.pick(['main', 'MAIN', ...WAREHOUSES]), grade };
   }
 
   private changeStock(): void {
@@ -149,10 +169,12 @@ export class Workload {
     const cart = { holdUntil: this.world.now + start + dice.between(300, 1_500), autoConfirm: false };
     const hold = fill === 'backorder' && dice.chance(0.3) ? cart : dice.chance(0.1) && { holdUntil: this.later() };
     const extras = { ...(dice.chance(0.1) && { express: true }), ...hold };
+    const split = dice.chance(fill === 'backorder' ? 0.5 : 0.7);
     const places =
       this.world.varied && dice.chance(0.6)
-        ? { warehouses: dice.shuffled(WAREHOUSES).slice(0, dice.between(2, 3)), split: dice.chance(0.7) }
-        : { warehouse: dice.chance(0.07) ? 'annex' : 'main' };
+        ? { warehouses: this.someWarehouses(2), split }
+        : { warehouse: dice.chance(0.07) ? dice.pick(['annex', 'Annex', 'nowhere']) : 'main' };
+    if (fill === 'backorder' && split && dice.chance(0.6)) Object.assign(extras, { shipAvailable: true });
     if (!dice.chance(0.15)) return { fill, lines: this.chooseLines(false), ...places, ...extras };
     const supplier = dice.pick([null, ...SUPPLIERS]);
     return { fill, lines: this.chooseLines(true), ...places, businessType: 'defective-return', supplier };
@@ -195,6 +217,7 @@ export class Workload {
       () => ({ lines: newLines() }),
       () => ({ lines: newLines() }),
       () => dice.pick([{ shipping: { carrier: 'post' } }, { holdUntil: this.later() }, { express: true }]),
+      ...(this.world.varied ? [() => ({ warehouses: this.someWarehouses(1) })] : []),
     ];
     return Object.assign({ command: 'amend' }, ...range(dice.between(1, 2)).map(() => dice.pick(fields)()));
   }
@@ -262,9 +285,10 @@ export class Workload {
       const cancels = dice.chance(isFickle ? 0.25 : 0.5);
       if (cancels) order((at += gap()), 'cancel', attempt);
       if (dice.chance(0.2)) order(at + dice.pick([50, 400, 3_000, 9_000]), 'erase', dice.pick([null, attempt]));
-      if (!dice.chance(cancels ? 0.75 : 0.2)) break;
+      if (!dice.chance(cancels ? 0.75 : 0.35)) break;
       const moved = dice.chance(0.3) ? { address: { recipient: 'Cy', line1: '2 Example Street' } } : {};
-      order((at += gap()), 'reoutbound', attempt, moved);
+      const elsewhere = this.world.varied && dice.chance(0.2) ? { warehouses: this.someWarehouses(1) } : {};
+      order((at += cancels ? gap() : dice.pick([gap(), 7_000])), 'reoutbound', attempt, { ...moved, ...elsewhere });
       // A late retry under a new id, which only its attempt number gives away.
       if (dice.chance(0.5)) order(at + dice.between(100, 3_000), dice.pick(['cancel', 'cancel', 'confirm']), attempt);
     }

@@ -40,7 +40,7 @@ function describeBackup(backup: Status['backup']): string {
 }
 
 function describeStatus(status: Status): string[] {
-  const { kafkaProblem, processors, requests, stuck, longPaused, waitingCancels, audit } = status;
+  const { kafkaProblem, processors, requests, stuck, longPaused, waitingCancels, obstructed, audit } = status;
   const states = Object.entries(requests).filter(([, count]) => count > 0);
   const needing = (what: string, count: number, remedy: string) =>
     `  ${what.padEnd(19)}${figure(count, 10)}${count > 0 ? `  ${remedy}` : ''}`;
@@ -75,6 +75,8 @@ function describeStatus(status: Status): string[] {
       ({ requestId, source, since, cause }) =>
         `    ${requestId}  sent ${since}${source ? ` by ${source}` : ''}: ${cause}`,
     ),
+    needing('held up requests', obstructed.count, 'outbound warehouses open, stock unblock, flags resolve; or amend'),
+    ...obstructed.oldest.map(({ requestId, state, cause }) => `    ${requestId}  ${state}: ${cause}`),
     needing('stuck requests', stuck.count, 'outbound show REQUEST'),
     ...stuck.oldest.map(({ requestId, state, since, cause }) => `    ${requestId}  ${state} since ${since}: ${cause}`),
   ];

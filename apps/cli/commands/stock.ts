@@ -1,15 +1,13 @@
-import { InvalidArgumentError, Option, type Command } from 'commander';
+import { Option, type Command } from 'commander';
 import { findLevels } from '../../../processors/matching/index.js';
 import type { Level } from '../../../src/contract/level.js';
-import { messageOf } from '../../../src/errors.js';
-import { name, read } from '../../../src/input/fields.js';
 import { parseBooks } from '../../../src/input/stock-query.js';
 import { withFileFlags } from '../file-flags.js';
 import { say, sayJson } from '../output.js';
 import type { CountOptions } from '../stock-count.js';
 import type { ImportOptions } from '../stock-import.js';
 import type { OperationOptions } from '../stock-operations.js';
-import { jsonOption, timeOrDuration, timeoutOption, wholeNumber, withDeployment } from '../support.js';
+import { jsonOption, timeOrDuration, timeoutOption, warehouseName, wholeNumber, withDeployment } from '../support.js';
 
 export function addStockCommands(program: Command): void {
   const stock = program.command('stock').description('receive, count and change copies, and see what there is');
@@ -46,8 +44,15 @@ export function addStockCommands(program: Command): void {
   withPlace(addOperation(stock, 'correct', 'change what is recorded of free copies'))
     .option('--supplier <name>', 'default: as it was')
     .option('--received-at <time>', 'ISO 8601; default: as it was');
-  addOperation(stock, 'mark-defective', 'move free copies to the defective stock');
-  addOperation(stock, 'write-off', 'take free or quarantined copies out of stock');
+  addOperation(stock, 'mark-defective', 'move free or held copies to the defective stock');
+  addOperation(stock, 'write-off', 'take free, held or quarantined copies out of stock');
+  addOperation(
+    stock,
+    'block',
+    'keep books from being matched or ordered, and name the requests that have them',
+    '<isbn...>',
+  );
+  addOperation(stock, 'unblock', 'put books on sale again, and serve those who waited', '<isbn...>');
 }
 
 function addFileCommands(stock: Command): void {
@@ -75,7 +80,7 @@ function addFileCommands(stock: Command): void {
     .option('--warehouse <name>', 'only this one', warehouseName)
     .addOption(jsonOption())
     .action((options: { warehouse?: string; json?: boolean }) =>
-      withDeployment(async ({ db }) => (await import('../stock-export.js')).exportStock(db, options)),
+      withDeployment(async (deployment) => (await import('../stock-export.js')).exportStock(deployment, options)),
     );
 
   withFileFlags(stock.command('count'))
@@ -101,28 +106,21 @@ function addFileCommands(stock: Command): void {
     );
 }
 
-function addOperation(stock: Command, operation: string, description: string, sns = '<sn...>'): Command {
+function addOperation(stock: Command, operation: string, description: string, subjects = '<sn...>'): Command {
   return stock
     .command(operation)
     .description(description)
-    .argument(sns)
-    .option('--reason <text>', 'goes into the log')
+    .argument(subjects)
+    .option('--reason <text>', 'for `outbound trace`')
     .option('--operation-id <id>', 'makes running this again a repeat (default: a new one)')
     .addOption(timeoutOption())
     .addOption(jsonOption())
     .action((given: string[], options: OperationOptions) =>
-      withDeployment(async (deployment) =>
-        (await import('../stock-operations.js')).changeCopies(deployment, operation, given, options),
-      ),
+      withDeployment(async (deployment) => {
+        const { changeBooks, changeCopies } = await import('../stock-operations.js');
+        return (subjects.includes('isbn') ? changeBooks : changeCopies)(deployment, operation, given, options);
+      }),
     );
-}
-
-function warehouseName(text: string): string {
-  try {
-    return read(name, text, 'It');
-  } catch (error) {
-    throw new InvalidArgumentError(`${messageOf(error)}.`);
-  }
 }
 
 function describeLevels(isbns: string[], levels: Level[]): string[] {

@@ -10,8 +10,9 @@ import { addEventsRoute } from './events.js';
 import { addLookUpRoutes } from './look-ups.js';
 import { addStockRoutes } from './stock.js';
 import { createWaiter } from './waiting.js';
+import { addWarehouseRoutes } from './warehouses.js';
 
-/** The API that docs/openapi.yaml describes. It writes to Kafka only. */
+/** The API that docs/openapi.yaml describes. */
 export function addApi(app: FastifyInstance, deployment: Deployment): void {
   const waitFor = createWaiter(app);
   const watcher = new Watcher(deployment.gateway);
@@ -20,6 +21,7 @@ export function addApi(app: FastifyInstance, deployment: Deployment): void {
   addCommandRoutes(app, deployment, waitFor, watcher);
   addEventsRoute(app, deployment, waitFor, watcher);
   addStockRoutes(app, deployment, waitFor);
+  addWarehouseRoutes(app, deployment);
   addLookUpRoutes(app, deployment.db);
   app.get<{ Querystring: Record<string, unknown> }>('/v1/requests', ({ caller, query }) =>
     listRequests(deployment, withSource(caller, query)),

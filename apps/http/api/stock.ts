@@ -15,7 +15,7 @@ import { readWait, sendOr503, type Waiter } from './waiting.js';
 const BOOKS = record({ isbn: z.unknown().optional() });
 const BY_SN_ALONE = z.looseObject({
   operation: z.string().refine((name) => name !== 'receive'),
-  sn: z.string(),
+  sn: z.string().min(1),
   isbn: z.null().optional(),
 });
 

@@ -3,7 +3,7 @@ import type { FastifyInstance } from 'fastify';
 import { z } from 'zod';
 import { countFlags, listFlags } from '../../../processors/dispatch/index.js';
 import { findQuarantined } from '../../../processors/matching/index.js';
-import { findLongPauses, findWaitingCancels } from '../../../processors/requests/index.js';
+import { findLongPauses, findObstructed, findWaitingCancels } from '../../../processors/requests/index.js';
 import type { Deployment } from '../../../src/deployment.js';
 import { read, record } from '../../../src/input/fields.js';
 import { pageSize } from '../../../src/input/parameters.js';
@@ -37,6 +37,7 @@ const LISTS: Record<string, List> = {
     const [count, flags] = await Promise.all([countFlags(db), listFlags(db, { limit })]);
     return { count, items: flags.slice(from).map(({ callback, ...flag }) => flag) };
   },
+  obstructed: oldestFirst(findObstructed),
   stuck: oldestFirst(findStuck),
   longPauses: oldestFirst(findLongPauses),
   waitingCancels: oldestFirst(findWaitingCancels),

@@ -62,8 +62,10 @@ function judgeCopy(known: CopyFacts, unsaved?: ReadonlySet<string>): Suspicion[]
   const poolId = poolIdOf(copy);
   for (const holding of holdings) {
     if (copy.writtenOff) wrong('copy-record', `It is written off, yet ${holding.requestId} has it.`);
+    // It was marked defective while its order could no longer be stopped.
+    const leftAfterAll = holding.status === 'shipped' && holding.replaces?.includes(sn);
     const drawnOn = (holding.warehouses ?? [holding.warehouse]).map((warehouse) =>
-      levelIdOf({ ...holding, warehouse }),
+      levelIdOf({ ...holding, warehouse, ...(leftAfterAll && { condition: copy.condition }) }),
     );
     if (!drawnOn.includes(levelIdOf(copy))) {
       wrong('copy-record', `It belongs to ${poolId}, but ${holding.requestId} drew on ${someOf(drawnOn)}.`);

@@ -23,9 +23,11 @@ export const examineHolds: Examine = async (snapshot, ids, { deployment }) => {
       ]);
       suspicions.push({ kind: 'orphan-hold', subject, detail: `Hold ${_id} has ${what}, but ${why}.` });
     };
-    const present = requests.get(subject)?.attempt;
-    // An earlier attempt keeps only the copies that went missing under it.
-    const live = copies.filter(({ status }) => status !== 'quarantined');
+    const { attempt: present, shippedIn = [] } = requests.get(subject) ?? {};
+    // An earlier attempt keeps only the copies that went missing under it, and those that left if it ended short.
+    const live = copies.filter(
+      ({ status }) => status === 'held' || (status === 'shipped' && !shippedIn.includes(attempt)),
+    );
     const isInPlace = (isbn: string) =>
       _id === `${subject}/${attempt}/${partitionOf(isbn, deployment.layout.partitions)}`;
     if (present === undefined) orphan('there is no such request');

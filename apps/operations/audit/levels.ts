@@ -118,7 +118,9 @@ export class LevelCheck {
     return ids.map((id) => {
       const book = books.get(isbnIn(id));
       const own = book?.pools.filter((pool) => levelIdOf({ ...pool, isbn: book._id }) === id) ?? [];
-      const free = Object.fromEntries(own.map(({ grade, available }) => [grade ?? '', available]));
+      const free = Object.fromEntries(
+        own.map(({ grade, available }) => [grade ?? '', book?.isBlocked ? 0 : available]),
+      );
       const backordered = (book && backordersIn(book).get(id)) ?? 0;
       return [id, { free, backordered, version: writers.get(this.writerOf(id))?.counter ?? 0 }];
     });

@@ -7,7 +7,7 @@ import { requestsById, type Snapshot } from './context.js';
 import { timeOf, type Suspicion } from './findings.js';
 import type { Examine } from './sweep.js';
 
-type Owner = Pick<Request, '_id' | 'attempt' | 'parts'>;
+type Owner = Pick<Request, '_id' | 'attempt' | 'parts' | 'shippedIn'>;
 
 function ownersOf(snapshot: Snapshot, packages: { parts: PackagePart[] }[]) {
   const ids = packages.flatMap(({ parts }) => parts.map((part) => part.requestId));
@@ -34,7 +34,7 @@ function* judgeContent(
   for (const part of parts) {
     const owner = owners.get(part.requestId);
     const record = recordOf(owner, part);
-    if (record?.packageId === subject) continue;
+    if (record?.packageId === subject || (state === 'shipped' && owner?.shippedIn?.includes(part.attempt))) continue;
     // An attempt of which nothing left counts as cancelled, and another may have followed.
     if (state === 'shipped' && owner && owner.attempt > part.attempt) {
       const shipped = new Set(shipments.flatMap((shipment) => shipment.sns));

@@ -4,7 +4,7 @@ import type { Hold, Movement } from '../../../processors/matching/index.js';
 import type { Part, Request } from '../../../processors/requests/index.js';
 import { groupBy, range } from '../../../src/collections.js';
 import { requestsById, type Snapshot } from './context.js';
-import { difference, timeOf, without, type FindingKind, type Suspicion } from './findings.js';
+import { difference, someOf, timeOf, without, type FindingKind, type Suspicion } from './findings.js';
 import type { Examine } from './sweep.js';
 
 type Parcel = Pick<Package, '_id' | 'state' | 'since' | 'parts' | 'shipments'>;
@@ -65,11 +65,11 @@ async function exchangedCopies(
   const lacking = requests.flatMap(({ _id, parts }) =>
     parts.flatMap((part, index) => {
       const content = packages.get(part.packageId ?? '')?.parts.find((it) => it.requestId === _id && it.part === index);
-      return without(content ? snsOf(content) : [], snsOf(part));
+      return without(content ? snsOf(content) : [], snsOf(part).concat(part.missing));
     }),
   );
   if (lacking.length === 0) return new Set();
-  const $match = { sn: { $in: lacking }, reason: { $in: ['substituted', 'shipped-by-mistake'] } };
+  const $match = { sn: { $in: lacking }, reason: { $in: ['substituted', 'shipped-by-mistake', 'copy-withdrawn'] } };
   return new Set((await snapshot.aggregate<Movement>('movements', [{ $match }])).map(({ sn }) => sn));
 }
 
@@ -92,11 +92,11 @@ function awaitsMatching({ state, awaitedSettlements, change, toMatch }: Request)
 function claimsOf({ state, lines, parts }: Request): Claim[] {
   const otherwise = UNDONE.includes(state) ? 'released' : 'held';
   const placed = parts.flatMap((part) => {
-    const [missing, left] = [new Set(part.missing), new Set(part.left)];
+    const left = new Set(part.left);
     const usual = part.status === 'released' || part.status === 'shipped' ? part.status : otherwise;
     return snsOf(part).map((sn) => ({
       sn,
-      status: missing.has(sn) ? 'quarantined' : left.has(sn) ? 'shipped' : usual,
+      status: left.has(sn) ? 'shipped' : usual,
     }));
   });
   // A copy that one part gave back can come again in another, so a line may have its SN twice.
@@ -105,11 +105,12 @@ function claimsOf({ state, lines, parts }: Request): Claim[] {
   const claims = lines.flatMap(({ isbn, sns }) =>
     sns.map((sn) => ({ sn, isbn, status: places.get(sn)?.shift()?.status ?? otherwise })),
   );
-  return claims.filter(({ status }) => status !== 'released');
+  const missing = parts.flatMap((part) => part.missing.map((sn) => ({ sn, isbn: '', status: 'quarantined' })));
+  return claims.filter(({ status }) => status !== 'released').concat(missing);
 }
 
 function* judgeCopies(request: Request, claims: Claim[], held: Claim[]): Generator<Suspicion> {
-  const words = ({ sn, isbn, status }: Claim) => `${sn} (${isbn}, ${status})`;
+  const words = ({ sn, isbn, status }: Claim) => `${sn} (${status === 'quarantined' ? '' : `${isbn}, `}${status})`;
   const differs = difference('the request', claims.map(words), 'the stock', held.map(words));
   if (differs)
     yield about(
@@ -122,10 +123,12 @@ function* judgeCopies(request: Request, claims: Claim[], held: Claim[]): Generat
 
 function* judgeWaiting(request: Request, holds: Hold[]): Generator<Suspicion> {
   const isWaiting = request.state === 'backordered';
-  const short = [
-    ...new Set(request.lines.filter(({ sns, quantity }) => isWaiting && sns.length < quantity).map(({ isbn }) => isbn)),
-  ];
+  const waits = ({ sns, quantity, forfeited = 0 }: Request['lines'][number]) =>
+    isWaiting && (request.watches || sns.length + forfeited < quantity);
+  const short = [...new Set(request.lines.filter(waits).map(({ isbn }) => isbn))];
   const queued = holds.flatMap((hold) => hold.waitingFor);
+  // It asks for a place that a part has lost only once that part is back or final.
+  if (request.parts.some(({ lost }) => lost.length > 0) && isWaiting) return;
   const differs = difference('the request', short, 'the backorder queue', queued);
   if (differs) yield about(request, 'backorder-queue', `Of the books it waits for, ${differs}.`, isWaiting);
 }
@@ -140,7 +143,9 @@ function* judgeState(request: Request): Generator<Suspicion> {
     request.toMatch.length > 0 ||
     parts.some(({ lost }) => lost.length > 0) ||
     (ending ?? UNDONE.includes(state));
-  const mayBeShort = terms.fill === 'partial' || state === 'partially-shipped';
+  // One that is confirmed and has lost copies ships what it has.
+  const makesDo = request.confirmed && (request.setback ?? request.givenUp) !== null && state !== 'shipped';
+  const mayBeShort = terms.fill === 'partial' || state === 'partially-shipped' || makesDo;
   const isComplete = !mayBeShort && !isMending && (state === 'reserved' || parts.length > 0);
   for (const { isbn, quantity, sns } of lines) {
     if (sns.length > quantity || (isComplete && sns.length < quantity)) {
@@ -148,20 +153,27 @@ function* judgeState(request: Request): Generator<Suspicion> {
     }
   }
   if (ending || request.change || request.toMatch.length > 0) return;
-  if (!request.paused && (state === 'reserved' || state === 'backordered') && dueAt === null) {
+  const isHeldUp = state === 'reserved' && request.confirmed && request.obstacles.length > 0;
+  if (!request.paused && !isHeldUp && (state === 'reserved' || state === 'backordered') && dueAt === null) {
     yield about(request, 'timer-missing', `It is ${state} and has no time to expire.`);
   }
-  const travels = parts.some(({ status }) => status !== 'shipped' && status !== 'released');
-  const left = parts.filter((part) => part.status === 'shipped' && part.missing.length < snsOf(part).length);
-  const allLeft =
-    parts.length > 0 &&
-    left.length === parts.length &&
-    left.every((part) => part.missing.length === 0 && snsOf(part).length === part.count);
+  const travels = parts.some(({ status }) => ['pending-merge', 'packed', 'ordered'].includes(status));
+  const left = request.parts.filter((part) => part.status === 'shipped' && (snsOf(part).length > 0 || part.flags));
+  const isOwed = lines.some(
+    ({ sns, quantity, waived = 0 }) => sns.length + (terms.fill === 'partial' ? waived : 0) < quantity,
+  );
+  const allLeft = !travels && !isOwed && left.length > 0 && parts.every(({ status }) => status !== 'released');
+  const awaitsFlag = parts.some(({ flags, lost }) => flags?.length && lost.length > 0);
   if (state === 'shipped' && !allLeft) yield wrong('not all of its copies have left');
   if (state === 'partially-shipped' && (travels || allLeft || left.length === 0))
     yield wrong('its packages say otherwise');
   if (UNDONE.includes(state) && (travels || left.length > 0)) yield wrong('copies are on their way or have left');
-  if (['pending-merge', 'packed', 'ordered'].includes(state) && !travels && request.awaitedSettlements === 0) {
+  if (
+    ['pending-merge', 'packed', 'ordered'].includes(state) &&
+    !travels &&
+    !awaitsFlag &&
+    request.awaitedSettlements === 0
+  ) {
     yield wrong('none of its copies is on its way');
   }
 }
@@ -184,6 +196,7 @@ const PACKAGE_STATES: Record<Part['status'], { agreed: Package['state'][]; ahead
   packed: { agreed: ['sealed', 'creating'], ahead: ['ordered', 'shipped', 'cancelled'] },
   ordered: { agreed: ['ordered'], ahead: ['shipped', 'cancelled'] },
   shipped: { agreed: ['shipped'], ahead: [] },
+  refused: { agreed: ['cancelled'], ahead: [] },
   released: { agreed: ['cancelled'], ahead: [] },
 };
 
@@ -207,21 +220,23 @@ function* judgeParts(request: Request, packages: Map<string, Parcel>, exchanged:
       yield wrong(parcel ? 'the package has nothing of it' : 'there is no such package');
       continue;
     }
-    const own = snsOf({ copies });
+    const own = snsOf({ copies }).concat(missing);
     const packed = content.copies.flatMap((copies) => copies.sns);
     // After an exchange the package still says what was ordered, and only the counts and the shipments must agree.
     const isExchanged = exchanged.size > 0 && packed.some((sn) => exchanged.has(sn));
-    const differs = isExchanged
-      ? packed.length < own.length && 'the package has fewer copies'
-      : difference('the request', own, 'the package', packed);
+    // A refusal, or a copy that left late in place of a missing one, leaves the part with other copies too.
+    const isLate = missing.length > 0 && without(snsOf({ copies }), packed).length > 0;
+    const differs =
+      isExchanged || isLate || status === 'refused'
+        ? packed.length < snsOf({ copies }).length && 'the package has fewer copies'
+        : difference('the request', own, 'the package', packed);
     if (differs) yield wrong(differs, true);
     const { agreed, ahead } = PACKAGE_STATES[status];
     if (!agreed.includes(parcel.state)) yield wrong(`the package is ${parcel.state}`, ahead.includes(parcel.state));
     if (status !== 'shipped' || request.awaitedSettlements > 0) continue;
     const shipped = new Set(parcel.shipments.flatMap((shipment) => shipment.sns));
-    const unshipped = own.filter((sn) => !shipped.has(sn));
-    const absent = difference('the request', missing, 'the package', unshipped);
-    if (absent) yield wrong(`of the missing copies ${absent}`);
+    const unshipped = snsOf({ copies }).filter((sn) => !shipped.has(sn));
+    if (unshipped.length > 0) yield wrong(`the package did not ship ${someOf(unshipped)}`);
   }
 }
 

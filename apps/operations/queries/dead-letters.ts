@@ -40,7 +40,7 @@ export const dismissDeadLetter = (deployment: Deployment, id: string) => close(d
 /** Closing it again keeps the first time and manner. */
 async function close(deployment: Deployment, id: string, resolvedAs: 'dismissed' | 'replayed') {
   const letter = await changeAsOperator<StoredDeadLetter>(deployment, 'deadLetters', id, (it) =>
-    it.resolvedAt === null ? { ...it, ...EMPTIED, resolvedAt: Date.now(), resolvedAs } : it,
+    it?.resolvedAt === null ? { ...it, ...EMPTIED, resolvedAt: Date.now(), resolvedAs } : it,
   );
   if (!letter) throw noSuchDeadLetter(id);
   return summaryOf(letter);

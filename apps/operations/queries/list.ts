@@ -7,6 +7,7 @@ import { excerpt, invalid } from '../../../src/input/bad-input.js';
 import { anyFields, id, name, read, record, text } from '../../../src/input/fields.js';
 import { cursorOf, moment, pageSize, toCursor } from '../../../src/input/parameters.js';
 import { untilLogged } from '../../../src/mongo/logged.js';
+import { readWarehouses } from '../../../src/warehouses.js';
 
 const METADATA = 'metadata.';
 
@@ -39,6 +40,7 @@ export async function listRequests(deployment: Pick<Deployment, 'db' | 'config'>
   const { state, paused, orderId, trackingNumber, limit, cursor, ...rest } = read(PARAMETERS, others, 'the query');
   const filter = {
     ...rest,
+    warehouse: rest.warehouse && (await readWarehouses(deployment)).spell(rest.warehouse),
     states: state,
     paused: paused && paused === 'true',
     metadata: await readMetadata(deployment, given),

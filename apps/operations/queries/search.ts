@@ -5,10 +5,12 @@ import { findHoldersOf, findPools, findWaitersFor } from '../../../processors/ma
 import { deskViewOf, loadRequests } from '../../../processors/requests/index.js';
 import { groupBy } from '../../../src/collections.js';
 import type { Deployment } from '../../../src/deployment.js';
+import type { Stored } from '../../../src/engine/ports.js';
 import { messageOf } from '../../../src/errors.js';
 import { unlessBad } from '../../../src/input/bad-input.js';
 import { parseIsbnOrShopEan } from '../../../src/input/isbn.js';
 import { untilLogged } from '../../../src/mongo/logged.js';
+import { BLOCKS } from '../../../src/obstacles.js';
 import { listRequests } from './list.js';
 import { findNearIds, ID_KINDS } from './near.js';
 import { readPlatformHealth } from './platform-health.js';
@@ -92,13 +94,14 @@ async function findParcel(db: Db, packageId: string) {
 async function findBook(db: Db, text: string) {
   const isbn = unlessBad(() => parseIsbnOrShopEan(text));
   if (isbn === null) return null;
-  const [pools, holders, waiters] = await Promise.all([
+  const [pools, holders, waiters, block] = await Promise.all([
     findPools(db, [isbn]),
     findHoldersOf(db, isbn),
     findWaitersFor(db, isbn),
+    db.collection<Stored>(BLOCKS).findOne({ _id: isbn }),
   ]);
   await untilLogged(db, null);
-  return { isbn, pools, holders, waiters };
+  return { isbn, pools, holders, waiters, isBlocked: block !== null };
 }
 
 async function findNear(db: Db, text: string, viewer: Viewer): Promise<string[]> {

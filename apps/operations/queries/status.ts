@@ -1,7 +1,12 @@
 // The state of a whole deployment, read from its servers, so that it is the same whichever process asks.
 import { countFlags } from '../../../processors/dispatch/index.js';
 import { findQuarantined } from '../../../processors/matching/index.js';
-import { countRequests, findLongPauses, findWaitingCancels } from '../../../processors/requests/index.js';
+import {
+  countRequests,
+  findLongPauses,
+  findObstructed,
+  findWaitingCancels,
+} from '../../../processors/requests/index.js';
 import { sumOf } from '../../../src/collections.js';
 import {
   DECLARED,
@@ -125,19 +130,31 @@ function countUnpublished({ db }: Deployment, name: ProcessorName): Promise<numb
 }
 
 async function readWaiting(deployment: Deployment) {
-  const [stuck, longPaused, waitingCancels, deadLetters, flags, quarantine, report, layout] = await Promise.all([
-    findStuck(deployment, STUCK_SHOWN),
-    findLongPauses(deployment, STUCK_SHOWN),
-    findWaitingCancels(deployment, STUCK_SHOWN),
-    countDeadLetters(deployment.db),
-    countFlags(deployment.db),
-    findQuarantined(deployment.db, 1),
-    lastReport(deployment.db),
-    findLayout(deployment.db),
-  ]);
+  const [stuck, obstructed, longPaused, waitingCancels, deadLetters, flags, quarantine, report, layout] =
+    await Promise.all([
+      findStuck(deployment, STUCK_SHOWN),
+      findObstructed(deployment, STUCK_SHOWN),
+      findLongPauses(deployment, STUCK_SHOWN),
+      findWaitingCancels(deployment, STUCK_SHOWN),
+      countDeadLetters(deployment.db),
+      countFlags(deployment.db),
+      findQuarantined(deployment.db, 1),
+      lastReport(deployment.db),
+      findLayout(deployment.db),
+    ]);
   const audit = report && { at: report.startedAt, findings: report.mismatches + report.stuck };
   const backup = layout?.backedUpAt === undefined ? null : backupFrom(layout.backedUpAt);
-  return { stuck, longPaused, waitingCancels, deadLetters, flags, quarantined: quarantine.count, audit, backup };
+  return {
+    stuck,
+    obstructed,
+    longPaused,
+    waitingCancels,
+    deadLetters,
+    flags,
+    quarantined: quarantine.count,
+    audit,
+    backup,
+  };
 }
 
 /** It is old from half the time for which the changelog keeps what followed it. */

@@ -164,7 +164,7 @@ async function takeOffSale({ db, config }: Site, rules: Offline, sightings: Sigh
     if (!copy || !['available', 'held'].includes(copy.status) || (status === 'available' && isAsKnown)) return [];
     const { isbn } = copy;
     // Its holder is told, as when a picker has sent it to somebody else.
-    if (copy.status === 'held') return { kind: 'Departed', sn, isbn, packageId: packageId ?? REASON };
+    if (copy.status === 'held') return { kind: 'Departed', sn, isbn, packageId: packageId ?? REASON, partitions: null };
     return operationOf('write-off', { sn, isbn, reason: REASON });
   });
   await send(gone);

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import type { Db } from 'mongodb';
+import { groupBy } from '../../../src/collections.js';
 import type { Config } from '../../../src/config/config.js';
 import {
   DECLARED,
@@ -21,6 +22,7 @@ import { Registry } from '../../../src/kafka/registry.js';
 import { connectMongo } from '../../../src/mongo/connect.js';
 import { findLayout, layoutCollection, readLayout } from '../../../src/mongo/layout.js';
 import { ENGINE_COLLECTIONS } from '../../../src/mongo/storage.js';
+import { foldName, listWarehouses } from '../../../src/warehouses.js';
 import { STORAGE } from '../../worker/processors.js';
 import type { Progress } from '../procedures/procedure.js';
 import { migrate, planMigrations, type MigrationReport } from './migrate.js';
@@ -71,14 +73,26 @@ export async function setUp(
     if (isOlder) {
       const migrations = await planMigrations(db, existing);
       await (dryRun ? apply() : migrate(config, progress, apply));
+      await noteTwins(db, report);
       return { ...report, migrations };
     }
     await apply();
+    await noteTwins(db, report);
     // The layout comes last: workers take it as the sign that all the rest is there.
     if (!existing && !dryRun) await beginChangelog(config).then(() => storeLayout(db, layout));
     return report;
   } finally {
     await client.close();
+  }
+}
+
+async function noteTwins(db: Db, report: SetupReport): Promise<void> {
+  for (const twins of groupBy(await listWarehouses(db), ({ name }) => foldName(name)).values()) {
+    const names = twins.map(({ name }) => JSON.stringify(name));
+    if (twins.length > 1)
+      (report.notes ??= []).push(
+        `The warehouses ${names.join(' and ')} differ only in case or width, and stay apart. Any other spelling means ${names[0]}.`,
+      );
   }
 }
 

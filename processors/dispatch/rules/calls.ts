@@ -1,7 +1,8 @@
 // Which call the platform gets next, when, and what its answer means.
 import { partitionOf } from '../../../src/contract/partitioner.js';
+import type { Due } from '../../../src/engine/processor.js';
 import type { PlatformAnswer, PlatformOrder } from '../../../src/platform/platform.js';
-import { isClosed, type CallKind, type Package } from '../package.js';
+import { isClosed, snsOf, type CallKind, type Package } from '../package.js';
 import { applyEarlyCallbacks } from './callbacks.js';
 import type { PackageContext } from './context.js';
 import { addShipments, closeAsShipped, isComplete, newsIn, tellShipments, type Books } from './shipments.js';
@@ -23,14 +24,30 @@ export interface Answered {
   isOutage?: boolean;
 }
 
+/** A timer, with what the owner has looked up for it. */
+export interface PackageDue extends Due {
+  /** Those that stand in the way of a sealed package. */
+  obstacles?: string[];
+  /** For one that is spared. */
+  mayRetry?: boolean;
+}
+
 const FIRST_BACKOFF_MS = 250;
 const LONGEST_BACKOFF_MS = 30_000;
 const LONGEST_RETRY_AFTER_MS = 60 * 60_000;
 const ANSWER_GRACE_MS = 2_000;
 const LONGEST_POLL_FACTOR = 30;
+const REFUSING = 'The platform refuses order after order.';
+
+export function onDue(context: PackageContext, { obstacles = [], mayRetry }: PackageDue, policy: CallPolicy): void {
+  const { parcel } = context;
+  if (obstacles.length > 0 || mayRetry) return context.closeAsCancelled('requested', { obstacles });
+  if (parcel.isSpared) return backOff(context, REFUSING);
+  startCall(context, policy);
+}
 
 /** The call is made only after this state is committed, so a crash can never hide that it may have been sent. */
-export function startCall(context: PackageContext, { timeoutMs }: CallPolicy): void {
+function startCall(context: PackageContext, { timeoutMs }: CallPolicy): void {
   const { parcel } = context;
   if (parcel.state === 'sealed') context.enter('creating');
   const kind = nextCall(parcel);
@@ -67,13 +84,14 @@ export function onAnswered(
       if (isOutage) parcel.failures = 0;
       return backOff(context, answer.cause, answer.retryAfterMs);
     case 'not-found':
-      if (parcel.state === 'creating' && parcel.doubtedRefusal !== null) return refuse(context, parcel.doubtedRefusal);
+      if (parcel.state === 'creating' && parcel.doubtedRefusal !== null)
+        return refuse(context, { reason: parcel.doubtedRefusal });
       // A create may still be on its way, so this never means cancelled.
       parcel.denied = true;
       return backOff(context, 'The platform does not know the order.');
     case 'refused':
       if (parcel.state === 'creating') {
-        if (parcel.earlyCallbacks.length === 0 && !parcel.doubt) return refuse(context, answer.reason);
+        if (parcel.earlyCallbacks.length === 0 && !parcel.doubt) return refuse(context, answer, isOutage);
         parcel.doubtedRefusal = answer.reason;
         return backOff(context, 'The platform refuses an order that it has sent callbacks for.');
       }
@@ -101,8 +119,15 @@ export function hurry({ parcel, now }: PackageContext): void {
   parcel.dueAt = Math.min(parcel.dueAt ?? now, now);
 }
 
-function refuse(context: PackageContext, reason: string): void {
-  context.closeAsCancelled('platformRefused', reason);
+function refuse(context: PackageContext, refusal: { reason: string; sns?: string[] }, isOutage = false): void {
+  const { parcel } = context;
+  const named = new Set(refusal.sns);
+  const sns = snsOf(parcel.parts).filter((sn) => named.has(sn));
+  if (isOutage && sns.length > 0) {
+    parcel.isSpared = true;
+    return parcel.cancelFor.length > 0 ? context.closeAsCancelled('requested') : backOff(context, REFUSING);
+  }
+  context.closeAsCancelled('platformRefused', { detail: refusal.reason, sns });
   applyEarlyCallbacks(context);
 }
 
@@ -133,7 +158,7 @@ function learn(context: PackageContext, order: PlatformOrder, books: Books, isQu
   }
   // Shipped beats cancelled: once anything has left, the rest is missing rather than free.
   if (order.status === 'cancelled' && parcel.shipments.length === 0) {
-    context.closeAsCancelled(parcel.cancelFor.length > 0 ? 'requested' : 'platformCancelled', null);
+    context.closeAsCancelled(parcel.cancelFor.length > 0 ? 'requested' : 'platformCancelled');
   } else if (order.status !== 'open' || isComplete(parcel)) {
     closeAsShipped(context);
   } else {

@@ -1,8 +1,9 @@
 import type { MessageFor } from '../../../src/contract/topics.js';
-import type { Callback, CancelCause } from '../../../src/contract/types.js';
+import type { Callback, CancelCause, OrderCancelled } from '../../../src/contract/types.js';
 import { digestOf } from '../../../src/digest.js';
 import type { Write } from '../../../src/engine/ports.js';
 import type { Outgoing } from '../../../src/engine/processor.js';
+import { flagIdOf } from '../../../src/obstacles.js';
 import type { Flag, FlagReason, Package, PartRef } from '../package.js';
 
 export function flagOf(
@@ -13,8 +14,12 @@ export function flagOf(
   callback: Callback | null,
   sns: string[] = [],
 ): Write {
-  // The id comes from the content, so that a repeated callback is flagged once.
-  const _id = digestOf([packageId, reason, callback?.callbackId, callback && digestOfCallback(callback), sns]);
+  const _id = flagIdOf(
+    packageId,
+    reason,
+    sns,
+    callback ? [callback.callbackId, digestOfCallback(callback)] : undefined,
+  );
   const document: Flag = { _id, at, packageId, reason, detail, callback, sns, resolvedAt: null };
   return { kind: 'ensure', collection: 'flags', document };
 }
@@ -27,11 +32,12 @@ export function digestOfCallback({ orderId, type, trackingNumber, sns, final }: 
 export class PackageContext {
   readonly parcel: Package;
   readonly out: Outgoing[] = [];
-  readonly flags: Write[] = [];
+  readonly writes: Write[] = [];
 
   constructor(
     before: Package,
     readonly now: number,
+    readonly partitions: number,
   ) {
     this.parcel = { ...before };
   }
@@ -49,13 +55,21 @@ export class PackageContext {
   }
 
   flag(reason: FlagReason, detail: string, callback: Callback | null, sns: string[] = []): void {
-    this.flags.push(flagOf(this.parcel._id, this.now, reason, detail, callback, sns));
+    this.writes.push(flagOf(this.parcel._id, this.now, reason, detail, callback, sns));
   }
 
-  closeAsCancelled(cause: CancelCause, detail: string | null): void {
+  closeAsCancelled(cause: CancelCause, why: Partial<Pick<OrderCancelled, 'detail' | 'sns' | 'obstacles'>> = {}): void {
     this.parcel.cancelCause = cause;
     this.close('cancelled');
-    this.tell(this.parcel.parts, (ref) => ({ kind: 'OrderCancelled', ...ref, cause, detail }));
+    this.tell(this.parcel.parts, (ref) => ({
+      kind: 'OrderCancelled',
+      ...ref,
+      cause,
+      detail: null,
+      sns: [],
+      obstacles: [],
+      ...why,
+    }));
   }
 
   close(state: 'shipped' | 'cancelled'): void {

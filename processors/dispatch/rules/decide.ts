@@ -5,7 +5,7 @@ import { differs } from '../../../src/engine/decide.js';
 import type { Context, Decision, Due } from '../../../src/engine/processor.js';
 import { isClosed, type FlagReason, type Package } from '../package.js';
 import { onCallback } from './callbacks.js';
-import { hurry, onAnswered, startCall, type Answered, type CallPolicy } from './calls.js';
+import { hurry, onAnswered, onDue, type Answered, type CallPolicy } from './calls.js';
 import { flagOf, PackageContext } from './context.js';
 
 export type DispatchMessage = MessageFor<'dispatch'> | Answered;
@@ -14,7 +14,7 @@ export type DispatchMessage = MessageFor<'dispatch'> | Answered;
 export function decide(
   before: Package | null,
   message: DispatchMessage | Due,
-  { now, partition }: Context,
+  { now, partition, layout }: Context,
   policy: CallPolicy,
 ): Decision<Package | null> {
   const start = before ?? (message.kind === 'Sealed' ? sealedPackage(message, now, partition) : null);
@@ -25,8 +25,8 @@ export function decide(
         : [];
     return { state: null, out: [], writes };
   }
-  const context = new PackageContext(start, now);
-  const { parcel, out, flags } = context;
+  const context = new PackageContext(start, now, layout.partitions);
+  const { parcel, out, writes } = context;
   switch (message.kind) {
     case 'Sealed':
       // Dispatch announces the package, so that all news of it reaches a request from one sender, in order.
@@ -48,11 +48,11 @@ export function decide(
       onAnswered(context, message, policy);
       break;
     case 'Due':
-      if ((parcel.dueAt ?? Infinity) <= now) startCall(context, policy);
+      if ((parcel.dueAt ?? Infinity) <= now) onDue(context, message, policy);
   }
   hurry(context);
   if (parcel.isErased && isClosed(parcel)) erase(parcel);
-  return { state: differs(start, parcel) ? parcel : start, out, writes: flags };
+  return { state: differs(start, parcel) ? parcel : start, out, writes };
 }
 
 function sealedPackage(sealed: Sealed, now: number, partition: number): Package {
@@ -95,6 +95,6 @@ function onCancelOrder(context: PackageContext, { requestId, attempt, part, roun
   const { parcel } = context;
   // The request has been told how the package ended, or is about to be.
   if (isClosed(parcel)) return;
-  if (parcel.state === 'sealed') return context.closeAsCancelled('requested', null);
+  if (parcel.state === 'sealed' || parcel.isSpared) return context.closeAsCancelled('requested');
   parcel.cancelFor = [...parcel.cancelFor, { requestId, attempt, part, round }];
 }

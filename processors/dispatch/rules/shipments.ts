@@ -1,7 +1,9 @@
 // What has left the warehouse, and which part of the package each copy counts for.
 import { deal } from '../../../src/allot.js';
 import { groupBy, sumOf } from '../../../src/collections.js';
+import { keysOfAll } from '../../../src/contract/partitioner.js';
 import type { PackagePart, Shipment } from '../../../src/contract/types.js';
+import { flagIdOf } from '../../../src/obstacles.js';
 import { isClosed, snsOf, type Package } from '../package.js';
 import type { PackageContext } from './context.js';
 
@@ -56,33 +58,64 @@ export function addShipments(context: PackageContext, shipments: Shipment[], boo
     return own !== undefined && own.count-- > 0;
   };
   for (const { sns } of parcel.shipments) sns.forEach(takeRoom);
-  const others = news.flatMap(({ sns }) => sns).filter((sn) => isClosed(parcel) || !takeRoom(sn));
+  // Its requests have their copies back, or have packed them anew.
+  if (parcel.state === 'cancelled') room.clear();
+  const isLate = isClosed(parcel);
+  const sns = news.flatMap((shipment) => shipment.sns);
+  const others = sns.filter((sn) => !takeRoom(sn));
   parcel.shipments = parcel.shipments.concat(news);
-  if (others.length === 0) return;
 
-  const suited = isClosed(parcel) ? new Map<string, Room>() : placeByGrade(others, room, books);
+  const suited = placeByGrade(others, room, books);
   const substitutes = others.map((sn) => {
     const isbn = shares.get(sn)?.isbn ?? books.get(sn)?.isbn ?? null;
     const own = suited.get(sn);
     if (own) return { sn, isbn, part: own.part };
-    const fitting = isClosed(parcel) ? [] : (room.get(isbn ?? '') ?? []);
+    const fitting = room.get(isbn ?? '') ?? [];
     // With no room left, a part still hears of it: an earlier substitute may have proved not to fit.
     const open = fitting.filter(({ count }) => count > 0);
-    const some = open.find(({ grades }) => !grades) ?? open[0] ?? fitting[0];
+    const some = open.find(({ grades }) => !grades) ?? open[0] ?? (isLate ? undefined : fitting[0]);
     if (some) some.count--;
-    else if (isbn !== null)
-      context.out.push({ to: 'matching', key: isbn, value: { kind: 'Departed', packageId: parcel._id, sn } });
+    else if (isbn !== null) tellDeparted(context, isbn, sn, null);
     return { sn, isbn, part: some?.part ?? null };
   });
-  parcel.substitutes = (parcel.substitutes ?? []).concat(substitutes);
+  if (substitutes.length > 0) parcel.substitutes = (parcel.substitutes ?? []).concat(substitutes);
   const unknown = substitutes.flatMap(({ sn, isbn }) => (isbn === null ? sn : []));
-  if (unknown.length > 0)
-    context.flag(
-      'foreign-sn',
-      'The platform shipped SNs that no copy has: ask the warehouse which copies really left, and write those off.',
-      null,
-      unknown,
-    );
+  if (unknown.length > 0) noteUnknown(context, unknown);
+  if (isLate) tellLate(context, news);
+}
+
+function tellDeparted({ out, parcel }: PackageContext, key: string, sn: string, partitions: number | null): void {
+  out.push({ to: 'matching', key, value: { kind: 'Departed', packageId: parcel._id, sn, partitions } });
+}
+
+/** A later receive finds the departure. One that is under way may not, so every owner of stock is told as well. */
+function noteUnknown(context: PackageContext, sns: string[]): void {
+  const { parcel, partitions, writes } = context;
+  const detail =
+    'The platform shipped SNs that no copy has: ask the warehouse which copies really left, and write those off. ' +
+    'Resolving this sends what its requests lack, so first cancel any whose buyer has the book.';
+  context.flag('foreign-sn', detail, null, sns);
+  parcel.flags = [...(parcel.flags ?? []), flagIdOf(parcel._id, 'foreign-sn', sns)];
+  const keys = keysOfAll(partitions);
+  for (const sn of sns) {
+    const document = { _id: sn, packageId: parcel._id };
+    writes.push({ kind: 'ensure', collection: 'departures', document });
+    for (const key of keys) tellDeparted(context, key, sn, partitions);
+  }
+}
+
+function tellLate(context: PackageContext, news: Shipment[]): void {
+  const { parcel } = context;
+  const shares = sharesOf(parcel);
+  for (const { sns, ...tracking } of news) {
+    for (const sn of sns) {
+      const { isbn, part } = shares.get(sn) ?? {};
+      const entry = parcel.parts[part ?? -1];
+      if (!entry || !isbn) continue;
+      const late = { kind: 'ShippedLate', packageId: parcel._id, isbn, sn, ...tracking } as const;
+      context.tell([entry], ({ round, ...ref }) => ({ ...late, ...ref }));
+    }
+  }
 }
 
 function roomIn({ copies, graded = [] }: PackagePart, part: number): Room[] {
@@ -129,7 +162,14 @@ export function tellShipments(context: PackageContext, final: boolean): void {
     );
     const copies = Array.from(left, ([isbn, sns]) => ({ isbn, sns }));
     if (final || copies.length > 0)
-      context.tell([entry], (ref) => ({ kind: 'OrderShipped', ...ref, shipments, copies, final }));
+      context.tell([entry], (ref) => ({
+        kind: 'OrderShipped',
+        ...ref,
+        shipments,
+        copies,
+        final,
+        flags: parcel.flags ?? [],
+      }));
   });
 }
 

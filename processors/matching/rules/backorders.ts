@@ -22,8 +22,9 @@ export function hasRoomInQueue({ backorders }: Book, { round }: Match): boolean 
 }
 
 export function joinQueue(stock: Stock, match: Match, hold: Hold, { isbn, grades }: Line, missing: number): void {
-  const { requestId, attempt, condition, supplier, startedAt: since } = match;
-  const entry = { requestId, attempt, missing, since, warehouses: warehousesOf(match), condition, grades, supplier };
+  const { requestId, attempt, condition, supplier, startedAt: since, avoid, watches } = match;
+  const wish = { warehouses: warehousesOf(match), ...(avoid.length > 0 && { avoid }), condition, grades, supplier };
+  const entry = { requestId, attempt, missing, since, ...wish, ...(watches && { watches }) };
   const book = stock.book(isbn);
   // An attempt that asks again keeps its place before those that started later.
   const place = match.round > 1 ? book.backorders.findIndex((other) => other.since > since) : -1;
@@ -45,7 +46,7 @@ export function leaveQueues(stock: Stock, hold: Hold, isbns: string[]): void {
   }
 }
 
-/** Runs whenever copies were put on sale, before any newer request can see them. No page has a copy that suits. */
+/** Runs whenever copies were put on sale, before any newer request can see them. */
 export function serveBackorders(context: StockContext, book: Book): void {
   const { isbn } = book;
   for (const entry of book.backorders) {
@@ -53,19 +54,20 @@ export function serveBackorders(context: StockContext, book: Book): void {
     const { requestId, attempt, grades, supplier } = entry;
     const hold = required(context.stock.holds.get(holdIdOf(entry, book.partition)), 'hold of a backorder');
     const taken: Taken = { sns: [], origins: [] };
-    for (const pool of book.poolsFor(entry)) {
+    const pools = book.poolsFor(entry).filter(({ available }) => available > 0);
+    for (const pool of pools) {
       const sns = takeOldest(context, hold, book, pool, entry.missing - taken.sns.length, supplier);
       note(taken, hold, pool, sns);
       if (sns.length > 0 && book.claims.some((it) => it.requestId === requestId))
         book.claim(requestId, pool, sns.length);
     }
-    if (taken.sns.length === 0) continue;
+    if (taken.sns.length === 0 && !(entry.watches && pools.length > 0)) continue;
     context.reply({ kind: 'Allocated', requestId, attempt, isbn, grades, ...taken });
     const missing = entry.missing - taken.sns.length;
     book.backorders = book.backorders.toSpliced(
       book.backorders.indexOf(entry),
       1,
-      ...(missing > 0 ? [{ ...entry, missing }] : []),
+      ...(missing > 0 || entry.watches ? [{ ...entry, missing }] : []),
     );
     noteChange(book, entry);
     if (!book.backorders.some(isOf(hold))) hold.waitingFor = hold.waitingFor.filter((other) => other !== isbn);

@@ -23,6 +23,7 @@ export class Book {
   readonly pools: Pool[];
   backorders: Backorder[];
   claims: Claim[];
+  isBlocked: boolean;
   /** Only what the holds and the partition can tell again may be saved `later`. */
   save: 'no' | 'later' | 'now' = 'no';
   /** The pools whose levels are to be published. */
@@ -41,6 +42,7 @@ export class Book {
     this.pools = record.pools;
     this.backorders = record.backorders;
     this.claims = record.claims;
+    this.isBlocked = record.isBlocked ?? false;
     this.lastPage = record.lastPage;
     for (const pool of this.pools) pool.available = countOf(pool);
     this.sortPools();
@@ -53,9 +55,10 @@ export class Book {
   }
 
   /** In order of preference. */
-  poolsFor({ warehouses, condition, grades }: Omit<Wish, 'supplier'>): Pool[] {
+  poolsFor({ warehouses, avoid, condition, grades }: Omit<Wish, 'supplier'>): Pool[] {
     const found: Pool[] = [];
-    for (const warehouse of warehouses) {
+    for (const warehouse of this.isBlocked ? [] : warehouses) {
+      if (avoid?.includes(warehouse)) continue;
       for (let rank = 0; rank < (grades.length || 1); rank++) {
         const grade = grades[rank];
         for (const pool of this.pools) {
@@ -175,7 +178,16 @@ export class Book {
       }
     }
     const pools = this.pools.map((pool) => ({ ...pool, free: [...pool.free], pages: [...pool.pages] }));
-    return { record: { _id: isbn, partition, pools, lastPage: this.lastPage, backorders, claims: [...claims] }, pages };
+    const record: BookRecord = {
+      _id: isbn,
+      partition,
+      pools,
+      lastPage: this.lastPage,
+      backorders,
+      claims: [...claims],
+    };
+    if (this.isBlocked) record.isBlocked = true;
+    return { record, pages };
   }
 
   private sortPools(): void {

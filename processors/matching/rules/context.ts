@@ -35,11 +35,11 @@ export class StockContext {
   }
 
   /** Tells an operator. */
-  flag(packageId: string, sn: string, detail: string): void {
+  flag(packageId: string, sn: string, detail: string, reason = 'foreign-sn'): void {
     this.out.push({
       to: 'dispatch',
       key: packageId,
-      value: { kind: 'Flagged', packageId, reason: 'foreign-sn', detail, sns: [sn] },
+      value: { kind: 'Flagged', packageId, reason, detail, sns: [sn] },
     });
   }
 

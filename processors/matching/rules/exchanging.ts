@@ -1,5 +1,6 @@
 // The warehouse shipped other copies than an order named. Its word on what has left wins.
 import { groupBy, required } from '../../../src/collections.js';
+import { partitionOf } from '../../../src/contract/partitioner.js';
 import type { Departed, Ship, Shipment, Swap } from '../../../src/contract/types.js';
 import { warehousesOf, type Copy, type HeldCopy, type Hold } from '../records.js';
 import { SUBSTITUTED, type StockContext } from './context.js';
@@ -23,7 +24,7 @@ class News {
   send(context: StockContext, ship: Ship | null): void {
     for (const [{ requestId, attempt }, swaps] of this.swaps) {
       const part = ship && swaps.some(({ left }) => left) ? ship.part : null;
-      context.reply({ kind: 'Exchanged', requestId, attempt, part, swaps });
+      context.reply({ kind: 'Exchanged', requestId, attempt, part, swaps, reason: SUBSTITUTED });
     }
   }
 }
@@ -42,15 +43,18 @@ export function exchange(
   const open = groupBy(places, ({ sn }) => copyOf(sn).isbn);
   const news = new News();
 
-  // A copy of the same grade has the first right to a place.
-  for (const isExact of [true, false]) {
+  // A copy that went bad or missing may have left after all. After that one, a copy of the same grade has the first right.
+  const rights: ((copy: Copy, other: Copy) => boolean)[] = [
+    (copy, other) => copy === other,
+    (copy, other) => copy.condition === hold.condition && (copy.grade ?? null) === (other.grade ?? null),
+    (copy) => copy.condition === hold.condition,
+  ];
+  for (const mayReplace of rights) {
     for (const [sn, shipment] of left) {
       const copy = copyOf(sn);
-      if (copy.condition !== hold.condition || stock.statusOf(copy) === 'shipped') continue;
+      if (stock.statusOf(copy) === 'shipped') continue;
       const candidates = open.get(copy.isbn) ?? [];
-      const index = candidates.findIndex(
-        (place) => !isExact || (copyOf(place.sn).grade ?? null) === (copy.grade ?? null),
-      );
+      const index = candidates.findIndex((place) => mayReplace(copy, copyOf(place.sn)));
       const [place] = index < 0 ? [] : candidates.splice(index, 1);
       if (!place) continue;
       left.delete(sn);
@@ -61,6 +65,8 @@ export function exchange(
       if (place.held) takeOffSale(context, stayed, sn);
       const particulars = { ...shipment, packageId, reason: SUBSTITUTED, exchangedWith: stayed._id };
       context.settle(hold, context.reserve(hold, copy, [stayed._id]), 'shipped', particulars);
+      if (copy.condition !== hold.condition)
+        context.flag(packageId, sn, `A copy left that is ${copy.condition}: tell the buyer.`, 'other-grade');
       news.add(hold, stayed, copy, true);
       const heir = place.held && stayed.warehouse === copy.warehouse ? loser : null;
       if (loser) news.add(loser.hold, copy, heir && stayed, false);
@@ -74,10 +80,18 @@ export function exchange(
   return [...open.values()].flat();
 }
 
-export function onDeparted(context: StockContext, { sn, packageId }: Departed): void {
+/** Of an SN that was unknown, only the owner of its book takes note, and only if its receive missed the departure. */
+export function onDeparted(context: StockContext, departed: Departed): void {
+  const { sn, packageId, partitions } = departed;
+  const copy = context.stock.copy(sn);
+  if (partitions !== null && (!copy || copy.writtenOff || !isOwner(context.partition, departed, copy))) return;
   const news = new News();
-  writeOff(context, required(context.stock.copy(sn), 'copy of a shipment'), packageId, news);
+  writeOff(context, required(copy, 'copy of a shipment'), packageId, news);
   news.send(context, null);
+}
+
+export function isOwner(partition: number, { partitions }: Departed, { isbn }: Copy): boolean {
+  return partitions === null || partitionOf(isbn, partitions) === partition;
 }
 
 /** Takes a copy out of its pool and its hold. Returns the holding of an attempt that counted on it. */
@@ -104,7 +118,7 @@ function writeOff(context: StockContext, copy: Copy, packageId: string, news: Ne
     return context.flag(
       packageId,
       copy._id,
-      `${what} It was ${status} already: ask the warehouse which copy really left.`,
+      `${what} It was ${status} already: ask the warehouse which copy really left. Resolving this sends what its requests lack.`,
     );
   }
   const loser = takeOffSale(context, copy, null);

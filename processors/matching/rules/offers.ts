@@ -2,7 +2,8 @@
 import { allot } from '../../../src/allot.js';
 import { groupBy, sumOf } from '../../../src/collections.js';
 import type { Line, Match, MatchedLine, RefusedSn, Shortage } from '../../../src/contract/types.js';
-import { isFrom, isSamePool, snOf, supplierOf, type Copy, type Hold, type Pool, type PoolKey } from '../records.js';
+import { isFrom, isSamePool, snOf, supplierOf, warehousesOf } from '../records.js';
+import type { Copy, Hold, Pool, PoolKey } from '../records.js';
 import type { Book } from './book.js';
 import type { StockContext } from './context.js';
 import type { Stock } from './stock.js';
@@ -23,7 +24,7 @@ export function linesByBook({ lines }: Match): Line[][] {
 
 /** For the lines of one book. `ifLetGo` counts the copies that other requests claim as free. */
 export function offersFor(stock: Stock, match: Match, warehouses: string[], lines: Line[], ifLetGo = false): Offer[] {
-  const { condition, supplier, requestId } = match;
+  const { condition, supplier, requestId, avoid } = match;
   const book = stock.book((lines[0] as Line).isbn);
   const claims = ifLetGo ? book.claims.filter((claim) => claim.requestId !== requestId) : [];
   const offers = lines.map((line): Offer => {
@@ -48,7 +49,7 @@ export function offersFor(stock: Stock, match: Match, warehouses: string[], line
   };
   const wantOf = ({ line: { quantity, sns, grades } }: Offer) => ({
     count: quantity - sns.length,
-    sources: book.poolsFor({ warehouses, condition, grades }),
+    sources: book.poolsFor({ warehouses, avoid, condition, grades }),
   });
 
   const [only] = offers;
@@ -68,7 +69,13 @@ export function offersFor(stock: Stock, match: Match, warehouses: string[], line
   }
   for (const offer of offers) {
     const missing = offer.line.quantity - sizeOf(offer);
-    if (missing > 0) offer.shortage = { reason: 'out-of-stock', refusedSns: [], ...offer.shortage, missing };
+    if (missing > 0)
+      offer.shortage = {
+        reason: book.isBlocked ? 'blocked' : 'out-of-stock',
+        refusedSns: [],
+        ...offer.shortage,
+        missing,
+      };
   }
   return offers;
 }
@@ -77,9 +84,19 @@ function objectionTo(stock: Stock, copy: Copy, match: Match, warehouses: string[
   if (copy.isbn !== line.isbn) return 'other-isbn';
   const status = stock.statusOf(copy);
   if (status !== 'available' && !(status === 'held' && isLetGo)) return status;
-  if (copy.condition !== match.condition || !warehouses.includes(copy.warehouse)) return 'other-pool';
+  const isThere = warehouses.includes(copy.warehouse) && !match.avoid.includes(copy.warehouse);
+  if (copy.condition !== match.condition || !isThere) return 'other-pool';
   if (line.grades.length > 0 && !line.grades.includes(copy.grade ?? '')) return 'other-grade';
-  return match.supplier !== null && copy.supplier !== match.supplier ? 'other-supplier' : null;
+  if (match.supplier !== null && copy.supplier !== match.supplier) return 'other-supplier';
+  return stock.book(line.isbn).isBlocked ? 'blocked' : null;
+}
+
+/** The warehouses that a line did not draw on, and that have a copy for it. */
+export function elsewhere(book: Book, match: Match, { grades }: Line): string[] {
+  const asked = warehousesOf(match).filter((warehouse) => !match.avoid.includes(warehouse));
+  const warehouses = [...new Set(book.pools.map(({ warehouse }) => warehouse))].filter((it) => !asked.includes(it));
+  const pools = match.supplier === null ? book.poolsFor({ warehouses, condition: match.condition, grades }) : [];
+  return [...new Set(pools.flatMap(({ warehouse, available }) => (available > 0 ? warehouse : [])))];
 }
 
 export function sizeOf({ named, shares }: Offer): number {

@@ -1,7 +1,10 @@
 // The operations of stock.received.
+import { required } from '../../../src/collections.js';
+import { LIMITS } from '../../../src/contract/limits.js';
 import type { StockEvent, StockOperation } from '../../../src/contract/types.js';
 import { digestOf } from '../../../src/digest.js';
 import { excerpt } from '../../../src/input/bad-input.js';
+import { BLOCKS } from '../../../src/obstacles.js';
 import { isSamePool, listingOf, type Copy, type CopyStatus, type Movement } from '../records.js';
 import type { StockContext } from './context.js';
 import type { Stock } from './stock.js';
@@ -10,15 +13,16 @@ type Outcome = Pick<StockEvent, 'outcome' | 'reason' | 'detail' | 'holder'>;
 
 const APPLIED: Outcome = { outcome: 'applied', reason: null, detail: null, holder: null };
 const UNCHANGED: Outcome = { ...APPLIED, outcome: 'unchanged' };
+const WITHDRAWN = 'copy-withdrawn';
 const ID_REUSED = refused('operation-id-reused', 'This operation id was used for another operation on the copy.');
 
 function refused(reason: string, detail: string, holder: string | null = null): Outcome {
   return { outcome: 'refused', reason, detail, holder };
 }
 
-/** An operation id need only be unique among the operations on one SN. */
-export function operationKey({ sn, operationId }: StockOperation): string {
-  return digestOf([sn, operationId]);
+/** An operation id need only be unique among the operations on one SN, or on one book as a whole. */
+export function operationKey({ sn, isbn, operationId }: StockOperation): string {
+  return digestOf(sn ? [sn, operationId] : [sn, operationId, isbn]);
 }
 
 export function digestOfOperation(operation: StockOperation): string {
@@ -39,7 +43,8 @@ export function recordVersionOf(
 /** The copy as it will be if the operation is applied. */
 function copyAfter(stock: Stock, operation: StockOperation, copy: Copy | null, now: number): Copy {
   const { operation: name, sn, isbn, operationId, supplier } = operation;
-  const warehouse = operation.warehouse ?? copy?.warehouse ?? stock.settings.defaultWarehouse;
+  const asked = operation.warehouse ?? (copy ? null : stock.settings.defaultWarehouse);
+  const warehouse = asked === null ? required(copy, 'copy').warehouse : stock.warehouses.known.spell(asked);
   const condition = name === 'mark-defective' ? 'defective' : (operation.condition ?? copy?.condition ?? 'good');
   const grade = condition === 'good' ? (operation.grade ?? copy?.grade ?? null) : null;
   const receivedAt = operation.receivedAt ?? copy?.receivedAt ?? now;
@@ -57,7 +62,10 @@ function copyAfter(stock: Stock, operation: StockOperation, copy: Copy | null, n
   return { _id: sn, isbn, warehouse, condition, grade, supplier, receivedAt, writtenOff: false, receipt };
 }
 
-function objectionToGrade({ settings: { grades } }: Stock, { grade }: StockOperation, after: Copy): Outcome | null {
+function objectionToPlace(stock: Stock, { grade, warehouse }: StockOperation, after: Copy): Outcome | null {
+  const [{ grades }, { known }] = [stock.settings, stock.warehouses];
+  if (warehouse !== null && known.stored.length >= LIMITS.warehouses && !known.find(warehouse))
+    return refused('too-many-warehouses', `${known.describeUnknown(warehouse)} No more can be added.`);
   if (grade === null) return null;
   if (!grades.includes(grade))
     return refused('unknown-grade', `There is no grade ${excerpt(grade)}. There are: ${grades.join(', ')}.`);
@@ -91,16 +99,26 @@ function receive(context: StockContext, operation: StockOperation, digest: strin
     const { receipt } = known;
     if (known.isbn !== operation.isbn) return answer(otherIsbn(known));
     if (operation.operationId === null || operation.operationId !== receipt.operationId) return answer(UNCHANGED);
-    return receipt.digest === digest ? answer(APPLIED, receipt.at) : answer(ID_REUSED);
+    return receipt.digest === digest ? answer(outcomeOf(known), receipt.at) : answer(ID_REUSED);
   }
   const copy = copyAfter(stock, operation, null, context.now);
-  const objection = objectionToGrade(stock, operation, copy);
+  const objection = objectionToPlace(stock, operation, copy);
   if (objection) return answer(objection);
   copy.receipt.digest = digest;
   stock.saveCopy(copy);
-  stock.list(copy);
   context.log('received', 'available', copy, null, { operationId: operation.operationId });
-  return answer(APPLIED);
+  stock.addWarehouse(copy.warehouse);
+  const packageId = stock.departures.get(copy._id)?.packageId;
+  if (packageId) {
+    Object.assign(copy, { writtenOff: true, receipt: { ...copy.receipt, leftIn: packageId } });
+    context.logMoved('written-off', copy, null, { packageId, reason: 'shipped-by-mistake' });
+  } else stock.list(copy);
+  return answer(outcomeOf(copy));
+}
+
+function outcomeOf({ receipt: { leftIn } }: Copy): Outcome {
+  const detail = `This SN left in ${leftIn}, so the copy is written off. Restore it if it is back.`;
+  return leftIn ? { ...APPLIED, reason: 'left-already', detail } : APPLIED;
 }
 
 /** Refusals are remembered too, so that a repeat cannot succeed when the copy has moved on. */
@@ -109,12 +127,33 @@ function change(context: StockContext, operation: StockOperation, digest: string
   const key = operationKey(operation);
   const earlier = stock.operations.get(key);
   if (earlier) return earlier.digest === digest ? earlier.event : eventFor(context, operation, digest, ID_REUSED);
-  const copy = stock.copy(operation.sn);
-  const outcome = judge(stock, operation, copy);
-  if (copy && outcome === APPLIED) move(context, operation, copy);
+  const outcome = operation.sn ? changeCopy(context, operation) : changeBook(stock, operation);
   const event = eventFor(context, operation, digest, outcome);
   stock.saveOperation({ _id: key, digest, event });
   return event;
+}
+
+function changeCopy(context: StockContext, operation: StockOperation): Outcome {
+  const { stock } = context;
+  const copy = stock.copy(operation.sn);
+  const outcome = judge(stock, operation, copy);
+  if (!copy || outcome !== APPLIED) return outcome;
+  move(context, operation, copy);
+  if (operation.warehouse !== null) stock.addWarehouse(copy.warehouse);
+  return APPLIED;
+}
+
+function changeBook(stock: Stock, { operation, isbn }: StockOperation): Outcome {
+  const book = stock.book(isbn);
+  if (book.isBlocked === (operation === 'block')) return UNCHANGED;
+  Object.assign(book, { isBlocked: !book.isBlocked, save: 'now', changed: [...book.pools] });
+  stock.restocked.add(book);
+  stock.others.push(
+    book.isBlocked
+      ? { kind: 'insert', collection: BLOCKS, document: { _id: isbn } }
+      : { kind: 'delete', collection: BLOCKS, id: isbn },
+  );
+  return APPLIED;
 }
 
 interface Change {
@@ -140,11 +179,15 @@ const CHANGES: Record<string, Change> = {
     from: ['quarantined', 'written-off'],
     isSoAlready: (_, status) => status === 'available',
   },
-  'write-off': { movement: 'written-off', from: ['available', 'quarantined'], isSoAlready: (copy) => copy.writtenOff },
+  'write-off': {
+    movement: 'written-off',
+    from: ['available', 'held', 'quarantined'],
+    isSoAlready: (copy) => copy.writtenOff,
+  },
   'mark-defective': {
     movement: 'marked-defective',
-    from: ['available'],
-    isSoAlready: (copy, status) => status === 'available' && copy.condition === 'defective',
+    from: ['available', 'held'],
+    isSoAlready: (copy, status) => (status === 'available' || status === 'held') && copy.condition === 'defective',
   },
 };
 
@@ -157,7 +200,7 @@ function judge(stock: Stock, operation: StockOperation, copy: Copy | null): Outc
   const status = stock.statusOf(copy);
   const holder = stock.holding(copy._id)?.hold.requestId ?? null;
   const after = copyAfter(stock, operation, copy, 0);
-  const objection = objectionToGrade(stock, operation, after);
+  const objection = objectionToPlace(stock, operation, after);
   if (objection) return objection;
   if (rule.isSoAlready(copy, status, after)) {
     if (isSamePool(after, copy)) return UNCHANGED;
@@ -180,9 +223,16 @@ function otherIsbn(copy: Copy): Outcome {
 
 function move(context: StockContext, operation: StockOperation, copy: Copy): void {
   const { stock } = context;
-  const holding = stock.holding(copy._id);
+  let holding = stock.holding(copy._id);
   if (holding) stock.unhold(holding.hold, [holding.copy]);
   else if (!copy.writtenOff) stock.unlist(copy);
+  if (holding?.copy.status === 'held') {
+    const { requestId, attempt } = holding.hold;
+    const swaps = [{ isbn: copy.isbn, sn: copy._id, by: null, left: false }];
+    context.logMoved('released', copy, holding, { reason: WITHDRAWN });
+    context.reply({ kind: 'Exchanged', requestId, attempt, part: null, swaps, reason: WITHDRAWN });
+    holding = null;
+  }
 
   stock.saveCopy(Object.assign(copy, copyAfter(stock, operation, copy, context.now)));
   const { operationId, reason } = operation;

@@ -4,8 +4,10 @@ import { holdIdOf, warehousesOf, type Hold, type PoolKey } from '../records.js';
 import { hasRoomInQueue, joinQueue, leaveQueues } from './backorders.js';
 import { CLAIMS_PER_BOOK } from './book.js';
 import type { StockContext } from './context.js';
-import { choosiestFirst, linesByBook, note, offersFor, sizeOf, takeOldest, type Offer } from './offers.js';
+import { choosiestFirst, elsewhere, linesByBook, note, offersFor, sizeOf, takeOldest, type Offer } from './offers.js';
 import type { Stock } from './stock.js';
+
+const QUEUED_FOR = ['out-of-stock', 'blocked'];
 
 export function onMatch(context: StockContext, match: Match): void {
   const { stock } = context;
@@ -21,20 +23,24 @@ export function onMatch(context: StockContext, match: Match): void {
       match.lines.map(({ isbn }) => isbn),
     );
   const books = linesByBook(match).map((lines) => judged(stock, match, lines));
-  const waitsFor = fill === 'backorder' ? 'out-of-stock' : match.tentative && 'contended';
+  const waitsFor = fill === 'backorder' ? QUEUED_FOR : match.tentative ? ['contended'] : [];
   const isHopeless =
     fill !== 'partial' &&
-    books.some((offers) => offers.some(({ shortage }) => shortage && shortage.reason !== waitsFor));
+    books.some((offers) => offers.some(({ shortage }) => shortage && !waitsFor.includes(shortage.reason)));
 
   const lines: MatchedLine[] = [];
   for (const offers of books) {
     // Whoever waits for a book has none of it, so two requests cannot wait for each other's share.
     const { isbn } = (offers[0] as Offer).line;
     const takes = !isHopeless && isbn <= (match.upTo ?? isbn) && (fill !== 'all' || !offers.some(isShort));
-    for (const answer of takes ? accept(context, match, hold, offers) : offers.map(answerFor)) lines.push(answer);
+    (takes ? accept(context, match, hold, offers) : offers.map(answerFor)).forEach((answer, index) => {
+      if (answer.shortage?.reason === 'out-of-stock')
+        answer.elsewhere = elsewhere(stock.book(isbn), match, (offers[index] as Offer).line);
+      lines.push(answer);
+    });
     if (!takes || fill !== 'backorder') continue;
     for (const { line, shortage } of choosiestFirst(offers))
-      if (shortage) joinQueue(stock, match, hold, line, shortage.missing);
+      if (shortage ?? match.watches) joinQueue(stock, match, hold, line, shortage?.missing ?? 0);
   }
   context.reply({ kind: 'Matched', requestId, attempt, lines });
 }
@@ -50,7 +56,7 @@ export function onDecided({ stock }: StockContext, { requestId, isbns }: Decided
 const isShort = ({ shortage }: Offer) => shortage !== null;
 
 function answerFor({ line: { isbn, grades }, shortage }: Pick<Offer, 'line' | 'shortage'>): MatchedLine {
-  return { isbn, grades, sns: [], origins: [], shortage, offers: [] };
+  return { isbn, grades, sns: [], origins: [], shortage, offers: [], elsewhere: [] };
 }
 
 function contended(missing: number): Shortage {
@@ -68,7 +74,7 @@ function judged(stock: Stock, match: Match, lines: Line[]): Offer[] {
     const { shortage, line } = offer;
     if (!shortage) offer.shortage = isCrowded ? contended(line.quantity) : null;
     else if (isContended) shortage.reason = 'contended';
-    else if (match.fill === 'backorder' && shortage.reason === 'out-of-stock' && !hasRoomInQueue(book, match))
+    else if (match.fill === 'backorder' && QUEUED_FOR.includes(shortage.reason) && !hasRoomInQueue(book, match))
       shortage.reason = 'backorder-queue-full';
   }
   return offers;

@@ -1,6 +1,7 @@
 // Ends a hold: its copies go back on sale, leave the warehouse, or are found missing.
 import { required } from '../../../src/collections.js';
 import type { Release, Ship } from '../../../src/contract/types.js';
+import { flagIdOf } from '../../../src/obstacles.js';
 import { holdIdOf, type HeldCopy, type Hold } from '../records.js';
 import { leaveQueues } from './backorders.js';
 import type { StockContext } from './context.js';
@@ -36,7 +37,7 @@ export function onRelease(context: StockContext, release: Release): void {
       context.logMoved('released', copy, { hold, copy: held }, { reason });
     }
   }
-  context.reply({ kind: 'Settled', requestId, attempt, released: released.length, part: null, missing: [] });
+  context.reply({ kind: 'Settled', requestId, attempt, released: released.length, part: null, missing: [], flags: [] });
 }
 
 /** The SNs of the part, as its request knew them. */
@@ -60,8 +61,22 @@ export function onShip(context: StockContext, ship: Ship): void {
     if (shipment && left.delete(held.sn)) context.settle(hold, held, 'shipped', { ...shipment, packageId });
     else open.push({ sn: held?.sn ?? sn, held });
   }
+  const isKnownAsGone = (sn: string) => context.stock.holding(sn)?.copy.status === 'shipped';
   const unfilled = left.size > 0 ? exchange(context, hold, ship, open, left) : open;
-  const missing = ship.final ? unfilled.flatMap(({ held }) => held ?? []) : [];
-  for (const held of missing) context.settle(hold, held, 'quarantined', { packageId, reason: 'short-shipment' });
-  context.reply({ kind: 'Settled', requestId, attempt, released: 0, part, missing: missing.map(({ sn }) => sn) });
+  // A copy that has since taken the place of a refused one is not to blame.
+  const named = new Set(ship.missing);
+  const isMissing = ({ sn }: HeldCopy) => ship.final && (!ship.isRefused || named.has(sn));
+  const missing = unfilled.flatMap(({ held }) => held ?? []).filter(isMissing);
+  const reason = ship.isRefused ? 'platform-refused' : 'short-shipment';
+  for (const held of missing) context.settle(hold, held, 'quarantined', { packageId, reason });
+  const flags = [...left.keys()].filter(isKnownAsGone).map((sn) => flagIdOf(packageId, 'foreign-sn', [sn]));
+  context.reply({
+    kind: 'Settled',
+    requestId,
+    attempt,
+    released: 0,
+    part,
+    missing: missing.map(({ sn }) => sn),
+    flags,
+  });
 }

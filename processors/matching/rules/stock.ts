@@ -1,7 +1,8 @@
 import { InvariantBroken, required } from '../../../src/collections.js';
 import { Duplicate, type Write } from '../../../src/engine/ports.js';
+import { newWarehouse, WAREHOUSES, type Warehouses } from '../../../src/warehouses.js';
 import { listingOf, type Copy, type CopyStatus, type HeldCopy, type Hold } from '../records.js';
-import type { Operation, PoolKey } from '../records.js';
+import type { Departure, Operation, PoolKey } from '../records.js';
 import type { Book } from './book.js';
 
 export interface Holding {
@@ -22,6 +23,7 @@ export class Stock {
   readonly copies = new Map<string, Copy | null>();
   readonly holdings = new Map<string, Holding | null>();
   readonly operations = new Map<string, Operation | null>();
+  readonly departures = new Map<string, Departure | null>();
   /** The books that the message in hand has put copies into. */
   readonly restocked = new Set<Book>();
   /** The SNs that were reserved. */
@@ -37,6 +39,7 @@ export class Stock {
     readonly settings: StockSettings,
     /** SNs that an earlier owner may be picking. */
     readonly avoid: ReadonlySet<string>,
+    readonly warehouses: { known: Warehouses },
   ) {}
 
   book(isbn: string): Book {
@@ -104,6 +107,14 @@ export class Stock {
     if (isNew) this.holdings.set(copy._id, null);
     if (!this.changedCopies.has(copy)) this.changedCopies.set(copy, isNew ? 'insert' : 'replace');
     this.copies.set(copy._id, copy);
+  }
+
+  addWarehouse(name: string): void {
+    const { known } = this.warehouses;
+    if (known.isStored(name)) return;
+    const document = newWarehouse(name);
+    this.warehouses.known = known.with(document);
+    this.others.push({ kind: 'insert', collection: WAREHOUSES, document });
   }
 
   saveOperation(document: Operation): void {

@@ -1,11 +1,13 @@
-// The one way in which a request gets copies, whether for a reserve, an amend or a copy that it has lost.
+// The one way in which a request gets copies, whether for a reserve, an amend, a move or a copy that it has lost.
 import { groupBy } from '../../../src/collections.js';
-import type { Copies, Fill, Line, Match, Matched, MatchedLine } from '../../../src/contract/types.js';
-import { emptied, isFilled, lackOf, requestLines, type Acquisition, type Request } from '../request.js';
+import type { Copies, Fill, Match, Matched, MatchedLine } from '../../../src/contract/types.js';
+import { obstacle } from '../../../src/obstacles.js';
+import { emptied, isFilled, isMakingGood, lackOf, requestLines, type Acquisition, type Request } from '../request.js';
 import type { RequestLine, Sought } from '../request.js';
 import type { RequestContext } from './context.js';
 import { copiesOf, snsIn, withCopies } from './copies.js';
-import { planRoute } from './routing.js';
+import { candidatesFor, isUsable, maySpread, planRoute, whyNoWarehouse } from './routing.js';
+import { lackingLine } from './wants.js';
 
 /** Matching may have to read each book, and the request's neighbours queue behind what it has asked. */
 const LINES_PER_SURVEY = 1_000;
@@ -25,8 +27,21 @@ export function matchAgain({ request }: RequestContext, books: { isbn: string }[
 
 /** Sets out to get what these lines lack. Whoever began it takes the lines once it is `done`, and then ends it. */
 export function beginAcquisition(context: RequestContext, wanting: RequestLine[]): void {
+  const { request } = context;
   const lines = requestLines(wanting.map(lackingLine));
-  ask(context, { lines, expectsWhole: false, hasClaims: false, upTo: null, waits: 0 });
+  const [fill, among] = [fillFor(request), candidatesFor(request, context.warehouses)];
+  // A backorder that asks again must reach its queues, which a survey does not.
+  const needsSurvey = isMove(request) || (among.length > 1 && !(fill === 'backorder' && request.rounds > 0));
+  ask(context, {
+    lines,
+    fill,
+    among,
+    route: needsSurvey ? null : among,
+    expectsWhole: false,
+    hasClaims: false,
+    upTo: null,
+    waits: 0,
+  });
 }
 
 /** Call it after any release, since rivals take this for the last word. */
@@ -59,8 +74,8 @@ export function onMatched(context: RequestContext, { lines: answers }: Matched):
 }
 
 export function advanceAcquisition(context: RequestContext, acquisition: Acquisition): void {
-  const { lines, expectsWhole, hasClaims, upTo, waits } = acquisition;
-  const sought = { lines, expectsWhole, hasClaims, upTo, waits };
+  const { lines, fill, among, route, noWarehouse, expectsWhole, hasClaims, upTo, waits } = acquisition;
+  const sought = { lines, fill, among, route, noWarehouse, expectsWhole, hasClaims, upTo, waits };
   switch (acquisition.phase) {
     case 'surveying':
       return acquisition.awaited === 0 ? afterSurvey(context, sought) : undefined;
@@ -73,21 +88,34 @@ export function advanceAcquisition(context: RequestContext, acquisition: Acquisi
   }
 }
 
-/** An amend joins no queue until it is certain, and a warehouse that was chosen for having everything must give it. */
-function fillFor({ terms, change }: Request, { expectsWhole }: Sought): Fill {
-  return expectsWhole || terms.fill === 'all' ? 'all' : change ? 'partial' : terms.fill;
+const isMove = ({ change }: Request) => change?.command.kind === 'Move';
+
+/** An amend joins no queue until it is certain. */
+function fillFor(request: Request): Fill {
+  const { terms, change } = request;
+  if (change) return terms.fill === 'all' || isMove(request) ? 'all' : 'partial';
+  return terms.fill === 'all' && isMakingGood(request) ? 'partial' : terms.fill;
 }
 
-/** Without a route, it asks what each warehouse could give. */
+/** Without a route, it asks what each warehouse could give. One that was chosen for having everything must give it. */
 function ask(context: RequestContext, sought: Sought): void {
-  const { request } = context;
-  const { _id: requestId, attempt, route, terms, startedAt, change } = request;
+  const { request, warehouses: known } = context;
+  const { _id: requestId, attempt, terms, startedAt, change } = request;
   const { businessType, source, warehouse, condition, supplier } = terms;
-  const warehouses = route?.length === 1 && route[0] === warehouse ? [] : (route ?? terms.warehouses);
+  const { among, route } = sought;
+  const wanted = route ?? among;
+  const warehouses = wanted.length === 1 && wanted[0] === warehouse ? [] : wanted;
+  // An unknown warehouse may have its first copy by the time that this is read.
+  const avoid = wanted.filter((name) => known.find(name) && !isUsable(request, known, name));
   // A line for nothing takes a backorder out of its queue.
   const asked = route ? sought.lines.filter((line) => line.quantity === 0 || !isFilled(line)) : nextToSurvey(sought);
   const groups = context.byPartition(asked);
-  const [fill, survey] = [fillFor(request, sought), route === null];
+  const [fill, survey] = [sought.expectsWhole ? 'all' : sought.fill, route === null];
+  const watches = request.watches && fill === 'backorder';
+  if (fill === 'backorder') {
+    const shut = wanted.flatMap((name) => (known.isOpen(name) ? [] : obstacle('warehouse', name)));
+    request.obstacles = [...new Set([...request.obstacles, ...shut])];
+  }
   const keepsWhatItGets =
     !change && (fill === 'partial' || (groups.length === 1 && asked.length === sought.lines.length));
   const tentative = !survey && !keepsWhatItGets;
@@ -110,14 +138,16 @@ function ask(context: RequestContext, sought: Sought): void {
       survey,
       tentative,
       upTo,
+      avoid,
+      watches,
       lines: items.map(lackingLine),
     };
     context.out.push({ to: 'matching', key, value });
   }
-  const { lines, expectsWhole, waits } = sought;
-  const hasClaims = sought.hasClaims || tentative;
   const phase = survey ? 'surveying' : 'taking';
-  request.acquisition = { phase, awaited: groups.length, lines, expectsWhole, hasClaims, upTo: sought.upTo, waits };
+  request.acquisition = { phase, awaited: groups.length, ...sought };
+  request.acquisition.hasClaims ||= tentative;
+  request.acquisition.noWarehouse = whyNoWarehouse(request, known, among);
 }
 
 function nextToSurvey({ lines }: Sought): RequestLine[] {
@@ -130,29 +160,35 @@ function nextToSurvey({ lines }: Sought): RequestLine[] {
 function afterSurvey(context: RequestContext, sought: Sought): void {
   const { request } = context;
   if (sought.lines.some(({ offers }) => !offers)) return ask(context, sought);
-  const { route, expectsWhole } = planRoute(sought.lines, request.terms);
+  const { terms } = request;
+  const { route, needs } = planRoute(sought.lines, sought.among, maySpread(request));
+  const expectsWhole = !terms.split && needs === 1;
   const lines = sought.lines.map(emptied);
-  const needsOneWarehouse = request.terms.fill === 'all' && !request.terms.split;
+  // To take some and give them back would only wake those who watch these books, and itself among them.
+  if (isMove(request) && needs === Infinity) return void (request.acquisition = { phase: 'done', ...sought, lines });
   const couldBeWhole = (_: string, index: number) =>
     sought.lines.every((line) => isContended(line) || (line.offers?.[index] ?? 0) >= line.quantity);
-  if (needsOneWarehouse && !expectsWhole && request.terms.warehouses.some(couldBeWhole))
+  if (sought.fill === 'all' && !terms.split && !expectsWhole && sought.among.some(couldBeWhole))
     return wait(context, { ...sought, lines });
-  request.route = route;
-  ask(context, { ...sought, lines, expectsWhole });
+  ask(context, { ...sought, lines, expectsWhole, route: expectsWhole ? route.slice(0, 1) : route });
 }
 
 function afterTaking(context: RequestContext, sought: Sought): void {
   const { request } = context;
   const lacking = sought.lines.filter((line) => !isFilled(line));
   const isGone = lacking.some((line) => line.shortage && !isContended(line));
-  if (isGone && sought.expectsWhole) {
-    // A rival was quicker, and another warehouse may still have everything.
-    request.route = null;
-    return wait(context, { ...giveWay(context, sought, ''), expectsWhole: false, upTo: null });
-  }
-  if (isGone || lacking.length === 0 || fillFor(request, sought) !== 'all') {
-    const lines = sought.lines.map((line) => (isContended(line) ? { ...line, shortage: null } : line));
-    request.acquisition = { phase: 'done', ...sought, lines };
+  // A rival was quicker, and another warehouse may still have everything.
+  if (isGone && sought.expectsWhole)
+    return wait(context, { ...giveWay(context, sought, ''), route: null, expectsWhole: false, upTo: null });
+  if (isGone || lacking.length === 0 || (sought.fill !== 'all' && !sought.expectsWhole)) {
+    const { noWarehouse: cause } = sought;
+    const explained = (line: RequestLine): RequestLine => {
+      if (isContended(line)) return { ...line, shortage: null };
+      return cause && line.shortage?.reason === 'out-of-stock'
+        ? { ...line, shortage: { ...line.shortage, reason: cause } }
+        : line;
+    };
+    request.acquisition = { phase: 'done', ...sought, lines: sought.lines.map(explained) };
     return;
   }
   const [upTo = null] = lacking.flatMap((line) => (isContended(line) ? line.isbn : [])).sort();
@@ -176,17 +212,6 @@ function wait({ request, now }: RequestContext, sought: Sought): void {
   const slower = Math.ceil((sought.waits + 1) / USUAL_WAITS);
   const until = now + Math.min(FIRST_WAIT_MS * 4 ** sought.waits, usual * slower, LONGEST_WAIT_MS);
   request.acquisition = { phase: 'waiting', until, ...sought, waits: sought.waits + 1 };
-}
-
-function lackingLine(line: RequestLine): Line {
-  const { isbn, grades = [], named, sns } = line;
-  const held = named.length > 0 && new Set(sns);
-  return {
-    isbn,
-    quantity: lackOf(line),
-    grades,
-    sns: held ? named.filter((sn) => !held.has(sn)).slice(0, lackOf(line)) : [],
-  };
 }
 
 /** Gives each answer once, to its line. */
@@ -218,7 +243,8 @@ function offered(lines: RequestLine[], answers: MatchedLine[]): RequestLine[] {
   });
 }
 
-type Given = Pick<RequestLine, 'isbn' | 'grades' | 'sns' | 'origins'> & Partial<Pick<RequestLine, 'shortage'>>;
+type Given = Pick<RequestLine, 'isbn' | 'grades' | 'sns' | 'origins'> &
+  Partial<Pick<RequestLine, 'shortage' | 'elsewhere'>>;
 
 /** Adds copies to the lines that they are for. What a line no longer lacks goes back. */
 export function receive(context: RequestContext, lines: RequestLine[], answers: Given[]): RequestLine[] {
@@ -234,12 +260,17 @@ export function receive(context: RequestContext, lines: RequestLine[], answers: 
     line.sns = before.sns.length > 0 ? before.sns.concat(answer.sns) : answer.sns;
     if (before.origins ?? answer.origins?.length)
       line.origins = before.origins?.concat(answer.origins ?? []) ?? answer.origins;
-    if (line.sns.length > line.quantity) {
-      spare.push({ isbn: line.isbn, sns: line.sns.slice(line.quantity) });
-      line = withCopies(line, copiesOf([line], terms).slice(0, line.quantity), terms);
+    const room = Math.max(before.sns.length, line.quantity - (before.waived ?? 0));
+    if (line.sns.length > room) {
+      spare.push({ isbn: line.isbn, sns: line.sns.slice(room) });
+      line = withCopies(line, copiesOf([line], terms).slice(0, room), terms);
     }
-    const { shortage = before.shortage } = answer;
-    if (shortage && !isFilled(line)) line.shortage = { ...shortage, missing: Math.min(shortage.missing, lackOf(line)) };
+    if (isFilled(line)) return line;
+    if (before.waived) line.waived = before.waived;
+    if (before.forfeited) line.forfeited = before.forfeited;
+    const { shortage = before.shortage, elsewhere } = answer;
+    if (shortage) line.shortage = { ...shortage, missing: Math.min(shortage.missing, lackOf(line)) };
+    if (elsewhere?.length) line.elsewhere = elsewhere;
     return line;
   });
   if (spare.length > 0 || taken < answers.length) context.giveBack([...spare, ...rest()], 'not-needed');

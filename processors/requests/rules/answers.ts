@@ -2,6 +2,7 @@
 import type { Address, InvalidCommand, Line } from '../../../src/contract/types.js';
 import { digestOf } from '../../../src/digest.js';
 import { isOwnId, type Command } from '../../../src/input/command.js';
+import { foldName } from '../../../src/warehouses.js';
 import type { Answer, Notice, Request } from '../request.js';
 import { appended, type NoticeFields, type RequestContext } from './context.js';
 import { shippingOf } from './destination.js';
@@ -22,6 +23,7 @@ export function digestOfCommand(command: Command | InvalidCommand): string {
     case 'Reoutbound':
       return digestOf([command.kind, command.attempt, command.address && fieldsOf(command.address)], {
         district: command.address?.district,
+        warehouses: command.warehouses?.map(foldName),
       });
     case 'Amend': {
       const { attempt, ifVersion, address, shipping, lines, holdUntil, express } = command;
@@ -29,7 +31,9 @@ export function digestOfCommand(command: Command | InvalidCommand): string {
         address && [...fieldsOf(address), address.district],
         shipping && (shippingOf(shipping) ?? []),
       ];
-      return digestOf([command.kind, attempt, ifVersion, ...destination, lines && linesOf(lines), holdUntil, express]);
+      return digestOf([command.kind, attempt, ifVersion, ...destination, lines && linesOf(lines), holdUntil, express], {
+        warehouses: command.warehouses?.map(foldName),
+      });
     }
     case 'Pause':
       // Where no id does, the reason tells a new pause from a retry.
@@ -50,6 +54,7 @@ export function digestOfCommand(command: Command | InvalidCommand): string {
           shipping: shippingOf(command.shipping),
           warehouses,
           unsplit: !split,
+          shipAvailable: command.shipAvailable,
           holdUntil,
           express,
         },

@@ -1,8 +1,8 @@
 // Amends and pauses. Added copies are matched first, then the parts are asked back, and only then does anything change.
 import { lineKey } from '../../../src/contract/line-key.js';
-import type { Amend, Line, Pause, Resume } from '../../../src/contract/types.js';
+import type { Amend, Pause, Resume } from '../../../src/contract/types.js';
 import { nameOf } from '../../../src/input/command.js';
-import { hasLeft, isFilled, isTravelling, lackOf } from '../request.js';
+import { hasLeft, isFilled, isTravelling, lackOf, owedOf } from '../request.js';
 import type { Change, Intent, Request, RequestLine } from '../request.js';
 import { beginAcquisition, endAcquisition, matchAgain } from './acquisition.js';
 import { addressOf, needsPartsBack, newLines, whyTooLate } from './amendments.js';
@@ -12,14 +12,20 @@ import { awaitsPacking, copiesByIsbn, describeShortage, snsIn } from './copies.j
 import { deadlineIn } from './deadlines.js';
 import { shippingOf } from './destination.js';
 import { passedHold } from './judgement.js';
+import { advanceMove, dropMove } from './moves.js';
 import { hastenParts, isRecalling, recallParts, whyNotRecalled } from './parts.js';
+import { allowedFor } from './routing.js';
+import { HOPELESS, withShortageWaived } from './wants.js';
 
 /** What the new lines need besides the copies that the request has. */
 const addedBy = ({ acquisition }: Request) => acquisition?.lines ?? [];
 
+const changesCopies = (command: Amend | Pause): command is Amend =>
+  command.kind === 'Amend' && (command.lines ?? command.warehouses) !== null;
+
 export function beginChange(context: RequestContext, command: Amend | Pause): void {
   const { request } = context;
-  const fresh = command.kind === 'Amend' && command.lines ? newLines(request, command.lines, []).fresh : [];
+  const fresh = changesCopies(command) ? newLines(request, command, []).fresh : [];
   const lacking = fresh.filter((line) => !isFilled(line));
   request.change = { command, phase: 'acquiring' };
   if (lacking.length > 0) beginAcquisition(context, lacking);
@@ -39,12 +45,15 @@ export function advanceChange(context: RequestContext, change: Change): void {
   const { request } = context;
   const { command } = change;
   if (request.acquisition && request.acquisition.phase !== 'done') return;
-  if (!needsPartsBack(request, command)) return applyChange(context, change);
+  if (command.kind === 'Move') return advanceMove(context, command, change);
+  if (!needsPartsBack(request, command)) return applyChange(context, command);
   if (change.phase === 'acquiring') {
     const late = passedHold(command, context.now);
     if (late) return failChange(context, change, late.reason, late.detail);
-    const objection = shortageIn(request, change);
-    if (objection) return failChange(context, change, objection, describeShortage(addedBy(request)));
+    const objection = shortageIn(request, command);
+    const detail = () =>
+      describeShortage(addedBy(request), allowedFor(request, context.warehouses), context.warehouses);
+    if (objection) return failChange(context, change, objection, detail());
     request.change = { command, phase: 'recalling' };
     if (!whyTooLate(request, command)) recallParts(context, nameOf(command));
   }
@@ -56,26 +65,27 @@ export function advanceChange(context: RequestContext, change: Change): void {
     return failChange(context, change, reason, detail);
   }
   // Matching may yet exchange the copies that have left.
-  if (request.awaitedSettlements === 0 || !request.parts.some(hasLeft)) applyChange(context, change);
+  if (request.awaitedSettlements === 0 || !request.parts.some(hasLeft)) applyChange(context, command);
 }
 
 /** Why the request's fill does not allow what was matched. */
-function shortageIn(request: Request, { command }: Change): string | undefined {
+function shortageIn(request: Request, command: Amend | Pause): string | undefined {
   const added = addedBy(request);
   const reasons = added.flatMap((line) => line.shortage?.reason ?? []);
   switch (request.terms.fill) {
     case 'all':
       return reasons[0];
     case 'backorder':
-      return reasons.find((reason) => reason !== 'out-of-stock');
+      return reasons.find((reason) => HOPELESS.includes(reason));
     case 'partial': {
-      const lines = command.kind === 'Amend' && command.lines ? newLines(request, command.lines, added).lines : null;
+      const lines = changesCopies(command) ? newLines(request, command, added).lines : null;
       return lines && snsIn(lines).length === 0 ? (reasons[0] ?? 'out-of-stock') : undefined;
     }
   }
 }
 
 export function failChange(context: RequestContext, { command }: Change, reason: string, detail: string): void {
+  if (command.kind === 'Move') return dropMove(context);
   context.request.change = null;
   context.giveBack(addedBy(context.request), 'amend-failed');
   endAcquisition(context);
@@ -89,11 +99,11 @@ export function failChange(context: RequestContext, { command }: Change, reason:
   );
 }
 
-function applyChange(context: RequestContext, { command }: Change): void {
+function applyChange(context: RequestContext, command: Amend | Pause): void {
   const { request } = context;
   request.change = null;
   context.actor = command.actor;
-  if (command.kind === 'Amend' && command.lines) amendLines(context, command.lines, addedBy(request));
+  if (changesCopies(command)) amendCopies(context, command, addedBy(request));
   endAcquisition(context);
   adoptChange(context, command);
   if (command.kind === 'Amend' && command.express) hastenParts(context);
@@ -102,14 +112,25 @@ function applyChange(context: RequestContext, { command }: Change): void {
   context.announce({ ...about(command), reason: null });
 }
 
-function amendLines(context: RequestContext, wanted: Line[], added: RequestLine[]): void {
+function amendCopies(context: RequestContext, amend: Amend, added: RequestLine[]): void {
   const { request } = context;
-  const { changed, spare, lines } = newLines(request, wanted, added);
+  const { changed, spare, lines } = newLines(request, amend, added);
   const shortages = new Map(added.map((line) => [lineKey(line), line.shortage]));
   request.lines = lines.map((line) => {
     const shortage = shortages.get(lineKey(line));
-    return shortage && lackOf(line) > 0 ? { ...line, shortage: { ...shortage, missing: lackOf(line) } } : line;
+    if (!shortage || isFilled(line)) return line;
+    const short = { ...line, shortage: { ...shortage, missing: lackOf(line) } };
+    return request.terms.fill === 'partial' ? withShortageWaived(short) : short;
   });
+  if (request.watches) matchAgain(context, request.lines);
+  request.watches = false;
+  // Whatever still stands in its way is found again.
+  if (request.state !== 'backordered') request.obstacles = [];
+  if (amend.warehouses) {
+    Object.assign(request, { terms: { ...request.terms, warehouses: amend.warehouses }, ruledOut: [], obstacles: [] });
+    if (request.givenUp === 'hopeless') request.givenUp = null;
+    matchAgain(context, request.lines.filter(owedOf));
+  }
   context.giveBack(copiesByIsbn(spare), 'amended');
   if (spare.length > 0)
     context.compensate({
@@ -123,7 +144,7 @@ function amendLines(context: RequestContext, wanted: Line[], added: RequestLine[
   matchAgain(
     context,
     request.terms.fill === 'partial'
-      ? request.lines.filter((line) => lackOf(line) > 0 && !line.shortage)
+      ? request.lines.filter((line) => owedOf(line) > 0 && !line.shortage)
       : Array.from(changed, (isbn) => ({ isbn })),
   );
 }

@@ -1,10 +1,10 @@
 // Carries out, defers or refuses commands, and remembers each answer.
 import { required } from '../../../src/collections.js';
 import { DECLARED } from '../../../src/contract/topics.js';
-import type { InvalidCommand, Reserve } from '../../../src/contract/types.js';
+import type { InvalidCommand, Reoutbound, Reserve } from '../../../src/contract/types.js';
 import { erasingDeadLetters } from '../../../src/engine/dead-letters.js';
 import { endsWaiting, isChange, type Command } from '../../../src/input/command.js';
-import { requestLines, type Answer, type Intent, type Notice, type Request } from '../request.js';
+import { hasShipped, owedOf, requestLines, type Answer, type Intent, type Notice, type Request } from '../request.js';
 import { addressOf } from './amendments.js';
 import { about, digestOfCommand, failureOf, findAnswer, remember } from './answers.js';
 import { beginChange, resume } from './changes.js';
@@ -15,14 +15,17 @@ import { erase, wasInvalid } from './erasure.js';
 import { attemptMeant, judge, refusal, type Judgement, type Refusal } from './judgement.js';
 import { startAttempt } from './reservation.js';
 import { droppedBy, judgeRetry } from './retries.js';
+import { restOf } from './wants.js';
 
 export const INTENT_LIMIT = 128;
 export const INTENT_LIFE_MS = 60 * 60_000;
 /** A cancel must win however late its reserve is read, which is for as long as Kafka keeps commands. */
 export const CANCEL_LIFE_MS = Number(DECLARED.topics.commands.config['retention.ms']);
 
-export function onCommand(context: RequestContext, command: Command | InvalidCommand): void {
+export function onCommand(context: RequestContext, given: Command | InvalidCommand): void {
   const { request } = context;
+  const names = given.kind === 'Amend' || given.kind === 'Reoutbound' ? given.warehouses : null;
+  const command = names ? { ...given, warehouses: context.warehouses.spellAll(names) } : given;
   const digest = digestOfCommand(command);
   const earlier = findAnswer(request, command, digest);
   // It has just been stored as a dead letter, perhaps with the address that was erased.
@@ -34,6 +37,8 @@ export function onCommand(context: RequestContext, command: Command | InvalidCom
     return repeat(context, earlier.notice ?? failureOf(request, command), command);
   if (command.kind === 'Cancel') dropIntents(context, command, judgement);
   if (judgement.verdict === 'refuse') {
+    // A re-outbound that follows it must not send the rest.
+    if (command.kind === 'Cancel' && judgement.reason === 'already-shipped') request.givenUp = 'cancel';
     if (earlier?.notice?.reason === judgement.reason) return repeat(context, earlier.notice, command);
     return refuse(context, command, digest, judgement, needsId);
   }
@@ -110,7 +115,7 @@ function accept(context: RequestContext, command: Command, digest: string, judge
       adoptTerms(context, command, digest);
       return startAttempt(context, 1, commandId, command.holdUntil);
     case 'Reoutbound':
-      request.address = command.address ?? request.address;
+      adoptReoutbound(request, command);
       return startAttempt(context, request.attempt + 1, commandId);
     case 'Cancel':
       return beginEnding(context, {
@@ -124,7 +129,7 @@ function accept(context: RequestContext, command: Command, digest: string, judge
       if (request.state === 'reserved' && !request.paused && !request.change) return;
       return void context.tell('command-deferred', {
         ...about(command),
-        detail: `It takes effect when ${request.paused ? 'the request is resumed' : 'the copies are reserved'}.`,
+        detail: `It takes effect ${request.paused ? 'when the request is resumed' : request.terms.shipAvailable ? 'for each copy as it is reserved' : 'when the copies are reserved'}.`,
       });
     case 'Amend':
     case 'Pause':
@@ -138,14 +143,24 @@ function accept(context: RequestContext, command: Command, digest: string, judge
   }
 }
 
-function adoptTerms({ request, policy }: RequestContext, reserve: Reserve, digest: string): void {
+function adoptReoutbound(request: Request, { address, warehouses }: Reoutbound): void {
+  request.address = address ?? request.address;
+  const among = warehouses ?? request.terms.warehouses;
+  request.terms = { ...request.terms, warehouse: required(among[0], 'warehouse'), warehouses: among };
+  if (!hasShipped(request.state)) return;
+  request.lines = request.lines.filter(owedOf).map(restOf);
+  request.shippedIn = [...(request.shippedIn ?? []), request.attempt];
+}
+
+function adoptTerms({ request, policy, warehouses: known }: RequestContext, reserve: Reserve, digest: string): void {
   const { source, businessType, fill, autoConfirm, split, supplier, metadata } = reserve;
-  const warehouse = reserve.warehouses?.[0] ?? reserve.warehouse ?? policy.defaultWarehouse;
-  const warehouses = reserve.warehouses ?? [warehouse];
+  const warehouses = known.spellAll(reserve.warehouses ?? [reserve.warehouse ?? policy.defaultWarehouse]);
+  const warehouse = required(warehouses[0], 'warehouse');
   const type = required(policy.businessTypes.get(businessType), 'business type');
   const asked = { digest, source, businessType, fill, autoConfirm, warehouse, warehouses, split, supplier, metadata };
   // A spread with fields after it is ten times as slow.
   request.terms = Object.assign(asked, type);
+  if (reserve.shipAvailable) request.terms.shipAvailable = true;
   request.address = reserve.address;
   request.shipping = shippingOf(reserve.shipping) && reserve.shipping;
   request.express = reserve.express;
@@ -194,7 +209,8 @@ export function settleIntent(context: RequestContext): boolean {
   context.request.intents = context.request.intents.filter((other) => other !== intent);
   const command =
     intent.command.kind === 'Reoutbound' ? { ...intent.command, address: addressOf(intent) } : intent.command;
-  if (judgement.verdict === 'refuse') refuse(context, command, digest, judgement);
+  const isFinal = command.kind === 'Reoutbound' && hasShipped(context.request.state);
+  if (judgement.verdict === 'refuse') refuse(context, command, digest, judgement, isFinal);
   else accept(context, command, digest, judgement);
   return true;
 }
@@ -202,7 +218,15 @@ export function settleIntent(context: RequestContext): boolean {
 function nextRipeIntent({ request, policy, now }: RequestContext) {
   const judged = request.intents.map((intent) => {
     const digest = digestOfCommand(intent.command);
-    return { intent, digest, judgement: judge(request, intent.command, digest, policy, now) };
+    const judgement = judge(request, intent.command, digest, policy, now);
+    // Whoever sent it expected an attempt that is undone, and knows nothing of a rest.
+    const isOvertaken =
+      judgement.verdict === 'apply' && intent.command.kind === 'Reoutbound' && hasShipped(request.state);
+    return {
+      intent,
+      digest,
+      judgement: isOvertaken ? refusal('already-shipped', `Attempt ${request.attempt} has shipped.`) : judgement,
+    };
   });
   const ripe = judged.find(({ judgement }) => judgement.verdict !== 'early');
   // Of several re-outbounds that could start, the one with the last address does.

@@ -1,9 +1,10 @@
 import type { BusinessType } from '../../../src/business-types.js';
-import { groupBy } from '../../../src/collections.js';
+import { groupBy, required } from '../../../src/collections.js';
 import { partitionOf } from '../../../src/contract/partitioner.js';
 import type { Copies, Release, Ship } from '../../../src/contract/types.js';
 import type { Layout, Write } from '../../../src/engine/ports.js';
 import type { Outgoing } from '../../../src/engine/processor.js';
+import type { Warehouses } from '../../../src/warehouses.js';
 import type { Compensation, Notice, Request, RequestState } from '../request.js';
 import { snsIn } from './copies.js';
 import { eventsFor } from './events.js';
@@ -15,6 +16,7 @@ export interface Policy {
   businessTypes: ReadonlyMap<string, BusinessType>;
   defaultWarehouse: string;
   grades: readonly string[];
+  warehouses: { known: Warehouses };
 }
 
 export type NoticeFields = Partial<
@@ -40,6 +42,10 @@ export class RequestContext {
     private readonly layout: Layout,
   ) {
     this.request = { ...before };
+  }
+
+  get warehouses(): Warehouses {
+    return this.policy.warehouses.known;
   }
 
   /** Names the present attempt in a message. */
@@ -108,6 +114,24 @@ export class RequestContext {
   settle(key: string, value: Release | Ship): void {
     this.request.awaitedSettlements++;
     this.out.push({ to: 'matching', key, value });
+  }
+
+  /** Has matching record what became of a part's order. */
+  ship(key: string, part: number, what: Pick<Ship, 'shipments' | 'substitutes' | 'missing'> & Partial<Ship>): void {
+    const { parts, startedAt } = this.request;
+    const { fill, businessType, source, warehouse, condition } = this.request.terms;
+    const packageId = required(parts[part]?.packageId, 'package of a part');
+    const terms = { startedAt, fill, businessType, source, warehouse, condition };
+    this.settle(key, {
+      kind: 'Ship',
+      ...this.attemptRef,
+      part,
+      packageId,
+      final: true,
+      isRefused: false,
+      terms,
+      ...what,
+    });
   }
 
   giveBack(copies: Copies[], reason: string): void {

@@ -2,6 +2,7 @@
 import { deal } from '../../../src/allot.js';
 import { groupBy, required, sumOf } from '../../../src/collections.js';
 import type { Copies, EventLine } from '../../../src/contract/types.js';
+import type { Warehouses } from '../../../src/warehouses.js';
 import { hasParts, isTravelling, wasUndone } from '../request.js';
 import type { Part, Request, RequestLine, Terms } from '../request.js';
 
@@ -24,7 +25,14 @@ export function copiesByIsbn(items: { isbn: string; sn: string }[]): Copies[] {
   return Array.from(groups, ([isbn, group]) => ({ isbn, sns: group.map((item) => item.sn) }));
 }
 
-export function copiesOf(lines: RequestLine[], { warehouse: usual }: Terms): PlacedCopy[] {
+export function copiesIn(copies: Copies[]): { isbn: string; sn: string }[] {
+  return copies.flatMap(({ isbn, sns }) => sns.map((sn) => ({ isbn, sn })));
+}
+
+export function copiesOf(
+  lines: Pick<RequestLine, 'isbn' | 'sns' | 'origins'>[],
+  { warehouse: usual }: Terms,
+): PlacedCopy[] {
   return lines.flatMap(({ isbn, sns, origins }) => {
     const originOf = origins && new Map(origins.flatMap((origin) => origin.sns.map((sn) => [sn, origin])));
     return sns.map((sn) => ({
@@ -44,6 +52,27 @@ export function withCopies({ origins, ...line }: RequestLine, copies: PlacedCopy
     return { warehouse, grade, sns: group.map(({ sn }) => sn) };
   });
   return { ...line, sns: copies.map(({ sn }) => sn), ...(groups.length > 0 && { origins: groups }) };
+}
+
+/** The request's lines less these copies. Of an SN that a line has twice, the first was cancelled and stays. */
+export function withoutCopies({ lines, terms }: Request, sns: ReadonlySet<string>): RequestLine[] {
+  const rest = new Set(sns);
+  return lines.map((line) => {
+    if (!line.sns.some((sn) => rest.has(sn))) return line;
+    const kept = copiesOf([line], terms)
+      .reverse()
+      .filter(({ sn }) => !rest.delete(sn));
+    return afterLoss(line, withCopies(line, kept.reverse(), terms));
+  });
+}
+
+/** Counts the named copies that a line has lost, and forgets why it was short before. */
+export function afterLoss(before: RequestLine, after: RequestLine): RequestLine {
+  const lost = before.sns.length - after.sns.length;
+  if (lost <= 0) return after;
+  const [had, has] = [new Set(before.sns), new Set(after.sns)];
+  const named = Math.min(lost, before.named.filter((sn) => had.has(sn) && !has.has(sn)).length);
+  return { ...after, shortage: null, ...(named > 0 && { forfeited: (before.forfeited ?? 0) + named }) };
 }
 
 export function takesGrade({ grades }: RequestLine, grade: string | null): boolean {
@@ -78,9 +107,22 @@ export function distribute(
   };
 }
 
-export function describeShortage(lines: RequestLine[]): string {
-  const short = [...new Set(lines.filter((line) => line.shortage).map((line) => line.isbn))];
-  return `Short of ${short.slice(0, 5).join(', ')}${short.length > 5 ? ` and ${short.length - 5} more` : ''}.`;
+export function describeShortage(lines: RequestLine[], allowed: string[], known: Warehouses): string {
+  const short = lines.filter((line) => line.shortage);
+  const some = (items: string[]) => {
+    const all = [...new Set(items)];
+    return `${all.slice(0, 5).join(', ')}${all.length > 5 ? ` and ${all.length - 5} more` : ''}`;
+  };
+  const elsewhere = groupBy(
+    short.flatMap(({ isbn, elsewhere = [] }) => elsewhere.map((warehouse) => ({ isbn, warehouse }))),
+    ({ warehouse }) => warehouse,
+  );
+  const others = Array.from(elsewhere, ([warehouse, books]) => {
+    const closed = known.find(warehouse)?.closed ? ', which is closed,' : '';
+    return `The warehouse ${warehouse}${closed} has ${some(books.map(({ isbn }) => isbn))}.`;
+  });
+  const unknown = allowed.filter((name) => !known.find(name)).map((name) => known.describeUnknown(name));
+  return [`Short of ${some(short.map(({ isbn }) => isbn))}.`, ...unknown.slice(0, 3), ...others.slice(0, 3)].join(' ');
 }
 
 export function hasUnpacked({ lines, parts }: Request): boolean {
@@ -104,17 +146,15 @@ export function awaitsPacking(request: Request): boolean {
   return !hasParts(request) || (!parts.some(isTravelling) && (toMatch.length > 0 || hasUnpacked(request)));
 }
 
-/** Says yes once for each SN given. A line lists an SN twice if it came back after it was released or found missing. */
+/** Says yes once for each SN given. A line lists an SN twice if it came back after it was cancelled. */
 function onceEach(sns: string[]): (sn: string) => boolean {
   const rest = groupBy(sns, (sn) => sn);
   return (sn) => rest.get(sn)?.pop() !== undefined;
 }
 
 /** The copies of a part that are held for it or have left for it. */
-export function keptIn({ status, copies, missing }: Part): string[] {
-  if (status === 'released') return [];
-  const isMissing = onceEach(missing);
-  return snsIn(copies).filter((sn) => !isMissing(sn));
+export function keptIn({ status, copies }: Part): string[] {
+  return status === 'released' ? [] : snsIn(copies);
 }
 
 /** Those that were taken back while the attempt went on. */
@@ -124,7 +164,7 @@ export function cancelledCopies({ state, parts }: Request): string[] {
 
 /** The lines as users see them: one for each book, with the copies that are held for the request or have left for it. */
 export function visibleLines({ state, lines, parts }: Request): EventLine[] {
-  const gone = parts.flatMap((part) => (part.status === 'released' ? snsIn(part.copies) : part.missing));
+  const gone = parts.flatMap((part) => (part.status === 'released' ? snsIn(part.copies) : []));
   const keeper = () => {
     const isGone = onceEach(gone);
     return (sns: string[]) => (wasUndone(state) ? [] : gone.length > 0 ? sns.filter((sn) => !isGone(sn)) : sns);

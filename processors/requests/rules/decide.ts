@@ -2,8 +2,8 @@ import type { MessageFor } from '../../../src/contract/topics.js';
 import { differs } from '../../../src/engine/decide.js';
 import type { Context, Decision, Due } from '../../../src/engine/processor.js';
 import { isCommand } from '../../../src/input/command.js';
-import { hasEnded, hasParts, hasShipped, unknownRequest, wasUndone, type Request } from '../request.js';
-import { advanceAcquisition, onMatched } from './acquisition.js';
+import { hasEnded, hasParts, hasShipped, isTravelling, unknownRequest, wasUndone, type Request } from '../request.js';
+import { advanceAcquisition, matchAgain, onMatched } from './acquisition.js';
 import { advanceChange } from './changes.js';
 import { expiryOf, onCommand, settleIntent } from './commands.js';
 import { RequestContext, type Policy } from './context.js';
@@ -12,11 +12,16 @@ import { deadlineOf, whyExpired } from './deadlines.js';
 import { advanceEnding, beginEnding } from './ending.js';
 import { dropDigests, eraseRemarks } from './erasure.js';
 import { onPartMessage, packIfDue } from './fulfilment.js';
-import { stateOfParts } from './progress.js';
+import { onShippedLate, settleLate } from './late.js';
+import { moveIfDue } from './moves.js';
+import { hasSent, stateOfParts } from './progress.js';
 import { advanceReservation, onAllocated } from './reservation.js';
+import { makeGood } from './setbacks.js';
 import { onExchanged, onSettled, settleShipments } from './shipping.js';
+import { onReview, type Review } from './waiting.js';
+import { isWaitingState } from './wants.js';
 
-export type RequestMessage = MessageFor<'requests'>;
+export type RequestMessage = MessageFor<'requests'> | Review;
 
 /** The rules of a request, as a pure function. */
 export function decide(
@@ -32,7 +37,7 @@ export function decide(
   apply(context, message);
   // Each of these may clear the way for another. Packing comes last, since a waiting command may stop it.
   do advance(context);
-  while (settleIntent(context) || packIfDue(context));
+  while (settleLate(context) || settleIntent(context) || moveIfDue(context) || packIfDue(context));
   context.finishAnnouncing();
   if (request.erasedAt !== null) dropDigests(request);
 
@@ -53,9 +58,15 @@ function apply(context: RequestContext, message: RequestMessage | Due): void {
   if (message.kind === 'Due') {
     // The timer was read before this step's messages were decided, and one of them may have moved it.
     if ((deadlineOf(request) ?? Infinity) > context.now) return;
-    return beginEnding(context, { state: 'expired', reason: whyExpired(request), detail: null, cancel: null });
+    return expire(context);
   }
-  if (message.kind === 'Operated' && request.erasedAt !== null) eraseRemarks(context);
+  // These are about the request, whichever attempt it is at.
+  if (message.kind === 'Review') return onReview(context, message);
+  if (message.kind === 'ShippedLate') return onShippedLate(context, message);
+  if (message.kind === 'Operated') {
+    if (request.erasedAt !== null) eraseRemarks(context);
+    return void (message.operation === 'restock' && context.tell('returned', { sns: [message.sn] }));
+  }
   if (message.attempt !== request.attempt) return;
   switch (message.kind) {
     case 'Matched':
@@ -64,8 +75,6 @@ function apply(context: RequestContext, message: RequestMessage | Due): void {
       return onAllocated(context, message);
     case 'Settled':
       return onSettled(context, message);
-    case 'Operated':
-      return void (message.operation === 'restock' && context.tell('returned', { sns: [message.sn] }));
     case 'Exchanged':
       return onExchanged(context, message);
     default:
@@ -73,19 +82,29 @@ function apply(context: RequestContext, message: RequestMessage | Due): void {
   }
 }
 
+/** A backorder that has begun to send its copies only stops waiting for the rest. */
+function expire(context: RequestContext): void {
+  const { request } = context;
+  if (!hasSent(request) && !request.parts.some(isTravelling))
+    return beginEnding(context, { state: 'expired', reason: whyExpired(request), detail: null, cancel: null });
+  Object.assign(request, { givenUp: request.givenUp ?? 'backorder-deadline', deadline: null });
+  matchAgain(context, request.lines);
+}
+
 /** Does what the attempt's state calls for, whichever message brought it there. */
 function advance(context: RequestContext): void {
   const { request } = context;
   if (hasShipped(request.state) || wasUndone(request.state)) return;
   settleShipments(context);
+  makeGood(context);
   if (request.acquisition) advanceAcquisition(context, request.acquisition);
   if (request.change) advanceChange(context, request.change);
   if (!request.change && !request.ending) advanceReservation(context);
   if (request.ending) return advanceEnding(context, request.ending);
-  const isBetween = request.change ?? (request.state === 'matching' || request.state === 'backordered');
+  const isBetween = request.change ?? (isWaitingState(request) || request.late.length > 0);
   if (isBetween || !hasParts(request) || request.toMatch.length > 0 || hasUnpacked(request)) return;
   const next = stateOfParts(request);
   if (!next || next.state === request.state) return;
-  if (hasEnded(next.state)) Object.assign(request, { paused: null, deadline: null });
+  if (hasEnded(next.state)) Object.assign(request, { paused: null, deadline: null, moves: [] });
   context.enter(next.state, next.fields);
 }

@@ -1,28 +1,28 @@
 // Undoes an attempt.
 import { sumOf } from '../../../src/collections.js';
-import { emptied, hasParts, isTravelling, lackOf, type Ending, type Request } from '../request.js';
+import { emptied, hasParts, isTravelling, owedOf, type Ending, type Request } from '../request.js';
 import { awaitsAnswers, endAcquisition } from './acquisition.js';
 import { failChange } from './changes.js';
 import type { RequestContext } from './context.js';
 import { copiesByIsbn, hasUnpacked, snsIn, unpackedCopies } from './copies.js';
 import { PARTLY_CANCELLED } from './events.js';
 import { addPart, isRecalling, recallParts, whyNotRecalled } from './parts.js';
-import { copiesLeft, hasMissing, stateOfParts } from './progress.js';
+import { cameShort, hasSent, stateOfParts } from './progress.js';
 
 /** Starts to undo the attempt. `advanceEnding` ends it when every compensation has been answered. */
 export function beginEnding(context: RequestContext, ending: Ending): void {
   const { request } = context;
   const alreadyUndoing = request.ending !== null;
   const mayWait = request.state === 'matching' || request.state === 'backordered';
-  Object.assign(request, { ending, deadline: null, paused: null });
+  const givenUp = ending.cancel || request.givenUp === 'cancel' ? 'cancel' : 'ending';
+  Object.assign(request, { ending, deadline: null, paused: null, givenUp, moves: [], obstacles: [], watches: false });
   if (!alreadyUndoing) {
     const isPacked = hasParts(request);
     if (!isPacked || mayWait || request.change || hasUnpacked(request)) releaseUnpacked(context, ending.reason);
     // What is in no part counts as cancelled, should the parts ship after all.
     const copies = isPacked ? unpackedCopies(request) : [];
     const lost = sumOf(request.parts, (part) => part.lost.length);
-    const count =
-      copies.length + (isPacked && request.terms.fill !== 'partial' ? sumOf(request.lines, lackOf) - lost : 0);
+    const count = copies.length + (isPacked ? Math.max(0, sumOf(request.lines, owedOf) - lost) : 0);
     if (count > 0) addPart(context, { status: 'released', copies: copiesByIsbn(copies), count });
     request.toMatch = [];
     endAcquisition(context);
@@ -64,10 +64,10 @@ export function advanceEnding(context: RequestContext, ending: Ending): void {
   if (request.awaitedSettlements > 0 || isRecalling(request)) return;
   request.ending = null;
   const travelling = request.parts.filter(isTravelling);
-  const next = travelling.length > 0 || copiesLeft(request) > 0 ? stateOfParts(request) : null;
+  const next = travelling.length > 0 || hasSent(request) ? stateOfParts(request) : null;
   if (!next) {
     // Nothing left the warehouse, but copies that it could not find are not back in stock either.
-    const why = hasMissing(request) ? stateOfParts(request)?.fields : null;
+    const why = cameShort(request) ? stateOfParts(request)?.fields : null;
     return context.enter(ending.state, { reason: ending.reason, detail: ending.detail, ...why, ...ending.cancel });
   }
 

@@ -8,10 +8,13 @@ const UNITS_PER_PART = 5_000;
 const ITEMS_PER_PIECE = 500;
 
 export const SUBSTITUTED = 'substituted';
+export const MOVED = 'moved';
 export const PARTLY_CANCELLED = 'partly-cancelled';
 
 type Lists = Pick<OutboundEvent, 'lines' | 'packages' | 'exchanges' | 'sns' | 'cancelledSns'>;
 
+/** With these reasons, the request has other copies than before. */
+const NEW_COPIES = new Set<string | null>([SUBSTITUTED, MOVED, 'copy-withdrawn', 'short-shipment', 'platform-refused']);
 const WITH_LINES = new Set<Notice['type']>(['backordered', 'reserved', 'rejected', 'shipped', 'partially-shipped']);
 
 /** The records that publish a notice: one, unless it lists very many copies. */
@@ -24,7 +27,7 @@ export function eventsFor(
   // A refusal may go to another team that happened on the same request id. It learns nothing of this request.
   const own = request.state !== 'unknown' && notice.source === request.terms.source;
   const aboutState = notice.type === notice.state;
-  const hasNewLines = aboutState && (notice.command === 'amend' || notice.reason === SUBSTITUTED || notice.exchanges);
+  const hasNewLines = aboutState && (notice.command === 'amend' || NEW_COPIES.has(notice.reason) || notice.exchanges);
   const hasLines = WITH_LINES.has(notice.type) || Boolean(hasNewLines) || notice.reason === PARTLY_CANCELLED;
   const pieces = split({
     lines: hasLines ? visibleLines(request) : [],
@@ -65,7 +68,9 @@ export function eventsFor(
 
 export function packagesOf({ parts }: Request): EventPackage[] {
   return parts.flatMap(({ status, packageId, orderId, warehouse, tracking }) =>
-    packageId && status !== 'released' ? [withTracking({ packageId, orderId, warehouse }, tracking)] : [],
+    packageId && status !== 'released' && status !== 'refused'
+      ? [withTracking({ packageId, orderId, warehouse }, tracking)]
+      : [],
   );
 }
 

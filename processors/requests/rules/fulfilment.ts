@@ -1,5 +1,5 @@
 // Sends a confirmed attempt's copies to packing, and follows each part to the platform.
-import { chunked, groupBy, required } from '../../../src/collections.js';
+import { chunked, groupBy } from '../../../src/collections.js';
 import type {
   CancelRefused,
   Copies,
@@ -8,35 +8,53 @@ import type {
   Ordered,
   OrderShipped,
   Packed,
-  Shipment,
   Withdrawn,
 } from '../../../src/contract/types.js';
-import { isTravelling, type Compensation, type Part } from '../request.js';
+import { obstacle } from '../../../src/obstacles.js';
+import { TRY_ELSEWHERE } from '../../../src/platform/refusals.js';
+import { isTravelling, PACKAGES_PER_REQUEST, type Compensation, type Part } from '../request.js';
 import type { RequestContext } from './context.js';
-import { copiesByIsbn, hasUnpacked, unpackedCopies } from './copies.js';
+import { copiesByIsbn, hasUnpacked, snsIn, unpackedCopies } from './copies.js';
 import { destinationKey } from './destination.js';
 import { beginEnding } from './ending.js';
-import { withTracking } from './events.js';
-import { addPart, askBack, emptyPart, isAwaited, partRef, updatePart } from './parts.js';
+import { addPart, announceParcel, askBack, emptyPart, isAwaited, partRef, releasePart, updatePart } from './parts.js';
+import { onRefusedElsewhere } from './setbacks.js';
+import { isObstructed, obstruct } from './waiting.js';
 
 export type PartMessage = Withdrawn | Packed | Ordered | CancelRefused | OrderCancelled | OrderShipped;
 
 /** Sends the copies that are in no part to packing, if the attempt may go on. */
 export function packIfDue(context: RequestContext): boolean {
   const { request } = context;
-  const { state, confirmed, paused, change, ending, terms } = request;
-  const holdsAll = ['reserved', 'pending-merge', 'packed', 'ordered'].includes(state) && request.toMatch.length === 0;
-  if (!confirmed || !holdsAll || paused || change || ending || !hasUnpacked(request)) return false;
-  request.deadline = null;
+  const { state, confirmed, paused, change, ending, terms, parts, toMatch, moves, late } = request;
+  const isEarly = state === 'backordered' && terms.shipAvailable === true && parts.length < PACKAGES_PER_REQUEST;
+  const mayGo = isEarly || ['reserved', 'pending-merge', 'packed', 'ordered'].includes(state);
+  const isBusy = paused ?? change ?? ending ?? toMatch.length + moves.length + late.length > 0;
+  if (!confirmed || !mayGo || isBusy || !hasUnpacked(request)) return false;
+  if (!isEarly) request.deadline = null;
+  const unpacked = unpackedCopies(request);
+  const closed = [...new Set(unpacked.map(({ warehouse }) => warehouse))]
+    .flatMap((name) => (context.warehouses.find(name)?.closed ? obstacle('warehouse', name) : []))
+    .filter((it) => !request.obstacles.includes(it));
+  if (closed.length > 0) {
+    obstruct(context, closed);
+    return true;
+  }
+  const free = request.obstacles.length > 0 ? unpacked.filter((copy) => !isObstructed(request, copy)) : unpacked;
+  if (!isEarly && free.length < unpacked.length) {
+    // A request has the state of its slowest copies.
+    if (state !== 'reserved') context.enter('reserved');
+    return false;
+  }
   const gradesFor = new Map(request.lines.flatMap(({ sns, grades }) => (grades ? sns.map((sn) => [sn, grades]) : [])));
-  for (const [warehouse, copies] of groupBy(unpackedCopies(request), (copy) => copy.warehouse)) {
+  for (const [warehouse, copies] of groupBy(free, (copy) => copy.warehouse)) {
     for (const some of chunked(copies, terms.packageSize)) {
       const byLine = groupBy(some, ({ sn }) => gradesFor.get(sn));
       const graded = [...byLine].flatMap(([grades, own]) => (grades ? { grades, sns: own.map(({ sn }) => sn) } : []));
       pack(context, warehouse, copiesByIsbn(some), graded);
     }
   }
-  return true;
+  return free.length > 0;
 }
 
 function pack(context: RequestContext, warehouse: string, copies: Copies[], graded: GradedShare[]): void {
@@ -64,7 +82,7 @@ function pack(context: RequestContext, warehouse: string, copies: Copies[], grad
 }
 
 export function onPartMessage(context: RequestContext, message: PartMessage): void {
-  const { ending, parts } = context.request;
+  const { ending, parts, givenUp } = context.request;
   const index = message.part;
   const part = parts[index];
   if (part?.round !== message.round || !isTravelling(part)) return;
@@ -92,15 +110,24 @@ export function onPartMessage(context: RequestContext, message: PartMessage): vo
       break;
   }
   finish('done', 'withdraw-from-package', 'cancel-order', 'repack');
-  if (ending) return release(context, index, ending.reason);
+  const isCancelled = message.kind === 'OrderCancelled';
+  const mayTryElsewhere = isCancelled && message.cause === 'platformRefused' && TRY_ELSEWHERE.has(message.detail);
+  if (mayTryElsewhere && isToBlame(part, message.sns, ending !== null))
+    return onRefusedElsewhere(context, index, message);
+  if (ending) return releasePart(context, index, ending.reason);
   if (isAwaited(part)) return emptyPart(context, index);
-  if (message.kind === 'OrderCancelled' && message.cause !== 'requested') {
-    // The platform dropped the order by itself. Packing it again would meet the same end, so the attempt is undone.
-    const reason = message.cause === 'platformRefused' ? 'platform-refused' : 'platform-cancelled';
-    release(context, index, reason);
+  const isDropped = isCancelled && message.cause !== 'requested' && !mayTryElsewhere;
+  if (isDropped || (isCancelled && givenUp === 'cancel')) {
+    // Packing it again would meet the same end, or go against a cancel, so the attempt is undone.
+    const reason = {
+      requested: 'requested',
+      platformRefused: 'platform-refused',
+      platformCancelled: 'platform-cancelled',
+    }[message.cause];
+    releasePart(context, index, reason);
     return beginEnding(context, { state: 'cancelled', reason, detail: message.detail, cancel: null });
   }
-  // The package was cancelled for another request's sake. This one keeps its copies.
+  // The package was cancelled for another request's sake, or could not be ordered yet. This one keeps its copies.
   context.compensate({
     action: 'repack',
     cause: 'package-cancelled',
@@ -109,19 +136,19 @@ export function onPartMessage(context: RequestContext, message: PartMessage): vo
     copies: part.count,
   });
   emptyPart(context, index);
+  const own = new Set([
+    obstacle('warehouse', part.warehouse),
+    ...part.copies.map(({ isbn }) => obstacle('book', isbn)),
+  ]);
+  if (isCancelled)
+    obstruct(
+      context,
+      message.obstacles.filter((it) => own.has(it)),
+    );
 }
 
-function announceParcel(context: RequestContext, part: Part, { trackingNumber, carrier, sns }: Shipment): void {
-  const sent = { ...part, packageId: required(part.packageId, 'package of a shipped part') };
-  context.tell('parcel-shipped', {
-    sns,
-    parcel: withTracking(sent, trackingNumber ? [{ trackingNumber, carrier }] : []),
-  });
-}
-
-function release(context: RequestContext, index: number, reason: string): void {
-  const { copies, packageId, count } = updatePart(context, index, { status: 'released' });
-  context.giveBack(copies, reason);
-  if (copies.length > 0)
-    context.compensate({ action: 'release-copies', cause: reason, part: index, packageId, copies: count });
+/** A refusal that names no copy is about the warehouse, which no longer matters to an attempt that is ending. */
+function isToBlame({ copies }: Part, sns: string[], isEnding: boolean): boolean {
+  const named = new Set(sns);
+  return named.size === 0 ? !isEnding : snsIn(copies).some((sn) => named.has(sn));
 }

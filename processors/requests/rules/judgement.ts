@@ -6,14 +6,12 @@ import type { Amend, Confirm, Erase, Pause, Reserve, Resume } from '../../../src
 import { excerpt } from '../../../src/input/bad-input.js';
 import type { Command } from '../../../src/input/command.js';
 import { iso } from '../../../src/time.js';
-import { hasEnded, hasParts, hasShipped, waitsForRivals, wasUndone, type Request } from '../request.js';
+import { hasEnded, hasParts, hasShipped, owedOf, PACKAGES_PER_REQUEST, waitsForRivals } from '../request.js';
+import { wasUndone, type Request } from '../request.js';
 import { whyTooLate } from './amendments.js';
 import { wasErased } from './answers.js';
 import type { Policy } from './context.js';
 import { wasInvalid } from './erasure.js';
-
-/** Keeps a request's document small, whatever its business type's package size. */
-const PACKAGES_PER_REQUEST = 1_000;
 
 export type RefusalReason =
   | 'invalid-command'
@@ -80,7 +78,8 @@ export function judge(request: Request, command: Command, digest: string, policy
   if (command.kind === 'Erase') return judgeErase(request, command);
   if (hasShipped(state)) {
     if (command.kind === 'Confirm' && meant === attempt) return { verdict: 'done' };
-    return refusal('already-shipped', `Attempt ${attempt} has shipped.`);
+    const objection = command.kind === 'Reoutbound' && meant === attempt ? whyNoRest(request) : '';
+    if (objection !== null) return refusal('already-shipped', `Attempt ${attempt} has shipped.${objection}`);
   }
   if (meant > attempt) return { verdict: 'early' };
 
@@ -100,8 +99,15 @@ export function judge(request: Request, command: Command, digest: string, policy
       if (attempt >= LIMITS.attempts) return refusal('too-many-attempts', `A request has at most ${attempt} attempts.`);
       if (request.erasedAt !== null && !command.address)
         return refusal('address-erased', 'Its address has been erased. Give one.');
-      return { verdict: wasUndone(state) ? 'apply' : 'early' };
+      return { verdict: hasEnded(state) ? 'apply' : 'early' };
   }
+}
+
+/** Null if a re-outbound may send what an attempt that has shipped still owes. */
+export function whyNoRest({ lines, parts, givenUp }: Request): string | null {
+  if (!lines.some(owedOf)) return '';
+  if (givenUp === 'cancel') return ' After a cancel, nothing more is sent.';
+  return parts.some(({ flags }) => flags?.length) ? ' A copy that left was never identified.' : null;
 }
 
 /** A command that names no attempt is for the present one. A cancel of every attempt only waits while none is live. */

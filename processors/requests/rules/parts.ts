@@ -1,8 +1,10 @@
 // The parts that a confirmed attempt travels in, one to a package, and how they are asked back.
 import { required, sumOf } from '../../../src/collections.js';
+import type { Shipment } from '../../../src/contract/types.js';
 import { EMPTY_PART, isTravelling, type Part, type Request } from '../request.js';
 import { matchAgain } from './acquisition.js';
 import type { RequestContext } from './context.js';
+import { withTracking } from './events.js';
 
 export function partAt(context: RequestContext, index: number): Part {
   return required(context.request.parts[index], 'such part');
@@ -36,7 +38,7 @@ export function addPart(context: RequestContext, fields: Partial<Part>): number 
   const index = empty < 0 ? request.parts.length : empty;
   const round = (request.parts[index]?.round ?? 0) + 1;
   const count = sumOf(fields.copies ?? [], ({ sns }) => sns.length);
-  request.parts = request.parts.toSpliced(index, 1, { ...EMPTY_PART, round, count, ...fields });
+  request.parts = request.parts.toSpliced(index, 1, { ...EMPTY_PART, round, count, tries: request.tries, ...fields });
   return index;
 }
 
@@ -44,6 +46,21 @@ export function addPart(context: RequestContext, fields: Partial<Part>): number 
 export function emptyPart(context: RequestContext, index: number): void {
   matchAgain(context, partAt(context, index).lost);
   updatePart(context, index, EMPTY_PART);
+}
+
+export function releasePart(context: RequestContext, index: number, reason: string): void {
+  const { copies, packageId, count } = updatePart(context, index, { status: 'released' });
+  context.giveBack(copies, reason);
+  if (copies.length > 0)
+    context.compensate({ action: 'release-copies', cause: reason, part: index, packageId, copies: count });
+}
+
+export function announceParcel(context: RequestContext, part: Part, { trackingNumber, carrier, sns }: Shipment): void {
+  const sent = { ...part, packageId: required(part.packageId, 'package of a shipped part') };
+  context.tell('parcel-shipped', {
+    sns,
+    parcel: withTracking(sent, trackingNumber ? [{ trackingNumber, carrier }] : []),
+  });
 }
 
 /** Asks for every part back. Its copies stay held until packing or the platform has agreed. */

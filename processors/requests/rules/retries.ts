@@ -39,9 +39,9 @@ function wouldUndo(request: Request, command: Command, { outcome, digest }: Answ
   if (command.kind === 'Reserve' || command.kind === 'Confirm') return false;
   if (command.kind === 'Cancel') return outcome === 'accepted';
   const last = request.intents.findLast((it) => isChange(it.command) || addressOf(it)) ?? request.change;
-  const isLast = last !== null && digestOfCommand(last.command) === digest;
+  const isLast = last !== null && last.command.kind !== 'Move' && digestOfCommand(last.command) === digest;
   if (command.kind === 'Reoutbound') return command.address !== null && !isLast;
-  return last ? !isLast : command.kind !== 'Amend' || !isInForce(request, command);
+  return last && last.command.kind !== 'Move' ? !isLast : command.kind !== 'Amend' || !isInForce(request, command);
 }
 
 /** What waits and could ship something, if this command ends that. */

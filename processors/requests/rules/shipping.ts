@@ -1,30 +1,30 @@
 // What left the warehouse, which need not be what an order named. Matching exchanges the copies, and says what came of it.
 import { required } from '../../../src/collections.js';
 import type { Exchange, Exchanged, Settled } from '../../../src/contract/types.js';
-import { hasLeft, isTravelling, lackOf, type RequestLine } from '../request.js';
+import { hasLeft, isTravelling, lackOf, openFlagsOf, type RequestLine } from '../request.js';
 import { matchAgain } from './acquisition.js';
 import type { RequestContext } from './context.js';
-import { copiesByIsbn, copiesOf, keptIn, snsIn, takesGrade, withCopies, type PlacedCopy } from './copies.js';
+import { afterLoss, copiesByIsbn, copiesIn, copiesOf, keptIn, snsIn, takesGrade, withCopies } from './copies.js';
+import type { PlacedCopy } from './copies.js';
 import { SUBSTITUTED } from './events.js';
 import { partAt, recall, updatePart } from './parts.js';
+import { loseCopies } from './setbacks.js';
 
 export function settleShipments(context: RequestContext): void {
   const { request } = context;
-  request.parts.forEach(({ news, left, status, lost, count }, index) => {
-    const isSettled = request.awaitedSettlements === 0;
+  request.parts.forEach(({ news, left }, index) => {
     // Which places an earlier shipment has filled must be known before the next is counted.
-    if (news.length > 0 && (left.length === 0 || isSettled)) ship(context, index);
-    else if (status === 'shipped' && lost.length > 0 && isSettled && !request.ending) {
-      matchAgain(context, lost);
-      updatePart(context, index, { lost: [], count: count - lost.length });
-    }
+    if (news.length > 0 && (left.length === 0 || request.awaitedSettlements === 0)) ship(context, index);
   });
 }
 
+function addFlags(context: RequestContext, index: number, flags: string[]): void {
+  if (flags.length > 0)
+    updatePart(context, index, { flags: [...new Set([...(partAt(context, index).flags ?? []), ...flags])] });
+}
+
 function ship(context: RequestContext, index: number): void {
-  const { terms, startedAt } = context.request;
   const part = partAt(context, index);
-  const packageId = required(part.packageId, 'package of a shipped part');
   const shipments = part.news.flatMap((news) => news.shipments);
   const final = part.news.some((news) => news.final);
   const [leftBefore, leftNow] = [new Set(part.left), new Set(snsIn(shipments))];
@@ -34,20 +34,14 @@ function ship(context: RequestContext, index: number): void {
   }));
   const own = new Set(snsIn(places));
   const books = [...places, ...part.news.flatMap((news) => news.copies)].filter(({ sns }) => sns.length > 0);
-  const { fill, businessType, source, warehouse, condition } = terms;
   for (const { key, items } of context.byPartition(books)) {
     const here = new Set(snsIn(items));
     const shares = shipments.map((shipment) => ({ ...shipment, sns: shipment.sns.filter((sn) => here.has(sn)) }));
-    context.settle(key, {
-      kind: 'Ship',
-      ...context.attemptRef,
-      part: index,
-      packageId,
+    context.ship(key, index, {
       shipments: shares.filter((share) => share.sns.length > 0),
       substitutes: [...here].filter((sn) => !own.has(sn)),
       missing: [...here].filter((sn) => !leftNow.has(sn)),
       final,
-      terms: { startedAt, fill, businessType, source, warehouse, condition },
     });
   }
   const carriers = new Map(
@@ -61,20 +55,29 @@ function ship(context: RequestContext, index: number): void {
     tracking,
     ...(final ? { status: 'shipped', left: [] } : { left: [...part.left, ...leftNow] }),
   });
+  addFlags(
+    context,
+    index,
+    part.news.flatMap((news) => news.flags),
+  );
 }
 
-export function onSettled(context: RequestContext, { part: index, missing }: Settled): void {
+export function onSettled(context: RequestContext, { part: index, missing, flags }: Settled): void {
   const { request } = context;
   if (request.awaitedSettlements === 0) return;
+  if (index !== null) addFlags(context, index, flags);
   if (index !== null && missing.length > 0) {
-    const { packageId } = updatePart(context, index, { missing: partAt(context, index).missing.concat(missing) });
+    loseCopies(context, index, missing);
+    const { packageId, status } = updatePart(context, index, {
+      missing: partAt(context, index).missing.concat(missing),
+    });
     const earlier = request.compensations.find(
       ({ action, part, outcome }) => action === 'quarantine-copies' && part === index && outcome === 'pending',
     );
     request.compensations = request.compensations.filter((other) => other !== earlier);
     context.compensate({
       action: 'quarantine-copies',
-      cause: 'short-shipment',
+      cause: status === 'refused' ? 'platform-refused' : 'short-shipment',
       part: index,
       packageId,
       copies: missing.length + (earlier?.copies ?? 0),
@@ -82,9 +85,14 @@ export function onSettled(context: RequestContext, { part: index, missing }: Set
   }
   if (--request.awaitedSettlements > 0) return;
   context.finishCompensations('done', ({ action }) => action === 'release-copies' || action === 'quarantine-copies');
+  if (index === null || request.givenUp || openFlagsOf(request).length === 0) return;
+  context.announce({
+    reason: 'unidentified-copy',
+    detail: 'A copy has left that we cannot identify. An operator must resolve its flag.',
+  });
 }
 
-export function onExchanged(context: RequestContext, { swaps, part: shipped }: Exchanged): void {
+export function onExchanged(context: RequestContext, { swaps, part: shipped, reason }: Exchanged): void {
   const { request } = context;
   const { terms, change, acquisition } = request;
   const lines = request.lines.concat(acquisition?.lines ?? []);
@@ -120,6 +128,7 @@ export function onExchanged(context: RequestContext, { swaps, part: shipped }: E
     if (by && !kept) context.giveBack([{ isbn, sns: [by.sn] }], SUBSTITUTED);
     if (kept && part?.packageId && !takesGrade(line, kept.grade)) flagGrade(context, part.packageId, line, kept);
     editsOf(edits, line).set(place, kept);
+    if (!kept && request.lines.includes(line)) request.setback = { reason, detail: null };
     exchanges.push({ isbn, sn, by: kept?.sn ?? null });
     if (index === undefined || !part) {
       if (!kept && (!change || request.lines.includes(line))) matchAgain(context, [swap]);
@@ -131,25 +140,21 @@ export function onExchanged(context: RequestContext, { swaps, part: shipped }: E
     updatePart(context, index, { lost });
     editsOf(partEdits, index).set(place, kept);
     // Its order names a copy that has gone.
-    if (!left && isTravelling(part) && !hasLeft(part) && part.recall === null) recall(context, index, SUBSTITUTED);
+    if (!left && isTravelling(part) && !hasLeft(part) && part.recall === null) recall(context, index, reason);
   }
 
   const edited = (line: RequestLine) => {
     const own = edits.get(line);
     if (!own) return line;
-    const after = withCopies(line, applied(own, copiesOf([line], terms)), terms);
-    return {
-      ...after,
-      shortage: after.sns.length < line.sns.length && request.state !== 'backordered' ? null : line.shortage,
-    };
+    const after = afterLoss(line, withCopies(line, applied(own, copiesOf([line], terms)), terms));
+    return request.state === 'backordered' ? { ...after, shortage: line.shortage } : after;
   };
   request.lines = request.lines.map(edited);
   if (acquisition) request.acquisition = { ...acquisition, lines: acquisition.lines.map(edited) };
   for (const [index, own] of partEdits) {
-    const copies = partAt(context, index).copies.flatMap(({ isbn, sns }) => sns.map((sn) => ({ isbn, sn })));
-    updatePart(context, index, { copies: copiesByIsbn(applied(own, copies)) });
+    updatePart(context, index, { copies: copiesByIsbn(applied(own, copiesIn(partAt(context, index).copies))) });
   }
-  if (exchanges.length > 0 && request.state !== 'matching') context.announce({ reason: SUBSTITUTED, exchanges });
+  if (exchanges.length > 0 && request.state !== 'matching') context.announce({ reason, exchanges });
 }
 
 /** By SN, the copy that takes its place, if any. An empty place has a key that no SN can be. */

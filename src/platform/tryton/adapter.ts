@@ -51,7 +51,8 @@ async function create(rpc: Rpc, order: NewOrder): Promise<PlatformAnswer> {
     () => readReceipt(rpc, packageId),
     async () => writeReceipt(rpc, { packageId, ...(await prepare(rpc, order)) }),
   );
-  return 'refusal' in receipt ? { outcome: 'refused', reason: receipt.refusal } : settle(rpc, receipt, 'wait');
+  if (!('refusal' in receipt)) return settle(rpc, receipt, 'wait');
+  return { outcome: 'refused', reason: receipt.refusal, ...(receipt.sns && { sns: receipt.sns }) };
 }
 
 async function prepare(rpc: Rpc, order: NewOrder): Promise<Outcome> {

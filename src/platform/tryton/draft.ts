@@ -2,6 +2,7 @@
 import { groupBy } from '../../collections.js';
 import type { NewOrder } from '../platform.js';
 import { customerFor } from './customer.js';
+import type { Refusal } from './receipts.js';
 import { create, decimal, find, IN_ENGLISH, withContext, type Rpc } from './rpc.js';
 import { SHIPMENT } from './shipments.js';
 import { hasStatus, Rejected } from './transport.js';
@@ -21,7 +22,7 @@ interface Lot {
 }
 
 /** Makes a draft, or says why Tryton cannot have the order. */
-export async function makeDraft(rpc: Rpc, order: NewOrder): Promise<{ shipmentId: number } | { refusal: string }> {
+export async function makeDraft(rpc: Rpc, order: NewOrder): Promise<{ shipmentId: number } | Refusal> {
   const { packageId, items } = order;
   const [warehouse] = await find<Warehouse>(
     rpc,
@@ -42,8 +43,9 @@ export async function makeDraft(rpc: Rpc, order: NewOrder): Promise<{ shipmentId
   const lots = await find<Lot>(rpc, 'stock.lot', numbered, ['number', 'product.code', 'product.default_uom']);
   const byCopy = groupBy(lots, (lot) => `${lot['product.'].code}/${lot.number}`);
   const matches = items.map(({ isbn, sn }) => byCopy.get(`${isbn}/${sn}`) ?? []);
-  if (matches.some(({ length }) => length === 0)) return { refusal: 'unknown-copy' };
-  if (matches.some(({ length }) => length > 1)) return { refusal: 'ambiguous-copy' };
+  const sns = items.flatMap(({ sn }, index) => (matches[index]?.length === 1 ? [] : sn));
+  if (sns.length > 0)
+    return { refusal: matches.some(({ length }) => length === 0) ? 'unknown-copy' : 'ambiguous-copy', sns };
 
   const company = await companyOf(rpc);
   const inCompany = withContext(rpc, { company: company.id, ...IN_ENGLISH });

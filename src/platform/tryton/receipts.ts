@@ -14,7 +14,12 @@ interface Acceptance {
   items: OrderItem[];
 }
 
-export type Outcome = Acceptance | { refusal: string };
+export interface Refusal {
+  refusal: string;
+  sns?: string[];
+}
+
+export type Outcome = Acceptance | Refusal;
 /** `author` is the user who wrote it. */
 export type Receipt = Outcome & { packageId: string; author: number };
 export type Accepted = Extract<Receipt, Acceptance>;

@@ -2,6 +2,7 @@
 import { decide } from '../../../processors/requests/rules/decide.js';
 import { DEFAULT_GRADES, PURCHASE } from '../../../src/business-types.js';
 import { parseCommand } from '../../../src/input/command.js';
+import { newWarehouse, Warehouses } from '../../../src/warehouses.js';
 import { newIsbn, reserve } from '../../support/books.js';
 
 export const [BOOK, OTHER_BOOK] = [newIsbn(0), newIsbn(1)];
@@ -12,6 +13,7 @@ export const MOVED = { ...RESERVE.address, line1: '2 Other Street' };
 const policy = {
   defaultWarehouse: 'main',
   grades: DEFAULT_GRADES,
+  warehouses: { known: new Warehouses(['north', 'south', 'east', 'west'].map(newWarehouse), 'main') },
   businessTypes: new Map([
     ['purchase', PURCHASE],
     ['small', { ...PURCHASE, packageSize: 2 }],
@@ -102,7 +104,7 @@ export class Story {
             ...((survey || line.isbn > (upTo ?? line.isbn)) && { sns: [], offers: offers[line.isbn] }),
           })),
         });
-      else this.when({ kind: 'Settled', ...ref, released: 0, part, missing: final ? missing : [] });
+      else this.when({ kind: 'Settled', ...ref, released: 0, part, missing: final ? missing : [], flags: [] });
       out.push(...this.out);
     }
     this.out = out;
@@ -128,6 +130,9 @@ export class Story {
       cause: 'requested',
       final: true,
       copies: [],
+      sns: [],
+      flags: [],
+      obstacles: [],
     };
     return this.when({ kind, requestId: 'r', attempt, part, round: parts[part].round, ...defaults, ...fields });
   }

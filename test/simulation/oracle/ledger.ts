@@ -28,16 +28,23 @@ export function poolOf(copy: Pick<LogRow, 'isbn' | 'condition' | 'warehouse'> & 
   return `${copy.isbn}/${copy.condition}${copy.grade ? `:${copy.grade}` : ''}/${copy.warehouse}`;
 }
 
+/** The copy was taken from its holder, who did not give it back. */
+export const isExchange = ({ reason }: LogRow) => reason === 'substituted' || reason === 'copy-withdrawn';
+
 /** Where every copy is, going by log rows alone. */
 export class Ledger {
   /** The last row of each SN. */
   readonly copies = new Map<string, LogRow>();
 
-  /** The attempts of which a copy was not found. */
+  readonly blocked = new Set<string>();
+
+  /** The attempts of which a copy was not found, or an order is to be tried elsewhere. */
   readonly cameShort = new Set<string>();
 
   /** By attempt: the copies that it gave back on a cancel, or when the platform dropped an order. */
   private readonly cancelled = new Map<string, Set<string>>();
+  /** The copies of orders that were refused for their warehouse, each after its attempt. */
+  readonly ruledOut = new Set<string>();
   private readonly returns = new Map<string, number>();
   /** By attempt: the copies that it lost in exchanges. */
   private readonly exchanged = new Map<string, Set<string>>();
@@ -61,9 +68,13 @@ export class Ledger {
     const isBack = row.movement === 'restocked' || (last?.reason === 'shipped-by-mistake' && row.operationId !== null);
     if (isBack) this.returns.set(row.sn, this.returnsOf(row.sn) + 1);
     if (row.movement === 'quarantined') this.cameShort.add(attemptOf(row));
-    if (row.movement === 'released' && /^(requested|platform-)/.test(row.reason!))
+    if (
+      row.movement === 'released' &&
+      /^(requested|platform-)/.test(row.reason!) &&
+      !this.ruledOut.has(`${attemptOf(row)} ${row.sn}`)
+    )
       this.cancelled.set(attemptOf(row), this.cancelledBy(row).add(row.sn));
-    if (row.movement === 'released' && row.reason === 'substituted') {
+    if (row.movement === 'released' && isExchange(row)) {
       this.exchanged.set(attemptOf(row), this.exchangedBy(row).add(row.sn));
     }
   }

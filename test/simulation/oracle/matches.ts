@@ -38,10 +38,11 @@ export class Matches {
   private suits(requestId: string, isbn: string, among?: string[]): (copy: LogRow | undefined) => boolean {
     const reserve = this.upstream.reserves.get(requestId)!;
     const { condition } = this.policy.businessTypes.get(reserve.businessType)!;
-    const warehouses = among ?? warehousesOf(reserve);
+    const warehouses = among ?? this.upstream.commandsOf.get(requestId)!.flatMap(warehousesOf);
     return (copy) =>
       copy?.isbn === isbn &&
       copy.status === 'available' &&
+      !this.ledger.blocked.has(isbn) &&
       copy.condition === condition &&
       warehouses.includes(copy.warehouse) &&
       (reserve.supplier === null || this.upstream.receipts.get(copy.sn)!.supplier === reserve.supplier);
@@ -84,14 +85,22 @@ export class Matches {
   }
 
   /** A partition's records are in the order of deciding, so the ledger stands just as it did for this answer. */
-  onMatched(matched: Matched): void {
-    const { world, ledger, unanswered } = this;
-    const { requestId } = matched;
+  onMatched(matched: Matched): Match {
+    const { unanswered } = this;
     const isIt = (match: Match) =>
       attemptOf(match) === attemptOf(matched) && match.lines[0]!.isbn === matched.lines[0]!.isbn;
     const [match] = unanswered.splice(unanswered.findIndex(isIt), 1) as [Match];
-    if (match.survey) return world.count('survey');
-    const warehouses = match.warehouses.length > 0 ? match.warehouses : [match.warehouse];
+    if (match.survey) this.world.count('survey');
+    else this.judge(match, matched);
+    return match;
+  }
+
+  private judge(match: Match, matched: Matched): void {
+    const { world, ledger } = this;
+    const { requestId } = matched;
+    const warehouses = (match.warehouses.length > 0 ? match.warehouses : [match.warehouse]).filter(
+      (it) => !match.avoid.includes(it),
+    );
     for (const [isbn, answers] of groupBy(matched.lines, (line) => line.isbn)) {
       const shortages = answers.flatMap(({ shortage }) => shortage ?? []);
       if (shortages.length === 0) continue;
@@ -130,7 +139,7 @@ export class Matches {
 
   onLevel(level: StockLevel, book: BookRecord | undefined): void {
     const { world, upstream } = this;
-    const free = this.ledger.free(levelOf(level));
+    const free = this.ledger.blocked.has(level.isbn) ? [] : this.ledger.free(levelOf(level));
     const isRight =
       level.available === free.length &&
       this.policy.grades.every(
@@ -139,6 +148,7 @@ export class Matches {
     world.check(3, isRight, () => `${JSON.stringify(level)} is published, with ${free.length} free`);
     for (const entry of book?.backorders ?? []) {
       if (entry.condition !== level.condition || !entry.warehouses.includes(level.warehouse)) continue;
+      if (entry.missing === 0 || entry.avoid?.includes(level.warehouse)) continue;
       const isOfSupplier = ({ sn }: LogRow) => [null, upstream.receipts.get(sn)!.supplier].includes(entry.supplier);
       const copy = free.find((copy) => takesGrade(entry, copy) && isOfSupplier(copy));
       world.check(2, !copy, () => `${entry.requestId} waits for ${levelOf(level)}, and ${copy!.sn} is free`);

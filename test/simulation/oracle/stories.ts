@@ -21,6 +21,7 @@ type Attempt = { requestId: string; attempt: number };
 /** What the accepted commands of a request add up to. */
 interface Terms {
   lines: SentLine[];
+  warehouses: string[];
   /** Several when re-outbounds without ids differ. */
   recipients: string[];
   paused: boolean;
@@ -29,6 +30,9 @@ interface Terms {
 export class Stories {
   /** Each request's events, without repeats. */
   readonly events = new Map<string, OutboundEvent[]>();
+  /** The end of the attempt whose rest a re-outbound is sending. */
+  private readonly rests = new Map<string, OutboundEvent>();
+  private readonly moved = new Set<string>();
   private readonly terms = new Map<string, Terms>();
 
   constructor(
@@ -51,8 +55,14 @@ export class Stories {
 
   termsOf(requestId: string): Terms {
     if (!this.terms.has(requestId)) {
-      const { lines, address } = this.upstream.reserves.get(requestId)!;
-      this.terms.set(requestId, { lines, recipients: [address.recipient.toLowerCase()], paused: false });
+      const reserve = this.upstream.reserves.get(requestId)!;
+      const { lines, address } = reserve;
+      this.terms.set(requestId, {
+        lines,
+        warehouses: warehousesOf(reserve),
+        recipients: [address.recipient.toLowerCase()],
+        paused: false,
+      });
     }
     return this.terms.get(requestId)!;
   }
@@ -68,6 +78,8 @@ export class Stories {
       return world.check(5, answerOf(first) === answerOf(event), () => `${eventId} was repeated with other content`);
     }
     world.check(3, event.version === story.length + 1, () => `${eventId} follows version ${story.length}`);
+    this.adoptRest(event);
+    if (reason === 'moved') this.moved.add(attemptOf(event));
     if (commandId !== null) this.onAnswer(event, story);
     world.count(reason === null ? type : `${type}: ${reason}`);
     const states = story.filter((other) => other.type === other.state);
@@ -164,7 +176,7 @@ export class Stories {
 
   private onChanged(
     event: OutboundEvent,
-    { command, address, lines, holdUntil }: SentOrder,
+    { command, address, lines, holdUntil, warehouses }: SentOrder,
     story: OutboundEvent[],
   ): void {
     const { world } = this;
@@ -188,7 +200,7 @@ export class Stories {
       this.ledger.cameShort.has(attemptOf(event));
     for (const [isbn, wanted] of groupBy(lines ?? terms.lines, (line) => line.isbn)) {
       const snsIn = (it?: OutboundEvent) => it?.lines.find((line) => line.isbn === isbn)?.sns ?? [];
-      if (wasCut || wanted.some((line) => line.sns) || this.ledger.exchangedBy(event).size > 0) continue;
+      if (wasCut || warehouses || wanted.some((line) => line.sns) || this.ledger.exchangedBy(event).size > 0) continue;
       const had = snsIn(before).map((sn) => this.ledger.copies.get(sn)!);
       // A backorder may have been given others since, which do as well.
       const kept = snsIn(event).filter((sn) => before?.state === 'backordered' || snsIn(before).includes(sn));
@@ -197,6 +209,8 @@ export class Stories {
     }
     if (recipient) terms.recipients = [recipient];
     if (lines) terms.lines = lines;
+    if (warehouses) terms.warehouses = warehousesOf({ warehouses });
+    if (warehouses) world.count('warehouses amended');
   }
 
   private onState(event: OutboundEvent, states: OutboundEvent[]): void {
@@ -208,17 +222,27 @@ export class Stories {
     const became = (why: string) => () => `${attemptOf(event)} became ${state} ${why}`;
 
     if (state === 'matching' && last?.attempt !== attempt) {
-      const follows = last ? UNDONE.includes(last.state) && attempt === last.attempt + 1 : attempt === 1;
+      const follows = last
+        ? [...UNDONE, 'partially-shipped'].includes(last.state) && attempt === last.attempt + 1
+        : attempt === 1;
       world.check(5, follows, became(`after ${last?.state}`));
       if (attempt === 1) return;
       const asked = this.sent('reoutbound', { requestId, attempt: attempt - 1 });
+      if (last.state === 'partially-shipped') this.onRest(event, last);
+      const own = asked.filter(({ commandId }) => commandId === event.commandId);
+      terms.warehouses = own.flatMap((sent) => (sent.warehouses ? warehousesOf(sent) : terms.warehouses));
       terms.recipients = asked.flatMap((sent) => this.recipientsAfter(event, sent));
       world.check('erasure', terms.recipients.length > 0, became('with no address'));
       return world.check(6, asked.length > 0, became('with no reoutbound for it'));
     }
     if (!last) return world.check(3, false, became('out of nowhere'));
     world.check(6, last.attempt === attempt && !FINAL.includes(last.state), became(`after ${last.state}`));
-    if (state === 'matching') world.check(5, !this.isPlain(event), became('again'));
+    if (state === 'matching')
+      world.check(
+        5,
+        !this.isPlain(event) || last.state === 'backordered' || reserve.fill === 'backorder',
+        became('again'),
+      );
     if (reason === 'requested') world.check(6, this.sent('cancel', event).length > 0, became('with no cancel for it'));
     if (state === 'pending-merge' && !reserve.autoConfirm) {
       world.check(6, this.sent('confirm', event).length > 0, became('with no confirm for it'));
@@ -240,7 +264,7 @@ export class Stories {
     const goesOn = terms.paused && !['matching', 'backordered', 'reserved'].includes(state);
     world.check('changes', terms.paused === Boolean(event.paused) && !goesOn, became('against its pauses'));
     if (world.calm && last.state === 'matching') {
-      const takesOneRound = reserve.fill !== 'all' && warehousesOf(reserve).length === 1 && this.isPlain(event);
+      const takesOneRound = reserve.fill !== 'all' && terms.warehouses.length === 1 && this.isPlain(event);
       const limit = takesOneRound ? PLAIN_MATCHING_MS : LONGEST_MATCHING_MS;
       world.check(8, event.at - last.at <= limit, became(`only after ${event.at - last.at} ms`));
     }
@@ -250,6 +274,38 @@ export class Stories {
     if (FINAL.includes(state)) world.check(3, this.heldBy(event).length === 0, became('and still holds copies'));
   }
 
+  /** The new attempt wants no more than has neither left nor was cancelled, and its command came after the end. */
+  private onRest(started: OutboundEvent, end: OutboundEvent): void {
+    const { world } = this;
+    const story = this.events.get(started.requestId)!;
+    const hasWaited = started.commandId !== null && story.some(({ commandId }) => commandId === started.commandId);
+    const wasCancelled = story.some(({ attempt, type }) => attempt === end.attempt && type === 'cancel-failed');
+    world.check(10, !hasWaited && !wasCancelled, () => `${attemptOf(started)} follows a cancel, or was waiting`);
+    world.count('rest sent by a re-outbound');
+    this.rests.set(started.requestId, end);
+  }
+
+  /** Its first lines say how the rest is shared among the grades. */
+  private adoptRest(event: OutboundEvent): void {
+    const end = this.rests.get(event.requestId);
+    if (!end || event.lines.length === 0 || event.attempt === end.attempt) return;
+    this.rests.delete(event.requestId);
+    const terms = this.termsOf(event.requestId);
+    const lackOf = (isbn: string) => sumOf(end.lines, (it) => (it.isbn === isbn ? it.quantity - it.sns.length : 0));
+    const isRest = event.lines.every(({ isbn, quantity }) => quantity <= lackOf(isbn));
+    if (event.command === 'amend') return;
+    this.world.check(10, isRest, () => `${attemptOf(event)} asks for more than the rest`);
+    terms.lines = event.lines.map(({ isbn, quantity }) => {
+      const before = terms.lines.filter((line) => line.isbn === isbn);
+      return {
+        isbn,
+        quantity,
+        ...(before.length === 1 && before[0]!.grades && { grades: before[0]!.grades }),
+        mayBeNamed: before.some(({ sns, mayBeNamed }) => sns ?? mayBeNamed),
+      };
+    });
+  }
+
   /** It may have fewer copies than it asks for, or some that the log no longer describes as they were. */
   private wasCut(event: OutboundEvent): boolean {
     return this.leftFor(event).length > 0 || this.ledger.cameShort.has(attemptOf(event));
@@ -257,7 +313,8 @@ export class Stories {
 
   /** Nothing can have changed its copies. */
   private isPlain(attempt: Attempt): boolean {
-    return this.ledger.exchangedBy(attempt).size === 0 && !this.sent('amend', attempt).some(({ lines }) => lines);
+    const isAmended = this.moved.has(attemptOf(attempt)) || this.sent('amend', attempt).some(({ lines, warehouses }) => lines ?? warehouses);
+    return this.ledger.exchangedBy(attempt).size === 0 && !isAmended && !this.ledger.cameShort.has(attemptOf(attempt));
   }
 
   private onReserved(event: OutboundEvent): void {
@@ -284,7 +341,9 @@ export class Stories {
       const named = isAsAsked ? lines.flatMap((line) => line.sns ?? []) : [];
       const whole = sns.length === quantity && named.every((sn) => sns.includes(sn));
       const isShort = sns.length + (shortage?.missing ?? NaN) === quantity || (hasExchanged && sns.length < quantity);
-      world.check('matching', whole || (reserve.fill === 'partial' && isShort), got);
+      // One that is confirmed makes do, which promise 10 judges at its end.
+      const makesDo = event.state === 'reserved' && hasExchanged && (reserve.autoConfirm || this.sent('confirm', event).length > 0);
+      world.check('matching', whole || ((reserve.fill === 'partial' || makesDo) && isShort), got);
       if (!whole) world.count('partial fill');
       const gradeOf = (sn: string) => grades.find((it) => it.sns.includes(sn))?.grade ?? null;
       const copies = sns.map((sn) => ({ ...ledger.copies.get(sn)!, grade: gradeOf(sn) }));
@@ -297,7 +356,8 @@ export class Stories {
     world.check(3, isTrue, () => `${attemptOf(event)} was told other grades than its copies have`);
     const warehouses = new Set(copies.map((copy) => copy.warehouse));
     if (warehouses.size > 1) world.count('request from several warehouses');
-    const isAllowed = warehouses.size <= (reserve.split === false ? 1 : warehousesOf(reserve).length);
+    const isAllowed =
+      warehouses.size <= (reserve.split === false ? 1 : this.termsOf(event.requestId).warehouses.length);
     world.check('matching', isAllowed, () => `${attemptOf(event)} is split over [${[...warehouses]}]`);
   }
 

@@ -119,9 +119,18 @@ function checkShipments({ world, database, platform, witness }: Evidence, rows: 
     return status === 'shipped' ? items.map((it) => `${it.sn} ${fateOf(it.sn)} ${attemptOf(it)} ${packageId}`) : [];
   });
   const logged = rows
-    .filter(({ movement }) => movement === 'shipped' || movement === 'quarantined')
+    .filter(({ movement, reason }) => movement === 'shipped' || reason === 'short-shipment')
     .map((row) => `${row.sn} ${row.movement} ${attemptOf(row)} ${row.packageId}`);
-  const agree = happened.sort().join() === logged.sort().join();
+  // Those that went bad or left late are judged by `checkDepartures`.
+  const odd = new Set(
+    rows.flatMap(({ sn, reason }) => (/copy-withdrawn|substituted|by-mistake/.test(reason!) ? sn : [])),
+  );
+  const plain = (all: string[]) =>
+    all
+      .filter((it) => !odd.has(it.split(' ')[0]!))
+      .sort()
+      .join();
+  const agree = plain(happened) === plain(logged);
   world.check(7, agree || world.substitutes, () => `the platform says [${happened}], and the log [${logged}]`);
 
   const shipped = groupBy(
@@ -135,13 +144,17 @@ function checkShipments({ world, database, platform, witness }: Evidence, rows: 
     const isTold = (last?.state ?? 'unknown') === state && (last?.attempt ?? 0) === attempt;
     world.check(3, isTold, () => `${_id} is ${state} in attempt ${attempt}, and was last announced as ${last?.state}`);
     const left = (shipped.get(_id) ?? []).map((row) => row.sn).sort();
-    const told = last?.state.endsWith('shipped') ? last.lines.flatMap((line) => line.sns).sort() : [];
+    const ends = witness.stories.events
+      .get(_id)
+      ?.filter(({ type, state }) => type === state && state.endsWith('shipped'));
+    const told = (ends ?? []).flatMap(({ lines }) => lines.flatMap((line) => line.sns)).sort();
     world.check(7, told.join() === left.join(), () => `${_id} is ${state} with [${told}], and [${left}] left`);
   }
 }
 
 /** Whichever copies the pickers took: each is recorded or flagged, and none is on sale unless it came back. */
-function checkDepartures({ world, database, platform, witness: { ledger } }: Evidence, rows: LogRow[]): void {
+function checkDepartures({ world, database, platform, witness }: Evidence, rows: LogRow[]): void {
+  const { ledger } = witness;
   const flags = database.all<Flag>('flags').filter(({ reason }) => reason === 'foreign-sn');
   const byPackage = groupBy(rows, (row) => row.packageId);
   const departures = new Map<string, number>();
@@ -153,7 +166,10 @@ function checkDepartures({ world, database, platform, witness: { ledger } }: Evi
     const agree =
       shipped.every((sn) => left.includes(sn)) && left.every((sn) => shipped.includes(sn) || flagged.includes(sn));
     world.check(9, agree, () => `[${left}] left in ${packageId}, and the log says [${shipped}]`);
-    const isExplained = logged('quarantined').length <= items.length - shipped.length;
+    const isLate = witness.leftLate.has(packageId);
+    const isExplained =
+      logged('quarantined').filter(({ sn }) => !left.includes(sn)).length <=
+      items.length - shipped.length + Number(isLate);
     world.check(9, isExplained, () => `a copy of ${packageId} is in quarantine for no reason`);
     // Only a copy that is not where the records have it can fail to fit.
     const wasMoved = (sn: string) =>
@@ -261,7 +277,11 @@ function checkOperations({ world, upstream, witness }: Evidence, rows: LogRow[])
     world.check(5, sent.operationId === null || outcomes.size <= 1, () => `${id} was answered [${[...outcomes]}]`);
     const applied = new Set(all.filter(({ outcome }) => outcome === 'applied').map(({ eventId }) => eventId)).size;
     const moves = effects.get(id)?.length ?? 0;
-    world.check(5, applied <= 1 && moves === applied, () => `${id} was applied ${applied} times, with ${moves} rows`);
+    world.check(
+      5,
+      applied <= 1 && moves === (sent.sn ? applied : 0),
+      () => `${id} was applied ${applied} times, with ${moves} rows`,
+    );
     if (answers[0]?.outcome === 'refused') world.count(`stock refused: ${answers[0].reason}`);
   }
 }
@@ -320,6 +340,7 @@ function checkDuels({ world, upstream, witness }: Evidence, rows: LogRow[]): voi
     // A picker may send the only copy to somebody else.
     if (upstream.reserves.get(rivals[0])!.lines.some(({ isbn }) => lostBooks.has(isbn))) continue;
     const events = rivals.flatMap((id) => witness.stories.events.get(id) ?? []);
+    if (events.some(({ reason }) => reason === 'warehouse-closed')) continue;
     const isWon = events.some((event) => event.type === 'reserved');
     world.check(8, isWon, () => `${rivals.join(' and ')} both lost the last copies`);
     if (isWon && rivals.every((id) => witness.matches.contended.has(id))) world.count('duel won after contention');

@@ -2,31 +2,49 @@
 import type { BookRecord, Copy, Hold, PartitionRecord } from '../../../processors/matching/records.js';
 import type { Policy } from '../../../processors/requests/rules/context.js';
 import { isInbox, type ProcessorName, type TopicValues } from '../../../src/contract/topics.js';
-import type { LogRow, OutboundEvent, Sealed, StockEvent, StockLevel } from '../../../src/contract/types.js';
+import type {
+  LogRow,
+  OutboundEvent,
+  PackagePart,
+  Sealed,
+  StockEvent,
+  StockLevel,
+} from '../../../src/contract/types.js';
 import type { NewOrder, PlatformAnswer } from '../../../src/platform/platform.js';
 import { recordsOf } from '../../../src/engine/outbox.js';
 import type { OutgoingRecord } from '../../../src/engine/ports.js';
+import type { Warehouse } from '../../../src/warehouses.js';
 import { codec } from '../cluster.js';
 import type { Database } from '../ports/database.js';
 import type { PlatformWatcher } from '../ports/platform.js';
 import type { OnCommit } from '../ports/store.js';
-import { warehousesOf, type Upstream } from '../upstream.js';
+import type { Upstream } from '../upstream.js';
 import type { World } from '../world.js';
-import { attemptOf, Ledger, poolOf } from './ledger.js';
+import { attemptOf, isExchange, Ledger, poolOf } from './ledger.js';
+import { MakingGood } from './making-good.js';
 import { Matches } from './matches.js';
 import { Stories } from './stories.js';
 
 type Message = TopicValues[ProcessorName]['body'];
 
+const partIdOf = (it: Pick<PackagePart, 'requestId' | 'attempt' | 'part' | 'round'>) =>
+  `${attemptOf(it)}/${it.part}.${it.round}`;
+
 export class Witness implements PlatformWatcher {
   readonly ledger: Ledger;
   readonly stories: Stories;
   readonly matches: Matches;
+  readonly makingGood: MakingGood;
   readonly committed: OutgoingRecord[] = [];
+  readonly leftLate = new Set<string>();
   readonly stockEvents: StockEvent[] = [];
 
   /** Orders that may have reached the platform, until it says that they will never ship. */
   private readonly liveOrders = new Map<string, NewOrder>();
+  /** Of the warehouses that are closed and the books that are blocked. */
+  private readonly shutSince = new Map<string, number>();
+  private readonly late = new Set<string>();
+  private readonly sealed = new Map<string, { warehouse: string; sns: string[] }>();
   private readonly knownOrders = new Set<string>();
 
   constructor(
@@ -38,6 +56,7 @@ export class Witness implements PlatformWatcher {
     this.ledger = new Ledger(world);
     this.stories = new Stories(world, upstream, policy, this.ledger, (attempt) => this.liveOrderWith(null, attempt));
     this.matches = new Matches(world, upstream, policy, this.ledger);
+    this.makingGood = new MakingGood(world, upstream, this.stories);
   }
 
   readonly onCommit: OnCommit = ({ checkpoints, writes, outbox }, chained) => {
@@ -57,13 +76,15 @@ export class Witness implements PlatformWatcher {
       this.world.say(() => `${chained ? 'chain' : checkpoints[0]!.processor} > ${to} ${JSON.stringify(value)}`);
       if (to === 'log') touched.add(this.onRow(value as LogRow));
       else if (to === 'events') this.onEvent(value as OutboundEvent);
-      else if (to === 'stockEvents') this.stockEvents.push(value as StockEvent);
+      else if (to === 'stockEvents') this.onStockEvent(value as StockEvent);
       else if (to === 'levels') this.onLevel(value as StockLevel);
       else if (to !== 'deadLetters') this.onMessage(value as Message);
     }
     for (const write of writes) {
       if (write.collection === 'pages') this.world.count(write.kind === 'delete' ? 'page deleted' : 'page written');
       if (!('document' in write)) continue;
+      if (write.collection === 'warehouses') this.onWarehouse(write.document as Warehouse);
+      if (write.collection === 'departures') this.world.count('unknown SN left');
       if (write.collection === 'copies') touched.add(write.document._id);
       if (write.collection === 'holds') for (const { sn } of (write.document as Hold).copies) touched.add(sn);
       if (write.collection === 'books' && (write.document as BookRecord).pools.some(({ pages }) => pages.length > 1))
@@ -73,6 +94,23 @@ export class Witness implements PlatformWatcher {
     }
     for (const sn of touched) this.compareWithStore(sn, this.ledger.copies.get(sn));
   };
+
+  private onWarehouse({ name, closed }: Warehouse): void {
+    const { closedUntil } = this.makingGood;
+    if (closed || closedUntil.has(name)) closedUntil.set(name, closed ? Infinity : this.world.now);
+    if (closed) this.shutSince.set(name, this.world.now);
+    else this.shutSince.delete(name);
+  }
+
+  private onStockEvent(event: StockEvent): void {
+    const { operation, isbn, outcome, eventId, reason } = event;
+    const isNew = outcome === 'applied' && !this.stockEvents.some((other) => other.eventId === eventId);
+    this.stockEvents.push(event);
+    if (reason === 'left-already') this.world.count('unknown SN received after it left');
+    if (isNew && operation === 'block') this.ledger.blocked.add(isbn);
+    if (isNew && operation === 'block') this.shutSince.set(isbn, this.world.now);
+    if (isNew && operation === 'unblock') for (const it of [this.ledger.blocked, this.shutSince]) it.delete(isbn);
+  }
 
   compareWithStore(sn: string, row: LogRow | undefined): void {
     const { database } = this;
@@ -90,6 +128,14 @@ export class Witness implements PlatformWatcher {
   onCreate(order: NewOrder): void {
     if (this.knownOrders.has(order.packageId)) return;
     this.knownOrders.add(order.packageId);
+    // Without faults, a call follows the step that decided it within a few hops.
+    const isShut = (name: string) => (this.shutSince.get(name) ?? Infinity) < this.world.now - 1_000;
+    const shut = [order.warehouse, ...order.items.map(({ isbn }) => isbn)].find(isShut);
+    this.world.check(
+      'obstacles',
+      !shut || !this.world.calm,
+      () => `${order.packageId} was ordered in spite of ${shut}`,
+    );
     // An order that was on its way may name a copy that has just left in another.
     const items = order.items.filter((item) => !this.ledger.exchangedBy(item).has(item.sn));
     for (const item of items) {
@@ -118,6 +164,7 @@ export class Witness implements PlatformWatcher {
   private onEvent(event: OutboundEvent): void {
     this.stories.onEvent(event);
     this.matches.shortages.onEvent(event);
+    this.makingGood.onEvent(event);
   }
 
   private onRow(row: LogRow): string {
@@ -125,7 +172,7 @@ export class Witness implements PlatformWatcher {
     if (row.movement === 'released') {
       this.matches.shortages.onReleased(row, this.ledger.copies.get(row.sn)!);
       const order = this.liveOrderWith(row.sn, row);
-      const isExchanged = row.reason === 'substituted';
+      const isExchanged = isExchange(row);
       this.world.check(7, !order || isExchanged, () => `${row.sn} was released while ${order} may ship it`);
     }
     const live = row.status !== 'held' && this.liveOrders.get(this.liveOrderWith(row.sn, row)!);
@@ -133,17 +180,29 @@ export class Witness implements PlatformWatcher {
     const stayed = row.movement === 'shipped' && this.ledger.copies.get(row.exchangedWith!);
     if (stayed && stayed.warehouse !== row.warehouse) this.world.count('substitute from another warehouse');
     this.world.count(`copy ${row.movement}`);
+    if (row.movement === 'shipped' && this.late.delete(row.sn)) this.world.count('late shipment took its place back');
+    this.makingGood.onRow(row);
     this.ledger.enter(row);
     return row.sn;
   }
 
   private onMessage(body: Message): void {
     if (body.kind === 'Match') this.matches.onMatch(body);
-    if (body.kind === 'Matched') this.matches.onMatched(body);
+    if (body.kind === 'Matched') this.makingGood.onMatched(this.matches.onMatched(body), body);
+    if (body.kind === 'OrderShipped' && body.final) this.makingGood.onShipped(body);
+    if (body.kind === 'ShippedLate') this.late.add(body.sn);
+    if (body.kind === 'ShippedLate') this.leftLate.add(body.packageId);
+    if (body.kind === 'OrderCancelled') {
+      const { warehouse, sns } = this.sealed.get(partIdOf(body))!;
+      for (const sn of this.makingGood.onOrderCancelled(body, warehouse) ? sns : [])
+        this.ledger.ruledOut.add(`${attemptOf(body)} ${sn}`);
+      if (body.cause === 'platformRefused' && body.detail !== 'undeliverable')
+        this.ledger.cameShort.add(attemptOf(body));
+    }
     if (body.kind === 'Sealed') this.onSealed(body);
     if (body.kind === 'Allocated') this.world.count('backorder served');
     if (body.kind === 'Hasten') this.world.count('package hastened');
-    if (body.kind === 'Departed') this.world.count('copy of another book left');
+    if (body.kind === 'Departed' && body.partitions === null) this.world.count('copy of another book left');
   }
 
   private onSealed({ packageId, warehouse, businessType, address, parts }: Sealed): void {
@@ -153,11 +212,12 @@ export class Witness implements PlatformWatcher {
     world.check('packing', size <= packageSize, () => `${packageId} has ${size} copies`);
     for (const part of parts) {
       const reserve = this.upstream.reserves.get(part.requestId)!;
+      this.sealed.set(partIdOf(part), { warehouse, sns: part.copies.flatMap(({ sns }) => sns) });
       const isHere = (sn: string) =>
         this.ledger.copies.get(sn)!.warehouse === warehouse || this.ledger.exchangedBy(part).has(sn);
       const fits =
         reserve.businessType === businessType &&
-        warehousesOf(reserve).includes(warehouse) &&
+        this.stories.termsOf(part.requestId).warehouses.includes(warehouse) &&
         part.copies.every(({ sns }) => sns.every(isHere)) &&
         this.stories.termsOf(part.requestId).recipients.includes(address.recipient.toLowerCase());
       world.check('packing', fits, () => `${attemptOf(part)} does not belong in ${packageId}`);

@@ -70,7 +70,7 @@ export class Database {
     const undo: (() => void)[] = [];
     const apply = (kind: Write['kind'], name: Name, id: string, document: Stored | undefined) => {
       const before = this.collection(name).get(id);
-      if (kind === 'insert' && before) throw new Duplicate(`${name} has ${id} already.`);
+      if (kind === 'insert' && before) throw new Duplicate(`${name} has ${id} already.`, name);
       if (kind === 'replace' && !before) throw new FenceLost(`${name} has no ${id} to replace.`);
       if (kind === 'ensure' && before) return;
       if (name === 'holds') this.refuseSecondHolder(id, document as HoldLike);

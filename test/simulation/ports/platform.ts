@@ -11,6 +11,14 @@ import type { World } from '../world.js';
 
 export const PLATFORM_TIMEOUT_MS = 1_000;
 
+/** They are on the shelves before they are received. */
+export const STRAYS = [1, 2].map((book) => ({
+  sn: `stray${book}`,
+  isbn: isbn(book),
+  warehouse: 'main',
+  condition: 'good',
+}));
+
 export interface PlatformWatcher {
   onCreate(order: NewOrder): void;
   onAnswer(call: 'create' | 'cancel' | 'query', packageId: string, answer: PlatformAnswer): void;
@@ -40,7 +48,8 @@ export class SimulatedPlatform {
   /** In a run with faults, a few copies stand among another book's. In some runs the warehouses share their shelves. */
   private shelf(ledger: Ledger, isbns: string[]): ShelfCopy[] {
     const isMisplaced = (sn: string) => !this.world.calm && this.world.seed % 4 === 0 && sn.endsWith('7');
-    return [...ledger.copies.values()]
+    const unreceived = this.world.calm ? [] : STRAYS.filter(({ sn }) => !ledger.copies.has(sn));
+    return [...ledger.copies.values(), ...unreceived]
       .filter(({ status }) => status !== 'written-off')
       .map((row) => ({ ...row, isbn: isMisplaced(row.sn) ? isbn(1) : row.isbn, returns: ledger.returnsOf(row.sn) }))
       .filter((copy) => isbns.includes(copy.isbn))
@@ -78,7 +87,12 @@ export class SimulatedPlatform {
     if (!orders.has(packageId)) {
       const pace = { shipAfterMs: world.dice.pick([50, 1_000, 4_000]), lateMs: world.dice.pick([300, 2_500]) };
       const substitute = world.substitutes ? world.dice.pick([0, 0.3, 1]) : 0;
-      orders.set(packageId, { ...pace, substitute, ...certain(ORDER_FAULTS.filter(strikes(0.1))) });
+      // On some days most orders go wrong, so that tries run out and refusals come in runs.
+      const often = { 3: 'shipShort', 7: 'refuseCopy' }[world.seed % 11];
+      const chanceOf = (fault: string) =>
+        fault === often ? 0.7 : fault === 'shipLate' ? 0.3 : /^refuse[CW]/.test(fault) ? 0.05 : 0.1;
+      const faults = ORDER_FAULTS.filter((fault) => strikes(chanceOf(fault))(fault));
+      orders.set(packageId, { ...pace, substitute, ...certain(faults) });
     }
     const ofCancel = kind === 'cancel' ? CANCEL_FAULTS.find(strikes(0.25)) : undefined;
     return { ...orders.get(packageId), ...certain([ofCancel, CALL_FAULTS.find(strikes(0.05))]) };

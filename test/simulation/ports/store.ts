@@ -1,3 +1,5 @@
+import type { StoredRequest } from '../../../processors/requests/index.js';
+import { MOVABLE_STATES } from '../../../processors/requests/reviews.js';
 import type { ProcessorName } from '../../../src/contract/topics.js';
 import { senderName } from '../../../src/engine/checkpoint.js';
 import {
@@ -12,6 +14,7 @@ import {
   type Transaction,
 } from '../../../src/engine/ports.js';
 import type { Outgoing, Processor } from '../../../src/engine/processor.js';
+import type { Warehouse } from '../../../src/warehouses.js';
 import type { Host } from '../host.js';
 import type { Point } from '../tally.js';
 import { injected, type World } from '../world.js';
@@ -119,6 +122,28 @@ export class MemoryStore implements Store {
       const ids = books.map((book) => book._id).filter((id) => id > after);
       return ids.sort().slice(0, limit);
     });
+  }
+
+  listWarehouses(): Promise<Warehouse[]> {
+    return this.ask(null, () => clone(this.database.all<Warehouse>('warehouses')));
+  }
+
+  findAwaiting(partitions: number[], obstacles: string[] | null) {
+    const isAwaited = (it: string) => obstacles?.includes(it) ?? true;
+    return this.findRequests(partitions, ({ awaits }) => awaits?.some(isAwaited));
+  }
+
+  findMovable(partitions: number[], warehouse: string) {
+    return this.findRequests(
+      partitions,
+      (it) => MOVABLE_STATES.includes(it.state) && it.terms.warehouses?.includes(warehouse),
+    );
+  }
+
+  private findRequests(partitions: number[], fits: (request: StoredRequest) => unknown) {
+    return this.ask('while loading', () =>
+      this.database.all<StoredRequest>('requests').filter((it) => partitions.includes(it.partition) && fits(it)),
+    );
   }
 
   nextTimers(collection: string, partitions: number[], limit: number): Promise<(Timed & { dueAt: number })[]> {
