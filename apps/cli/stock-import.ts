@@ -70,7 +70,13 @@ const leftOut = ({ skipped, invalid }: Summary) =>
 async function checkImport(file: StockFile, { skipInvalid, json }: ImportOptions) {
   const { copies, skipped, invalid, errors } = await checkRows(file);
   const counts = { copies, applied: 0, unchanged: 0, updated: 0, refused: 0, differing: 0, skipped, invalid };
-  const summary = { ...counts, errors, refusals: [] as object[], differences: [] as object[], addedWarehouses: [] as string[] };
+  const summary = {
+    ...counts,
+    errors,
+    refusals: [] as object[],
+    differences: [] as object[],
+    addedWarehouses: [] as string[],
+  };
   if (invalid === 0 || skipInvalid) return summary;
   if (json) await sayJson(summary);
   throw new ActionNeeded(

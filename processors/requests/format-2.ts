@@ -11,7 +11,6 @@ import { copiesByIsbn, copiesIn, withoutCopies } from './rules/copies.js';
 import { dueAtOf } from './rules/decide.js';
 import { dropDigests } from './rules/erasure.js';
 import { MOST_TRIES } from './rules/setbacks.js';
-import { lackingLine } from './rules/wants.js';
 import { toStored } from './stored.js';
 
 export interface Format2 extends Omit<Request, 'acquisition' | 'change' | 'terms'> {
@@ -69,16 +68,16 @@ function widened<Given extends Command>(command: Given): Given {
 
 /** A line and its part went on listing a copy that came short, and nothing told what a line still owed. */
 function noteShortfalls(request: Request, wasReserved: boolean): void {
-  const { terms, ending, timeline, attempt, state } = request;
-  if (terms.fill === 'partial' && wasReserved)
-    request.lines = request.lines.map((it) =>
-      it.shortage ? { ...it, waived: Math.min(it.shortage.missing, lackOf(it)) } : it,
-    );
-  // A named copy that it lacks by now was lost.
-  request.lines = request.lines.map((line) => {
-    const forfeited = wasReserved || state === 'backordered' ? lackingLine(line).sns.length : 0;
-    return forfeited > 0 && !line.waived ? { ...line, forfeited } : line;
-  });
+  const { terms, ending, timeline, attempt } = request;
+  const waived = (line: RequestLine) =>
+    line.shortage
+      ? {
+          ...line,
+          waived: Math.min(line.shortage.missing, lackOf(line)),
+          excused: line.shortage.refusedSns.map(({ sn }) => sn),
+        }
+      : line;
+  if (terms.fill === 'partial' && wasReserved) request.lines = request.lines.map(waived);
   request.parts = request.parts.map((part) => {
     const gone = copiesIn(part.copies).filter(({ sn }) => part.missing.includes(sn));
     request.lines = withoutCopies(request, new Set(part.missing));

@@ -77,8 +77,8 @@ export interface RequestLine {
   elsewhere?: string[];
   /** How many copies its sender was told that it goes without. */
   waived?: number;
-  /** How many of its named copies it has lost. */
-  forfeited?: number;
+  /** The named copies that it no longer wants: they were waived, or others have left in their place. */
+  excused?: string[];
   /** During a survey, how many copies each warehouse could give. */
   offers?: number[];
 }
@@ -255,7 +255,7 @@ export interface Request extends Timed {
   /** How often it has made good. Packages that travel at the same time count as one try. */
   tries: number;
   /** Why it asks for no more copies. */
-  givenUp: 'cancel' | 'ending' | 'tries' | 'backorder-deadline' | 'hopeless' | null;
+  givenUp: 'cancel' | 'ending' | 'tries' | 'backorder-deadline' | 'hopeless' | 'late-shipment' | null;
   /** The warehouses that have refused its orders. */
   ruledOut: string[];
   /** The closed or unknown warehouses and the blocked books that it waits for. */

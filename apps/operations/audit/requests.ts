@@ -47,8 +47,9 @@ export const examineRequests: Examine = async (snapshot, ids, { deployment, stuc
       const isbnOf = new Map(claims.map(({ sn, isbn }) => [sn, isbn]));
       const ended = { 'endedHold.requestId': request._id, 'endedHold.attempt': request.attempt };
       const $match = { sn: { $in: gone }, movement: { $ne: 'released' }, ...ended };
-      for (const { sn, endedHold } of await snapshot.aggregate<Movement>('movements', [{ $match }])) {
-        held.push({ sn, isbn: isbnOf.get(sn) ?? '', status: endedHold?.status ?? '' });
+      for (const { sn, endedHold, exchangedWith } of await snapshot.aggregate<Movement>('movements', [{ $match }])) {
+        // One that took its own place has left after all, and is no longer missing.
+        if (exchangedWith !== sn) held.push({ sn, isbn: isbnOf.get(sn) ?? '', status: endedHold?.status ?? '' });
       }
     }
     suspicions.push(...judgeCopies(request, claims, held), ...judgeWaiting(request, own));
@@ -123,8 +124,9 @@ function* judgeCopies(request: Request, claims: Claim[], held: Claim[]): Generat
 
 function* judgeWaiting(request: Request, holds: Hold[]): Generator<Suspicion> {
   const isWaiting = request.state === 'backordered';
-  const waits = ({ sns, quantity, forfeited = 0 }: Request['lines'][number]) =>
-    isWaiting && (request.watches || sns.length + forfeited < quantity);
+  // No new stock can replace a named copy.
+  const waits = ({ sns, quantity, named, excused = [] }: Request['lines'][number]) =>
+    isWaiting && (request.watches || sns.length + without(named, [...sns, ...excused]).length < quantity);
   const short = [...new Set(request.lines.filter(waits).map(({ isbn }) => isbn))];
   const queued = holds.flatMap((hold) => hold.waitingFor);
   // It asks for a place that a part has lost only once that part is back or final.

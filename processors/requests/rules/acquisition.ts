@@ -265,9 +265,9 @@ export function receive(context: RequestContext, lines: RequestLine[], answers: 
       spare.push({ isbn: line.isbn, sns: line.sns.slice(room) });
       line = withCopies(line, copiesOf([line], terms).slice(0, room), terms);
     }
-    if (isFilled(line)) return line;
     if (before.waived) line.waived = before.waived;
-    if (before.forfeited) line.forfeited = before.forfeited;
+    if (before.excused) line.excused = before.excused;
+    if (isFilled(line)) return line;
     const { shortage = before.shortage, elsewhere } = answer;
     if (shortage) line.shortage = { ...shortage, missing: Math.min(shortage.missing, lackOf(line)) };
     if (elsewhere?.length) line.elsewhere = elsewhere;

@@ -64,8 +64,9 @@ export function advanceChange(context: RequestContext, change: Change): void {
     const { reason, detail } = whyNotRecalled(request);
     return failChange(context, change, reason, detail);
   }
-  // Matching may yet exchange the copies that have left.
-  if (request.awaitedSettlements === 0 || !request.parts.some(hasLeft)) applyChange(context, command);
+  // Matching may yet exchange the copies that have left or were refused.
+  if (request.awaitedSettlements === 0 || !request.parts.some((part) => hasLeft(part) || part.status === 'refused'))
+    applyChange(context, command);
 }
 
 /** Why the request's fill does not allow what was matched. */

@@ -1,5 +1,5 @@
 // What becomes of an attempt once matching has answered: it goes on, waits, makes do or is rejected.
-import { hasParts, isFilled, isMakingGood, isTravelling, lackOf, owedOf } from '../request.js';
+import { hasParts, isFilled, isMakingGood, isTravelling, owedOf } from '../request.js';
 import type { Request, RequestLine } from '../request.js';
 import { matchAgain } from './acquisition.js';
 import type { RequestContext } from './context.js';
@@ -8,7 +8,7 @@ import { deadlineIn } from './deadlines.js';
 import { beginEnding } from './ending.js';
 import { planGathering } from './moves.js';
 import { allowedFor, isUnbound, warehousesInUse } from './routing.js';
-import { HOPELESS, seeks, withShortageWaived } from './wants.js';
+import { explained, HOPELESS, seeks, withShortageWaived } from './wants.js';
 
 export function conclude(context: RequestContext): void {
   const { request } = context;
@@ -31,13 +31,6 @@ export function conclude(context: RequestContext): void {
       // It has lost a copy meanwhile.
       return matchAgain(context, lines.filter(owedOf));
   }
-}
-
-/** Matching's answer counts only what was asked for, and a copy that nothing may replace is not asked for. */
-function explained({ setback }: Request, line: RequestLine): RequestLine {
-  if (isFilled(line)) return line;
-  const reason = (owedOf(line) > 0 && setback?.reason) || 'out-of-stock';
-  return { ...line, shortage: { reason, refusedSns: [], ...line.shortage, missing: lackOf(line) } };
 }
 
 function mayWait({ request, warehouses }: RequestContext, reasons: string[]): boolean {

@@ -62,17 +62,8 @@ export function withoutCopies({ lines, terms }: Request, sns: ReadonlySet<string
     const kept = copiesOf([line], terms)
       .reverse()
       .filter(({ sn }) => !rest.delete(sn));
-    return afterLoss(line, withCopies(line, kept.reverse(), terms));
+    return withCopies(line, kept.reverse(), terms);
   });
-}
-
-/** Counts the named copies that a line has lost, and forgets why it was short before. */
-export function afterLoss(before: RequestLine, after: RequestLine): RequestLine {
-  const lost = before.sns.length - after.sns.length;
-  if (lost <= 0) return after;
-  const [had, has] = [new Set(before.sns), new Set(after.sns)];
-  const named = Math.min(lost, before.named.filter((sn) => had.has(sn) && !has.has(sn)).length);
-  return { ...after, shortage: null, ...(named > 0 && { forfeited: (before.forfeited ?? 0) + named }) };
 }
 
 export function takesGrade({ grades }: RequestLine, grade: string | null): boolean {

@@ -19,7 +19,7 @@ import { advanceReservation, onAllocated } from './reservation.js';
 import { makeGood } from './setbacks.js';
 import { onExchanged, onSettled, settleShipments } from './shipping.js';
 import { onReview, type Review } from './waiting.js';
-import { isWaitingState } from './wants.js';
+import { explained, isWaitingState } from './wants.js';
 
 export type RequestMessage = MessageFor<'requests'> | Review;
 
@@ -106,5 +106,7 @@ function advance(context: RequestContext): void {
   const next = stateOfParts(request);
   if (!next || next.state === request.state) return;
   if (hasEnded(next.state)) Object.assign(request, { paused: null, deadline: null, moves: [] });
+  if (hasEnded(next.state) && next.state !== 'shipped')
+    request.lines = request.lines.map((it) => explained(request, it));
   context.enter(next.state, next.fields);
 }

@@ -28,7 +28,9 @@ export function eventsFor(
   const own = request.state !== 'unknown' && notice.source === request.terms.source;
   const aboutState = notice.type === notice.state;
   const hasNewLines = aboutState && (notice.command === 'amend' || NEW_COPIES.has(notice.reason) || notice.exchanges);
-  const hasLines = WITH_LINES.has(notice.type) || Boolean(hasNewLines) || notice.reason === PARTLY_CANCELLED;
+  const endsShort = notice.type === 'cancelled' && request.givenUp !== 'cancel' && request.givenUp !== 'ending';
+  const hasLines =
+    WITH_LINES.has(notice.type) || endsShort || Boolean(hasNewLines) || notice.reason === PARTLY_CANCELLED;
   const pieces = split({
     lines: hasLines ? visibleLines(request) : [],
     packages: notice.parcel ? [notice.parcel] : aboutState ? packagesOf(request) : [],

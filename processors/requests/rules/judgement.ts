@@ -107,6 +107,7 @@ export function judge(request: Request, command: Command, digest: string, policy
 export function whyNoRest({ lines, parts, givenUp }: Request): string | null {
   if (!lines.some(owedOf)) return '';
   if (givenUp === 'cancel') return ' After a cancel, nothing more is sent.';
+  if (givenUp === 'late-shipment') return ' A copy that it lacked has left since.';
   return parts.some(({ flags }) => flags?.length) ? ' A copy that left was never identified.' : null;
 }
 

@@ -71,9 +71,5 @@ function accept(context: RequestContext, { part: index, isbn, sn, trackingNumber
 /** Matching writes the copy off, and tells an operator. */
 function flag({ request, out }: RequestContext, { attempt, packageId, isbn, sn }: ShippedLate): void {
   out.push({ to: 'matching', key: isbn, value: { kind: 'Departed', packageId, sn, partitions: null } });
-  // The buyer has it, so it is no part of the rest.
-  const index = attempt === request.attempt ? request.lines.findIndex((it) => it.isbn === isbn && owedOf(it) > 0) : -1;
-  const line = request.lines[index];
-  if (line && hasEnded(request.state))
-    request.lines = request.lines.with(index, { ...line, waived: (line.waived ?? 0) + 1 });
+  if (attempt === request.attempt && hasEnded(request.state) && request.givenUp !== 'cancel') request.givenUp = LATE;
 }

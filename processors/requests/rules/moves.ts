@@ -8,6 +8,7 @@ import { copiesByIsbn, copiesOf, snsIn, unpackedCopies, withoutCopies } from './
 import { MOVED } from './events.js';
 import { isRecalling, recall } from './parts.js';
 import { isUsable, warehousesInUse } from './routing.js';
+import { restOf } from './wants.js';
 
 function usableFor({ request, warehouses: known }: RequestContext): string[] {
   return known.spellAll(request.terms.warehouses).filter((warehouse) => isUsable(request, known, warehouse));
@@ -52,7 +53,7 @@ export function moveIfDue(context: RequestContext): boolean {
     ...snsIn(parts.filter((it) => isMovable(it, move)).flatMap((it) => it.copies)),
   ]);
   const isNamed = lines.some(
-    ({ named, forfeited }) => named.some((sn) => leaving.has(sn)) || (move.fills && forfeited),
+    (line) => line.named.some((sn) => leaving.has(sn)) || (move.fills && restOf(line).named.length > 0),
   );
   const isOver = request.givenUp === 'cancel' || request.givenUp === 'ending' || openFlagsOf(request).length > 0;
   if (leaving.size === 0 || isNamed || isOver || isPinned(request, move)) return true;

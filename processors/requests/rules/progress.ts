@@ -30,7 +30,7 @@ export function stateOfParts(request: Request): { state: RequestState; fields: N
 function whyShort({ givenUp, setback, lines }: Request): string {
   if (givenUp === 'backorder-deadline') return givenUp;
   const byWarehouse = ['short-shipment', 'platform-refused'].find((reason) => reason === setback?.reason);
-  return byWarehouse ?? lines.find(owedOf)?.shortage?.reason ?? 'short-shipment';
+  return byWarehouse ?? lines.find(owedOf)?.shortage?.reason ?? setback?.reason ?? 'short-shipment';
 }
 
 /** An order has closed short, and nothing has been asked for in its place. */

@@ -4,7 +4,7 @@ import type { Exchange, Exchanged, Settled } from '../../../src/contract/types.j
 import { hasLeft, isTravelling, lackOf, openFlagsOf, type RequestLine } from '../request.js';
 import { matchAgain } from './acquisition.js';
 import type { RequestContext } from './context.js';
-import { afterLoss, copiesByIsbn, copiesIn, copiesOf, keptIn, snsIn, takesGrade, withCopies } from './copies.js';
+import { copiesByIsbn, copiesIn, copiesOf, keptIn, snsIn, takesGrade, withCopies } from './copies.js';
 import type { PlacedCopy } from './copies.js';
 import { SUBSTITUTED } from './events.js';
 import { partAt, recall, updatePart } from './parts.js';
@@ -146,8 +146,12 @@ export function onExchanged(context: RequestContext, { swaps, part: shipped, rea
   const edited = (line: RequestLine) => {
     const own = edits.get(line);
     if (!own) return line;
-    const after = afterLoss(line, withCopies(line, applied(own, copiesOf([line], terms)), terms));
-    return request.state === 'backordered' ? { ...after, shortage: line.shortage } : after;
+    const after = withCopies(line, applied(own, copiesOf([line], terms)), terms);
+    const excused = [...own].flatMap(([place, by]) =>
+      by ? line.named.filter((sn) => sn === place.trimStart() && sn !== by.sn) : [],
+    );
+    if (excused.length > 0) after.excused = [...(line.excused ?? []), ...excused];
+    return after.sns.length < line.sns.length && request.state !== 'backordered' ? { ...after, shortage: null } : after;
   };
   request.lines = request.lines.map(edited);
   if (acquisition) request.acquisition = { ...acquisition, lines: acquisition.lines.map(edited) };

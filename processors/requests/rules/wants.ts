@@ -8,8 +8,8 @@ export const HOPELESS = ['sn-unavailable', 'backorder-queue-full'];
 export const isWaitingState = ({ state }: Request) => state === 'matching' || state === 'backordered';
 
 export function lackingLine(line: RequestLine): Line {
-  const { isbn, grades = [], named, sns } = line;
-  const held = named.length > 0 && new Set(sns);
+  const { isbn, grades = [], named, sns, excused = [] } = line;
+  const held = named.length > 0 && new Set([...sns, ...excused]);
   return {
     isbn,
     quantity: lackOf(line),
@@ -21,9 +21,7 @@ export function lackingLine(line: RequestLine): Line {
 /** A line for just what is owed. */
 export function restOf(line: RequestLine): RequestLine {
   const quantity = owedOf(line);
-  // Other named copies that it lacks were waived, or have had substitutes.
-  const named = Math.min(quantity, line.forfeited ?? 0);
-  return emptied({ ...line, quantity, named: lackingLine(line).sns.slice(0, named) });
+  return emptied({ ...line, quantity, named: lackingLine(line).sns.slice(0, quantity) });
 }
 
 /** What to ask for. A named copy is never replaced. */
@@ -36,5 +34,14 @@ export function soughtOf(request: Request, line: RequestLine): RequestLine {
 export const seeks = (request: Request) => request.lines.some((line) => soughtOf(request, line).quantity > 0);
 
 export function withShortageWaived(line: RequestLine): RequestLine {
-  return isFilled(line) ? line : { ...line, waived: lackOf(line), forfeited: 0 };
+  return isFilled(line)
+    ? line
+    : { ...line, waived: lackOf(line), excused: [...(line.excused ?? []), ...lackingLine(line).sns] };
+}
+
+/** Matching's answer counts only what was asked for, and a copy that nothing may replace is not asked for. */
+export function explained({ setback }: Request, line: RequestLine): RequestLine {
+  if (isFilled(line)) return line;
+  const reason = (owedOf(line) > 0 && setback?.reason) || 'out-of-stock';
+  return { ...line, shortage: { reason, refusedSns: [], ...line.shortage, missing: lackOf(line) } };
 }

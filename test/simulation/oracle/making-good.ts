@@ -16,6 +16,8 @@ class Fate {
   shipped = 0;
   /** By ISBN: null after a loss, and then the warehouses in which matching found too few. */
   readonly searched = new Map<string, string[] | null>();
+  /** By SN, what that was when the copy was lost. */
+  readonly searchedBefore = new Map<string, string[] | null>();
 }
 
 export class MakingGood {
@@ -40,7 +42,14 @@ export class MakingGood {
     const { movement, reason, isbn } = row;
     const isLost =
       movement === 'quarantined' || (movement === 'released' && (isExchange(row) || reason === 'platform-refused'));
-    if (isLost && !row.exchangedWith) this.fateOf(row).searched.set(isbn, null);
+    if (isLost && !row.exchangedWith) {
+      const { searched, searchedBefore } = this.fateOf(row);
+      searchedBefore.set(row.sn, searched.get(isbn) ?? null);
+      searched.set(isbn, null);
+    }
+    // A copy that left has filled the place of the lost one.
+    const before = movement === 'shipped' && this.fateOf(row).searchedBefore.get(row.exchangedWith!);
+    if (before && !this.fateOf(row).searched.get(isbn)) this.fateOf(row).searched.set(isbn, before);
     if (movement === 'shipped') this.fateOf(row).shipped++;
     if (movement === 'released' && reason === 'copy-withdrawn') this.world.count('held copy replaced');
     if (movement !== 'reserved' || reason || this.stories.sent('amend', row).length > 0) return;
@@ -125,11 +134,11 @@ export class MakingGood {
       const since = (this.askedAt.get(`${isbn} ${attemptOf(event)}`) ?? 0) - (world.calm ? 5_000 : 30_000);
       const isExcused = (name: string) => fate.refusing.has(name) || (this.closedUntil.get(name) ?? -1) >= since;
       const hasNoSpare =
-        searched && (split === false || warehouses.every((name) => searched.includes(name) || isExcused(name)));
+        (searched && split === false) || warehouses.every((name) => searched?.includes(name) || isExcused(name));
       const hasRunOut = fate.failures.size > 3 && story.some(({ detail }) => detail?.startsWith('Try 3 '));
       const isNamed = owed - got <= sumOf(lines, ({ sns = [], mayBeNamed }) => (mayBeNamed ? owed : sns.length));
       world.check(10, hasNoSpare || hasRunOut || isNamed, it(`and looked only in [${searched}]`));
-      world.count(hasNoSpare ? 'ended short with no spare' : hasRunOut ? 'tries ran out' : 'named copy not replaced');
+      world.count(hasRunOut ? 'tries ran out' : hasNoSpare ? 'ended short with no spare' : 'named copy not replaced');
       const couldWait =
         fill === 'backorder' && !hasRunOut && !isNamed && !warehouses.some((name) => fate.refusing.has(name));
       world.check(10, !couldWait, it('and did not wait'));

@@ -97,8 +97,12 @@ export class Stories {
     // A cancel that comes after the end changes nothing.
     if (story.some(({ attempt, state }) => attempt === event.attempt && FINAL.includes(state))) return;
     const released = [...this.ledger.cancelledBy(event)].sort();
-    const isTold = event.cancelledSns.toSorted().join() === released.join();
-    const isRight = isTold && (event.reason === 'partly-cancelled') === released.length > 0;
+    // What it still waited for is cancelled too, also if a copy for that was on its way to it.
+    const mayLack = this.upstream.reserves.get(event.requestId)!.fill === 'backorder';
+    const known = mayLack ? released.filter((sn) => event.cancelledSns.includes(sn)) : released;
+    const isPartly = event.reason === 'partly-cancelled';
+    const isRight =
+      event.cancelledSns.toSorted().join() === known.join() && (isPartly === known.length > 0 || (mayLack && isPartly));
     this.world.check(3, isRight, () => `${attemptOf(event)} gave back [${released}], and failed as ${event.reason}`);
   }
 
@@ -261,7 +265,9 @@ export class Stories {
       world.check('changes', !isOverdue, became('only after its hold had ended'));
     }
     if (state === 'cancelling' || FINAL.includes(state)) terms.paused = false;
-    const goesOn = terms.paused && !['matching', 'backordered', 'reserved'].includes(state);
+    const awaitsFlag =
+      state === 'ordered' && states.some((it) => it.attempt === attempt && it.reason === 'unidentified-copy');
+    const goesOn = terms.paused && !['matching', 'backordered', 'reserved'].includes(state) && !awaitsFlag;
     world.check('changes', terms.paused === Boolean(event.paused) && !goesOn, became('against its pauses'));
     if (world.calm && last.state === 'matching') {
       const takesOneRound = reserve.fill !== 'all' && terms.warehouses.length === 1 && this.isPlain(event);
@@ -313,7 +319,9 @@ export class Stories {
 
   /** Nothing can have changed its copies. */
   private isPlain(attempt: Attempt): boolean {
-    const isAmended = this.moved.has(attemptOf(attempt)) || this.sent('amend', attempt).some(({ lines, warehouses }) => lines ?? warehouses);
+    const isAmended =
+      this.moved.has(attemptOf(attempt)) ||
+      this.sent('amend', attempt).some(({ lines, warehouses }) => lines ?? warehouses);
     return this.ledger.exchangedBy(attempt).size === 0 && !isAmended && !this.ledger.cameShort.has(attemptOf(attempt));
   }
 
@@ -342,7 +350,8 @@ export class Stories {
       const whole = sns.length === quantity && named.every((sn) => sns.includes(sn));
       const isShort = sns.length + (shortage?.missing ?? NaN) === quantity || (hasExchanged && sns.length < quantity);
       // One that is confirmed makes do, which promise 10 judges at its end.
-      const makesDo = event.state === 'reserved' && hasExchanged && (reserve.autoConfirm || this.sent('confirm', event).length > 0);
+      const makesDo =
+        event.state === 'reserved' && hasExchanged && (reserve.autoConfirm || this.sent('confirm', event).length > 0);
       world.check('matching', whole || ((reserve.fill === 'partial' || makesDo) && isShort), got);
       if (!whole) world.count('partial fill');
       const gradeOf = (sn: string) => grades.find((it) => it.sns.includes(sn))?.grade ?? null;

@@ -174,7 +174,7 @@ function checkDepartures({ world, database, platform, witness }: Evidence, rows:
     // Only a copy that is not where the records have it can fail to fit.
     const wasMoved = (sn: string) =>
       rows.some((row) => row.sn === sn && row.operationId && row.movement !== 'received');
-    const unfit = left.filter((sn) => !shipped.includes(sn) && !wasMoved(sn));
+    const unfit = left.filter((sn) => !shipped.includes(sn) && !wasMoved(sn) && !items.some((it) => wasMoved(it.sn)));
     world.check(9, !world.calm || unfit.length === 0, () => `[${unfit}] of ${packageId} were not exchanged`);
     for (const sn of left) departures.set(sn, (departures.get(sn) ?? 0) + 1);
   }

@@ -89,9 +89,11 @@ export class SimulatedPlatform {
       const substitute = world.substitutes ? world.dice.pick([0, 0.3, 1]) : 0;
       // On some days most orders go wrong, so that tries run out and refusals come in runs.
       const often = { 3: 'shipShort', 7: 'refuseCopy' }[world.seed % 11];
-      const chanceOf = (fault: string) =>
-        fault === often ? 0.7 : fault === 'shipLate' ? 0.3 : /^refuse[CW]/.test(fault) ? 0.05 : 0.1;
-      const faults = ORDER_FAULTS.filter((fault) => strikes(chanceOf(fault))(fault));
+      const chanceOf = (fault: string) => (fault === 'shipLate' ? 0.3 : /^refuse[CW]/.test(fault) ? 0.05 : 0.1);
+      const struck = ORDER_FAULTS.filter((fault) => strikes(chanceOf(fault))(fault));
+      // Nothing asks about an order that is closed, so only a callback can tell of a late shipment.
+      const faults = struck.filter((fault) => fault !== 'shipLate' || !struck.includes('callbackNever'));
+      if (often && !world.calm && world.dice.chance(0.75)) faults.push(often);
       orders.set(packageId, { ...pace, substitute, ...certain(faults) });
     }
     const ofCancel = kind === 'cancel' ? CANCEL_FAULTS.find(strikes(0.25)) : undefined;
