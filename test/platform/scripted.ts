@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { Webhook } from 'standardwebhooks';
 import { openSystem } from '../support/system.js';
+import { until } from '../support/until.js';
 import { SECRET, startStub } from './fixtures.js';
 
 /** A system whose platform ships only when a test says so, and whatever SNs the test names. */
@@ -8,6 +9,9 @@ export async function openWithScriptedPlatform(settings = {}) {
   const orders = new Map();
   /** By request id, the SNs that have left by the time its create is answered. */
   const atOnce = new Map();
+  /** The SNs that it does not know, and by warehouse the reason for which it refuses every order. */
+  const [unknownSns, refusing] = [new Set(), new Map()];
+  const refusals = new Map();
   const orderOf = (requestId) =>
     [...orders.values()].findLast(({ items }) => items.some((item) => item.requestId === requestId));
 
@@ -18,12 +22,19 @@ export async function openWithScriptedPlatform(settings = {}) {
     return { packageId: order.packageId, orderId: order.orderId, type: 'shipped', ...shipment, final };
   }
 
-  function create({ packageId, items, address, shipping }) {
+  function create({ packageId, warehouse, items, address, shipping }) {
+    const sns = items.map(({ sn }) => sn).filter((sn) => unknownSns.has(sn));
+    const refusal = refusing.has(warehouse)
+      ? { reason: refusing.get(warehouse) }
+      : sns.length > 0 && { reason: 'unknown-copy', sns };
+    if (refusal && !orders.has(packageId) && !refusals.has(packageId)) refusals.set(packageId, refusal);
+    if (refusals.has(packageId)) return [422, refusals.get(packageId)];
     if (!orders.has(packageId)) {
       orders.set(packageId, {
         packageId,
         orderId: `PO-${orders.size}`,
         status: 'open',
+        warehouse,
         items,
         shipments: [],
         address,
@@ -61,8 +72,17 @@ export async function openWithScriptedPlatform(settings = {}) {
     ...system,
     platform: {
       atOnce,
+      unknownSns,
+      refusing,
+      refusals,
       orders,
       orderOf,
+      /** The request's latest order, once it is open and `fits`. */
+      untilOpen: (requestId, fits = (_order) => true) =>
+        until(`${requestId} has an open order`, () => {
+          const order = orderOf(requestId);
+          return order?.status === 'open' && fits(order) && { ...order, sns: order.items.map(({ sn }) => sn) };
+        }),
       /** Returns the callback that would tell of it. */
       ship,
       /** From now on it refuses to cancel the order. */

@@ -30,11 +30,15 @@ class Parcel {
   }
 
   when(message) {
-    const { state: parcel, out, writes } = decide(this.parcel, message, { now: this.now, partition: 0 }, policy);
+    const {
+      state: parcel,
+      out,
+      writes,
+    } = decide(this.parcel, message, { now: this.now, partition: 0, layout: { partitions: 4 } }, policy);
     if (parcel?.calls > this.parcel?.calls) this.calls.push(parcel.callInFlight);
     this.parcel = parcel;
     this.told = out.map((outgoing) => outgoing.value);
-    this.flags.push(...writes.map(({ document }) => document.reason));
+    this.flags.push(...writes.flatMap(({ document }) => document.reason ?? []));
     return this;
   }
 

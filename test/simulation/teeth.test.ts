@@ -41,6 +41,11 @@ const SAFEGUARDS = [
     cuts: [['processors/matching/rules/settling.ts', /left\.size > 0 \? exchange\(.*\) : /g]],
   },
   {
+    name: 'making good',
+    promise: 'promise 10',
+    cuts: [['processors/requests/rules/setbacks.ts', /matchAgain\(context, lost\);/g]],
+  },
+  {
     name: 'the wait for the changelog',
     promise: '(promise|a restore)',
     cuts: [['src/engine/publisher.ts', /await (this\.persist\('log its steps'.*);/g, '$1.catch(() => {});']],

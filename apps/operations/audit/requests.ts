@@ -44,7 +44,7 @@ export const examineRequests: Examine = async (snapshot, ids, { deployment, stuc
     // A copy that left is taken out of its hold when it is restocked, restored or written off. It may then come again.
     const gone = without(noLongerHeld(claims), noLongerHeld(held));
     if (gone.length > 0) {
-      const isbnOf = new Map(claims.map(({ sn, isbn }) => [sn, isbn]));
+      const isbnOf = new Map(request.lines.flatMap(({ isbn, sns }) => sns.map((sn) => [sn, isbn])));
       const ended = { 'endedHold.requestId': request._id, 'endedHold.attempt': request.attempt };
       const $match = { sn: { $in: gone }, movement: { $ne: 'released' }, ...ended };
       for (const { sn, endedHold, exchangedWith } of await snapshot.aggregate<Movement>('movements', [{ $match }])) {

@@ -1,7 +1,7 @@
 // What left the warehouse, which need not be what an order named. Matching exchanges the copies, and says what came of it.
 import { required } from '../../../src/collections.js';
 import type { Exchange, Exchanged, Settled } from '../../../src/contract/types.js';
-import { hasLeft, isTravelling, lackOf, openFlagsOf, type RequestLine } from '../request.js';
+import { hasLeft, isFilled, isTravelling, lackOf, openFlagsOf, type RequestLine } from '../request.js';
 import { matchAgain } from './acquisition.js';
 import type { RequestContext } from './context.js';
 import { copiesByIsbn, copiesIn, copiesOf, keptIn, snsIn, takesGrade, withCopies } from './copies.js';
@@ -151,7 +151,9 @@ export function onExchanged(context: RequestContext, { swaps, part: shipped, rea
       by ? line.named.filter((sn) => sn === place.trimStart() && sn !== by.sn) : [],
     );
     if (excused.length > 0) after.excused = [...(line.excused ?? []), ...excused];
-    return after.sns.length < line.sns.length && request.state !== 'backordered' ? { ...after, shortage: null } : after;
+    const hasLost = after.sns.length < line.sns.length && request.state !== 'backordered';
+    const shortage = hasLost || isFilled(after) ? null : line.shortage;
+    return { ...after, shortage: shortage && { ...shortage, missing: lackOf(after) } };
   };
   request.lines = request.lines.map(edited);
   if (acquisition) request.acquisition = { ...acquisition, lines: acquisition.lines.map(edited) };

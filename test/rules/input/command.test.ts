@@ -30,6 +30,7 @@ describe('parseCommand', () => {
       shipping: null,
       lines: [{ isbn: BOOK, quantity: 1, sns: [], grades: [] }],
       fill: 'all',
+      shipAvailable: false,
       autoConfirm: false,
       warehouse: null,
       warehouses: null,
@@ -51,7 +52,12 @@ describe('parseCommand', () => {
       everyAttempt: false,
       dropWaiting: false,
     });
-    expect(parseCommand({ command: 'reoutbound', ...target })).to.eql({ kind: 'Reoutbound', ...target, address: null });
+    expect(parseCommand({ command: 'reoutbound', ...target })).to.eql({
+      kind: 'Reoutbound',
+      ...target,
+      address: null,
+      warehouses: null,
+    });
   });
 
   it('sums a book that is named twice, at its first mention', () => {

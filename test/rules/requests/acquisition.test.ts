@@ -123,7 +123,7 @@ describe('getting copies', () => {
       const story = new Story().reserve({ warehouses: ['north', 'south'], lines });
       const sizes = [askedFor(story), ...range(3).map(() => askedFor(story.matching({ offers })))];
       expect(sizes.map(({ length }) => length)).to.deep.equal([1_000, 1_000, 500, 2_500]);
-      expect([story.request.route[0], story.matching().state]).to.deep.equal(['south', 'reserved']);
+      expect([story.request.acquisition.route[0], story.matching().state]).to.deep.equal(['south', 'reserved']);
     });
 
     it('gives all back and surveys again when a rival was quicker', () => {

@@ -110,7 +110,7 @@ describe('cancelling', () => {
       ['Ship', [`${BOOK}-1`]],
       ['Ship', [`${OTHER_BOOK}-1`]],
     ]);
-    expect(story.matching().events[0]).to.include({ type: 'partially-shipped', reason: 'short-shipment' });
+    expect(story.matching().events[0]).to.include({ type: 'matching', reason: 'short-shipment' });
   });
 });
 

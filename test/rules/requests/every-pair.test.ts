@@ -24,7 +24,7 @@ const FIRST_EVENT = {
   ordered:             [REUSED,     DONE,            CANCELLING, WAITS,      RECALLS,       RECALLS,       DONE],
   cancelling:          [REUSED,     DONE,            DONE,       WAITS,      WAITS,         WAITS,         WAITS],
   shipped:             [REUSED,     DONE,            TOO_LATE,   SHIPPED,    SHIPPED,       SHIPPED,       SHIPPED],
-  'partially-shipped': [REUSED,     DONE,            TOO_LATE,   SHIPPED,    SHIPPED,       SHIPPED,       SHIPPED],
+  'partially-shipped': [REUSED,     DONE,            TOO_LATE,   'matching',   SHIPPED,       SHIPPED,       SHIPPED],
   cancelled:           [REUSED,     ENDED,           DONE,       'matching', ENDED,         ENDED,         ENDED],
   expired:             [REUSED,     ENDED,           ENDED,      'matching', ENDED,         ENDED,         ENDED],
   rejected:            [REUSED,     ENDED,           ENDED,      'matching', ENDED,         ENDED,         ENDED],

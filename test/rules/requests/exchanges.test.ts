@@ -7,7 +7,14 @@ const told = (story) => story.events.at(-1).lines.flatMap(({ sns }) => sns);
 /** Matching's news that a copy of the request has left: in its own order if `left`, or else in another. */
 function exchanged(story, sn, by, { left = false, grade = null, part = 0 } = {}) {
   const swap = { isbn: BOOK, sn, by: by && { sn: by, warehouse: 'main', grade, supplier: null }, left };
-  return story.when({ kind: 'Exchanged', requestId: 'r', attempt: 1, part: left ? part : null, swaps: [swap] });
+  return story.when({
+    kind: 'Exchanged',
+    requestId: 'r',
+    attempt: 1,
+    part: left ? part : null,
+    swaps: [swap],
+    reason: 'substituted',
+  });
 }
 
 const graded = (fields = {}) =>
@@ -22,7 +29,7 @@ describe('a request whose copy was exchanged', () => {
     const swap = (sn, by, left) => ({ isbn: BOOK, sn, by: { sn: by, warehouse: 'main', grade: null }, left });
     const news = { kind: 'Exchanged', requestId: 'r', attempt: 1 };
     story.ship([named], 1).when({ ...news, part: 1, swaps: [swap(third, named, true), swap(named, third, false)] });
-    story.when({ kind: 'Settled', requestId: 'r', attempt: 1, part: 1, missing: [] });
+    story.when({ kind: 'Settled', requestId: 'r', attempt: 1, part: 1, missing: [], flags: [] });
     story.ship([second, third], 0).when({ ...news, part: 0, swaps: [swap(named, third, true)] });
     expect(story.request.lines[0].sns).to.have.members([named, second, third]);
     expect(story.request.parts.flatMap(({ lost }) => lost)).to.deep.equal([]);
@@ -70,9 +77,13 @@ describe('a request whose copy was exchanged', () => {
     const lines = [{ isbn: BOOK, quantity: 3 }];
     const story = new Story().reserve({ lines, businessType: 'small', autoConfirm: true }).matching();
     for (const part of [0, 1]) story.part('Packed', {}, part).part('Ordered', {}, part);
-    story.ship([FIRST]).matching().ship([SECOND], 1);
+    story
+      .ship([FIRST])
+      .matching()
+      .matching({ short: { [BOOK]: 'out-of-stock' } })
+      .ship([SECOND], 1);
     exchanged(story, `${BOOK}-3`, SECOND, { left: true });
-    story.when({ kind: 'Settled', requestId: 'r', attempt: 1, released: 0, part: 1, missing: [] });
+    story.when({ kind: 'Settled', requestId: 'r', attempt: 1, released: 0, part: 1, missing: [], flags: [] });
     expect([story.state, told(story)]).to.deep.equal(['partially-shipped', [FIRST, SECOND]]);
   });
 });

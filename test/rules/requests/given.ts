@@ -170,7 +170,8 @@ export const given = {
     given
       .ordered()
       .ship([`${BOOK}-1`])
-      .matching(),
+      .matching()
+      .matching({ short: { [BOOK]: 'out-of-stock', [OTHER_BOOK]: 'out-of-stock' } }),
   cancelled: () => given.reserved().command('cancel', 1, { commandId: 'first cancel' }).matching(),
   expired: () => given.reserved().timer().matching(),
   rejected: () => new Story().reserve().matching(SHORT).matching(),

@@ -5,7 +5,8 @@ import { planRoute } from '../../../processors/requests/rules/routing.js';
 const route = (split, ...lines) =>
   planRoute(
     lines.map(([quantity, ...offers]) => ({ quantity, offers })),
-    { warehouses: ['a', 'b', 'c'], split },
+    ['a', 'b', 'c'],
+    split,
   ).route.join('');
 
 describe('choosing warehouses', () => {

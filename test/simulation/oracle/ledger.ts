@@ -38,7 +38,7 @@ export class Ledger {
 
   readonly blocked = new Set<string>();
 
-  /** The attempts of which a copy was not found, or an order is to be tried elsewhere. */
+  /** The attempts of which a copy was not found, or an order is to be tried elsewhere. Also each such copy, after its attempt. */
   readonly cameShort = new Set<string>();
 
   /** By attempt: the copies that it gave back on a cancel, or when the platform dropped an order. */
@@ -67,7 +67,7 @@ export class Ledger {
     this.copies.set(row.sn, row);
     const isBack = row.movement === 'restocked' || (last?.reason === 'shipped-by-mistake' && row.operationId !== null);
     if (isBack) this.returns.set(row.sn, this.returnsOf(row.sn) + 1);
-    if (row.movement === 'quarantined') this.cameShort.add(attemptOf(row));
+    if (row.movement === 'quarantined') this.cameShort.add(attemptOf(row)).add(`${attemptOf(row)} ${row.sn}`);
     if (
       row.movement === 'released' &&
       /^(requested|platform-)/.test(row.reason!) &&

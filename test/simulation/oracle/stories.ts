@@ -328,9 +328,12 @@ export class Stories {
   private onReserved(event: OutboundEvent): void {
     const [held, left] = [this.heldBy(event), this.leftFor(event)];
     const told = event.lines.flatMap((line) => line.sns).filter((sn) => held.includes(sn) || !left.includes(sn));
-    const isHeld = told.every((sn) => held.includes(sn) || this.ledger.exchangedBy(event).has(sn));
+    // Matching's news of these may be on its way.
+    const isLost = (sn: string) =>
+      this.ledger.exchangedBy(event).has(sn) || this.ledger.cameShort.has(`${attemptOf(event)} ${sn}`);
+    const isHeld = told.every((sn) => held.includes(sn) || isLost(sn));
     // What it gives back is still held when it says so.
-    const isAll = told.length === held.length || !this.isPlain(event);
+    const isAll = new Set(told).size === held.length || !this.isPlain(event);
     this.world.check(1, isHeld && isAll, () => `${attemptOf(event)} was told [${told}] and holds [${held}]`);
   }
 
