@@ -1,5 +1,6 @@
 // Dispatch creates, cancels and follows the platform's order for each package.
 import { BY_STATE, repartitionById, TIMERS, UNRESOLVED, type Storage } from '../../src/mongo/storage.js';
+import { noteDepartures } from './format-2.js';
 
 export * from './flags.js';
 export { isClosed, type Package } from './package.js';
@@ -11,5 +12,6 @@ const BY_TRACKING = { name: 'byTracking', key: { 'shipments.trackingNumber': 1 }
 
 export const dispatchStorage: Storage = {
   collections: { packages: [TIMERS, BY_STATE, BY_ORDER, BY_TRACKING], flags: [UNRESOLVED], departures: [] },
+  migrations: [noteDepartures],
   repartition: repartitionById('packages'),
 };

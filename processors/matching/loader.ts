@@ -54,6 +54,7 @@ export class Loader {
         if (message.round > 1) this.hold(holdIdOf(message, partition));
         for (const { isbn, sns, grades } of message.lines) {
           const book = this.book(isbn, partition);
+          if (message.round > 1) this.heldUp(book);
           for (const sn of sns) this.copy(sn, partition, isbn);
           if (!book?.lastPage) continue;
           const count = sumOf(message.lines, (line) => (line.isbn === isbn ? line.quantity : 0));
@@ -62,7 +63,7 @@ export class Loader {
         }
         return;
       case 'Decided':
-        for (const isbn of message.isbns) this.book(isbn, partition);
+        for (const isbn of message.isbns) this.heldUp(this.book(isbn, partition));
         return;
       case 'StockOperation':
         this.queue(this.book(message.isbn, partition));
@@ -71,7 +72,7 @@ export class Loader {
           return void this.find('departures', message.sn);
         }
         this.find('operations', operationKey(message));
-        if (message.operation === 'unblock') return this.unblocked(this.book(message.isbn, partition));
+        if (message.operation === 'unblock') return this.heldUp(this.book(message.isbn, partition));
         return this.copy(message.sn, partition, message.isbn);
       case 'Departed': {
         const copy = this.find('copies', message.sn) && this.stock.copy(message.sn);
@@ -93,9 +94,10 @@ export class Loader {
     for (const { id } of pagesToOpen(pool, count, supplier, yieldOf)) this.page(id, book);
   }
 
-  /** Only the queue of a blocked book can wait for copies that are on pages. */
-  private unblocked(book: Book | undefined): void {
-    if (!book?.isBlocked || book.backorders.length === 0) return;
+  /** Only a queue that is held up can wait for copies that are free, and perhaps on pages. */
+  private heldUp(book: Book | undefined): void {
+    if (!book?.backorders.some(({ looks }) => book.isBlocked || looks)) return;
+    this.queue(book);
     const count = sumOf(book.backorders, ({ missing }) => missing);
     const suppliers = new Set(book.backorders.map(({ supplier }) => supplier));
     for (const pool of book.pools) for (const supplier of suppliers) this.oldest(book, pool, count, supplier);
@@ -104,7 +106,7 @@ export class Loader {
   private wantHeld(message: Release | Ship, partition: number): void {
     const hold = this.hold(holdIdOf(message, partition));
     if (hold === undefined) return;
-    for (const isbn of hold?.waitingFor ?? []) this.book(isbn, partition);
+    for (const isbn of hold?.waitingFor ?? []) this.heldUp(this.book(isbn, partition));
     for (const { sn, isbn, status } of hold?.copies ?? []) {
       if (status !== 'held') continue;
       this.queue(this.book(isbn, partition));

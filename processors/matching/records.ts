@@ -118,6 +118,8 @@ export interface Backorder extends Wish {
   since: number;
   /** It stays when it lacks nothing, and its request then hears of new copies. */
   watches?: boolean;
+  /** How often it has heard of some and not answered. Later entries wait meanwhile. */
+  looks?: number;
 }
 
 /** Held copies whose request has yet to say whether it keeps them. */

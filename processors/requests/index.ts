@@ -16,7 +16,7 @@ export { hasShipped, isAtRest, wasUndone, type Part, type Request, type RequestS
 export { hasEnded, isRestingState, REQUEST_STATES } from './request.js';
 export { erasuresDue } from './retention.js';
 export { requestReader } from './reviews.js';
-export { fromStored, type StoredRequest } from './stored.js';
+export { fromStored, toStored, type StoredRequest } from './stored.js';
 export { findLongPauses, findObstructed, findStuckRequests, findWaitingCancels } from './stuck.js';
 export { countRequests } from './tallies.js';
 export { viewOf, type RequestSummary, type RequestView } from './view.js';

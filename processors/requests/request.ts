@@ -262,6 +262,8 @@ export interface Request extends Timed {
   obstacles: string[];
   /** A backorder that may not be split has its copies in several warehouses, and hears of any that arrive. */
   watches: boolean;
+  /** The book of each such arrival whose queue waits until it has looked. */
+  looks: string[];
   /** They wait until their replacements are withdrawn. */
   late: ShippedLate[];
   /** The books to ask for again, once matching has answered all else. */
@@ -328,6 +330,7 @@ export function freshAttempt(attempt: number, lines: RequestLine[], now: number)
     ruledOut: [],
     obstacles: [],
     watches: false,
+    looks: [],
     late: [],
     toMatch: [],
     acquisition: null,

@@ -3,7 +3,7 @@ import type { Db, IndexDescription } from 'mongodb';
 import type { Timed } from '../../src/engine/ports.js';
 import type { Due, StateStore, StoreContext } from '../../src/engine/processor.js';
 import { messageOf } from '../../src/errors.js';
-import { stillStanding } from '../../src/obstacles.js';
+import { obstacle, stillStanding } from '../../src/obstacles.js';
 import { listWarehouses, type Warehouse, type WarehouseCache } from '../../src/warehouses.js';
 import { requests } from './queries.js';
 import { awaitedBy, type Request, type RequestState } from './request.js';
@@ -17,7 +17,7 @@ export interface RequestReader {
   listWarehouses(): Promise<Warehouse[]>;
   /** Those that wait for one of these obstacles, or for any. Oldest first. */
   findAwaiting(partitions: number[], obstacles: string[] | null): Promise<(Found & { awaits: string[] })[]>;
-  /** Those that have all their copies, may draw on this warehouse and may draw on another. */
+  /** Those that may draw on this warehouse and on another. */
   findMovable(partitions: number[], warehouse: string): Promise<Found[]>;
 }
 
@@ -27,7 +27,14 @@ export const BY_OBSTACLE = {
   key: { awaits: 1 },
   partialFilterExpression: AWAITS,
 } satisfies IndexDescription;
-export const MOVABLE_STATES: RequestState[] = ['reserved', 'pending-merge', 'packed', 'ordered'];
+export const MOVABLE_STATES: RequestState[] = [
+  'matching',
+  'backordered',
+  'reserved',
+  'pending-merge',
+  'packed',
+  'ordered',
+];
 
 export function requestReader(db: Db): RequestReader {
   return {
@@ -51,6 +58,8 @@ export function requestReader(db: Db): RequestReader {
 }
 
 const LOOK_EVERY_MS = 1_000;
+/** Stock may since have come to another warehouse of a request that a closed one holds up. */
+const MOVE_AGAIN_MS = 15_000;
 
 type Store = StateStore<Request | null, RequestMessage>;
 
@@ -66,6 +75,7 @@ export function reviewed(
   /** By warehouse, the time of the closing whose move was begun. */
   const moved = new Map<string, number>();
   let [hasStarted, hasEnded] = [false, false];
+  let moveAgainAt = clock.now() + MOVE_AGAIN_MS;
   let cancel = clock.after(0, () => void keepLooking());
 
   function tell(found: Found[], review: Partial<Review>): void {
@@ -90,6 +100,12 @@ export function reviewed(
         if (!closed?.move || moved.get(name) === closed.at) continue;
         tell(await reader.findMovable(partitions, name), { moveFrom: [name] });
         moved.set(name, closed.at);
+      }
+      if (clock.now() < moveAgainAt) return;
+      moveAgainAt = clock.now() + MOVE_AGAIN_MS;
+      for (const { name } of known.stored) {
+        const closed = obstacle('warehouse', name);
+        if (watched.has(closed)) tell(await reader.findAwaiting(partitions, [closed]), { moveFrom: [name] });
       }
     } finally {
       for (const it of watched) awaited.stored.add(it);

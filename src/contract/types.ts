@@ -440,6 +440,8 @@ export interface Match {
   avoid: string[];
   /** Its lines stay in the queue when they lack nothing, and hear of new copies. */
   watches: boolean;
+  /** It takes what there is, and would wait for copies that others claim. */
+  isPatient: boolean;
 }
 
 export interface Release {

@@ -78,7 +78,7 @@ export async function openWithScriptedPlatform(settings = {}) {
       orders,
       orderOf,
       /** The request's latest order, once it is open and `fits`. */
-      untilOpen: (requestId, fits = (_order) => true) =>
+      untilOpen: (requestId, fits = Boolean) =>
         until(`${requestId} has an open order`, () => {
           const order = orderOf(requestId);
           return order?.status === 'open' && fits(order) && { ...order, sns: order.items.map(({ sn }) => sn) };

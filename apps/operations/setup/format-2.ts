@@ -3,6 +3,7 @@ import type { Db } from 'mongodb';
 import { findCopies, findCopiesOf, type BookRecord, type Movement } from '../../../processors/matching/index.js';
 import {
   fromStored,
+  toStored,
   REQUEST_STATES,
   hasEnded,
   type Request,
@@ -16,6 +17,8 @@ import type { Checkpoint } from '../../../src/engine/ports.js';
 import { ActionNeeded } from '../../../src/errors.js';
 import { offsetsOfGroup } from '../../../src/kafka/admin.js';
 import { endTransactions } from '../../../src/mongo/abandoned.js';
+import { obstacle } from '../../../src/obstacles.js';
+import { listWarehouses } from '../../../src/warehouses.js';
 import { DOCUMENTS_PER_WRITE, type Migration } from '../../../src/mongo/storage.js';
 import { readCheckpoints } from '../../../src/mongo/store.js';
 import { namesOf, note, type Site } from '../procedures/procedure.js';
@@ -124,6 +127,25 @@ export const tagRemarks: Migration = {
         return { updateOne: { filter: { _id: it._id }, update: { $set } } };
       });
       yield (await movements(db).bulkWrite(updates)).modifiedCount;
+    }
+  },
+};
+
+const BACKORDERED = { state: 'backordered' } as const;
+
+/** One that waited under another spelling, or in just one of its warehouses, asks again once its warehouses are known. */
+export const reviewBackorders: Migration = {
+  format: 3,
+  description: 'have backorders look at all their warehouses',
+  count: (db) => requests(db).countDocuments(BACKORDERED),
+  async *run(db) {
+    const stored = new Set((await listWarehouses(db)).map(({ name }) => name));
+    for await (const request of requests(db).find(BACKORDERED).map(fromStored)) {
+      const { split, warehouses } = request.terms;
+      const names = warehouses.filter((name) => !stored.has(name) || (!split && warehouses.length > 1));
+      const obstacles = names.map((name) => obstacle('warehouse', name));
+      await requests(db).replaceOne({ _id: request._id }, toStored({ ...request, obstacles }));
+      yield 1;
     }
   },
 };

@@ -12,6 +12,7 @@ import {
   emptyDeadLetters,
   noteClaims,
   refuseRolledBack,
+  reviewBackorders,
   shutOutWorkers,
   tagRemarks,
 } from './format-2.js';
@@ -32,6 +33,7 @@ function migrationsAfter(format: number) {
       { processor: 'matching', migration: noteClaims },
       { processor: 'matching', migration: tagRemarks },
       { processor: 'requests', migration: emptyDeadLetters },
+      { processor: 'requests', migration: reviewBackorders },
     ])
     .filter(({ migration }) => migration.format > format)
     .sort((one, other) => one.migration.format - other.migration.format);

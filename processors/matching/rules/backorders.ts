@@ -39,7 +39,10 @@ export function joinQueue(stock: Stock, match: Match, hold: Hold, { isbn, grades
 export function leaveQueues(stock: Stock, hold: Hold, isbns: string[]): void {
   const left = hold.waitingFor.filter((isbn) => isbns.includes(isbn));
   for (const book of left.map((isbn) => stock.book(isbn))) {
-    for (const entry of book.backorders.filter(isOf(hold))) noteChange(book, entry);
+    for (const entry of book.backorders.filter(isOf(hold))) {
+      noteChange(book, entry);
+      if (entry.looks) stock.restocked.add(book);
+    }
     book.backorders = book.backorders.filter((entry) => !isOf(hold)(entry));
     hold.waitingFor = hold.waitingFor.filter((other) => other !== book.isbn);
     stock.saveHold(hold);
@@ -47,9 +50,9 @@ export function leaveQueues(stock: Stock, hold: Hold, isbns: string[]): void {
 }
 
 /** Runs whenever copies were put on sale, before any newer request can see them. */
-export function serveBackorders(context: StockContext, book: Book): void {
+export function serveBackorders(context: StockContext, book: Book, from = 0): void {
   const { isbn } = book;
-  for (const entry of book.backorders) {
+  for (const entry of book.backorders.slice(from)) {
     if (!book.pools.some(({ available }) => available > 0)) return;
     const { requestId, attempt, grades, supplier } = entry;
     const hold = required(context.stock.holds.get(holdIdOf(entry, book.partition)), 'hold of a backorder');
@@ -64,12 +67,24 @@ export function serveBackorders(context: StockContext, book: Book): void {
     if (taken.sns.length === 0 && !(entry.watches && pools.length > 0)) continue;
     context.reply({ kind: 'Allocated', requestId, attempt, isbn, grades, ...taken });
     const missing = entry.missing - taken.sns.length;
+    const looks = taken.sns.length === 0 && { looks: (entry.looks ?? 0) + 1 };
     book.backorders = book.backorders.toSpliced(
       book.backorders.indexOf(entry),
       1,
-      ...(missing > 0 || entry.watches ? [{ ...entry, missing }] : []),
+      ...(missing > 0 || entry.watches ? [{ ...entry, missing, ...looks }] : []),
     );
     noteChange(book, entry);
     if (!book.backorders.some(isOf(hold))) hold.waitingFor = hold.waitingFor.filter((other) => other !== isbn);
+    if (looks) return;
   }
+}
+
+/** A request has looked at the copies that it heard of, so those after it get what it has left. */
+export function passOn(context: StockContext, book: Book, requestId: string): void {
+  const index = book.backorders.findIndex((it) => it.requestId === requestId && it.looks);
+  const entry = book.backorders[index];
+  if (!entry?.looks) return;
+  book.backorders = book.backorders.with(index, { ...entry, looks: entry.looks - 1 });
+  noteChange(book, entry);
+  if (entry.looks === 1) serveBackorders(context, book, index + 1);
 }

@@ -1,7 +1,8 @@
 // Matches the lines of a request to copies.
+import { sumOf } from '../../../src/collections.js';
 import type { Decided, HoldTerms, Line, Match, MatchedLine, Shortage } from '../../../src/contract/types.js';
 import { holdIdOf, warehousesOf, type Hold, type PoolKey } from '../records.js';
-import { hasRoomInQueue, joinQueue, leaveQueues } from './backorders.js';
+import { hasRoomInQueue, joinQueue, leaveQueues, passOn } from './backorders.js';
 import { CLAIMS_PER_BOOK } from './book.js';
 import type { StockContext } from './context.js';
 import { choosiestFirst, elsewhere, linesByBook, note, offersFor, sizeOf, takeOldest, type Offer } from './offers.js';
@@ -45,9 +46,10 @@ export function onMatch(context: StockContext, match: Match): void {
   context.reply({ kind: 'Matched', requestId, attempt, lines });
 }
 
-export function onDecided({ stock }: StockContext, { requestId, isbns }: Decided): void {
+export function onDecided(context: StockContext, { requestId, isbns }: Decided): void {
   for (const isbn of isbns) {
-    const book = stock.book(isbn);
+    const book = context.stock.book(isbn);
+    passOn(context, book, requestId);
     const others = book.claims.filter((claim) => claim.requestId !== requestId);
     if (others.length < book.claims.length) book.setClaims(others);
   }
@@ -68,7 +70,10 @@ function judged(stock: Stock, match: Match, lines: Line[]): Offer[] {
   const warehouses = warehousesOf(match);
   const offers = offersFor(stock, match, warehouses, lines);
   const book = stock.book((lines[0] as Line).isbn);
-  const isContended = match.fill === 'all' && offers.some(isShort) && couldBeLetGo(stock, match, warehouses, lines);
+  const couldHaveMore = () => sumOf(offersFor(stock, match, warehouses, lines, true), sizeOf) > sumOf(offers, sizeOf);
+  const isContended =
+    offers.some(isShort) &&
+    (match.fill === 'all' ? couldBeLetGo(stock, match, warehouses, lines) : match.isPatient && couldHaveMore());
   const isCrowded = match.fill === 'all' && match.tentative && book.claims.length >= CLAIMS_PER_BOOK;
   for (const offer of offers) {
     const { shortage, line } = offer;

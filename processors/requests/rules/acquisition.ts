@@ -46,8 +46,11 @@ export function beginAcquisition(context: RequestContext, wanting: RequestLine[]
 
 /** Call it after any release, since rivals take this for the last word. */
 export function withdrawClaims(context: RequestContext, { lines, hasClaims }: Sought): void {
-  if (!hasClaims) return;
-  for (const { key, items } of context.byPartition(lines)) {
+  if (hasClaims) tellDecided(context, lines);
+}
+
+export function tellDecided(context: RequestContext, books: { isbn: string }[]): void {
+  for (const { key, items } of context.byPartition(books)) {
     const isbns = items.map(({ isbn }) => isbn);
     context.out.push({ to: 'matching', key, value: { kind: 'Decided', requestId: context.request._id, isbns } });
   }
@@ -140,6 +143,7 @@ function ask(context: RequestContext, sought: Sought): void {
       upTo,
       avoid,
       watches,
+      isPatient: fill === 'partial' && !change && isMakingGood(request),
       lines: items.map(lackingLine),
     };
     context.out.push({ to: 'matching', key, value });
@@ -180,6 +184,7 @@ function afterTaking(context: RequestContext, sought: Sought): void {
   // A rival was quicker, and another warehouse may still have everything.
   if (isGone && sought.expectsWhole)
     return wait(context, { ...giveWay(context, sought, ''), route: null, expectsWhole: false, upTo: null });
+  if (sought.fill === 'partial' && !sought.expectsWhole && lacking.some(isContended)) return wait(context, sought);
   if (isGone || lacking.length === 0 || (sought.fill !== 'all' && !sought.expectsWhole)) {
     const { noWarehouse: cause } = sought;
     const explained = (line: RequestLine): RequestLine => {

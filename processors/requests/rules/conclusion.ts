@@ -1,6 +1,6 @@
 // What becomes of an attempt once matching has answered: it goes on, waits, makes do or is rejected.
 import { hasParts, isFilled, isMakingGood, isTravelling, owedOf } from '../request.js';
-import type { Request, RequestLine } from '../request.js';
+import type { RequestLine } from '../request.js';
 import { matchAgain } from './acquisition.js';
 import type { RequestContext } from './context.js';
 import { awaitsPacking, describeShortage, hasUnpacked, snsIn } from './copies.js';

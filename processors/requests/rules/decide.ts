@@ -13,7 +13,7 @@ import { advanceEnding, beginEnding } from './ending.js';
 import { dropDigests, eraseRemarks } from './erasure.js';
 import { onPartMessage, packIfDue } from './fulfilment.js';
 import { onShippedLate, settleLate } from './late.js';
-import { moveIfDue } from './moves.js';
+import { endLooking, moveIfDue } from './moves.js';
 import { hasSent, stateOfParts } from './progress.js';
 import { advanceReservation, onAllocated } from './reservation.js';
 import { makeGood } from './setbacks.js';
@@ -38,6 +38,7 @@ export function decide(
   // Each of these may clear the way for another. Packing comes last, since a waiting command may stop it.
   do advance(context);
   while (settleLate(context) || settleIntent(context) || moveIfDue(context) || packIfDue(context));
+  endLooking(context);
   context.finishAnnouncing();
   if (request.erasedAt !== null) dropDigests(request);
 

@@ -61,7 +61,7 @@ function releaseUnpacked(context: RequestContext, reason: string): void {
 
 export function advanceEnding(context: RequestContext, ending: Ending): void {
   const { request } = context;
-  if (request.awaitedSettlements > 0 || isRecalling(request)) return;
+  if (request.awaitedSettlements + request.late.length > 0 || isRecalling(request)) return;
   request.ending = null;
   const travelling = request.parts.filter(isTravelling);
   const next = travelling.length > 0 || hasSent(request) ? stateOfParts(request) : null;

@@ -31,6 +31,8 @@ export function packIfDue(context: RequestContext): boolean {
   const mayGo = isEarly || ['reserved', 'pending-merge', 'packed', 'ordered'].includes(state);
   const isBusy = paused ?? change ?? ending ?? toMatch.length + moves.length + late.length > 0;
   if (!confirmed || !mayGo || isBusy || !hasUnpacked(request)) return false;
+  // The replacements may only be had in another warehouse.
+  if (parts.some(({ status, copies, lost }) => status === 'refused' && copies.length + lost.length > 0)) return false;
   if (!isEarly) request.deadline = null;
   const unpacked = unpackedCopies(request);
   const closed = [...new Set(unpacked.map(({ warehouse }) => warehouse))]

@@ -97,6 +97,8 @@ export function judge(request: Request, command: Command, digest: string, policy
       return judgeChange(request, command, policy, now);
     case 'Reoutbound':
       if (attempt >= LIMITS.attempts) return refusal('too-many-attempts', `A request has at most ${attempt} attempts.`);
+      if (request.givenUp === 'late-shipment')
+        return refusal('already-shipped', `A copy of attempt ${attempt} has left since it ended.`);
       if (request.erasedAt !== null && !command.address)
         return refusal('address-erased', 'Its address has been erased. Give one.');
       return { verdict: hasEnded(state) ? 'apply' : 'early' };

@@ -3,7 +3,7 @@ import type { ShippedLate } from '../../../src/contract/types.js';
 import { hasEnded, hasLeft, isTravelling, owedOf } from '../request.js';
 import { matchAgain } from './acquisition.js';
 import type { RequestContext } from './context.js';
-import { copiesIn, unpackedCopies, withoutCopies } from './copies.js';
+import { copiesByIsbn, copiesIn, unpackedCopies, withoutCopies } from './copies.js';
 import { announceParcel, isRecalling, partAt, recall, updatePart } from './parts.js';
 
 const LATE = 'late-shipment';
@@ -17,7 +17,7 @@ export function settleLate(context: RequestContext): boolean {
   const { request } = context;
   const [late, ...rest] = request.late;
   if (!late) return false;
-  const isLive = late.attempt === request.attempt && !hasEnded(request.state) && !request.ending;
+  const isLive = late.attempt === request.attempt && !hasEnded(request.state);
   if (isLive && (request.change ?? request.acquisition ?? (request.awaitedSettlements > 0 || isRecalling(request))))
     return false;
   const outcome = isLive ? makeRoom(context, late) : 'too-late';
@@ -43,6 +43,14 @@ function makeRoom(context: RequestContext, { isbn, sn }: ShippedLate): 'room' | 
     context.giveBack([{ isbn, sns: [spare.sn] }], LATE);
     return 'room';
   }
+  for (const [index, { status, copies, count }] of request.parts.entries()) {
+    const cancelled = status === 'released' && copiesIn(copies).findLast(mayGo);
+    if (!cancelled) continue;
+    request.lines = withoutCopies(request, new Set([cancelled.sn]));
+    const others = copiesIn(copies).filter(({ sn }) => sn !== cancelled.sn);
+    updatePart(context, index, { copies: copiesByIsbn(others), count: count - 1 });
+    return 'room';
+  }
   const index = request.parts.findLastIndex(
     (part) => isTravelling(part) && !hasLeft(part) && part.cancelRefusal === null && copiesIn(part.copies).some(mayGo),
   );
@@ -65,11 +73,11 @@ function accept(context: RequestContext, { part: index, isbn, sn, trackingNumber
   });
   announceParcel(context, part, shipment);
   context.ship(isbn, index, { shipments: [shipment], substitutes: [sn], missing: [sn] });
-  matchAgain(context, [{ isbn }]);
+  if (!context.request.ending) matchAgain(context, [{ isbn }]);
 }
 
 /** Matching writes the copy off, and tells an operator. */
 function flag({ request, out }: RequestContext, { attempt, packageId, isbn, sn }: ShippedLate): void {
   out.push({ to: 'matching', key: isbn, value: { kind: 'Departed', packageId, sn, partitions: null } });
-  if (attempt === request.attempt && hasEnded(request.state) && request.givenUp !== 'cancel') request.givenUp = LATE;
+  if (attempt === request.attempt && hasEnded(request.state)) request.givenUp = LATE;
 }

@@ -2,12 +2,12 @@
 import { groupBy } from '../../../src/collections.js';
 import { emptied, hasLeft, isFilled, isTravelling, openFlagsOf, owedOf } from '../request.js';
 import type { Change, Move, Part, Request } from '../request.js';
-import { beginAcquisition, endAcquisition, matchAgain, receive } from './acquisition.js';
+import { beginAcquisition, endAcquisition, matchAgain, receive, tellDecided } from './acquisition.js';
 import type { RequestContext } from './context.js';
 import { copiesByIsbn, copiesOf, snsIn, unpackedCopies, withoutCopies } from './copies.js';
 import { MOVED } from './events.js';
 import { isRecalling, recall } from './parts.js';
-import { isUsable, warehousesInUse } from './routing.js';
+import { hasSentAny, isUsable, warehousesInUse } from './routing.js';
 import { restOf } from './wants.js';
 
 function usableFor({ request, warehouses: known }: RequestContext): string[] {
@@ -38,7 +38,7 @@ const isMovable = (part: Part, { from }: Move) =>
 
 /** A request that may not be split moves whole or not at all. */
 const isPinned = ({ terms, parts }: Request, move: Move) =>
-  !terms.split && parts.some((part) => part.status === 'shipped' || (isTravelling(part) && !isMovable(part, move)));
+  !terms.split && parts.some((part) => hasSentAny(part) || (isTravelling(part) && !isMovable(part, move)));
 
 /** Says whether it has taken the next move off the list. */
 export function moveIfDue(context: RequestContext): boolean {
@@ -103,6 +103,17 @@ export function advanceMove(context: RequestContext, move: Move, { phase }: Chan
     reason: MOVED,
     detail: `Copies in ${[...into].join(', ')} replace those in ${move.from.join(', ')}.`,
   });
+}
+
+/** Lets later backorders have the copies that this one heard of, once it has tried to gather. */
+export function endLooking(context: RequestContext): void {
+  const { looks, change, moves } = context.request;
+  if (looks.length === 0 || (change ? change.command.kind === 'Move' : moves.length > 0)) return;
+  tellDecided(
+    context,
+    looks.map((isbn) => ({ isbn })),
+  );
+  context.request.looks = [];
 }
 
 export function dropMove(context: RequestContext): void {

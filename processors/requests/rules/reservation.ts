@@ -83,6 +83,7 @@ export function onAllocated(context: RequestContext, allocated: Allocated): void
   const { request, warehouses } = context;
   // In both cases a release of everything is on its way.
   if (request.ending || (request.acquisition?.route === null && !request.change)) return;
+  if (allocated.sns.length === 0) request.looks = [...request.looks, allocated.isbn];
   if (!isWaitingState(request)) return context.giveBack([allocated], 'not-needed');
   const allowed = warehouses.spellAll(request.terms.warehouses);
   const suits = (name: string) => allowed.includes(name) && isUsable(request, warehouses, name);

@@ -1,7 +1,7 @@
 // Chooses among a request's warehouses.
 import { required, sumOf } from '../../../src/collections.js';
 import type { Warehouses } from '../../../src/warehouses.js';
-import { isTravelling, type Request, type RequestLine } from '../request.js';
+import { isTravelling, type Part, type Request, type RequestLine } from '../request.js';
 import { unpackedCopies } from './copies.js';
 
 /** Those that it may draw on, or that the change under way would have it draw on. */
@@ -17,14 +17,14 @@ export function isUsable({ ruledOut, change }: Request, known: Warehouses, wareh
 /** Those that have its copies, and then those that have shipped for it. */
 export function warehousesInUse(request: Request): string[] {
   const { parts } = request;
-  const all = [...parts.filter(isTravelling), ...unpackedCopies(request), ...parts.filter(hasShipped)];
+  const all = [...parts.filter(isTravelling), ...unpackedCopies(request), ...parts.filter(hasSentAny)];
   return [...new Set(all.map(({ warehouse }) => warehouse))];
 }
 
-const hasShipped = ({ status }: Request['parts'][number]) => status === 'shipped';
+export const hasSentAny = ({ status, copies, flags }: Part) => status === 'shipped' && (copies.length > 0 || !!flags);
 
 /** It has sent nothing from any warehouse, so it may still change to another. */
-export const isUnbound = ({ parts }: Request) => !parts.some((part) => isTravelling(part) || hasShipped(part));
+export const isUnbound = ({ parts }: Request) => !parts.some((part) => isTravelling(part) || hasSentAny(part));
 
 /** A backorder that may not be split takes its copies wherever they arrive, and then gathers them in one warehouse. */
 export function maySpread(request: Request): boolean {

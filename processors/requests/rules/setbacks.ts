@@ -62,6 +62,8 @@ export function makeGood(context: RequestContext): void {
       updatePart(context, index, { copies: [], count: lost.length });
       if (request.ending) releasePart(context, addPart(context, { copies }), request.ending.reason);
     }
+    // What left unidentified took none of its places.
+    if (lost.length === 0 && flags.length > 0 && !request.givenUp) updatePart(context, index, { flags: [] });
     if (lost.length === 0 || request.ending || (flags.length > 0 && !request.givenUp)) return;
     updatePart(context, index, { lost: [], count: status === 'refused' ? 0 : count - lost.length });
     countTry(context, part);

@@ -47,5 +47,5 @@ export function onReview(context: RequestContext, { cleared, moveFrom }: Review)
     request.parts = request.parts.map((it) =>
       it.flags ? { ...it, flags: it.flags.filter((id) => !isResolved(id)) } : it,
     );
-  if (moveFrom.length > 0 && !isWaitingState(request)) planMoveFrom(context, moveFrom);
+  if (moveFrom.length > 0) planMoveFrom(context, moveFrom);
 }

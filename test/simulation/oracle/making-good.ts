@@ -77,8 +77,9 @@ export class MakingGood {
     const warehouses = (match.warehouses.length > 0 ? match.warehouses : [match.warehouse]).filter(
       (it) => !match.avoid.includes(it),
     );
-    for (const { isbn } of lines.filter(({ shortage }) => shortage)) {
-      searched.set(isbn, [...(searched.get(isbn) ?? []), ...warehouses.map((name) => name.toLowerCase())]);
+    for (const { isbn, offers } of lines.filter(({ shortage }) => shortage ?? match.survey)) {
+      const short = match.survey ? match.warehouses.filter((_, index) => offers[index] === 0) : warehouses;
+      searched.set(isbn, [...(searched.get(isbn) ?? []), ...short.map((name) => name.toLowerCase())]);
       this.askedAt.set(`${isbn} ${attemptOf(match)}`, this.world.now);
     }
   }
@@ -134,7 +135,8 @@ export class MakingGood {
       const since = (this.askedAt.get(`${isbn} ${attemptOf(event)}`) ?? 0) - (world.calm ? 5_000 : 30_000);
       const isExcused = (name: string) => fate.refusing.has(name) || (this.closedUntil.get(name) ?? -1) >= since;
       const hasNoSpare =
-        (searched && split === false) || warehouses.every((name) => searched?.includes(name) || isExcused(name));
+        (searched && split === false && type !== 'cancelled') ||
+        warehouses.every((name) => searched?.includes(name) || isExcused(name));
       const hasRunOut = fate.failures.size > 3 && story.some(({ detail }) => detail?.startsWith('Try 3 '));
       const isNamed = owed - got <= sumOf(lines, ({ sns = [], mayBeNamed }) => (mayBeNamed ? owed : sns.length));
       world.check(10, hasNoSpare || hasRunOut || isNamed, it(`and looked only in [${searched}]`));

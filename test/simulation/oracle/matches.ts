@@ -115,7 +115,11 @@ export class Matches {
       const missing = sumOf(shortages, (shortage) => shortage.missing);
       world.check(2, missing === least, () => `${requestId} misses ${missing} of ${isbn}, and not ${least}`);
       if (shortages.some(({ reason }) => reason === 'contended')) {
-        world.check(8, match.fill === 'all', () => `${requestId} waits for a rival, and could do with less`);
+        world.check(
+          8,
+          match.fill === 'all' || match.isPatient,
+          () => `${requestId} waits for a rival, and could do with less`,
+        );
         world.count('waited for a rival');
         this.contended.add(requestId);
       } else if (match.fill === 'all') this.onGone(requestId, lines, suits);
@@ -147,6 +151,8 @@ export class Matches {
       );
     world.check(3, isRight, () => `${JSON.stringify(level)} is published, with ${free.length} free`);
     for (const entry of book?.backorders ?? []) {
+      // Later entries wait while it gathers.
+      if (entry.looks) break;
       if (entry.condition !== level.condition || !entry.warehouses.includes(level.warehouse)) continue;
       if (entry.missing === 0 || entry.avoid?.includes(level.warehouse)) continue;
       const isOfSupplier = ({ sn }: LogRow) => [null, upstream.receipts.get(sn)!.supplier].includes(entry.supplier);
