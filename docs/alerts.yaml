@@ -65,11 +65,11 @@ groups:
           summary: '{{ $value }} requests are stuck.'
           action: '`outbound status` names what each waits for.'
       - alert: OutboundPlatformFailing
-        expr: max by (job) (outbound_platform_failing_since_seconds) > 0
+        expr: max by (job, platform) (outbound_platform_failing_since_seconds > 0 or outbound_feed_failing_since_seconds > 0)
         for: 2m
         labels: { severity: page }
         annotations:
-          summary: 'The platform does not answer, and orders wait.'
+          summary: 'A platform takes no orders, or its stock feed cannot be read.'
           action: '`outbound status` gives the cause. Orders wait, and go when it is back.'
       - alert: OutboundDeadLetters
         expr: max by (job) (outbound_dead_letters) > 0

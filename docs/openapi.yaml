@@ -869,6 +869,7 @@ components:
         state: { type: string, enum: [sealed, creating, ordered, shipped, cancelled] }
         since: { $ref: '#/components/schemas/Time' }
         sealedAt: { $ref: '#/components/schemas/Time' }
+        platform: { type: string, description: 'The name of its platform, such as default.' }
         warehouse: { type: string }
         businessType: { type: string }
         orderId: { type: [string, 'null'], description: The platform's id. }

@@ -19,12 +19,12 @@ export interface Deployment extends Mongo {
 export async function openDeployment(config: Config, logger?: Logger, pace?: Pace): Promise<Deployment> {
   const mongo = await connectMongo(config, pace);
   try {
-    const { epoch, eventEpoch, partitions, token } = await throughElection(() => readLayout(mongo.db));
+    const { epoch, eventEpoch, partitions, token, isUpgraded } = await throughElection(() => readLayout(mongo.db));
     const gateway = new Gateway(config, logger);
     return {
       ...mongo,
       config,
-      layout: { epoch, eventEpoch, partitions, token },
+      layout: { epoch, eventEpoch, partitions, token, isUpgraded },
       topics: topicNames(config.namespace, epoch),
       gateway,
       close: async () => void (await Promise.all([gateway.close(), mongo.client.close()])),

@@ -69,7 +69,7 @@ export async function changeBooks(
 
 const outcomeOf = ({ outcome, reason, detail }: StockEvent) => (reason ? `${outcome} (${reason}): ${detail}` : outcome);
 
-export async function answersFor(gateway: Gateway, operations: StockOperation[], timeout?: number) {
+async function answersFor(gateway: Gateway, operations: StockOperation[], timeout?: number) {
   const events: StockEvent[] = [];
   await patiently(timeout, (progress, signal) => {
     const report = () => progress.update(`${events.length} of ${operations.length} answered`, NO_WORKER_HINT);

@@ -41,7 +41,7 @@ const quarantineRow = ({ sn, requestId, since }) =>
   );
 
 function flagRow({ id, at, packageId, reason, detail, sns }) {
-  const title = html`Resolve the ${reason} flag of ${text(packageId)}`;
+  const title = html`Resolve the ${reason} flag of ${text(packageId ?? sns[0] ?? 'a movement')}`;
   return row(
     id,
     html`<b>${reason}</b>${notes(link(packageId), links(sns), text(detail))}`,

@@ -94,10 +94,19 @@ export const Overview = ({ overview: { data, turn }, history, reading }) => html
     }
   </div>`;
 
-export const problemsIn = ({ kafkaProblem, platform, health, backup }) => [
+function platformProblems({ name, failingSince, cause, feed }) {
+  const title = name === 'default' ? 'platform' : `platform of ${name}`;
+  return [
+    failingSince && html`<p><b>The ${title} has been failing since ${clock(failingSince)}.</b> ${text(cause)}</p>`,
+    feed?.failingSince && html`<p><b>The stock feed of the ${title} cannot be read.</b> ${text(feed.cause)}</p>`,
+    feed?.waiting > 0 &&
+      html`<p><b>${feed.waiting} stock movements of the ${title} wait.</b> Run <code>outbound platform sync</code>.</p>`,
+  ];
+}
+
+export const problemsIn = ({ kafkaProblem, platforms, health, backup }) => [
   kafkaProblem && html`<p><b>Kafka is away, so nothing can be changed.</b> ${text(kafkaProblem)}</p>`,
-  platform.failingSince &&
-    html`<p><b>The platform has been failing since ${clock(platform.failingSince)}.</b> ${text(platform.cause)}</p>`,
+  ...platforms.flatMap(platformProblems),
   backup?.isOld &&
     html`<p><b>The last backup is getting too old.</b> It can be recovered until ${backup.recoverableUntil}.</p>`,
   Object.entries(health).map(

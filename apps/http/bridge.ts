@@ -4,15 +4,16 @@ import { WebhookVerificationError, type Webhook } from 'standardwebhooks';
 import { within } from '../../src/deadline.js';
 import type { CallbackRecord } from '../../src/contract/types.js';
 import { BadInput } from '../../src/input/bad-input.js';
-import { parseCallback } from '../../src/input/callback.js';
+import { parseCallback, toCallbackRecord } from '../../src/input/callback.js';
 import { parseJson } from '../../src/input/json.js';
+import { DEFAULT_PLATFORM } from '../../src/platform/routes.js';
 import { fastifyOptions } from './fastify-options.js';
 import { answerErrorsAsProblems, sendProblem } from './problem.js';
 import { webhookFor } from './webhook-secret.js';
 
 export interface BridgeOptions {
-  /** A call signed with any of them is accepted, so that a secret can be rotated. */
-  secrets: string[];
+  /** A call counts as from the platform whose secret has signed it. Each may have several, so that one can be rotated. */
+  platforms: readonly { name: string; secrets: string[] }[];
   /** Resolves once the callback is durable. */
   publish: (callback: CallbackRecord) => Promise<void>;
   /** Resolves once a signed body that is no callback is durable, as a dead letter. */
@@ -24,9 +25,14 @@ export interface BridgeOptions {
 
 /** Turns the platform's signed webhooks into records. It holds no state, so any number can run. */
 export function createBridge(options: BridgeOptions): FastifyInstance {
-  const { secrets, publish, keepUnreadable, logger, timeoutMs = 4000 } = options;
-  if (secrets.length === 0) throw new Error('The webhook bridge needs the secret that the platform signs with.');
-  const webhooks = secrets.map((secret, index) => webhookFor(secret, `Webhook secret ${index + 1}`));
+  const { platforms, publish, keepUnreadable, logger, timeoutMs = 4000 } = options;
+  const signers = platforms.flatMap(({ name, secrets }) =>
+    secrets.map((secret, index) => {
+      const title = `Webhook secret ${index + 1}${name === DEFAULT_PLATFORM ? '' : ` of ${name}`}`;
+      return { platform: name, webhook: webhookFor(secret, title) };
+    }),
+  );
+  if (signers.length === 0) throw new Error('The webhook bridge needs the secret that the platform signs with.');
 
   const app = fastify(fastifyOptions(logger));
   answerErrorsAsProblems(app);
@@ -35,13 +41,13 @@ export function createBridge(options: BridgeOptions): FastifyInstance {
   app.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, body, done) => done(null, body));
 
   app.post<{ Body: Buffer | undefined }>('/callbacks', async ({ body = Buffer.alloc(0), headers }, reply) => {
-    const refusal = checkSignature(webhooks, body, headers as Record<string, string>);
-    if (refusal) {
-      logger.warn({ reason: refusal.reason }, 'refused a callback');
-      return sendProblem(reply, 401, refusal.reason, refusal.detail);
+    const signed = checkSignature(signers, body, headers as Record<string, string>);
+    if (typeof signed !== 'string') {
+      logger.warn({ reason: signed.reason }, 'refused a callback');
+      return sendProblem(reply, 401, signed.reason, signed.detail);
     }
 
-    const callback = readCallback(body);
+    const callback = readCallback(body, signed);
     const callbackId = callback instanceof BadInput ? (headers['webhook-id'] as string) : callback.callbackId;
     try {
       const stored = callback instanceof BadInput ? keepUnreadable(callbackId, body, callback) : publish(callback);
@@ -59,14 +65,19 @@ export function createBridge(options: BridgeOptions): FastifyInstance {
   return app;
 }
 
-function checkSignature(webhooks: Webhook[], body: Buffer, headers: Record<string, string>) {
+/** Gives the signer's platform, or a refusal. */
+function checkSignature(
+  signers: { platform: string; webhook: Webhook }[],
+  body: Buffer,
+  headers: Record<string, string>,
+) {
   if (!headers['webhook-id'] || !headers['webhook-timestamp'] || !headers['webhook-signature']) {
     return { reason: 'unsigned', detail: 'webhook-id, webhook-timestamp and webhook-signature are required.' };
   }
-  for (const webhook of webhooks) {
+  for (const { platform, webhook } of signers) {
     try {
       webhook.verify(body, headers, { jsonParse: false });
-      return null;
+      return platform;
     } catch (error) {
       if (!(error instanceof WebhookVerificationError)) throw error;
       // The library tells its refusals apart by message alone.
@@ -78,10 +89,9 @@ function checkSignature(webhooks: Webhook[], body: Buffer, headers: Record<strin
   return { reason: 'bad-signature', detail: 'No signature matches the body and a known secret.' };
 }
 
-function readCallback(body: Buffer): CallbackRecord | BadInput {
+function readCallback(body: Buffer, platform: string): CallbackRecord | BadInput {
   try {
-    const { kind, ...callback } = parseCallback(parseJson(body));
-    return callback;
+    return toCallbackRecord(parseCallback(parseJson(body)), platform);
   } catch (error) {
     if (error instanceof BadInput) return error;
     throw error;

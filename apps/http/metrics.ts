@@ -5,7 +5,8 @@ import { PROCESSORS } from '../../src/contract/topics.js';
 import type { Deployment } from '../../src/deployment.js';
 import { statusReader, type ProcessorStatus, type Status } from '../operations/queries/status.js';
 import type { StepReport } from '../../src/engine/surroundings.js';
-import type { CallWatcher } from '../../src/platform/gate.js';
+import type { Routes } from '../../src/platform/routes.js';
+import type { OnCall } from '../worker/platform-report.js';
 import type { Worker } from '../worker/worker.js';
 
 const STATUSES = ['joining', 'running', 'waiting', 'stopped'] as const;
@@ -83,25 +84,26 @@ export function addProcessMetrics(registry: Registry, health: Worker['health']):
 }
 
 /** This process's calls to the platform. Returns the function that counts one. */
-export function addPlatformMetrics(registry: Registry): CallWatcher['onCall'] {
+export function addPlatformMetrics(registry: Registry, platforms: Routes): OnCall {
   const registers = [registry];
   const calls = new Counter({
     name: 'outbound_platform_calls_total',
     help: 'Calls to the platform.',
-    labelNames: ['call', 'outcome'],
+    labelNames: ['call', 'outcome', 'platform'],
     registers,
   });
   const duration = new Histogram({
     name: 'outbound_platform_call_seconds',
     help: 'From a call to its answer or timeout.',
-    labelNames: ['call'],
+    labelNames: ['call', 'platform'],
     buckets: CALL_BUCKETS,
     registers,
   });
-  for (const call of ['create', 'cancel', 'query', 'probe']) calls.inc({ call, outcome: 'unknown' }, 0);
-  return (call, outcome, milliseconds) => {
-    calls.inc({ call, outcome });
-    duration.observe({ call }, milliseconds / 1000);
+  for (const { name: platform } of platforms)
+    for (const call of ['create', 'cancel', 'query', 'probe']) calls.inc({ call, outcome: 'unknown', platform }, 0);
+  return (platform, call, outcome, milliseconds) => {
+    calls.inc({ call, outcome, platform });
+    duration.observe({ call, platform }, milliseconds / 1000);
   };
 }
 
@@ -128,6 +130,20 @@ const perProcessor = (name: string, help: string, field: Exclude<keyof Processor
   read: ({ processors }) => processors.map((processor) => [processor.name, processor[field]]),
 });
 
+const perPlatform = (
+  name: string,
+  help: string,
+  read: (it: Status['platforms'][number]) => number | null,
+): DeploymentGauge => ({
+  name,
+  help,
+  label: 'platform',
+  read: ({ platforms }) => platforms.map((it) => [it.name, read(it)]),
+});
+
+const secondsOf = ({ failingSince }: { failingSince: string | null }) =>
+  failingSince ? Date.parse(failingSince) / 1000 : 0;
+
 const DEPLOYMENT_GAUGES: DeploymentGauge[] = [
   perProcessor('outbound_lag_records', 'Records that a processor has yet to commit.', 'lag'),
   perProcessor('outbound_workers', "Members of a processor's consumer group.", 'workers'),
@@ -142,9 +158,13 @@ const DEPLOYMENT_GAUGES: DeploymentGauge[] = [
   single('outbound_dead_letters', 'Dead letters not yet replayed or dismissed.', (status) => status.deadLetters),
   single('outbound_flagged_callbacks', 'Flagged callbacks not yet resolved.', (status) => status.flags),
   single('outbound_quarantined_copies', 'Copies that a shipment was short of.', (status) => status.quarantined),
-  single('outbound_platform_failing_since_seconds', 'When the platform began to fail, or 0.', ({ platform }) =>
-    platform.failingSince ? Date.parse(platform.failingSince) / 1000 : 0,
+  perPlatform('outbound_platform_failing_since_seconds', 'When it began to fail, or 0.', secondsOf),
+  perPlatform(
+    'outbound_feed_failing_since_seconds',
+    'When its feed began to fail, or 0.',
+    ({ feed }) => feed && secondsOf(feed),
   ),
+  perPlatform('outbound_feed_waiting_movements', 'Movements that wait for a sync.', ({ feed }) => feed && feed.waiting),
   single('outbound_backup_timestamp_seconds', 'When the last backup began, or 0.', ({ backup }) =>
     backup ? Date.parse(backup.at) / 1000 : 0,
   ),

@@ -1,4 +1,4 @@
-// Compares what was scanned on the shelves of one warehouse with the records.
+// Compares the records with what a scan found on the shelves, or with what a platform lists.
 import type { Db } from 'mongodb';
 import { findStandings } from '../../processors/dispatch/index.js';
 import {
@@ -9,12 +9,27 @@ import {
   type PlacedCopy,
 } from '../../processors/matching/index.js';
 import { loadRequests } from '../../processors/requests/index.js';
-import { chunked, groupBy, required } from '../../src/collections.js';
-import { ActionNeeded } from '../../src/errors.js';
-import type { Copy as ScannedCopy } from '../../src/files/stock-file.js';
+import type { StockOperation } from '../../src/contract/types.js';
+
+/** Its ISBN is empty when a scan has none. */
+export type Sighting = Pick<StockOperation, 'sn' | 'isbn'> & { warehouse: string } & Partial<
+    Pick<StockOperation, 'condition' | 'grade' | 'supplier' | 'receivedAt'>
+  >;
+
+export interface Survey {
+  /** A platform still lists copies that are missing from its shelves, so only a scan can bring one back. */
+  source: 'scan' | 'platform';
+  sightings: AsyncIterable<Sighting[]> | Iterable<Sighting[]>;
+  /** Whether all of a warehouse is among the sightings. */
+  covers(warehouse: string): boolean;
+  /** When it began. */
+  since: number;
+  /** Those that were seen. A source adds those that it saw and cannot describe. */
+  sns: Set<string>;
+}
 
 export interface Difference {
-  kind: 'missing' | 'unexpected' | 'elsewhere';
+  kind: 'missing' | 'unexpected' | 'elsewhere' | 'other-condition';
   sn: string;
   /** Null for an unknown copy whose row has none. */
   isbn: string | null;
@@ -23,73 +38,89 @@ export interface Difference {
   warehouse: string | null;
   holder: string | null;
   /** What would settle it. Null when a person must decide. */
-  operation: 'write-off' | 'restore' | 'move' | 'receive' | null;
+  operation: 'write-off' | 'restore' | 'move' | 'receive' | 'mark-defective' | null;
+  seen: Sighting | null;
 }
 
-export interface Count {
-  /** Scanned, and on hand in this warehouse. */
-  matching: number;
-  /** Not scanned, but in an order, so a picker may have them. */
-  reserved: number;
-  /** They differ, but came, left or were changed since the scan. */
-  meanwhile: number;
-  differences: Difference[];
+export class Count {
+  /** Seen, and on hand where they were seen. */
+  matching = 0;
+  /** Not seen, but in an order, so a picker may have them. */
+  reserved = 0;
+  /** They differ, but came, left or were changed since the survey began. */
+  meanwhile = 0;
+  /** By warehouse, how many copies are on record. */
+  readonly onRecord = new Map<string, number>();
+
+  note(copies: PlacedCopy[]): void {
+    for (const { warehouse } of copies) this.onRecord.set(warehouse, (this.onRecord.get(warehouse) ?? 0) + 1);
+  }
 }
 
-const SNS_PER_LOOK_UP = 5_000;
-/** Shelves lose a few copies in a hundred. More than that is likelier a scan that stopped, or one of another site. */
-const PLAUSIBLE_SHARE = 0.05;
-/** In a small warehouse a handful is more than that. */
-const [HANDFUL, HANDFUL_SHARE] = [5, 0.25];
+const isOnHand = ({ status }: PlacedCopy) => status === 'available' || status === 'held';
 
-const isPlausible = (changed: number, onHand: number) =>
-  changed <= onHand * (changed <= HANDFUL ? HANDFUL_SHARE : PLAUSIBLE_SHARE);
-
-export async function compareScan(
-  db: Db,
-  warehouse: string,
-  scan: ReadonlyMap<string, ScannedCopy>,
-  since: number,
-): Promise<Count> {
-  const count: Count = { matching: 0, reserved: 0, meanwhile: 0, differences: [] };
-  const unmatched = new Set(scan.keys());
-  const note = async (copies: PlacedCopy[]) => {
-    const { changed, released } = await changedSince(db, copies, since);
+/** Of the copies it keeps only the SNs. */
+export async function* compareStock(db: Db, survey: Survey, count: Count): AsyncGenerator<Difference[]> {
+  async function judged(copies: PlacedCopy[], seenAs: ReadonlyMap<string, Sighting>): Promise<Difference[]> {
+    const { changed, released } = await changedSince(db, copies, survey.since);
     count.meanwhile += changed.size;
-    for (const copy of copies) {
+    return copies.flatMap((copy) => {
       const { _id: sn, isbn, status, warehouse, holder } = copy;
-      if (changed.has(sn)) continue;
-      const verdict = verdictOn(status, scan.has(sn), released.has(sn));
-      count.differences.push({ sn, isbn, status, warehouse, holder, ...verdict });
-    }
-  };
+      const seen = seenAs.get(sn) ?? null;
+      // One that was held meanwhile may have been picked for an order that has ended since.
+      const operation = status === 'held' || released.has(sn) ? null : 'write-off';
+      const verdict = (seen && verdictOn(copy, seen, survey)) ?? ({ kind: 'missing', operation } as const);
+      return changed.has(sn) ? [] : { sn, isbn, status, warehouse, holder, ...verdict, seen };
+    });
+  }
 
-  for await (const batch of copiesOnHand(db, warehouse)) {
-    const unscanned = batch.filter(({ _id }) => !unmatched.delete(_id));
-    const ordered = await inOrders(db, unscanned);
-    const missing = unscanned.filter(({ _id }) => !ordered.has(_id));
-    count.matching += batch.length - unscanned.length;
-    count.reserved += unscanned.length - missing.length;
-    await note(missing);
+  for await (const batch of survey.sightings) {
+    const seenAs = new Map(batch.flatMap((it) => (survey.sns.has(it.sn) ? [] : [[it.sn, it]])));
+    for (const sn of seenAs.keys()) survey.sns.add(sn);
+    const known = await findPlacedCopies(db, [...seenAs.keys()]);
+    const copies = [...known.values()];
+    const differing = copies.filter((copy) => verdictOn(copy, seenAs.get(copy._id)!, survey));
+    count.note(copies.filter((copy) => isOnHand(copy) && survey.covers(copy.warehouse)));
+    count.matching += copies.length - differing.length;
+    yield (await judged(differing, seenAs)).concat(
+      [...seenAs.values()].filter(({ sn }) => !known.has(sn)).map(unknown),
+    );
   }
-  for (const sns of chunked(unmatched, SNS_PER_LOOK_UP)) {
-    const known = await findPlacedCopies(db, sns);
-    await note([...known.values()]);
-    for (const sn of sns.filter((sn) => !known.has(sn))) {
-      const isbn = scan.get(sn)?.isbn || null;
-      const operation = isbn === null ? null : 'receive';
-      count.differences.push({
-        sn,
-        isbn,
-        status: 'unknown',
-        warehouse: null,
-        holder: null,
-        kind: 'unexpected',
-        operation,
-      });
-    }
+  for await (const unseen of copiesOnHand(
+    db,
+    undefined,
+    (it) => !survey.sns.has(it._id) && survey.covers(it.warehouse),
+  )) {
+    const ordered = await inOrders(db, unseen);
+    const missing = unseen.filter(({ _id }) => !ordered.has(_id));
+    count.note(unseen);
+    count.reserved += unseen.length - missing.length;
+    yield await judged(missing, new Map());
   }
-  return count;
+}
+
+function unknown(seen: Sighting): Difference {
+  const [sn, isbn] = [seen.sn, seen.isbn || null];
+  const operation = isbn === null ? null : 'receive';
+  return { sn, isbn, status: 'unknown', warehouse: null, holder: null, kind: 'unexpected', operation, seen };
+}
+
+/** Null when the copy is as it was seen. */
+function verdictOn(copy: PlacedCopy, seen: Sighting, survey: Survey): Pick<Difference, 'kind' | 'operation'> | null {
+  const isScan = survey.source === 'scan';
+  // A shipped one may be a return, a parcel that waits for its carrier, or a copy that left meanwhile.
+  if (!isOnHand(copy)) return { kind: 'unexpected', operation: isScan && copy.status !== 'shipped' ? 'restore' : null };
+  if (!isScan) {
+    if (seen.isbn !== copy.isbn) return { kind: 'unexpected', operation: null };
+    if (!survey.covers(copy.warehouse)) return { kind: 'elsewhere', operation: null };
+    if (seen.condition === 'defective' && copy.condition === 'good')
+      return { kind: 'other-condition', operation: 'mark-defective' };
+  }
+  if (seen.warehouse !== copy.warehouse)
+    return { kind: 'elsewhere', operation: copy.status === 'held' ? null : 'move' };
+  return isScan || (seen.condition ?? copy.condition) === copy.condition
+    ? null
+    : { kind: 'other-condition', operation: null };
 }
 
 /** The SNs that the platform may have been told to pick for the requests that hold these copies. */
@@ -104,50 +135,4 @@ async function inOrders(db: Db, copies: PlacedCopy[]): Promise<Set<string>> {
   );
   const sent = parts.filter(({ packageId }) => (packages.get(packageId ?? '')?.state ?? 'sealed') !== 'sealed');
   return new Set(sent.flatMap((part) => part.copies.flatMap(({ sns }) => sns)));
-}
-
-/** Throws unless the count changes a plausible share of each warehouse, or the number of its changes is confirmed. */
-export async function refuseImplausible(db: Db, warehouse: string, count: Count, confirmed?: number): Promise<void> {
-  const changes = count.differences.filter(({ operation }) => operation !== null);
-  if (changes.length === 0 || changes.length === confirmed) return;
-  const refuse = (doubt: string) => {
-    const kinds = [...groupBy(changes, ({ operation }) => operation)].map(([name, all]) => `${name} ${all.length}`);
-    return new ActionNeeded(
-      `Nothing was changed: ${doubt} (${kinds.join(', ')}). Check that the file lists all of ${warehouse}, and no ` +
-        `other site. Without --apply, the count names each copy. If they are right, add --confirm ${changes.length}.`,
-    );
-  };
-  if (confirmed !== undefined) throw refuse(`the number of changes is ${changes.length}, not ${confirmed}`);
-
-  const onHand = count.matching + count.reserved + count.differences.filter(({ kind }) => kind === 'missing').length;
-  if (!isPlausible(changes.length, onHand))
-    throw refuse(`the count has ${changes.length} changes for ${warehouse}, which has ${onHand} on record`);
-
-  const moves = changes.filter(({ operation }) => operation === 'move');
-  for (const [source, { length: moved }] of groupBy(moves, (move) => required(move.warehouse, 'warehouse'))) {
-    let there = 0;
-    for await (const batch of copiesOnHand(db, source)) {
-      there += batch.length;
-      if (isPlausible(moved, there)) break;
-    }
-    if (!isPlausible(moved, there))
-      throw refuse(`the count takes ${moved} from ${source}, which has ${there} on record`);
-  }
-}
-
-function verdictOn(status: CopyStatus, wasScanned: boolean, wasHeld: boolean): Pick<Difference, 'kind' | 'operation'> {
-  // One that was held during the scan may have been picked for an order that has ended since.
-  if (!wasScanned) return { kind: 'missing', operation: status === 'held' || wasHeld ? null : 'write-off' };
-  switch (status) {
-    case 'available':
-      return { kind: 'elsewhere', operation: 'move' };
-    case 'held':
-      return { kind: 'elsewhere', operation: null };
-    case 'quarantined':
-    case 'written-off':
-      return { kind: 'unexpected', operation: 'restore' };
-    // It may be a return, a parcel that waits for its carrier, or a copy that left during the scan.
-    case 'shipped':
-      return { kind: 'unexpected', operation: null };
-  }
 }

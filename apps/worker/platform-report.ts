@@ -8,13 +8,16 @@ import {
   REPORT_EVERY_MS,
   workerReports,
   type CallCount,
+  type PlatformReport,
 } from '../operations/queries/platform-health.js';
 
+export type OnCall = (platform: string, ...call: Parameters<CallWatcher['onCall']>) => void;
+
 /** Keeps this worker's document for `outbound status`. Nothing waits for it, and a write that fails is made again. */
-export function reportPlatformHealth(db: Db, logger: Logger): CallWatcher & { stop(): void } {
+export function reportPlatformHealth(db: Db, logger: Logger, onCall: OnCall) {
   const _id = randomUUID();
-  const counts = new Map<string, CallCount>();
-  let failing: Failing | null = null;
+  const platforms: PlatformReport[] = [];
+  const failing = () => platforms.filter(({ failing, feed }) => failing ?? feed);
   let dueAt = Infinity;
   let isWriting = false;
 
@@ -22,9 +25,9 @@ export function reportPlatformHealth(db: Db, logger: Logger): CallWatcher & { st
     const at = Date.now();
     if (isWriting || at < dueAt) return;
     isWriting = true;
-    dueAt = failing ? 0 : at + HEARTBEAT_MS;
+    dueAt = failing().length > 0 ? 0 : at + HEARTBEAT_MS;
     try {
-      const replacement = { at, failing, calls: [...counts.values()] };
+      const replacement = { at, platforms };
       const { upsertedCount } = await workerReports(db).replaceOne({ _id }, replacement, { upsert: true });
       if (upsertedCount > 0)
         await workerReports(db).deleteMany({ at: { $lte: oldestLiveReport(at) } }, { hint: '_id_' });
@@ -37,17 +40,26 @@ export function reportPlatformHealth(db: Db, logger: Logger): CallWatcher & { st
   }
   const timer = setInterval(() => void write(), REPORT_EVERY_MS).unref();
 
-  return {
-    onCall(call, outcome, milliseconds) {
-      const key = `${call} ${outcome}`;
-      const { count = 0, totalMs = 0 } = counts.get(key) ?? {};
-      counts.set(key, { call, outcome, count: count + 1, totalMs: totalMs + milliseconds });
-      dueAt = 0;
-    },
-    onFailing(now) {
-      if (now !== failing) dueAt = 0;
-      failing = now;
-    },
-    stop: () => clearInterval(timer),
-  };
+  function watcherOf(name: string): CallWatcher {
+    const report: PlatformReport = { name, failing: null, feed: null, calls: [] };
+    platforms.push(report);
+    const noting = (field: 'failing' | 'feed') => (now: Failing | null) => {
+      if (now !== report[field]) dueAt = 0;
+      report[field] = now;
+    };
+    return {
+      onCall(call, outcome, milliseconds) {
+        let count: CallCount | undefined = report.calls.find((it) => it.call === call && it.outcome === outcome);
+        if (!count) report.calls.push((count = { call, outcome, count: 0, totalMs: 0 }));
+        count.count++;
+        count.totalMs += milliseconds;
+        dueAt = 0;
+        onCall(name, call, outcome, milliseconds);
+      },
+      onFailing: noting('failing'),
+      onFeedFailing: noting('feed'),
+    };
+  }
+
+  return { watcherOf, failing, stop: () => clearInterval(timer) };
 }

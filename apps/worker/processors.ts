@@ -1,6 +1,5 @@
 // Puts the four processors together. None knows another, so what one must ask of another is handed in here.
-import type { Db } from 'mongodb';
-import { dispatchProcessor, dispatchStorage } from '../../processors/dispatch/index.js';
+import { dispatchProcessor, dispatchStorage, type Connection } from '../../processors/dispatch/index.js';
 import {
   findCopies,
   matchingProcessor,
@@ -11,13 +10,11 @@ import {
 } from '../../processors/matching/index.js';
 import { packingProcessor, packingStorage } from '../../processors/packing/index.js';
 import { requestReader, requestsProcessor, requestsStorage } from '../../processors/requests/index.js';
-import type { Config } from '../../src/config/config.js';
 import type { ProcessorName } from '../../src/contract/topics.js';
+import type { Deployment } from '../../src/deployment.js';
 import type { Processor } from '../../src/engine/processor.js';
 import { untilLogged } from '../../src/mongo/logged.js';
 import type { Storage } from '../../src/mongo/storage.js';
-import type { CallWatcher } from '../../src/platform/gate.js';
-import type { Platform } from '../../src/platform/platform.js';
 import { readWarehouses } from '../../src/warehouses.js';
 
 export const STORAGE: Record<ProcessorName, Storage> = {
@@ -29,14 +26,13 @@ export const STORAGE: Record<ProcessorName, Storage> = {
 
 interface Connections {
   dedup?: DedupSet;
-  platform?: Platform;
-  watcher?: CallWatcher;
+  platforms?: ReadonlyMap<string, Connection>;
 }
 
 export function createProcessors(
-  { config, db }: { config: Config; db: Db },
+  { config, db, layout }: Pick<Deployment, 'config' | 'db' | 'layout'>,
   /** Without them, matching does without Redis, and dispatch must not be run with timers. */
-  { dedup = NO_DEDUP, platform, watcher }: Connections = {},
+  { dedup = NO_DEDUP, platforms = new Map() }: Connections = {},
 ): Record<ProcessorName, Processor<unknown, unknown>> {
   async function findBooks(sns: string[]) {
     const copies = await findCopies(db, sns);
@@ -48,10 +44,9 @@ export function createProcessors(
     matching: matchingProcessor({ dedup, stock: stockReader(db) }, config),
     packing: packingProcessor,
     dispatch: dispatchProcessor(
-      platform as Platform,
-      config.platform,
+      platforms,
+      { ...config, ...config.calls, layout },
       { findBooks, readWarehouses: () => readWarehouses({ db, config }) },
-      watcher,
     ),
   };
 }

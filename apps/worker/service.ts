@@ -7,12 +7,13 @@ import { openDeployment, type Deployment } from '../../src/deployment.js';
 import { ActionNeeded, messageOf } from '../../src/errors.js';
 import { limitGarbage } from '../../src/heap.js';
 import { addApi } from '../http/api/routes.js';
-import { createBridge } from '../http/bridge.js';
+import { createBridge, type BridgeOptions } from '../http/bridge.js';
 import { addConsole } from '../http/console/routes.js';
 import { checkExposure } from '../http/guard.js';
 import { addMonitoring } from '../http/monitoring.js';
 import { createServer } from '../http/server.js';
-import { hasPlatform, hasWebhooks, loadPlatform } from '../../src/platform/load.js';
+import { hasWebhooks, loadPlatforms } from '../../src/platform/load.js';
+import { routeFor } from '../../src/platform/routes.js';
 import type { StepReport } from '../../src/engine/surroundings.js';
 import { listen } from './listen.js';
 import { reportPlatformHealth } from './platform-report.js';
@@ -75,12 +76,13 @@ export async function startService<Simulator extends StandIn>(
     // The simulator calls back to its own process, with a secret that never leaves it.
     const simulated = startSimulator && roles.includes('dispatch');
     const ownSecret = `whsec_${randomBytes(24).toString('base64')}`;
-    const secrets = startSimulator ? [...config.bridge.secrets, ownSecret] : config.bridge.secrets;
+    const [usual, ...others] = config.platforms;
+    const signers = [startSimulator ? { ...usual, secrets: [...usual.secrets, ownSecret] } : usual, ...others];
 
     let callbackUrl: string | null = null;
     // Only a platform without webhooks gets here with no secret.
-    if (simulated || (roles.includes('bridge') && secrets.length > 0)) {
-      const bridge = bridgeFor(deployment, secrets, logger);
+    if (simulated || (roles.includes('bridge') && signers.some(({ secrets }) => secrets.length > 0))) {
+      const bridge = bridgeFor(deployment, signers, logger);
       stops.push(() => bridge.close());
       callbackUrl = `${await listen(bridge, config.bridge, USUAL_BRIDGE_PORT, 'OUTBOUND_BRIDGE')}/callbacks`;
     }
@@ -100,33 +102,36 @@ export async function startService<Simulator extends StandIn>(
 
     const server = createServer(config.http, quiet(logger));
     const health: Service['health'] = () => worker.health();
-    const monitoring = addMonitoring(server, { deployment, health });
+    const monitoring = addMonitoring(server, { deployment, health, platforms: () => reporter.failing() });
     if (roles.includes('api')) {
       addApi(server, deployment);
       addConsole(server, { deployment, health });
     }
 
-    const platformSettings = { ...config.platform, url: simulator?.url ?? config.platform.url };
-    const reporter = reportPlatformHealth(deployment.db, logger);
+    // The simulator is the same system on whichever port it starts.
+    const choices: Config['platforms'] = [
+      simulator ? { ...usual, url: simulator.url, address: 'simulator' } : usual,
+      ...others,
+    ];
+    const reporter = reportPlatformHealth(deployment.db, logger, monitoring.onCall);
     stops.push(() => Promise.resolve(reporter.stop()));
-    const worker = await startWorker(deployment, {
-      processors: PROCESSORS.filter((name) => roles.includes(name)),
-      platform: roles.includes('dispatch') ? await loadPlatform(platformSettings) : null,
-      watcher: {
-        ...reporter,
-        onCall(...call) {
-          reporter.onCall(...call);
-          monitoring.onCall(...call);
+    const platforms = await loadPlatforms(roles.includes('dispatch') ? choices : []);
+    const worker = await startWorker(
+      { ...deployment, config: { ...config, platforms: choices } },
+      {
+        processors: PROCESSORS.filter((name) => roles.includes(name)),
+        platforms: new Map(
+          Array.from(platforms, ([name, platform]) => [name, { platform, watcher: reporter.watcherOf(name) }]),
+        ),
+        logger,
+        onStep(report) {
+          logStep(logger, report);
+          monitoring.onStep(report);
+          options.onStep?.(report);
         },
+        onHalt: (processor, error) => logger.error({ processor }, `Stopped: ${messageOf(error)}`),
       },
-      logger,
-      onStep(report) {
-        logStep(logger, report);
-        monitoring.onStep(report);
-        options.onStep?.(report);
-      },
-      onHalt: (processor, error) => logger.error({ processor }, `Stopped: ${messageOf(error)}`),
-    });
+    );
     stops.push(() => worker.stop());
     stops.push(enforceRetention(deployment, () => health().requests?.partitions.includes(0) ?? false, logger));
     stops.push(() => server.close());
@@ -140,23 +145,25 @@ export async function startService<Simulator extends StandIn>(
   }
 }
 
-async function checkPlatformSettings({ platform, bridge }: Config, { roles, simulator }: ServiceOptions) {
+async function checkPlatformSettings({ platforms, defaultWarehouse }: Config, { roles, simulator }: ServiceOptions) {
+  const [usual] = platforms;
   if (simulator) {
-    const setting = platform.adapter === 'http' ? 'OUTBOUND_PLATFORM_URL' : 'OUTBOUND_PLATFORM';
-    if (hasPlatform(platform)) throw new ActionNeeded(`Unset ${setting}, or leave out --simulate-platform.`);
+    const setting = usual.adapter === 'http' ? 'OUTBOUND_PLATFORM_URL' : 'OUTBOUND_PLATFORM';
+    if (usual.address) throw new ActionNeeded(`Unset ${setting}, or leave out --simulate-platform.`);
     return;
   }
-  const lacksSecret = roles.includes('bridge') && bridge.secrets.length === 0 && (await hasWebhooks(platform));
+  if (!usual.address && routeFor(platforms, defaultWarehouse) !== usual) return;
+  const lacksSecret = roles.includes('bridge') && usual.secrets.length === 0 && (await hasWebhooks(usual));
   const missing = [
-    ...(roles.includes('dispatch') && !hasPlatform(platform) ? ['OUTBOUND_PLATFORM_URL'] : []),
+    ...(roles.includes('dispatch') && !usual.address ? ['OUTBOUND_PLATFORM_URL'] : []),
     ...(lacksSecret ? ['OUTBOUND_WEBHOOK_SECRET'] : []),
   ];
   if (missing.length > 0) throw new ActionNeeded(`Set ${missing.join(' and ')}, or run with --simulate-platform.`);
 }
 
-function bridgeFor({ gateway }: Deployment, secrets: string[], logger: Logger) {
+function bridgeFor({ gateway }: Deployment, platforms: BridgeOptions['platforms'], logger: Logger) {
   return createBridge({
-    secrets,
+    platforms,
     logger: quiet(logger),
     publish: async (callback) => void (await gateway.send('callbacks', [callback])),
     // Dispatch cannot read it either, and so makes it a dead letter.

@@ -1,4 +1,5 @@
 import type { Logger } from 'pino';
+import type { Connection } from '../../processors/dispatch/index.js';
 import { RedisDedupSet } from '../../processors/matching/index.js';
 import { groupName, TOPICS, type ProcessorName } from '../../src/contract/topics.js';
 import { within } from '../../src/deadline.js';
@@ -11,8 +12,6 @@ import { GroupMembership } from '../../src/kafka/membership.js';
 import { TopicReader } from '../../src/kafka/reader.js';
 import { Writer } from '../../src/kafka/writer.js';
 import { CommitProbe } from '../../src/mongo/probe.js';
-import type { CallWatcher } from '../../src/platform/gate.js';
-import type { Platform } from '../../src/platform/platform.js';
 import { connectRedis, redisPrefix } from '../../src/redis/connect.js';
 import { createProcessors } from './processors.js';
 
@@ -21,8 +20,7 @@ const LAST_LOOK_MS = 1_000;
 export interface WorkerOptions {
   processors: ProcessorName[];
   /** Needed by dispatch only. */
-  platform: Platform | null;
-  watcher?: CallWatcher;
+  platforms: ReadonlyMap<string, Connection>;
   logger: Logger;
   onStep: (report: StepReport) => void;
   /** A processor has stopped and needs a person. The others go on. */
@@ -38,13 +36,13 @@ export interface Worker {
 /** Runs processors on the real servers. */
 export async function startWorker(deployment: Deployment, options: WorkerOptions): Promise<Worker> {
   const { config, layout, topics, gateway } = deployment;
-  const { logger, watcher, onStep, onHalt } = options;
+  const { logger, platforms, onStep, onHalt } = options;
   const codec = await gateway.registry.codecFor(TOPICS, topics);
   const redis = options.processors.includes('matching') ? await connectRedis(config.redis) : null;
   const store = new GuardedStore(deployment);
   const shared = { store, changelog: store.changelog, clock: systemClock, codec, layout, topics, logger, onStep };
   const dedup = redis ? new RedisDedupSet(redis, redisPrefix(config.namespace, layout), logger) : undefined;
-  const processors = createProcessors(deployment, { dedup, platform: options.platform ?? undefined, watcher });
+  const processors = createProcessors(deployment, { dedup, platforms });
   const neighbours: Surroundings['neighbours'] = new Map();
 
   const running = options.processors.map((name) => {

@@ -80,15 +80,19 @@ async function withService<Result>(
   const tryton = platform === 'tryton' ? await openTrytonWarehouse(logger) : null;
   let service: Service<Simulator> | undefined;
   try {
-    service = await startService(tryton ? { ...config, platform: loadConfig(tryton.settings).platform } : config, {
-      roles: ROLES,
-      simulator: tryton ? undefined : startSimulator,
-      logger,
-    });
+    const { platforms, calls } = tryton ? loadConfig(tryton.settings) : config;
+    service = await startService(
+      { ...config, platforms, calls },
+      {
+        roles: ROLES,
+        simulator: tryton ? undefined : startSimulator,
+        logger,
+      },
+    );
     const { deployment, simulator, url } = service;
     return await work({
       deployment,
-      warehouse: tryton ?? simulatedWarehouse(required(simulator, 'simulator')),
+      warehouse: tryton?.warehouseOf(deployment) ?? simulatedWarehouse(required(simulator, 'simulator'), deployment),
       simulator,
       url,
       newCopies: supplier(),

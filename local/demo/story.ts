@@ -1,7 +1,6 @@
 // What the demo does. Each scene resolves with its requests once they have shipped.
 import { setTimeout as delay } from 'node:timers/promises';
 import { findRequest, isRestingState, type RequestState, type RequestView } from '../../processors/requests/index.js';
-import { applyStock } from '../../src/kafka/apply-stock.js';
 import { addressOf, BOOKS, SUPPLIER, type Book } from './catalogue.js';
 import type { Sandbox } from './sandbox.js';
 
@@ -15,23 +14,13 @@ export interface Scene {
 }
 
 /** Resolves with how many copies the service took in. */
-export async function receiveStock(
-  { deployment, warehouse, newCopies }: Sandbox,
-  signal: AbortSignal,
-): Promise<number> {
-  const deliveries = Object.values(BOOKS).map((book) => [
+export async function receiveStock({ warehouse, newCopies }: Sandbox, signal: AbortSignal): Promise<number> {
+  const copies = Object.values(BOOKS).flatMap((book) => [
     ...newCopies(book, GOOD_PER_TITLE),
     ...newCopies(book, DEFECTIVE_PER_TITLE, 'defective'),
   ]);
-  for (const delivery of deliveries) await warehouse.takeIn(delivery);
-  let received = 0;
-  await applyStock(
-    deployment.gateway,
-    deliveries,
-    ({ outcome }) => (received += Number(outcome === 'applied')),
-    signal,
-  );
-  return received;
+  await warehouse.takeIn(copies, signal);
+  return copies.length;
 }
 
 export function purchase(requestId: string, recipient: string, ...wanted: [Book, number][]) {

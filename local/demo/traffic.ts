@@ -4,7 +4,6 @@ import { setMaxListeners } from 'node:events';
 import { setTimeout as delay } from 'node:timers/promises';
 import { range, required } from '../../src/collections.js';
 import type { StockOperation } from '../../src/contract/types.js';
-import { toStockOperationRecord } from '../../src/input/stock-operation.js';
 import { BOOKS, SCARCE_BOOK, SUPPLIER, type Book } from './catalogue.js';
 import type { Sandbox } from './sandbox.js';
 import { DEFECTIVE_RETURN, purchase } from './story.js';
@@ -24,10 +23,7 @@ const oneOf = <Item>(items: Item[]) => required(items[randomInt(items.length)], 
 function errandsOf(sandbox: Sandbox, signal: AbortSignal): { usual: Errand[]; troubles: Errand[] } {
   const { gateway } = sandbox.deployment;
   const pause = (least: number, most: number) => delay(randomInt(least, most), undefined, { signal });
-  async function deliver(copies: StockOperation[]): Promise<void> {
-    await sandbox.warehouse.takeIn(copies);
-    await gateway.send('stock', copies.map(toStockOperationRecord));
-  }
+  const deliver = (copies: StockOperation[]) => sandbox.warehouse.takeIn(copies, signal);
   const command = (name: string, number: number) =>
     sandbox.send({ command: name, requestId: `order-${number}`, attempt: 1 });
   const order = (number: number, wanted: [Book, number][], terms = {}, recipient = `Example Shop ${randomInt(40)}`) =>

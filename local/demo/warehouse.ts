@@ -1,23 +1,28 @@
 // The platform's side of the demo.
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Logger } from 'pino';
+import { findFeeds } from '../../processors/dispatch/index.js';
+import { findCopies } from '../../processors/matching/index.js';
 import type { StockOperation } from '../../src/contract/types.js';
+import type { Deployment } from '../../src/deployment.js';
+import { applyStock } from '../../src/kafka/apply-stock.js';
 import type { Simulator } from '../simulator/simulator.js';
 import { startTryton } from '../tryton/server.js';
-import { Staff } from '../tryton/staff.js';
+import { DEFECTIVE, Staff } from '../tryton/staff.js';
 
 const ROUND_MS = 500;
+const LOOK_MS = 100;
 
 export interface Warehouse {
-  /** Puts copies on the shelf, before the service hears of them. */
-  takeIn(receipts: StockOperation[]): Promise<void>;
+  /** Puts copies on the shelf, and resolves once the service has them on sale. */
+  takeIn(receipts: StockOperation[], signal: AbortSignal): Promise<void>;
   /** Nobody gets round to this recipient's orders. */
   overlook(recipient: string): void;
 }
 
-export function simulatedWarehouse(simulator: Simulator): Warehouse {
+export function simulatedWarehouse(simulator: Simulator, { gateway }: Deployment): Warehouse {
   return {
-    takeIn: () => Promise.resolve(),
+    takeIn: (receipts, signal) => applyStock(gateway, [receipts], () => {}, signal),
     overlook: (recipient) => simulator.setBehaviour({ byRecipient: { [recipient]: { shipAfterMs: null } } }),
   };
 }
@@ -51,14 +56,22 @@ export async function openTrytonWarehouse(logger: Logger) {
       OUTBOUND_PLATFORM: 'tryton',
       OUTBOUND_PLATFORM_URL: server.url,
       OUTBOUND_PLATFORM_TOKEN: staff.token,
+      OUTBOUND_PLATFORM_OPTIONS: JSON.stringify({ defectiveLocations: [DEFECTIVE] }),
       OUTBOUND_PLATFORM_POLL: '1s',
       // SQLite takes one writer at a time.
       OUTBOUND_PLATFORM_CONCURRENCY: '2',
       OUTBOUND_PLATFORM_TIMEOUT: '30s',
     },
-    takeIn: (receipts: StockOperation[]) =>
-      staff.receive(receipts.flatMap(({ sn, isbn }) => (isbn ? { sn, isbn } : []))),
-    overlook: (recipient: string) => void overlooked.add(recipient),
+    /** Books are entered in Tryton alone, and its feed brings them. */
+    warehouseOf: (deployment: Deployment): Warehouse => ({
+      async takeIn(receipts, signal) {
+        const sns = receipts.map(({ sn }) => sn);
+        while ((await findFeeds(deployment)).size === 0) await delay(LOOK_MS, undefined, { signal });
+        await staff.receive(receipts);
+        while ((await findCopies(deployment.db, sns)).size < sns.length) await delay(LOOK_MS, undefined, { signal });
+      },
+      overlook: (recipient) => void overlooked.add(recipient),
+    }),
     async close() {
       isOpen = false;
       await server.stop();

@@ -1,7 +1,7 @@
 import type { CallbackRecord } from '../../src/contract/types.js';
 import { happens, type OrderState, type Random } from './order.js';
 
-type News = Omit<CallbackRecord, 'callbackId' | 'packageId' | 'orderId'>;
+type News = Omit<CallbackRecord, 'callbackId' | 'packageId' | 'orderId' | 'platform'>;
 
 /** Queues the callbacks for something that happened to an order. Their faults never touch the order itself. */
 export function announce(state: OrderState, orderId: string, news: News, now: number, random: Random): void {
@@ -12,6 +12,7 @@ export function announce(state: OrderState, orderId: string, news: News, now: nu
     callbackId: `${orderId}-${state.deliveriesMade + 1}`,
     packageId,
     orderId,
+    platform: null,
     ...news,
     ...changes,
   });

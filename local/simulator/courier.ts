@@ -30,6 +30,8 @@ interface CourierOptions {
 export interface Courier {
   /** Makes sure that the courier is awake when this order next needs it. */
   watch(state: OrderState | null): void;
+  /** Says once that the feed has news. The next poll makes up for a hint that is lost. */
+  hint(): Promise<void>;
   stop(): Promise<void>;
 }
 
@@ -93,7 +95,7 @@ export function startCourier({ store, catchUp, oneAtATime, urls, webhook, logger
     // Orders start at different URLs, and each try takes the next one.
     const urlFor = ({ tries }: Delivery) => urls[((createdAt ?? 0) + tries) % urls.length]!;
     const acknowledged = new Map(
-      await Promise.all(due.map(async (it) => [it.number, await send(urlFor(it), it)] as const)),
+      await Promise.all(due.map(async (it) => [it.number, await send(urlFor(it), it.callback)] as const)),
     );
     const settle = (delivery: Delivery): Delivery[] => {
       if (!acknowledged.has(delivery.number)) return [delivery];
@@ -107,7 +109,7 @@ export function startCourier({ store, catchUp, oneAtATime, urls, webhook, logger
     watch((await update(store, packageId, change, leased)).state);
   }
 
-  async function send(url: URL, { callback }: Delivery): Promise<boolean> {
+  async function send(url: URL, callback: { callbackId: string; type: string }): Promise<boolean> {
     const { callbackId } = callback;
     const body = JSON.stringify(callback);
     const now = new Date();
@@ -137,6 +139,7 @@ export function startCourier({ store, catchUp, oneAtATime, urls, webhook, logger
   wakeBy(Date.now());
   return {
     watch,
+    hint: async () => void (await send(urls[0]!, { callbackId: `stock-${Date.now()}`, type: 'stock' })),
     async stop() {
       stopped = true;
       clearTimeout(timer);

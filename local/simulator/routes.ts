@@ -109,7 +109,7 @@ export function addRoutes(app: FastifyInstance, desk: Desk): void {
   }
 }
 
-function fail(failure: Failure, http: FastifyReply): FastifyReply {
+export function fail(failure: Failure, http: FastifyReply): FastifyReply {
   // The connection stays open and silent until the caller gives up.
   if (failure.kind === 'hang') return http.hijack();
   if (failure.retryAfterSeconds !== null) http.header('retry-after', failure.retryAfterSeconds);

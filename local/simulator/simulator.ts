@@ -12,6 +12,8 @@ import { openMongoStore } from './mongo-store.js';
 import type { OrderState, Random } from './order.js';
 import { addRoutes, type Desk } from './routes.js';
 import { openPremises, type Shelf } from './shelf.js';
+import { addStockRoutes } from './stock-routes.js';
+import { memoryJournal, mongoJournal, type Entry } from './stock.js';
 import { createMemoryStore, update, type Position, type Stored } from './store.js';
 
 export interface SimulatorOptions {
@@ -38,6 +40,8 @@ export interface Simulator {
   intervene(packageId: string, action: Intervention): Promise<PlatformOrder | null>;
   /** The truth for checks, oldest first, whatever the behaviour. */
   orders(): Promise<PlatformOrder[]>;
+  /** Its staff enter these movements of stock. */
+  enter(entries: Entry[]): Promise<void>;
   close(): Promise<void>;
 }
 
@@ -120,7 +124,14 @@ export async function startSimulator(options: SimulatorOptions): Promise<Simulat
     if (!token || request.headers.authorization === `Bearer ${token}`) next();
     else sendProblem(reply, 401, 'bad-token', 'The bearer token is missing or wrong.');
   });
+  const journal = db ? mongoJournal(db) : memoryJournal();
+  const orders = () => allOrders(desk);
+  async function enter(entries: Entry[]): Promise<void> {
+    for (const entry of entries) await journal.append(entry);
+    await courier.hint();
+  }
   addRoutes(app, desk);
+  addStockRoutes(app, { ...desk, journal, orders, enter });
 
   async function close(): Promise<void> {
     await app.close();
@@ -132,7 +143,8 @@ export async function startSimulator(options: SimulatorOptions): Promise<Simulat
       url: await app.listen({ host: '127.0.0.1', port }),
       setBehaviour: (next) => desk.setBehaviour(next),
       intervene: (packageId, action) => desk.intervene(packageId, action),
-      orders: () => allOrders(desk),
+      orders,
+      enter,
       close,
     };
   } catch (error) {

@@ -7,17 +7,20 @@ import type { TrytonServer } from './server.js';
 
 const PATIENCE_MS = 120_000;
 export const CARRIER = 'Example Post';
+/** The code of the location for defective copies. */
+export const DEFECTIVE = 'DMG';
 
 /** A shipment's id, or the id of a package that has one shipment. */
 type Which = number | string;
 
-interface Known {
+export interface Known {
   company: number;
   currency: number;
   carrier: number;
   unit: number;
   supplier: number;
   storage: number;
+  defective: number;
 }
 
 export class Staff {
@@ -27,7 +30,7 @@ export class Staff {
     readonly rpc: Rpc,
     /** The login for the adapter: a user of the group Stock, and no administrator. */
     readonly token: string,
-    private readonly known: Known,
+    readonly known: Known,
   ) {}
 
   /** Sets up an empty database: a company, a carrier, the warehouse `main` and the adapter's user. */
@@ -49,6 +52,7 @@ export class Staff {
     const groups = [['add', [await idOf('res.group', 'name', 'Stock')]]];
     await create(rpc, 'res.user', { name: 'book-outbound', login: 'outbound', password, groups, ...employment });
     await rpc('stock.location.write', [[await idOf('stock.location', 'type', 'warehouse')], { code: 'main' }]);
+    const storage = await idOf('stock.location', 'code', 'STO');
     const unit = await idOf('product.uom', 'symbol', 'u');
     const postage = await createProduct(rpc, { name: 'Postage', type: 'service', default_uom: unit });
     return new Staff(rpc, `outbound:${password}`, {
@@ -57,19 +61,27 @@ export class Staff {
       unit,
       carrier: await create(rpc, 'carrier', { party: await party(CARRIER), carrier_product: postage }),
       supplier: await idOf('stock.location', 'type', 'supplier'),
-      storage: await idOf('stock.location', 'code', 'STO'),
+      storage,
+      defective: await create(rpc, 'stock.location', {
+        name: 'Defective',
+        code: DEFECTIVE,
+        type: 'storage',
+        parent: storage,
+      }),
     });
   }
 
-  /** Puts copies on the shelf, each as a lot of its book. */
-  async receive(copies: { sn: string; isbn: string }[]): Promise<void> {
-    const { company, currency, unit, supplier, storage } = this.known;
+  /** Puts copies on the shelf of `main`, each as a lot of its book. */
+  async receive(copies: { sn: string; isbn: string; condition?: string | null }[]): Promise<void> {
+    const { company, currency, unit, supplier, storage, defective } = this.known;
     const lots = [];
     for (const { sn, isbn } of copies) lots.push({ number: sn, product: await this.productOf(isbn) });
     const ids = await this.rpc<number[]>('stock.lot.create', [lots]);
-    const terms = { company, currency, unit, quantity: 1, unit_price: decimal('0') };
-    const route = { from_location: supplier, to_location: storage };
-    const moves = lots.map(({ product }, index) => ({ product, lot: ids[index], ...terms, ...route }));
+    const terms = { company, currency, unit, quantity: 1, unit_price: decimal('0'), from_location: supplier };
+    const moves = lots.map(({ product }, index) => {
+      const isDefective = copies[index]?.condition === 'defective';
+      return { product, lot: ids[index], ...terms, to_location: isDefective ? defective : storage };
+    });
     await this.rpc('stock.move.do', [await this.rpc<number[]>('stock.move.create', [moves])]);
   }
 
@@ -149,7 +161,7 @@ export class Staff {
     return required(found, `shipment for ${shipment}`).id;
   }
 
-  private productOf(isbn: string): Promise<number> {
+  productOf(isbn: string): Promise<number> {
     const book = { name: `Book ${isbn}`, code: isbn, type: 'goods', default_uom: this.known.unit };
     if (!this.products.has(isbn)) this.products.set(isbn, createProduct(this.rpc, book));
     return this.products.get(isbn)!;

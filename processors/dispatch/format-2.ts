@@ -1,6 +1,7 @@
 // What formats 1 and 2 did not store about packages.
 import type { Db } from 'mongodb';
 import type { Migration } from '../../src/mongo/storage.js';
+import { DEFAULT_PLATFORM } from '../../src/platform/routes.js';
 import type { Flag, Package } from './package.js';
 
 const packages = (db: Db) => db.collection<Package>('packages');
@@ -25,5 +26,17 @@ export const noteDepartures: Migration = {
         await packages(db).updateOne({ _id: parcel._id }, { $addToSet: { flags: flag } });
       yield 1;
     }
+  },
+};
+
+const UNNAMED = { platform: { $exists: false } };
+
+export const namePlatforms: Migration = {
+  format: 3,
+  description: 'have each package remember its platform',
+  count: (db) => packages(db).countDocuments(UNNAMED),
+  async *run(db) {
+    if (await packages(db).indexExists('timers')) await packages(db).dropIndex('timers');
+    yield (await packages(db).updateMany(UNNAMED, { $set: { platform: DEFAULT_PLATFORM } })).modifiedCount;
   },
 };

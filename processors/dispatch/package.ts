@@ -1,14 +1,15 @@
 // The stored state of a sealed package and its platform order.
-import type { Address, Callback, PackagePart, Shipment, Shipping } from '../../src/contract/types.js';
+import type { Address, Callback, CopyNews, PackagePart, Shipment, Shipping } from '../../src/contract/types.js';
 import type { Stored, Timed } from '../../src/engine/ports.js';
 import { obstacle } from '../../src/obstacles.js';
 import type { NewOrder } from '../../src/platform/platform.js';
+import type { Routed } from '../../src/platform/routes.js';
 
 export type CallKind = 'create' | 'cancel' | 'query';
 
 export type PartRef = Omit<PackagePart, 'copies' | 'graded'>;
 
-export interface Package extends Timed {
+export interface Package extends Timed, Routed {
   /** From `creating` on, the platform may have the order. */
   state: 'sealed' | 'creating' | 'ordered' | 'shipped' | 'cancelled';
   /** When it entered that state. */
@@ -53,14 +54,18 @@ export interface Package extends Timed {
   callbacks: { id: string; digest: string }[];
   /** They came before the create was answered, and wait until the order id can be checked. */
   earlyCallbacks: Callback[];
+  /** Movements of the feed that wait for the answer to a later call than `after`. */
+  unchecked?: { after: number; movements: CopyNews[] }[];
 }
 
-export type FlagReason = 'unknown-order' | 'foreign-sn' | 'callback-id-reused' | 'contradicts-order' | 'other-grade';
+export type FlagReason =
+  'unknown-order' | 'foreign-sn' | 'callback-id-reused' | 'contradicts-order' | 'other-grade' | 'stock-feed';
 
 /** Something the platform said that does not fit. It is kept for an operator. */
 export interface Flag extends Stored {
   at: number;
-  packageId: string;
+  /** Null when the platform said it in its stock feed. */
+  packageId: string | null;
   reason: FlagReason;
   detail: string;
   /** Null when the platform said it in an answer to a call. */

@@ -15,14 +15,26 @@ export async function findPackage(db: Db, packageId: string) {
   const found = await packages(db).findOne({ _id: packageId });
   if (!found) return null;
   await untilLogged(db, [packageId]);
-  const { state, since, sealedAt, warehouse, businessType, orderId, parts, shipments, cancelCause, lastFailure } =
-    found;
+  const {
+    platform,
+    state,
+    since,
+    sealedAt,
+    warehouse,
+    businessType,
+    orderId,
+    parts,
+    shipments,
+    cancelCause,
+    lastFailure,
+  } = found;
   return {
     packageId,
     state,
     since: iso(since),
     sealedAt: iso(sealedAt),
     warehouse,
+    platform,
     businessType,
     orderId,
     parts: parts.map(({ requestId, attempt, copies }) => ({ requestId, attempt, copies })),
@@ -75,9 +87,9 @@ export async function findStandings(db: Db, ids?: string[]) {
   const filters = ids
     ? chunked(ids, IDS_PER_QUERY).map((some) => ({ _id: { $in: some } }))
     : [{ state: { $in: open } }];
-  const standings = new Map<string, Pick<Package, 'state' | 'lastFailure'>>();
+  const standings = new Map<string, Pick<Package, 'state' | 'lastFailure' | 'platform'>>();
   for (const filter of filters) {
-    for await (const found of packages(db).find(filter, { projection: { state: 1, lastFailure: 1 } }))
+    for await (const found of packages(db).find(filter, { projection: { state: 1, lastFailure: 1, platform: 1 } }))
       standings.set(found._id, found);
   }
   return standings;

@@ -4,7 +4,7 @@ import type { Release, Ship } from '../../src/contract/types.js';
 import type { Stored } from '../../src/engine/ports.js';
 import type { Delivery, StoreContext } from '../../src/engine/processor.js';
 import type { BookCache } from './book-cache.js';
-import { holdIdOf, isFrom, listingOf, snOf, warehousesOf } from './records.js';
+import { holdIdOf, isFrom, listingOf, snOf, warehousesOf, wordsIdOf } from './records.js';
 import type { BookRecord, Hold, Page, Pool } from './records.js';
 import { pagesToOpen, placeOf, type Book } from './rules/book.js';
 import type { MatchingMessage } from './rules/decide.js';
@@ -24,6 +24,7 @@ export class Loader {
     copies: new Set<string>(),
     operations: new Set<string>(),
     departures: new Set<string>(),
+    words: new Set<string>(),
   };
   private lacks = false;
   private readonly searched = new Map<string, Page>();
@@ -74,6 +75,13 @@ export class Loader {
         this.find('operations', operationKey(message));
         if (message.operation === 'unblock') return this.heldUp(this.book(message.isbn, partition));
         return this.copy(message.sn, partition, message.isbn);
+      case 'Reported': {
+        const { sn, isbn } = message.news;
+        this.queue(this.book(isbn, partition));
+        this.find('words', wordsIdOf(message.news));
+        this.find('departures', sn);
+        return this.copy(sn, partition, isbn);
+      }
       case 'Departed': {
         const copy = this.find('copies', message.sn) && this.stock.copy(message.sn);
         return copy && isOwner(partition, message, copy) ? this.copy(message.sn, partition) : undefined;
@@ -122,6 +130,10 @@ export class Loader {
     const copy = this.find('copies', sn) ? this.stock.copy(sn) : null;
     if (!copy || copy.isbn !== (isbn ?? copy.isbn)) return;
     const book = this.book(copy.isbn, partition);
+    if (copy.returnedFrom) {
+      this.find('words', wordsIdOf({ isbn: copy.isbn, sn }));
+      this.queue(book);
+    }
     if (!this.find('holdings', sn) || !book || this.stock.statusOf(copy) !== 'available') return;
     const [{ free, pages }, listing] = [book.pool(copy), listingOf(copy)];
     if (free[placeOf(free, listing)] === listing) return;
@@ -152,7 +164,7 @@ export class Loader {
   }
 
   /** Says whether the stock has it already. */
-  private find(kind: 'holds' | 'holdings' | 'copies' | 'operations' | 'departures', id: string): boolean {
+  private find(kind: 'holds' | 'holdings' | 'copies' | 'operations' | 'departures' | 'words', id: string): boolean {
     if (this.stock[kind].has(id)) return true;
     this.lacks = Boolean(this.wanted[kind].add(id));
     return false;
@@ -167,6 +179,7 @@ export class Loader {
       this.readInto('copies', stock.copies),
       this.readInto('operations', stock.operations),
       this.readInto('departures', stock.departures),
+      this.readInto('words', stock.words),
     ]);
     for (const ids of Object.values(wanted)) ids.clear();
     this.lacks = false;
@@ -200,7 +213,7 @@ export class Loader {
   }
 
   private async readInto<Document extends Stored>(
-    collection: 'holds' | 'copies' | 'operations' | 'departures',
+    collection: 'holds' | 'copies' | 'operations' | 'departures' | 'words',
     into: Map<string, Document | null>,
     add: (document: Document) => void = (document) => void into.set(document._id, document),
   ): Promise<void> {

@@ -24,7 +24,7 @@ export function matchingProcessor(
     },
     timers: null,
     weigh,
-    subjectOf: (message) => ('sn' in message ? message.sn : message.requestId),
+    subjectOf: (message) => ('news' in message ? message.news.sn : 'sn' in message ? message.sn : message.requestId),
     labelsOf: (message) => ({ requestId: ('requestId' in message && message.requestId) || undefined }),
     decide,
     open: (context) => new StockStore(context, sources, settings, last),
@@ -35,6 +35,7 @@ function weigh(message: MatchingMessage): number {
   switch (message.kind) {
     case 'StockOperation':
     case 'Departed':
+    case 'Reported':
       // It rewrites its whole book.
       return 3;
     case 'Decided':

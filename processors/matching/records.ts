@@ -21,7 +21,11 @@ export interface Copy extends Stored, PoolKey {
   receivedAt: number;
   writtenOff: boolean;
   /** The operation that brought it in. Its SN had left by then if it has `leftIn`. */
-  receipt: { operationId: string | null; digest: string; at: number; leftIn?: string } & PoolKey;
+  receipt: { operationId: string | null; digest: string; at: number; leftIn?: string | null } & PoolKey;
+  /** What a platform's feed has done to it. The feed may undo only that. */
+  byFeed?: ('write-off' | 'mark-defective')[];
+  /** It came back from this package before the news that it had left in it. */
+  returnedFrom?: string;
 }
 
 export interface HeldCopy {
@@ -180,7 +184,29 @@ export interface Operation extends Stored {
   event: StockEvent;
 }
 
-/** An SN that left while no copy had it. Dispatch writes these. */
+/** An SN that left while no copy had it. */
 export interface Departure extends Stored {
-  packageId: string;
+  /** Null when a feed said so. */
+  packageId: string | null;
 }
+
+/** What one platform has last said of a copy. */
+export interface Word {
+  platform: string;
+  /** Sequences of another feed do not count. */
+  feed: string;
+  sequence: number;
+  isGone: boolean;
+  warehouse: string | null;
+  /** It says that the copy is on hand, while another platform still has it. */
+  isEarly?: boolean;
+  /** The last verdict on its state, which may be older. `condition` is null once that was applied. */
+  quality?: { sequence: number; condition: Condition | null; grade: string | null };
+}
+
+/** Under the copy's ISBN and SN, whether or not such a copy is known. */
+export interface Words extends Stored {
+  words: Word[];
+}
+
+export const wordsIdOf = ({ isbn, sn }: { isbn: string; sn: string }) => `${isbn}/${sn}`;

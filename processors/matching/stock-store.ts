@@ -108,6 +108,8 @@ export class StockStore implements StateStore<Stock, MatchingMessage> {
   }
 
   private namesNewWarehouse(message: MatchingMessage): boolean {
+    if (message.kind === 'Reported')
+      return message.news.warehouse !== null && !this.warehouses.known.isStored(message.news.warehouse);
     if (message.kind !== 'StockOperation' || (message.warehouse === null && message.operation !== 'receive'))
       return false;
     return !this.warehouses.known.isStored(message.warehouse ?? this.settings.defaultWarehouse);

@@ -26,6 +26,7 @@ export const matchingStorage: Storage = {
       { ...BY_TAG, sparse: true },
     ],
     operations: [],
+    words: [],
     partitions: [],
     warehouses: [],
     blocks: [],

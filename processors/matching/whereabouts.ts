@@ -21,11 +21,17 @@ async function withStatus(db: Db, copies: Copy[]): Promise<PlacedCopy[]> {
 }
 
 /** The copies that are free or held, in the order of their SNs. It reads every copy, and is no snapshot. */
-export async function* copiesOnHand(db: Db, warehouse?: string): AsyncGenerator<PlacedCopy[]> {
+export async function* copiesOnHand(
+  db: Db,
+  warehouse?: string,
+  isWanted: (copy: Copy) => boolean = Boolean,
+): AsyncGenerator<PlacedCopy[]> {
   const filter = warehouse === undefined ? {} : { warehouse };
   const copies = db.collection<Copy>('copies').find(filter, { sort: { _id: 1 }, batchSize: COPIES_PER_BATCH });
   for await (const batch of inBatches(copies, COPIES_PER_BATCH))
-    yield (await withStatus(db, batch)).filter(({ status }) => status === 'available' || status === 'held');
+    yield (await withStatus(db, batch.filter(isWanted))).filter(
+      ({ status }) => status === 'available' || status === 'held',
+    );
 }
 
 /** The known ones of these copies, by SN. */

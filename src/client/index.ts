@@ -28,6 +28,7 @@ export type { Goal } from '../contract/goals.js';
 export type { StockOperationInput } from '../input/stock-operation.js';
 export type { StockEvent } from '../contract/types.js';
 export type {
+  CopyOnHand,
   NewOrder,
   OrderItem,
   Platform,
@@ -35,4 +36,6 @@ export type {
   PlatformAnswer,
   PlatformOrder,
   PlatformSettings,
+  StockMovement,
+  StockPage,
 } from '../platform/platform.js';

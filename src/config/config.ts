@@ -4,6 +4,7 @@ import { parseEnv } from 'node:util';
 import type { SASLOptions } from 'kafkajs';
 import { ActionNeeded, messageOf } from '../errors.js';
 import { isServiceLink, PREFIX, type Environment } from './environment.js';
+import { platformsOf } from './platforms.js';
 import { SETTINGS, type Settings } from './settings.js';
 import { tokensOf } from './tokens.js';
 
@@ -78,11 +79,9 @@ function configFrom(settings: Settings) {
       tokens: tokensOf(settings),
     },
     apiUrl: settings.API_URL ?? null,
-    bridge: { host: settings.BRIDGE_HOST, port: settings.BRIDGE_PORT ?? null, secrets: settings.WEBHOOK_SECRET },
-    platform: {
-      adapter: settings.PLATFORM,
-      url: settings.PLATFORM_URL ?? null,
-      token: settings.PLATFORM_TOKEN ?? null,
+    bridge: { host: settings.BRIDGE_HOST, port: settings.BRIDGE_PORT ?? null },
+    platforms: platformsOf(settings),
+    calls: {
       timeoutMs: settings.PLATFORM_TIMEOUT,
       pollMs: settings.PLATFORM_POLL,
       concurrency: settings.PLATFORM_CONCURRENCY,

@@ -67,6 +67,15 @@ const namedToken = z.strictObject({
   source: id.optional(),
 });
 
+const platformOptions = z.record(z.string(), z.unknown());
+const platform = z.strictObject({
+  adapter: z.string().default('http'),
+  url: httpUrl.optional(),
+  token: z.string().optional(),
+  webhookSecret: list.default([]),
+  options: platformOptions.default({}),
+});
+
 const businessTypes = json('{"purchase":{"hold":"15m"}}')
   .pipe(z.record(name, businessType))
   .transform((given) => {
@@ -138,6 +147,8 @@ export const SETTINGS = z.object({
   PLATFORM: z.string().default('http'),
   PLATFORM_URL: httpUrl.optional(),
   PLATFORM_TOKEN: z.string().optional(),
+  PLATFORM_OPTIONS: json('{"defectiveLocations":["DMG"]}').pipe(platformOptions).default({}),
+  PLATFORMS: json('{"south":{"url":"https://wms.example.com"}}').pipe(z.record(name, platform)).default({}),
   PLATFORM_TIMEOUT: duration().default(10_000),
   PLATFORM_POLL: duration().default(30_000),
   PLATFORM_CONCURRENCY: count(1, 1_000).default(64),

@@ -231,7 +231,7 @@ export interface CallbackRecord {
   callbackId: string;
   packageId: string;
   orderId: string;
-  /** shipped or cancelled. */
+  /** shipped or cancelled, or stock for a hint that the feed has news, whose ids are empty. */
   type: string;
   trackingNumber: null | string;
   /** The copies in this shipment. */
@@ -240,6 +240,8 @@ export interface CallbackRecord {
   final: boolean;
   reason: null | string;
   carrier: null | string;
+  /** The platform that signed it. The bridge sets this. */
+  platform: null | string;
 }
 
 /** What became of one stock operation. The record key is the ISBN. */
@@ -357,6 +359,7 @@ export interface Callback {
   final: boolean;
   reason: null | string;
   carrier: null | string;
+  platform: null | string;
 }
 
 /** Something about a package that an operator must see to. */
@@ -374,13 +377,42 @@ export interface ErasePackage {
   packageId: string;
 }
 
+/** A movement of a platform's feed. */
+export interface CopyNews {
+  platform: string;
+  feed: string;
+  sequence: number;
+  type: string;
+  sn: string;
+  isbn: string;
+  warehouse: null | string;
+  condition: null | string;
+  grade: null | string;
+  supplier: null | string;
+  receivedAt: null | number;
+  packageId: null | string;
+}
+
+/** Has the order queried before these movements are applied. */
+export interface CheckOrder {
+  kind: 'CheckOrder';
+  packageId: string;
+  movements: CopyNews[];
+}
+
+/** A platform has new movements. */
+export interface StockHint {
+  kind: 'StockHint';
+  platform: string;
+}
+
 /** The inbox of the dispatch processor. */
 export interface DispatchEnvelope {
   /** A processor and its partition. */
   sender: string;
   /** Counts the messages from that sender to this partition. */
   number: number;
-  body: Sealed | CancelOrder | Callback | Flagged | ErasePackage;
+  body: Sealed | CancelOrder | Callback | Flagged | ErasePackage | CheckOrder | StockHint;
 }
 
 export type Condition = 'good' | 'defective';
@@ -507,13 +539,21 @@ export interface Decided {
   isbns: string[];
 }
 
+/** What a platform says of a copy. It is checked once an order that it may touch was queried, and leftFor is then the request that the copy left for in that order. */
+export interface Reported {
+  kind: 'Reported';
+  news: CopyNews;
+  isChecked: boolean;
+  leftFor: null | string;
+}
+
 /** The inbox of the matching processor. */
 export interface MatchingEnvelope {
   /** A processor and its partition. */
   sender: string;
   /** Counts the messages from that sender to this partition. */
   number: number;
-  body: StockOperation | Match | Release | Ship | Departed | Decided;
+  body: StockOperation | Match | Release | Ship | Departed | Decided | Reported;
 }
 
 export interface Pack {
@@ -848,6 +888,13 @@ export interface ShippedLate {
   carrier: null | string;
 }
 
+/** A platform says that a held copy is gone or has changed. */
+export interface Doubted {
+  kind: 'Doubted';
+  requestId: string;
+  news: CopyNews;
+}
+
 /** The inbox of the requests processor. */
 export interface RequestsEnvelope {
   /** A processor and its partition. */
@@ -875,5 +922,6 @@ export interface RequestsEnvelope {
     | Exchanged
     | Erase
     | Operated
-    | ShippedLate;
+    | ShippedLate
+    | Doubted;
 }

@@ -18,6 +18,8 @@ export interface Layout {
   partitions: number;
   /** Random, so that two deployments never make the same package id. */
   token: string;
+  /** It began with a format that had no stock feed. */
+  isUpgraded?: boolean;
 }
 
 export interface Position {
@@ -152,6 +154,9 @@ export interface Timed extends Stored {
   dueAt: number | null;
 }
 
+/** The documents that have this value in a field. Empty for all. */
+export type Lane = Record<string, string>;
+
 export type Write =
   /** `ensure` inserts unless the id is there. */
   | { kind: 'insert' | 'replace' | 'ensure'; collection: string; document: Stored }
@@ -204,7 +209,14 @@ export interface Store extends StateReader {
   /** Ends the last owner's transaction and raises the fence, so that it can commit nothing more. */
   takeOver(owner: Owner, partitions: number[], epoch: number): Promise<Lease>;
   /** The earliest timers, due or not. */
-  nextTimers(collection: string, partitions: number[], limit: number): Promise<(Timed & { dueAt: number })[]>;
+  nextTimers(
+    collection: string,
+    partitions: number[],
+    limit: number,
+    lane: Lane,
+  ): Promise<(Timed & { dueAt: number })[]>;
+  /** The values that a field has among the documents with timers. */
+  timerLanes(collection: string, field: string): Promise<string[]>;
   readOutbox(checkpointId: string): Promise<OutboxEntry[]>;
   clearOutbox(ids: string[]): Promise<void>;
   /** All that are stored at one moment, in order. */

@@ -64,8 +64,8 @@ export interface StateStore<State, Message> {
   approve?(): Promise<void>;
   /** The flushed step is durable, and the next may be half decided. Returns what must wait for the changelog. */
   committed?(): (() => void) | void;
-  /** Limits how many timers fire in the next step. */
-  timerCapacity?(): number;
+  /** Limits how many of a lane's timers fire in the next step. */
+  timerCapacity?(lane: string): number;
   end?(failure: unknown): void;
 }
 
@@ -101,6 +101,8 @@ export interface Processor<State, Message> {
   admission: Admission<Message> | null;
   /** The collection whose documents have timers. */
   timers: string | null;
+  /** The field that sorts those into lanes. A lane without capacity holds up no other. */
+  lanesBy?: string;
   /** Its messages to this processor, and the answers, may be decided in its own step. */
   chainsTo?: ProcessorName;
   /** Roughly how many copies or lines a message touches. It bounds the size of a step. */

@@ -67,7 +67,9 @@ export class Task<Message> {
     this.checkpoints = new Map(active.map((checkpoint) => [checkpoint.partition, checkpoint]));
     this.intake = new Intake(active);
     this.pipeline = new Pipeline(store);
-    this.timers = new Timers(store, processor.timers, partitions);
+    this.timers = new Timers(store, processor, partitions, (lane) =>
+      Math.min(this.state.timerCapacity?.(lane) ?? Infinity, context.stepSize.of(TIMERS_PER_STEP)),
+    );
     this.publisher = new Publisher(context, this.persist, this.work.ring);
     this.state = processor.open({
       partitions,
@@ -86,7 +88,7 @@ export class Task<Message> {
     const readers: Reader[] = [];
     const publishing = this.publisher.run().catch(this.fail);
     try {
-      await this.inheritOutbox();
+      await Promise.all([this.inheritOutbox(), this.timers.start()]);
       neighbours.set(processor.name, { name: processor.name, receive: this.receiveDirectly, lend: this.lend });
       for (const source of ['inbox', 'input'] as const) {
         const topic = this.context.feed.topicOf(source);
@@ -200,14 +202,10 @@ export class Task<Message> {
     this.work.ring();
   }
 
-  private get timerCapacity(): number {
-    return Math.min(this.state.timerCapacity?.() ?? Infinity, this.context.stepSize.of(TIMERS_PER_STEP));
-  }
-
   private get wakeAt(): number {
     if (this.publisher.isFull) return Infinity;
     if (!this.intake.isEmpty) return -Infinity;
-    return Math.min(this.timerCapacity > 0 ? this.timers.nextDueAt : Infinity, this.passedCommitAt);
+    return Math.min(this.timers.nextDueAt, this.passedCommitAt);
   }
 
   private hasWork(): boolean {
@@ -226,11 +224,11 @@ export class Task<Message> {
     const endTurn = await this.pipeline.takeTurn();
     try {
       if (this.leaving.signal.aborted) return endTurn();
-      const hasTimers = this.timerCapacity > 0 && this.timers.nextDueAt <= clock.now();
+      const hasTimers = this.timers.nextDueAt <= clock.now();
       // The commit under way may move any timer.
       if (hasTimers) await this.pipeline.committed;
       const now = clock.now();
-      const due = hasTimers ? await this.timers.takeDue(now, this.timerCapacity) : [];
+      const due = hasTimers ? await this.timers.takeDue(now) : [];
       const limit = stepSize.of(STEP_WEIGHT);
       const taken = this.take(limit);
       const entries = this.passed.concat(taken);

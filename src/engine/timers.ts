@@ -1,30 +1,57 @@
 import type { Store, Timed, Write } from './ports.js';
+import type { Processor } from './processor.js';
 
-/** Knows when the earliest stored timer is due, so that an owner with nothing to do never asks MongoDB. */
+/** Knows when the earliest stored timer of each lane is due, so that an owner with nothing to do never asks MongoDB. */
 export class Timers {
-  /** Never later than the truth. */
-  nextDueAt: number;
+  /** By lane. Never later than the truth. */
+  private readonly dueAt = new Map<string, number>();
 
   constructor(
     private readonly store: Store,
-    private readonly collection: string | null,
+    private readonly processor: Pick<Processor<unknown, unknown>, 'timers' | 'lanesBy'>,
     private readonly partitions: number[],
-  ) {
-    this.nextDueAt = collection === null ? Infinity : 0;
+    /** How many of a lane's timers may fire now. */
+    private readonly capacityOf: (lane: string) => number,
+  ) {}
+
+  async start(): Promise<void> {
+    const { timers, lanesBy } = this.processor;
+    if (timers === null) return;
+    for (const lane of lanesBy ? await this.store.timerLanes(timers, lanesBy) : ['']) this.dueAt.set(lane, 0);
   }
 
-  async takeDue(now: number, limit: number): Promise<Timed[]> {
-    if (this.collection === null || this.nextDueAt > now || limit <= 0) return [];
-    const timers = await this.store.nextTimers(this.collection, this.partitions, limit + 1);
-    const due = timers.filter((timer) => timer.dueAt <= now).slice(0, limit);
-    this.nextDueAt = timers[due.length]?.dueAt ?? Infinity;
-    return due;
+  /** Of the lanes that have room. */
+  get nextDueAt(): number {
+    let next = Infinity;
+    for (const [lane, dueAt] of this.dueAt) if (dueAt < next && this.capacityOf(lane) > 0) next = dueAt;
+    return next;
+  }
+
+  async takeDue(now: number): Promise<Timed[]> {
+    const { timers: collection, lanesBy } = this.processor;
+    const taken = Array.from(this.dueAt, async ([lane, dueAt]) => {
+      const limit = this.capacityOf(lane);
+      if (collection === null || dueAt > now || limit <= 0) return [];
+      const timers = await this.store.nextTimers(
+        collection,
+        this.partitions,
+        limit + 1,
+        lanesBy ? { [lanesBy]: lane } : {},
+      );
+      const due = timers.filter((timer) => timer.dueAt <= now).slice(0, limit);
+      this.dueAt.set(lane, timers[due.length]?.dueAt ?? Infinity);
+      return due;
+    });
+    return (await Promise.all(taken)).flat();
   }
 
   noteCommitted(writes: Write[]): void {
+    const { timers, lanesBy } = this.processor;
     for (const write of writes) {
-      if (!('document' in write) || write.collection !== this.collection) continue;
-      this.nextDueAt = Math.min(this.nextDueAt, (write.document as Timed).dueAt ?? Infinity);
+      if (!('document' in write) || write.collection !== timers) continue;
+      const document = write.document as Timed & Record<string, unknown>;
+      const lane = lanesBy ? String(document[lanesBy]) : '';
+      this.dueAt.set(lane, Math.min(this.dueAt.get(lane) ?? Infinity, document.dueAt ?? Infinity));
     }
   }
 }

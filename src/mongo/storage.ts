@@ -34,6 +34,7 @@ export const TIMERS: IndexDescription = {
   key: { partition: 1, dueAt: 1 },
   partialFilterExpression: { dueAt: HAS_TIMER },
 };
+export const timersBy = (field: string) => ({ ...TIMERS, name: 'lanes', key: { [field]: 1, partition: 1, dueAt: 1 } });
 export const BY_STATE: IndexDescription = { name: 'byState', key: { state: 1, since: 1 } };
 export const UNRESOLVED: IndexDescription = { name: 'unresolved', key: { resolvedAt: 1, at: 1 } };
 

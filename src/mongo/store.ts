@@ -1,6 +1,6 @@
 import type { Db, Filter, FindOptions } from 'mongodb';
 import { chunked } from '../collections.js';
-import type { Checkpoint, Lease, OutboxEntry, Owner, StepPart, Store, Stored, Timed } from '../engine/ports.js';
+import type { Checkpoint, Lane, Lease, OutboxEntry, Owner, StepPart, Store, Stored, Timed } from '../engine/ports.js';
 import type { Mongo } from './connect.js';
 import { takeLease } from './lease.js';
 import { HAS_TIMER } from './storage.js';
@@ -42,9 +42,22 @@ export class MongoStore implements Store {
     return (await Promise.all(queries)).flat();
   }
 
-  nextTimers(collection: string, partitions: number[], limit: number): Promise<(Timed & { dueAt: number })[]> {
-    const options = { projection: { partition: 1, dueAt: 1 }, sort: { dueAt: 1 }, limit, hint: 'timers' } as const;
-    return this.query(collection, { partition: { $in: partitions }, dueAt: HAS_TIMER }, options);
+  nextTimers(
+    collection: string,
+    partitions: number[],
+    limit: number,
+    lane: Lane,
+  ): Promise<(Timed & { dueAt: number })[]> {
+    const hint = Object.keys(lane).length > 0 ? 'lanes' : 'timers';
+    const options = { projection: { partition: 1, dueAt: 1 }, sort: { dueAt: 1 }, limit, hint } as const;
+    return this.query(collection, { ...lane, partition: { $in: partitions }, dueAt: HAS_TIMER }, options);
+  }
+
+  timerLanes(collection: string, field: string): Promise<string[]> {
+    const lanes = this.mongo.db
+      .collection(collection)
+      .aggregate<Stored>([{ $match: { dueAt: HAS_TIMER } }, { $group: { _id: `$${field}` } }], { hint: 'lanes' });
+    return lanes.map(({ _id }) => _id).toArray();
   }
 
   readOutbox(checkpointId: string): Promise<OutboxEntry[]> {

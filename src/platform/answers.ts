@@ -9,6 +9,8 @@ export type Operation = 'create' | 'cancel' | 'query';
 /** A mistaken wait must not park an order for days. */
 const LONGEST_RETRY_AFTER_MS = 3_600_000;
 const LONGEST_CAUSE = 300;
+const ROWS_PER_PAGE = 10_000;
+const CURSOR_BYTES = 2_048;
 
 // What passes here is stored and published, so it keeps to the limits on input.
 const text = (bytes: number) =>
@@ -44,6 +46,8 @@ const answerShape = z.discriminatedUnion('outcome', [
   z.object({ outcome: z.literal('not-found') }),
   z.object({ outcome: z.literal('unknown'), cause: z.string(), retryAfterMs: z.number().nullable().catch(null) }),
 ]);
+
+const pageShape = z.object({ cursor: text(CURSOR_BYTES), hasMore: z.boolean() });
 
 function cut(text: string, bytes: number): string {
   return text.slice(0, new TextEncoder().encodeInto(text, new Uint8Array(bytes)).read).toWellFormed();
@@ -86,6 +90,14 @@ export function checkAnswer(
 
 export function checkOrder(given: unknown): PlatformOrder {
   return parse(orderShape, given);
+}
+
+export function checkPage(given: unknown, rows: string, asked: string | null): unknown {
+  if (given === null && asked === null) return null;
+  const { cursor, hasMore } = parse(pageShape, given);
+  parse(z.object({ [rows]: z.array(z.unknown()).max(ROWS_PER_PAGE) }), given);
+  if (hasMore && cursor === asked) throw new Error('the cursor does not advance');
+  return given;
 }
 
 /** An adapter's words as they may be logged and stored: one short line, without the confidential text. */

@@ -15,6 +15,8 @@ const PROBE_EVERY_MS = 1_000;
 const FAILED_PROBES_TO_TELL = 3;
 /** Between the calls for orders that keep failing. With the probes, that makes fewer than five a second. */
 const RATION_GAP_MS = 350;
+/** For how long every create must fail. With few orders, the fault may be theirs. */
+const FAILING_CREATES_MS = { many: 5_000, few: 60_000 };
 const REMEMBERED_ORDERS = 100_000;
 
 export interface Failing {
@@ -25,6 +27,7 @@ export interface Failing {
 export interface CallWatcher {
   onCall(call: Operation | 'probe', outcome: PlatformAnswer['outcome'], milliseconds: number): void;
   onFailing(failing: Failing | null): void;
+  onFeedFailing(failing: Failing | null): void;
 }
 
 export interface GateOptions {
@@ -58,6 +61,9 @@ export class PlatformGate {
   });
   private rationedUntil = -Infinity;
   private refusals: RefusalRun | null = null;
+  /** The creates that have failed while the platform was up, since one was last answered. */
+  private failedCreates: { since: number; orders: number } | null = null;
+  /** It answers, and takes no order. */
   private refusing: Failing | null = null;
 
   constructor(
@@ -112,6 +118,7 @@ export class PlatformGate {
       const { cause } = answer;
       this.strikes.set(packageId, { count: (struck?.count ?? 0) + 1, cause });
       if (isRationed) this.rationedUntil = Math.max(this.rationedUntil, clock.now());
+      if (call === 'create') this.noteFailedCreate(!struck, cause);
       if (!struck && !this.hold) logger.warn({ packageId, call, cause }, 'A platform call failed; trying again');
     }
     this.wake?.();
@@ -126,20 +133,33 @@ export class PlatformGate {
 
   private believes(answer: PlatformAnswer): boolean {
     const { clock, logger, watcher } = this.options;
-    if (answer.outcome === 'order') {
-      if (this.refusing) logger.info('The platform takes orders again');
-      if (this.refusing) watcher?.onFailing(null);
-      this.refusals = this.refusing = null;
+    this.failedCreates = null;
+    if (answer.outcome === 'order') this.refusals = null;
+    if (this.refusing && !this.refusals?.isLong) {
+      logger.info('The platform takes orders again');
+      watcher?.onFailing((this.refusing = null));
     }
     if (answer.outcome !== 'refused' || !TRY_ELSEWHERE.has(answer.reason)) return true;
     const run = (this.refusals ??= new RefusalRun(clock.now()));
     const isBelieved = run.add();
-    if (run.isLong && !this.refusing) {
-      this.refusing = { since: run.since, cause: `it refuses order after order as ${answer.reason}` };
-      logger.error({ cause: this.refusing.cause }, 'The platform is failing; orders wait');
-      if (this.wake) watcher?.onFailing(this.refusing);
-    }
+    if (run.isLong) this.takesNoOrder(run.since, `it refuses order after order as ${answer.reason}`);
     return isBelieved;
+  }
+
+  /** Orders that were failing before the last answer prove nothing. */
+  private noteFailedCreate(isNew: boolean, cause: string): void {
+    const now = this.options.clock.now();
+    if (isNew) (this.failedCreates ??= { since: now, orders: 0 }).orders++;
+    const { since = now, orders = 0 } = this.failedCreates ?? {};
+    if (now - since >= FAILING_CREATES_MS[orders < FAILURES_IN_A_ROW ? 'few' : 'many'])
+      this.takesNoOrder(since, `it answers queries and fails every create: ${cause}`);
+  }
+
+  private takesNoOrder(since: number, cause: string): void {
+    if (this.refusing) return;
+    this.refusing = { since, cause };
+    this.options.logger.error({ cause }, 'The platform is failing; orders wait');
+    if (this.wake) this.options.watcher?.onFailing(this.refusing);
   }
 
   private get isDown(): boolean {

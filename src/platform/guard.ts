@@ -1,7 +1,7 @@
 // Stands between the service and any adapter, which may throw, hang or answer with anything.
 import { TimedOut, within } from '../deadline.js';
 import { messageOf } from '../errors.js';
-import { causeOf, checkAnswer, checkOrder, unknown, type Operation } from './answers.js';
+import { causeOf, checkAnswer, checkOrder, checkPage, unknown, type Operation } from './answers.js';
 import type { NewOrder, Platform, PlatformAnswer, PlatformSettings } from './platform.js';
 
 /** A shorter text, such as a country code, occurs in innocent words. */
@@ -12,9 +12,11 @@ export interface Unchecked {
   cancel(packageId: string, signal: AbortSignal): unknown;
   query(packageId: string, signal: AbortSignal): unknown;
   ordersSince(time: number): AsyncIterable<unknown>;
+  movementsSince?(cursor: string | null, signal: AbortSignal): unknown;
+  onHand?(cursor: string | null, signal: AbortSignal): unknown;
 }
 
-export function guard(adapter: Unchecked, { token, timeoutMs }: Omit<PlatformSettings, 'url'>): Platform {
+export function guard(adapter: Unchecked, { token, timeoutMs }: Omit<PlatformSettings, 'url'>): Required<Platform> {
   const confidentialIn = (order?: NewOrder) =>
     [token, order?.shipping?.note, ...(Object.values(order?.address ?? {}) as unknown[])].filter(
       (text): text is string => typeof text === 'string' && text.length >= SHORTEST_CONFIDENTIAL,
@@ -37,6 +39,16 @@ export function guard(adapter: Unchecked, { token, timeoutMs }: Omit<PlatformSet
     }
   }
 
+  /** Whoever takes the page checks its rows, so that a bad one holds up no other. */
+  async function page<Page>(method: 'movementsSince' | 'onHand', rows: string, cursor: string | null) {
+    try {
+      const answer = await within(timeoutMs, async (signal) => (await adapter[method]?.(cursor, signal)) ?? null);
+      return checkPage(answer, rows, cursor) as Page | null;
+    } catch (error) {
+      throw new Error(describe(error, confidentialIn()), { cause: error });
+    }
+  }
+
   async function* list(time: number): AsyncGenerator<unknown, void> {
     yield* adapter.ordersSince(time);
   }
@@ -47,6 +59,8 @@ export function guard(adapter: Unchecked, { token, timeoutMs }: Omit<PlatformSet
       ask('create', order.packageId, (signal) => adapter.create(structuredClone(order), signal), order),
     cancel: (packageId) => ask('cancel', packageId, (signal) => adapter.cancel(packageId, signal)),
     query: (packageId) => ask('query', packageId, (signal) => adapter.query(packageId, signal)),
+    movementsSince: (cursor) => page('movementsSince', 'movements', cursor),
+    onHand: (cursor) => page('onHand', 'copies', cursor),
     async *ordersSince(time) {
       const orders = list(time);
       try {

@@ -36,6 +36,15 @@ export function readPage(answer: HttpAnswer): z.infer<typeof pageBody> {
   throw new Error(`an answer with a malformed ${error.issues[0]?.path.join('.') || 'body'}`);
 }
 
+/** A platform that does not know these routes may answer the first call in any way. */
+export function readStockPage(answer: HttpAnswer, rows: string, isFirst: boolean): unknown {
+  const { status, body } = answer;
+  const mayPass = status === 408 || status === 429 || (status >= 500 && status !== 501);
+  if (isFirst && !mayPass && (status !== 200 || !body.includes(`"${rows}"`))) return null;
+  if (status !== 200) throw new Error(describeStatus(status));
+  return readBody(answer);
+}
+
 function readCancelled(answer: HttpAnswer, contradictions: string[]): unknown {
   const order = readBody(answer);
   const status = contradictions.find((it) => it === order?.status);

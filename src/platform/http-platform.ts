@@ -1,11 +1,11 @@
 import { guard, type Unchecked } from './guard.js';
-import { readAnswer, readPage } from './http-answers.js';
+import { readAnswer, readPage, readStockPage } from './http-answers.js';
 import { httpCall, type HttpCall } from './http-call.js';
 import type { NewOrder, Platform, PlatformSettings } from './platform.js';
 
 const MAX_ANSWER_BYTES = 16_000_000;
 
-export function createHttpPlatform(settings: PlatformSettings): Platform {
+export function createHttpPlatform(settings: PlatformSettings): Required<Platform> {
   return guard(httpAdapter(settings), settings);
 }
 
@@ -15,7 +15,8 @@ export function httpAdapter({ url, token, timeoutMs }: PlatformSettings): Unchec
   if (token !== null && !/^[\x21-\x7e]+$/.test(token)) {
     throw new Error('The platform token must be visible ASCII, without spaces or line breaks.');
   }
-  const orders = `${server.pathname.replace(/\/+$/, '')}/orders`;
+  const root = server.pathname.replace(/\/+$/, '');
+  const orders = `${root}/orders`;
   const commonHeaders = { accept: 'application/json', ...(token && { authorization: `Bearer ${token}` }) };
 
   const send = (method: HttpCall['method'], path: string, headers = {}, body: string | null = null) =>
@@ -35,6 +36,11 @@ export function httpAdapter({ url, token, timeoutMs }: PlatformSettings): Unchec
     return page;
   }
 
+  async function fetchStock(path: string, rows: string, cursor: string | null) {
+    const query = cursor === null ? '' : `?${new URLSearchParams({ cursor }).toString()}`;
+    return readStockPage(await send('GET', root + path + query), rows, cursor === null);
+  }
+
   const pathOf = (packageId: string) => `${orders}/${encodeURIComponent(packageId)}`;
   return {
     async create(order) {
@@ -43,6 +49,8 @@ export function httpAdapter({ url, token, timeoutMs }: PlatformSettings): Unchec
     },
     cancel: async (packageId) => readAnswer('cancel', await send('POST', `${pathOf(packageId)}/cancel`)),
     query: async (packageId) => readAnswer('query', await send('GET', pathOf(packageId))),
+    movementsSince: (cursor) => fetchStock('/stock/movements', 'movements', cursor),
+    onHand: (cursor) => fetchStock('/stock', 'copies', cursor),
     async *ordersSince(time) {
       let cursor: string | null = null;
       do {

@@ -1,6 +1,7 @@
 // Turns the platform settings into a platform, for every command that needs one.
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import type { PlatformChoice } from '../config/platforms.js';
 import { within } from '../deadline.js';
 import { ActionNeeded, messageOf } from '../errors.js';
 import { causeOf } from './answers.js';
@@ -8,11 +9,6 @@ import { guard, type Unchecked } from './guard.js';
 import { httpAdapter } from './http-platform.js';
 import type { Platform, PlatformSettings } from './platform.js';
 import { trytonAdapter } from './tryton/adapter.js';
-
-export interface PlatformChoice extends PlatformSettings {
-  /** OUTBOUND_PLATFORM: a built-in name, or a module's path or package name. */
-  adapter: string;
-}
 
 interface AdapterModule {
   default: (settings: PlatformSettings) => Unchecked | Promise<Unchecked>;
@@ -25,26 +21,33 @@ const BUILT_IN = new Map<string, AdapterModule>([
 ]);
 const METHODS = ['create', 'cancel', 'query', 'ordersSince'] as const;
 
-/** Whether the settings name a platform at all. */
-export function hasPlatform({ adapter, url }: PlatformChoice): boolean {
-  return adapter !== 'http' || url !== null;
-}
-
 /** Whether the platform sends callbacks. Without them, dispatch learns everything by polling. */
 export async function hasWebhooks({ adapter }: PlatformChoice): Promise<boolean> {
   return (await importAdapter(adapter)).webhooks === true;
 }
 
-export async function loadPlatform({ adapter, url, token, timeoutMs }: PlatformChoice): Promise<Platform> {
-  if (url === null && BUILT_IN.has(adapter)) throw new ActionNeeded('Set OUTBOUND_PLATFORM_URL.');
+export async function loadPlatform(choice: PlatformChoice): Promise<Required<Platform>> {
+  const { warehouses, adapter, url, token, timeoutMs, options, shopEans } = choice;
+  const setting = warehouses.length > 0 ? `OUTBOUND_PLATFORMS.${warehouses[0]}.url` : 'OUTBOUND_PLATFORM_URL';
+  if (url === null && BUILT_IN.has(adapter)) throw new ActionNeeded(`Set ${setting}.`);
   const { default: connect } = await importAdapter(adapter);
-  const platform = await within(timeoutMs, async () => connect({ url, token, timeoutMs })).catch((error: unknown) => {
-    const cause = causeOf(messageOf(error), token ? [token] : []);
-    throw new ActionNeeded(`The platform adapter ${adapter} did not start: ${cause}`, { cause: error });
-  });
+  const platform = await within(timeoutMs, async () => connect({ url, token, timeoutMs, options, shopEans })).catch(
+    (error: unknown) => {
+      const cause = causeOf(messageOf(error), token ? [token] : []);
+      throw new ActionNeeded(`The platform adapter ${adapter} did not start: ${cause}`, { cause: error });
+    },
+  );
   const missing = METHODS.filter((method) => typeof (platform as Partial<Unchecked> | null)?.[method] !== 'function');
   if (missing.length > 0) throw new ActionNeeded(`The platform from ${adapter} lacks ${missing.join(', ')}.`);
   return guard(platform, { token, timeoutMs });
+}
+
+/** Those that are set, by name. */
+export async function loadPlatforms(choices: readonly PlatformChoice[]): Promise<Map<string, Required<Platform>>> {
+  const loading = choices
+    .filter(({ address }) => address)
+    .map(async (it) => [it.name, await loadPlatform(it)] as const);
+  return new Map(await Promise.all(loading));
 }
 
 async function importAdapter(name: string): Promise<AdapterModule> {

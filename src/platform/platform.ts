@@ -1,4 +1,4 @@
-import type { Address, Shipment, Shipping } from '../contract/types.js';
+import type { Address, Condition, Shipment, Shipping } from '../contract/types.js';
 
 export interface OrderItem {
   sn: string;
@@ -35,8 +35,36 @@ export type PlatformAnswer =
   /** A timeout, an outage or an answer outside the contract. The call may have taken effect. */
   | { outcome: 'unknown'; cause: string; retryAfterMs: number | null };
 
+export interface CopyOnHand {
+  sn: string;
+  isbn: string;
+  warehouse: string;
+  /** Left out when the platform does not know. */
+  condition?: Condition | null;
+  grade?: string | null;
+  supplier?: string | null;
+  receivedAt?: number | string | null;
+}
+
+/** What happened to one copy. It may come twice, late or out of order. */
+export interface StockMovement extends Omit<CopyOnHand, 'warehouse'> {
+  type: 'received' | 'returned' | 'moved' | 'regraded' | 'damaged' | 'written-off' | 'shipped';
+  /** A whole number that is higher for each later movement of the copy, and the same for a repeat. */
+  sequence: number;
+  /** Where the copy is now. The first three types need it. */
+  warehouse?: string | null;
+  /** The order that it was shipped in, or whose shipment the return undoes. */
+  packageId?: string | null;
+}
+
+export interface StockPage {
+  /** Where to go on, at once if `hasMore`. */
+  cursor: string;
+  hasMore: boolean;
+}
+
 /**
- * The central platform. An adapter may throw, which counts as `unknown`, and `signal` is aborted when its time is up.
+ * A warehouse system. An adapter may throw, which counts as `unknown`, and `signal` is aborted when its time is up.
  * The service sees it through a guard, whose three calls about one order never throw.
  */
 export interface Platform {
@@ -45,13 +73,22 @@ export interface Platform {
   query(packageId: string, signal?: AbortSignal): Promise<PlatformAnswer>;
   /** The orders created at or after a time, oldest first. Throws when the platform cannot list them. */
   ordersSince(time: number): AsyncIterable<PlatformOrder>;
+  /** Without a cursor, no movements and the cursor of this moment. Null when the platform keeps no feed. */
+  movementsSince?(
+    cursor: string | null,
+    signal?: AbortSignal,
+  ): Promise<(StockPage & { movements: StockMovement[] }) | null>;
+  /** Without a cursor, the first page. Null when the platform cannot list its stock. */
+  onHand?(cursor: string | null, signal?: AbortSignal): Promise<(StockPage & { copies: CopyOnHand[] }) | null>;
 }
 
-/** OUTBOUND_PLATFORM_URL, _TOKEN and _TIMEOUT. */
+/** OUTBOUND_PLATFORM_URL, _TOKEN, _TIMEOUT and _OPTIONS, and OUTBOUND_SHOP_EANS. */
 export interface PlatformSettings {
   url: string | null;
   token: string | null;
   timeoutMs: number;
+  options?: Record<string, unknown>;
+  shopEans?: boolean;
 }
 
 /** The default export of an adapter's module. It should not need the platform to be up. */

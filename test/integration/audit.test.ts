@@ -63,7 +63,7 @@ describe('the audit of a system at rest', () => {
   it('is clean, says how much it checked, and keeps its report', async () => {
     const report = await audit();
     expect(report).to.deep.include({ clean: true, findings: [], notes: [] });
-    expect(report.counts).to.include({ requests: 8, copies: 621, packages: 5, orders: 5, books: 3, levels: 3 });
+    expect(report.counts).to.include({ requests: 8, copies: 621, packages: 8, orders: 8, books: 3, levels: 3 });
     expect(report.counts.logRows).to.equal(new Set((await system.read('log')).map((row) => row.logId)).size);
     expect(await lastReport(db)).to.deep.equal(report);
   });

@@ -223,10 +223,9 @@ describe('a platform that ships other copies than we named', () => {
     const [book, mislaid, named] = await shelve(2);
     await request('short', book);
     system.platform.ship('short', []);
-    await untilStatus(mislaid, 'quarantined');
-    await request('finder', book);
-    system.platform.ship('finder', [mislaid]);
-    await untilHolds('finder', 'shipped', [mislaid]);
+    await untilHolds('short', 'ordered', [named]);
+    system.platform.ship('short', [mislaid]);
+    await untilHolds('short', 'shipped', [mislaid]);
     await untilStatus(named, 'available');
   });
 
@@ -267,11 +266,14 @@ describe('a platform that ships other copies than we named', () => {
   });
 
   it('has the audit find a copy that left twice by mistake', async () => {
-    const [[book], [wrongBook, taken]] = [await shelve(2), await shelve(1)];
+    const [wrongBook, taken] = await shelve(1);
     for (const requestId of ['once', 'twice']) {
-      await request(requestId, book);
+      await request(requestId, (await shelve(1))[0]);
       system.platform.ship(requestId, [taken]);
-      await system.untilState(requestId, 'cancelled');
+      await system.untilState(requestId, requestId === 'once' ? 'cancelled' : 'ordered');
+      await until('it is flagged', () =>
+        system.db.collection('flags').findOne({ sns: taken, packageId: system.platform.orderOf(requestId).packageId }),
+      );
     }
     expect(await findings()).to.eql([['left-twice', taken]]);
     for (const operation of ['restore', 'write-off']) await system.stock([{ operation, sn: taken, isbn: wrongBook }]);

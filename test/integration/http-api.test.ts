@@ -303,6 +303,13 @@ describe('the HTTP API', () => {
     }
   });
 
+  it('adds, closes, opens and lists warehouses', async () => {
+    expect((await post('/v1/warehouses', { name: 'Quay' })).status).to.equal(200);
+    expect((await post('/v1/warehouses/quay/close', {})).body).to.include({ name: 'Quay' });
+    await post('/v1/warehouses/QUAY/open', {});
+    expect(JSON.stringify((await get('/v1/warehouses')).body)).to.include('Quay');
+  });
+
   it('has had a 200 from every operation of the document', () => {
     expect([...contract.answered]).to.include.members(operations.map((operation) => `${operation} 200`));
   });

@@ -79,7 +79,7 @@ describe('the log and the trace', () => {
     expect(JSON.parse(rebuilt.toString())).to.deep.equal(stored);
     expect(stored).to.deep.equal({
       [`${book}/defective/annex`]: { available: 0, held: 1 },
-      [`${other}/good/main`]: { available: 6, held: 0 },
+      [`${other}/good/main`]: { available: 3, held: 0 },
     });
   });
 

@@ -213,14 +213,14 @@ describe('matching', () => {
       });
     });
 
-    it('a held copy cannot be changed, and the refusal stands when its operation is repeated later', async () => {
+    it('a held copy cannot be moved, and the refusal stands when its operation is repeated later', async () => {
       const [book, [sn]] = await stocked(1);
       const holder = await reserved({ [book]: 1 });
       const refusal = { outcome: 'refused', reason: 'held', holder: holder.requestId };
-      expect(await operate('mark-defective', sn, book)).to.include(refusal);
-      expect(await operate('write-off', sn, book, { operationId: 'w' })).to.include(refusal);
+      const move = { operationId: 'w', warehouse: 'annex' };
+      expect(await operate('move', sn, book, move)).to.include(refusal);
       await cancel(holder);
-      expect(await operate('write-off', sn, book, { operationId: 'w' })).to.include(refusal);
+      expect(await operate('move', sn, book, move)).to.include(refusal);
       expect(await operate('mark-defective', sn, book, { operationId: 'w' })).to.include({
         reason: 'operation-id-reused',
       });

@@ -87,7 +87,7 @@ describe('status, metrics and health', () => {
       reserved: 1,
       packed: 0,
     });
-    expect(found).to.deep.include({ deadLetters: 1, flags: 1, quarantined: 1, stuck: { count: 0, oldest: [] } });
+    expect(found).to.deep.include({ deadLetters: 1, flags: 1, quarantined: 4, stuck: { count: 0, oldest: [] } });
   });
 
   it('calls work stuck once it has outstayed its state or its deadline, oldest first', async () => {
@@ -129,7 +129,7 @@ describe('status, metrics and health', () => {
       'outbound_stuck_requests 2',
       'outbound_dead_letters 1',
       'outbound_flagged_callbacks 1',
-      'outbound_quarantined_copies 1',
+      'outbound_quarantined_copies 4',
     ]);
   });
 

@@ -66,7 +66,8 @@ describe('the guard around an adapter', () => {
 });
 
 describe('loading an adapter', () => {
-  const settings = { url: null, token: TOKEN, timeoutMs: 20_000 };
+  const given = { url: null, token: TOKEN, timeoutMs: 20_000, options: { zone: 'B' } };
+  const settings = { ...given, warehouses: [] };
   const METHODS = 'create() {}, cancel() {}, ordersSince() {}';
   let folder;
   let count = 0;
@@ -84,7 +85,7 @@ describe('loading an adapter', () => {
     );
     for (const adapter of [choice.adapter, `./${relative('.', choice.adapter)}`]) {
       const { cause } = await (await loadPlatform({ ...choice, adapter })).query('p1');
-      expect(JSON.parse(cause)).to.eql({ ...settings, token: '…' });
+      expect(JSON.parse(cause)).to.eql({ ...given, token: '…' });
     }
   });
 

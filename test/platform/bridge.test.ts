@@ -16,6 +16,7 @@ const CALLBACK = {
   sns: ['书1'],
   final: true,
   reason: null,
+  platform: 'default',
 };
 
 function signed(body = JSON.stringify(CALLBACK, null, 1), { secret = SECRET, ageMs = 0 } = {}) {
@@ -36,7 +37,7 @@ describe('the webhook bridge', () => {
     const [published, kept] = [[], []];
     const bridge = closed(
       createBridge({
-        secrets: [SECRET],
+        platforms: [{ name: 'default', secrets: [SECRET] }],
         publish: async (callback) => void published.push(callback),
         keepUnreadable: async (id, body, cause) => void kept.push([id, body, cause.reason]),
         logger: pino({ enabled: false }),
@@ -85,7 +86,7 @@ describe('the webhook bridge', () => {
   });
 
   it('accepts any of its secrets, and any of several signatures', async () => {
-    const { post, published } = await start({ secrets: [secretOf('b'), SECRET] });
+    const { post, published } = await start({ platforms: [{ name: 'default', secrets: [secretOf('b'), SECRET] }] });
     const call = signed();
     await post(call);
     await post(signed(undefined, { secret: secretOf('b') }));
@@ -131,9 +132,11 @@ describe('the webhook bridge', () => {
   });
 
   it('does not start without well-formed secrets, and does not show them', () => {
-    expect(() => createBridge({ secrets: [] })).to.throw(/needs the secret/);
+    expect(() => createBridge({ platforms: [{ name: 'default', secrets: [] }] })).to.throw(/needs the secret/);
     for (const secret of ['', 'whsec_', 'whsec_hush', 'hush, a long passphrase that is not base64 at all']) {
-      expect(() => createBridge({ secrets: [SECRET, secret] })).to.throw(/^(?!.*hush)Webhook secret 2 must be/);
+      expect(() => createBridge({ platforms: [{ name: 'default', secrets: [SECRET, secret] }] })).to.throw(
+        /^(?!.*hush)Webhook secret 2 must be/,
+      );
     }
   });
 });

@@ -32,15 +32,35 @@ const listing = (change) => (sound) => ({
   },
 });
 
+const COPY = { sn: 'sn1', isbn: '9780306406157', warehouse: 'main' };
+const keeping =
+  ({ first = [], later = () => [], copies = [COPY] } = {}) =>
+  () => ({
+    movementsSince: (cursor) => ({ movements: cursor ? later() : first, cursor: 'now', hasMore: false }),
+    onHand: () => ({ copies, cursor: 'end', hasMore: false }),
+  });
+const once = (movements) => () => movements.splice(0);
+const MOVED = { ...COPY, type: 'moved', sequence: 1 };
+
 describe('outbound platform check', () => {
   const closed = closedAfterEach();
 
   it('finds every rule kept by a sound platform', async () => {
-    const { verdicts } = await check();
-    expect(verdicts.map(({ result }) => result)).to.eql(Array(7).fill('kept'));
+    const { verdicts } = await check(keeping());
+    expect(verdicts.map(({ result }) => result)).to.eql(Array(11).fill('kept'));
   });
 
   for (const [fault, rule, cause, breakIt] of [
+    ['begins its feed in the past', 'feed-start', /old movements/, keeping({ first: [MOVED] })],
+    ['forgets what was read', 'feed-again', /gone at the second/, keeping({ later: once([MOVED]) })],
+    ['numbers no movement', 'feed-again', /sequence/, keeping({ later: () => [{ ...MOVED, sequence: null }] })],
+    [
+      'writes off what it ships',
+      'feed-own-orders',
+      /written-off/,
+      keeping({ later: () => [{ ...MOVED, type: 'written-off' }] }),
+    ],
+    ['lists a copy twice', 'on-hand', /twice/, keeping({ copies: [COPY, COPY] })],
     [
       'refuses to cancel what it does not know',
       'unknown-order',
@@ -167,7 +187,13 @@ describe('outbound platform check', () => {
 
     const passed = await run('--yes', '--json');
     expect(passed.code).to.equal(0);
-    expect(passed.json().map(({ result }) => result)).to.eql([...Array(6).fill('kept'), 'not-tried']);
+    expect(passed.json().map(({ result }) => result)).to.eql([
+      ...Array(7).fill('kept'),
+      'not-tried',
+      'kept',
+      'kept',
+      'not-tried',
+    ]);
     expect((await simulator.orders()).map(({ status }) => status)).to.eql(['cancelled', 'cancelled']);
 
     simulator.setBehaviour({ ...behaviour, outage: true, faultyCalls: ['list'] });

@@ -3,10 +3,12 @@ import { pino } from 'pino';
 import { createMemoryPlatform } from '../../local/simulator/memory-platform.js';
 import { dispatchProcessor } from '../../processors/dispatch/index.js';
 import { range } from '../../src/collections.js';
+import { Warehouses } from '../../src/warehouses.js';
 import { Scheduler } from '../simulation/scheduler.js';
 import { newOrder } from './fixtures.js';
 
-const SETTINGS = { concurrency: 64, timeoutMs: 10_000, pollMs: 600_000 };
+const platforms = [{ name: 'default', address: 'here', warehouses: [] }];
+const SETTINGS = { platforms, concurrency: 64, timeoutMs: 10_000, pollMs: 600_000 };
 const STEP_MS = 10;
 const POISON = { byRecipient: { Poison: { errorBeforeEffect: 1, faultyCalls: ['create'] } } };
 
@@ -39,7 +41,9 @@ function startDispatch(behaviour) {
   const logger = pino({}, { write: (line) => logged.push(JSON.parse(line).msg) });
   const watched = { failing: null };
   const watcher = { onCall() {}, onFailing: (failing) => (watched.failing = failing) };
-  const processor = dispatchProcessor(platform, SETTINGS, async () => new Map(), watcher);
+  const processor = dispatchProcessor(new Map([['default', { platform, watcher }]]), SETTINGS, {
+    readWarehouses: async () => new Warehouses([], 'main'),
+  });
   const inbox = [];
   const packages = new Map();
   const state = { find: async (_, ids) => ids.flatMap((id) => packages.get(id) ?? []) };
@@ -47,7 +51,7 @@ function startDispatch(behaviour) {
 
   async function step() {
     const now = clock.now();
-    const capacity = store.timerCapacity();
+    const capacity = store.timerCapacity('default');
     const due = capacity > 0 ? [...packages.values()].filter(({ dueAt }) => dueAt <= now) : [];
     const timers = due.sort((a, b) => a.dueAt - b.dueAt).slice(0, capacity);
     const deliveries = [
@@ -57,7 +61,10 @@ function startDispatch(behaviour) {
     if (deliveries.length === 0) return;
     await store.load(deliveries, now);
     for (const delivery of deliveries) {
-      store.set(delivery, processor.decide(store.get(delivery), delivery.message, { now, partition: 0 }).state);
+      store.set(
+        delivery,
+        processor.decide(store.get(delivery), delivery.message, { now, partition: 0, layout: {} }).state,
+      );
     }
     for (const { document } of store.flush()) packages.set(document._id, document);
     store.committed()();
@@ -151,14 +158,15 @@ describe('a platform that is down', () => {
     expect([dispatch.orderedAt.size, dispatch.watched.failing]).to.eql([10, null]);
   });
 
-  it('gets three tries of each order and then few, when only its creates fail', async () => {
+  it('is failing, and gets three tries of each order and then few, when only its creates fail', async () => {
     const dispatch = startDispatch({ outage: true, faultyCalls: ['create'] });
     dispatch.seal(500);
     await dispatch.runUntil(60_000, 50);
     expect(dispatch.peakSince(10_000)).to.be.within(1, 5);
+    expect(dispatch.watched.failing.cause).to.equal('it answers queries and fails every create: HTTP 503');
     dispatch.behave({});
     await dispatch.runUntil(95_000, 50);
-    expect(dispatch.orderedAt.size).to.equal(500);
+    expect([dispatch.orderedAt.size, dispatch.watched.failing]).to.eql([500, null]);
   });
 
   it('still gets orders when only its queries fail', async () => {

@@ -12,7 +12,9 @@ describe('the client, the simulator and the bridge over HTTP', () => {
   async function start(behaviour = {}, { timeoutMs = 20_000, otherUrls = [] } = {}) {
     const callbacks = [];
     const publish = async (callback) => void callbacks.push(callback);
-    const bridge = closed(createBridge({ secrets: [SECRET], publish, logger: pino({ enabled: false }) }));
+    const bridge = closed(
+      createBridge({ platforms: [{ name: 'default', secrets: [SECRET] }], publish, logger: pino({ enabled: false }) }),
+    );
     const callbackUrl = [...otherUrls, `${await bridge.listen({ host: '127.0.0.1', port: 0 })}/callbacks`];
     const simulator = closed(await startSimulator({ port: 0, callbackUrl, secret: SECRET, token: 't', behaviour }));
     const control = (method, path, body) =>

@@ -19,7 +19,26 @@ describe('settings', () => {
     const config = loadConfig({});
     expect(config.kafka.brokers).to.deep.equal(['127.0.0.1:19092']);
     expect(config).to.include({ namespace: null, purgeAfterMs: 360_000 });
-    expect(config.bridge.secrets).to.deep.equal([]);
+    expect(config.platforms[0].secrets).to.deep.equal([]);
+  });
+
+  it('give a warehouse a platform that inherits no secret, and share one between like settings', () => {
+    const url = 'http://127.0.0.1:1';
+    const { platforms } = loadConfig({
+      OUTBOUND_PLATFORM_TOKEN: 'ours',
+      OUTBOUND_WEBHOOK_SECRET: 'one',
+      OUTBOUND_PLATFORMS: JSON.stringify({ south: { url }, east: { url } }),
+    });
+    expect(platforms).to.have.length(2);
+    expect(platforms[1]).to.deep.include({ name: 'south', warehouses: ['south', 'east'], token: null, secrets: [] });
+    for (const [given, cause] of [
+      [{ south: {} }, 'south: must have a url'],
+      [{ south: { url }, South: { url } }, 'South: another platform has this name'],
+      [{ south: { url, webhookSecret: 'one' } }, 'a webhookSecret of its own'],
+    ])
+      expect(() => loadConfig({ OUTBOUND_WEBHOOK_SECRET: 'one', OUTBOUND_PLATFORMS: JSON.stringify(given) })).to.throw(
+        cause,
+      );
   });
 
   it('come from a file as Windows saves it, and the environment wins', () => {

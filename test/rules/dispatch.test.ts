@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import { decide } from '../../processors/dispatch/rules/decide.js';
 import { ADDRESS } from '../support/books.js';
 
-const policy = { timeoutMs: 10_000, pollMs: 30_000 };
+const policy = { platforms: [{ name: 'default', address: 'here', warehouses: [] }], timeoutMs: 10_000, pollMs: 30_000 };
 const ref = (requestId) => ({ requestId, attempt: 1, part: 0, round: 1 });
 const partOf = (requestId, sns) => ({ ...ref(requestId), copies: [{ isbn: 'x', sns }] });
 const order = (status = 'open', sns = []) => ({

@@ -134,7 +134,7 @@ export class Cluster {
     return worker;
   }
 
-  processor(name: ProcessorName, host: Host, store: MemoryStore): Processor<unknown, unknown> {
+  processor(name: ProcessorName, host: Host, store: MemoryStore, isOffline = false): Processor<unknown, unknown> {
     const { world, servers, policy } = this;
     switch (name) {
       case 'requests':
@@ -152,14 +152,19 @@ export class Cluster {
         return packingProcessor;
       case 'dispatch': {
         const settings = { timeoutMs: PLATFORM_TIMEOUT_MS, pollMs: 3_000, concurrency: world.dice.pick([2, 64]) };
-        return dispatchProcessor(servers.platform.connect(host), settings, {
-          async findBooks(sns) {
-            const copies = await store.find<Copy>('copies', sns);
-            await store.untilLogged(sns);
-            return new Map(copies.map((copy) => [copy._id, copy]));
+        const connections = new Map(isOffline ? [] : [['default', { platform: servers.platform.connect(host) }]]);
+        return dispatchProcessor(
+          connections,
+          { ...policy, ...settings, layout: { partitions: world.partitions } },
+          {
+            async findBooks(sns) {
+              const copies = await store.find<Copy>('copies', sns);
+              await store.untilLogged(sns);
+              return new Map(copies.map((copy) => [copy._id, copy]));
+            },
+            readWarehouses: async () => new Warehouses(await store.listWarehouses(), policy.defaultWarehouse),
           },
-          readWarehouses: async () => new Warehouses(await store.listWarehouses(), policy.defaultWarehouse),
-        });
+        );
       }
     }
   }

@@ -135,7 +135,9 @@ export class Disasters {
     const [log, clock] = [this.log(), this.operator];
     const store = new MemoryStore(world, clock, database, history!.onCommit, epoch);
     const changelog = new Changelog({ topic: log.changelog, store, clock, token: TOKEN });
-    const processors = Object.fromEntries(PROCESSORS.map((name) => [name, cluster.processor(name, clock, store)]));
+    const processors = Object.fromEntries(
+      PROCESSORS.map((name) => [name, cluster.processor(name, clock, store, true)]),
+    );
     const layout = { epoch, eventEpoch: 1, partitions: world.partitions, token: TOKEN };
     await Offline.run({ store, changelog, log, clock, codec, layout, processors }, async () => {});
     const partitions = world.partitions + world.dice.between(1, 2);

@@ -53,6 +53,7 @@ export async function simulate(seed: number, trace: ((line: string) => void) | n
     if (!world.calm) startStorm(world, cluster, run.redis, world.dice.between(WORKLOAD_MS / 3, WORKLOAD_MS));
     new Workload(world, run.upstream, run.witness.ledger, run.witness.stories).plan();
     new Operator(run).plan();
+    run.platform.keeper?.plan(run);
     const disasters = world.disastrous ? new Disasters(run) : null;
     await world.scheduler.runFor(WORKLOAD_MS);
     while (disasters && !disasters.areOver) await world.scheduler.runFor(1_000);
@@ -73,6 +74,7 @@ export async function finish(run: Run): Promise<void> {
   if (!(await comesToRest(run))) return;
   run.history?.compareWith(run.database);
   judgeAtRest(run);
+  run.platform.keeper?.judge(run);
   await auditAtRest(run);
 }
 

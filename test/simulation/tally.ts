@@ -59,6 +59,9 @@ export const FAULTS = [
   'Redis rolled back',
   'Redis answer lost',
   'Redis write lost',
+  'feed fails',
+  'movement delayed',
+  'movement repeated',
   ...[...CALL_FAULTS, ...CANCEL_FAULTS, ...ORDER_FAULTS].map((fault) => `platform ${fault}` as const),
 ] as const;
 
@@ -112,6 +115,9 @@ export const OUTCOMES = [
   'unknown SN left',
   'unknown SN received after it left',
   'made good',
+  'movement out of order',
+  'returned by the feed',
+  'order queried for a movement',
   'tries ran out',
   'ended short with no spare',
   'late shipment took its place back',

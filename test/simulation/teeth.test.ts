@@ -46,6 +46,11 @@ const SAFEGUARDS = [
     cuts: [['processors/requests/rules/setbacks.ts', /matchAgain\(context, lost\);/g]],
   },
   {
+    name: "the feed's sequences",
+    promise: '(promise 9|our stock agrees)',
+    cuts: [['processors/matching/rules/words.ts', /if \(sequence > word\.sequence\)/g]],
+  },
+  {
     name: 'the wait for the changelog',
     promise: '(promise|a restore)',
     cuts: [['src/engine/publisher.ts', /await (this\.persist\('log its steps'.*);/g, '$1.catch(() => {});']],

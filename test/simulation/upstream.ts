@@ -127,6 +127,10 @@ export class Upstream {
     this.send('callbacks', callback.packageId, callback, 0.1);
   };
 
+  hint(): void {
+    this.append('callbacks', '', '{"type":"stock"}');
+  }
+
   sendBad(topic: InputTopic, key: string, text: string): void {
     this.badRecords.push({ topic, ...this.append(topic, key, text) });
   }

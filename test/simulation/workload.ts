@@ -30,7 +30,12 @@ export function policyFor({ dice }: World): Policy {
     ['wholesale', { condition: 'good', ...times, ...packing, packageSize: 400 }],
     ['defective-return', { condition: 'defective', ...times, ...packing }],
   ]);
-  return { businessTypes, defaultWarehouse: 'main', grades: GRADES };
+  return {
+    platforms: [{ name: 'default', address: 'here', warehouses: [] }],
+    businessTypes,
+    defaultWarehouse: 'main',
+    grades: GRADES,
+  };
 }
 
 export class Workload {
@@ -111,7 +116,7 @@ export class Workload {
 
   private changeStock(): void {
     const { dice } = this.world;
-    const all = [...this.ledger.copies.values()].filter((row) => isWanted(row.isbn));
+    const all = [...this.ledger.copies.values()].filter((row) => isWanted(row.isbn) && !row.sn.startsWith('kept'));
     if (all.length === 0) return;
     const status = dice.pick(['available', 'available', 'held', 'shipped', 'quarantined', 'written-off']);
     const fitting = all.filter((row) => row.status === status);

@@ -18,6 +18,7 @@ const CHECKS = {
   audit: 'a clean audit',
   changes: 'the rules of amend and pause',
   erasure: 'the rules of erasure',
+  feed: 'our stock agrees with the feed',
   matching: 'the rules of matching',
   obstacles: 'the rules of closed warehouses and blocked books',
   packing: 'the rules of packing',

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { DEFAULT_PLATFORM } from '../../../src/platform/routes.js';
 import type { Status } from '../../operations/queries/status.js';
 import { say, sayJson } from '../output.js';
 import { jsonOption, withDeployment } from '../support.js';
@@ -21,15 +22,27 @@ export function addStatusCommands(program: Command): void {
 
 const figure = (count: number | null, width: number) => (count?.toLocaleString('en') ?? '?').padStart(width);
 
-function describePlatform({ failingSince, cause, calls }: Status['platform']): string[] {
+function describeFeed({ feed }: Status['platforms'][number]): string[] {
+  if (!feed) return [];
+  const waiting = `only takes copies off sale, and ${feed.waiting} other movements wait: run \`outbound platform sync\``;
   return [
-    'Platform                  calls  mean ms',
+    `  its stock feed ${feed.isFull ? 'is on' : waiting}`,
+    ...(feed.failingSince === null ? [] : [`  its stock feed is failing since ${feed.failingSince}: ${feed.cause}`]),
+  ];
+}
+
+function describePlatform(platform: Status['platforms'][number]): string[] {
+  const { name, failingSince, cause, calls } = platform;
+  return [
+    `${`Platform ${name === DEFAULT_PLATFORM ? '' : name}`.padEnd(25)} calls  mean ms`,
     ...(failingSince === null ? [] : [`  failing since ${failingSince}: ${cause}`]),
     ...calls.map(
       ({ call, outcome, count, meanMs }) =>
         `  ${`${call} ${outcome}`.padEnd(19)}${figure(count, 10)}${figure(meanMs, 9)}`,
     ),
     ...(calls.length === 0 ? ['  none'] : []),
+    ...describeFeed(platform),
+    '',
   ];
 }
 
@@ -55,8 +68,7 @@ function describeStatus(status: Status): string[] {
     'Requests',
     ...(states.length > 0 ? states.map(([state, count]) => `  ${state.padEnd(19)}${figure(count, 10)}`) : ['  none']),
     '',
-    ...describePlatform(status.platform),
-    '',
+    ...status.platforms.flatMap(describePlatform),
     describeBackup(status.backup),
     '',
     'Needs attention',

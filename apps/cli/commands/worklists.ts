@@ -132,7 +132,9 @@ function letterLine({ id, at, topic, partition, offset, reason, detail, resolved
 
 function flagLine({ id, at, packageId, reason, detail, sns, resolvedAt }: FlagView): string {
   const copies = sns.length > 8 ? counted(sns.length, 'copy', 'copies') : sns.join(', ');
-  return `${id}  ${at}  ${packageId}  ${reason}: ${detail} ${copies}`.trimEnd() + resolvedMark(resolvedAt);
+  return (
+    `${id}  ${at}  ${packageId ?? 'no package'}  ${reason}: ${detail} ${copies}`.trimEnd() + resolvedMark(resolvedAt)
+  );
 }
 
 function describeBytes(bytes: DeadLetterView['value']): string {

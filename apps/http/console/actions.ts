@@ -67,8 +67,8 @@ export function addConsoleActions(app: FastifyInstance, deployment: Deployment):
   addForLetter('dismiss', (id) => dismissDeadLetter(deployment, id), 'is dismissed.');
   add('flags/resolve', async (id) => {
     const askedAt = Date.now();
-    const { reason, packageId, resolvedAt } = await resolveFlag(deployment, id);
-    const name = `The ${reason} flag of ${packageId}`;
+    const { reason, packageId, sns, resolvedAt } = await resolveFlag(deployment, id);
+    const name = `The ${reason} flag of ${packageId ?? sns[0] ?? 'a movement'}`;
     if (Date.parse(resolvedAt ?? '') < askedAt) throw new ActionNeeded(`Already resolved. ${name} is left as it is.`);
     return `${name} is resolved.`;
   });

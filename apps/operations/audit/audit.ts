@@ -3,6 +3,7 @@
 import { sumOf } from '../../../src/collections.js';
 import type { Deployment } from '../../../src/deployment.js';
 import { messageOf } from '../../../src/errors.js';
+import { DEFAULT_PLATFORM } from '../../../src/platform/routes.js';
 import { Changes } from './changes.js';
 import type { Audit } from './context.js';
 import { checkCopies } from './copies.js';
@@ -11,7 +12,8 @@ import { Findings, timeOf } from './findings.js';
 import { HeldCheck } from './held.js';
 import { LevelCheck } from './levels.js';
 import { LogCheck } from './log.js';
-import { checkOrders, findOrderSource, type OrderSource } from './orders.js';
+import { checkOnHand } from './on-hand.js';
+import { checkOrders, findOrderSources, type OrderSource } from './orders.js';
 import { checkOutbox } from './outbox.js';
 import { checkPartitions } from './partitions.js';
 import { storeReport, type AuditReport } from './report.js';
@@ -62,8 +64,10 @@ export async function runAudit(deployment: Deployment, options: AuditOptions = {
     },
   };
   if (audit.changes) findings.notes.add(`Only what has changed since ${timeOf(audit.changes.since)} was checked.`);
-  const platform = options.platform ?? (await findOrderSource(deployment));
-  if (!platform) {
+  const platforms = options.platform
+    ? new Map([[DEFAULT_PLATFORM, options.platform]])
+    : await findOrderSources(deployment);
+  if (platforms.size === 0) {
     findings.notes.add('Platform orders were not checked: OUTBOUND_PLATFORM_URL is not set, and no simulator has run.');
   }
 
@@ -74,7 +78,12 @@ export async function runAudit(deployment: Deployment, options: AuditOptions = {
     (async () => {
       for (const { collection, subject, counted, examine } of EXAMINERS)
         await attempt(audit, subject, () => sweep(audit, collection, counted, examine));
-      if (platform) await attempt(audit, 'platform orders', () => checkOrders(audit, platform));
+      for (const [name, platform] of platforms) {
+        const whose = name === DEFAULT_PLATFORM ? '' : ` of ${name}`;
+        const answers = await attempt(audit, `platform orders${whose}`, () => checkOrders(audit, name, platform));
+        if (answers && !audit.changes)
+          await attempt(audit, `platform stock${whose}`, () => checkOnHand(audit, name, platform));
+      }
     })(),
   ]);
 

@@ -26,6 +26,7 @@ export const ACTIONS = {
   'left-twice':
     'Ask the warehouse which copies really left. To record that it is settled, restock or restore this one, then write it off.',
   'left-on-sale': 'Write the copy off. If a request holds it, cancel that first.',
+  'not-on-hand': 'See all differences with `outbound platform sync`, and settle them with `--apply`.',
   'order-missing': 'Ask the platform where the order went. Its copies stay held until then.',
   'order-differs': 'The warehouse has the last word: check with it, and write off or restock the copies to match.',
   // Kafka differs from MongoDB.

@@ -3,15 +3,16 @@ import type { Db } from 'mongodb';
 import type { Package } from '../../../processors/dispatch/index.js';
 import { chunked, inBatches } from '../../../src/collections.js';
 import type { Deployment } from '../../../src/deployment.js';
-import { hasPlatform, loadPlatform } from '../../../src/platform/load.js';
+import { loadPlatforms } from '../../../src/platform/load.js';
 import type { OrderItem, Platform, PlatformOrder } from '../../../src/platform/platform.js';
+import { DEFAULT_PLATFORM, routeOf } from '../../../src/platform/routes.js';
 import type { Audit } from './context.js';
 import { checkDepartures } from './departures.js';
 import { difference, someOf, without, type Suspicion } from './findings.js';
 import { Tally } from './tally.js';
 
-export type OrderSource = Pick<Platform, 'ordersSince' | 'query'>;
-type Parcel = Pick<Package, '_id' | 'state' | 'orderId' | 'parts' | 'shipments'>;
+export type OrderSource = Pick<Platform, 'ordersSince' | 'query' | 'movementsSince' | 'onHand'>;
+type Parcel = Pick<Package, '_id' | 'state' | 'orderId' | 'parts' | 'shipments' | 'platform' | 'platformAddress'>;
 
 const SIMULATED_ORDERS = 'simulatedPlatformOrders';
 /** It starts with the token of the deployment that sealed the package. */
@@ -19,9 +20,14 @@ const PACKAGE_ID = /^PKG-([^-]+)-\d+-\d+$/;
 const ITEMS_PER_BATCH = 10_000;
 const QUERIES_AT_ONCE = 8;
 
-/** The configured platform, or else the simulator's orders if it keeps them in this database. */
-export async function findOrderSource({ config, db }: Pick<Deployment, 'config' | 'db'>): Promise<OrderSource | null> {
-  if (hasPlatform(config.platform)) return loadPlatform(config.platform);
+/** By name, the platforms that are set. The default may also be a simulator that keeps its orders in this database. */
+export async function findOrderSources({ config, db }: Pick<Deployment, 'config' | 'db'>) {
+  const sources = new Map<string, OrderSource>(await loadPlatforms(config.platforms));
+  const simulated = sources.has(DEFAULT_PLATFORM) ? null : await findSimulated(db);
+  return simulated ? sources.set(DEFAULT_PLATFORM, simulated) : sources;
+}
+
+async function findSimulated(db: Db): Promise<OrderSource | null> {
   if (!(await db.listCollections({ name: SIMULATED_ORDERS }).hasNext())) return null;
   const stored = db.collection<{ _id: string; state: { order: PlatformOrder | null } }>(SIMULATED_ORDERS);
   const options = { projection: { 'state.order': 1 } };
@@ -36,7 +42,7 @@ export async function findOrderSource({ config, db }: Pick<Deployment, 'config' 
   };
 }
 
-export async function checkOrders(audit: Audit, platform: OrderSource): Promise<void> {
+export async function checkOrders(audit: Audit, name: string, platform: OrderSource): Promise<void> {
   const { db, layout } = audit.deployment;
   const isForeign = (packageId: string) => (PACKAGE_ID.exec(packageId)?.[1] ?? layout.token) !== layout.token;
   const { changes } = audit;
@@ -48,7 +54,8 @@ export async function checkOrders(audit: Audit, platform: OrderSource): Promise<
     ({ items }) => 20 + items.length,
   )) {
     const packages = await packagesOf(
-      db,
+      audit,
+      name,
       orders.map((order) => order.packageId),
     );
     const suspects: string[] = [];
@@ -60,7 +67,7 @@ export async function checkOrders(audit: Audit, platform: OrderSource): Promise<
         audit.findings.notes.add('Orders of another deployment were left out.');
       else if (judgeOrder(order.packageId, parcel, order).length > 0) suspects.push(order.packageId);
     }
-    await reexamine(audit, platform, suspects);
+    await reexamine(audit, name, platform, suspects);
     await checkDepartures(
       audit,
       orders.filter(({ packageId }) => !isForeign(packageId)),
@@ -69,40 +76,48 @@ export async function checkOrders(audit: Audit, platform: OrderSource): Promise<
   }
 
   // What is left are the packages whose orders the list did not have.
-  if (changes) return reexamine(audit, platform, [...unlisted]);
+  if (changes) return reexamine(audit, name, platform, [...unlisted]);
   const ordered = () =>
-    db.collection<Parcel>('packages').find({ orderId: { $ne: null } }, { projection: { _id: 1 }, batchSize: 5_000 });
-  for await (const { _id } of ordered()) listed.enter(-1, _id, '');
+    db.collection<Parcel>('packages').find({ orderId: { $ne: null } }, { projection: ROUTE, batchSize: 5_000 });
+  for await (const parcel of ordered()) if (isAt(audit, name, parcel)) listed.enter(-1, parcel._id, '');
   const uneven = new Set(listed.unevenBuckets());
   if (uneven.size === 0) return;
   for await (const batch of inBatches(ordered(), 1_000)) {
     await reexamine(
       audit,
+      name,
       platform,
       batch.map(({ _id }) => _id).filter((id) => uneven.has(Tally.bucketOf(id))),
     );
   }
 }
 
-async function packagesOf(db: Db, ids: string[]): Promise<Map<string, Parcel>> {
-  const projection = { state: 1, orderId: 1, parts: 1, shipments: 1 };
-  const packages = await db
+const ROUTE = { platform: 1, platformAddress: 1 };
+
+function isAt({ deployment }: Audit, name: string, parcel: Parcel): boolean {
+  return (routeOf(deployment.config.platforms, parcel)?.name ?? parcel.platform) === name;
+}
+
+/** Only those of this platform. */
+async function packagesOf(audit: Audit, name: string, ids: string[]): Promise<Map<string, Parcel>> {
+  const projection = { state: 1, orderId: 1, parts: 1, shipments: 1, ...ROUTE };
+  const packages = await audit.deployment.db
     .collection<Parcel>('packages')
     .find({ _id: { $in: ids } }, { projection })
     .toArray();
-  return new Map(packages.map((parcel) => [parcel._id, parcel]));
+  return new Map(packages.filter((it) => isAt(audit, name, it)).map((parcel) => [parcel._id, parcel]));
 }
 
 /** A package only ever learns from the platform. So when it is read first, it cannot be ahead of a sound order. */
-async function reexamine({ deployment, findings }: Audit, platform: OrderSource, suspects: string[]): Promise<void> {
+async function reexamine(audit: Audit, name: string, platform: OrderSource, suspects: string[]): Promise<void> {
   for (const ids of chunked(suspects, QUERIES_AT_ONCE)) {
-    const packages = await packagesOf(deployment.db, ids);
+    const packages = await packagesOf(audit, name, ids);
     const judged = ids.map(async (id) => {
       const answer = await platform.query(id);
       if (answer.outcome === 'unknown') throw new Error(`The platform did not answer about ${id}: ${answer.cause}`);
       return judgeOrder(id, packages.get(id), answer.outcome === 'order' ? answer.order : null);
     });
-    for (const suspicion of (await Promise.all(judged)).flat()) findings.add(suspicion);
+    for (const suspicion of (await Promise.all(judged)).flat()) audit.findings.add(suspicion);
   }
 }
 

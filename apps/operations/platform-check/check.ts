@@ -1,7 +1,10 @@
 // Tries a platform against the contract of docs/platform.md.
-import { RULES } from './rules.js';
+import { ORDER_RULES } from './rules.js';
+import { FEED_START, STOCK_RULES } from './stock-rules.js';
 import { Broken, NotTried, Trial, type TrialOptions } from './trial.js';
 import type { Platform } from '../../../src/platform/platform.js';
+
+const RULES = { 'feed-start': FEED_START, ...ORDER_RULES, ...STOCK_RULES };
 
 export interface Verdict {
   rule: keyof typeof RULES;

@@ -12,7 +12,7 @@ interface Rule {
   test(trial: Trial): Promise<void>;
 }
 
-export const RULES = {
+export const ORDER_RULES = {
   'unknown-order': {
     demand: 'A query or a cancel of an order that was never created finds none.',
     async test(trial) {

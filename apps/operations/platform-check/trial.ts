@@ -12,6 +12,7 @@ export interface TrialOptions {
   patienceMs: number;
   /** How long the warehouse has to ship an order, or null if none is to ship. */
   shipWithinMs: number | null;
+  shopEans?: boolean;
   tell: (line: string) => void;
 }
 
@@ -24,6 +25,8 @@ export class Trial {
   readonly beganAt = Date.now();
   /** The orders that the platform has accepted, oldest first, as it first described them. */
   readonly accepted: PlatformOrder[] = [];
+  /** Where the feed stood before the first order. */
+  cursor: string | null = null;
   private readonly sent = new Set<string>();
 
   constructor(

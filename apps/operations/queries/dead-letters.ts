@@ -7,7 +7,7 @@ import type { Deployment } from '../../../src/deployment.js';
 import { EMPTIED, type StoredDeadLetter } from '../../../src/engine/dead-letters.js';
 import { ActionNeeded } from '../../../src/errors.js';
 import { BadInput, unlessBad } from '../../../src/input/bad-input.js';
-import { parseCallback } from '../../../src/input/callback.js';
+import { parseCallback, toCallbackRecord } from '../../../src/input/callback.js';
 import { identifyCommand } from '../../../src/input/command.js';
 import { id as anId, read } from '../../../src/input/fields.js';
 import { RecordDecoder } from '../../../src/input/record.js';
@@ -83,7 +83,7 @@ export function noSuchDeadLetter(id: string): ActionNeeded {
 const KEY_OF: Record<InputTopic, (value: unknown) => string | null> = {
   commands: (value) => identifyCommand(value)?.requestId ?? null,
   stock: (value) => parseStockOperation(value, { shopEans: true }).isbn,
-  callbacks: (value) => parseCallback(value).packageId,
+  callbacks: (value) => toCallbackRecord(parseCallback(value), '').packageId,
 };
 
 /** Null when the value is too bad to tell. */

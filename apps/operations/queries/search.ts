@@ -67,8 +67,10 @@ async function findRequest(db: Db, requestId: string, viewer: Viewer) {
 
 /** While the platform is down, most packages wait without a call of their own. */
 async function findFailure(db: Db, packageIds: string[]): Promise<string | null> {
-  const [standings, { cause }] = await Promise.all([findStandings(db, packageIds), readPlatformHealth(db)]);
-  return [...standings.values()].find(({ lastFailure }) => lastFailure)?.lastFailure ?? cause;
+  const [standings, { each }] = await Promise.all([findStandings(db, packageIds), readPlatformHealth(db)]);
+  const open = [...standings.values()];
+  const failing = each.find(({ name, cause }) => cause && open.some(({ platform }) => platform === name));
+  return open.find(({ lastFailure }) => lastFailure)?.lastFailure ?? failing?.cause ?? null;
 }
 
 /** The requests that went under this tracking number, or in this order. */

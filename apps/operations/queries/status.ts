@@ -26,7 +26,7 @@ import { iso } from '../../../src/time.js';
 import { lastReport } from '../audit/report.js';
 import { countDeadLetters } from './dead-letters.js';
 import { cached, shared } from './freshness.js';
-import { readPlatformHealth } from './platform-health.js';
+import { readPlatforms } from './platform-health.js';
 import { findStuck } from './stuck.js';
 
 const STUCK_SHOWN = 5;
@@ -87,14 +87,21 @@ export function statusReader(deployment: Deployment, { reuseMs = 1_000, kafkaPat
   }
 
   return shared(async () => {
-    const [flow, requests, attention, platform] = await Promise.all([
+    const [flow, requests, attention, platforms] = await Promise.all([
       readProcessors(),
       counts(),
       waiting(),
-      readPlatformHealth(deployment.db),
+      readPlatforms(deployment),
     ]);
     const { config, layout } = deployment;
-    return { namespace: config.namespace, partitions: layout.partitions, ...flow, requests, platform, ...attention };
+    return {
+      namespace: config.namespace,
+      partitions: layout.partitions,
+      ...flow,
+      requests,
+      ...platforms,
+      ...attention,
+    };
   });
 }
 

@@ -15,7 +15,7 @@ import { parseCommand } from '../../../src/input/command.js';
 import { parseStockOperation } from '../../../src/input/stock-operation.js';
 import { recordsFrom } from '../../../src/kafka/reading.js';
 import { layoutCollection } from '../../../src/mongo/layout.js';
-import { findOrderSource } from '../audit/orders.js';
+import { findOrderSources } from '../audit/orders.js';
 import { beginEpoch, type Handover } from '../procedures/epoch.js';
 import { namesOf, note, offline, type Site } from '../procedures/procedure.js';
 
@@ -78,8 +78,9 @@ export async function salvage(site: Site, handover: Handover): Promise<SalvageRe
 /** A package that the database knows is left to dispatch, which asks the platform about it. */
 async function gather(site: Site, { since, after, before }: NonNullable<Site['layout']['gap']>) {
   const { db, gateway, layout } = site;
-  const platform = await findOrderSource(site);
-  if (!platform) throw new ActionNeeded('Set OUTBOUND_PLATFORM_URL: this asks the platform which copies have left.');
+  const platforms = await findOrderSources(site);
+  if (platforms.size === 0)
+    throw new ActionNeeded('Set OUTBOUND_PLATFORM_URL: this asks the platform which copies have left.');
   const sightings = new Map<string, Sighting>();
   const requestIds = new Set<string>();
   const known = new Map<string | null, boolean>([[null, false]]);
@@ -98,7 +99,10 @@ async function gather(site: Site, { since, after, before }: NonNullable<Site['la
       if (requestId !== null) requestIds.add(requestId);
     }
   }
-  for await (const { packageId, status, items, shipments } of platform.ordersSince(since)) {
+  async function* orders() {
+    for (const platform of platforms.values()) yield* platform.ordersSince(since);
+  }
+  for await (const { packageId, status, items, shipments } of orders()) {
     // Other deployments may use the same platform.
     if (status === 'cancelled' || !packageId.startsWith(`PKG-${layout.token}-`) || (await isKnown(packageId))) continue;
     const isbns = new Map(items.map(({ sn, isbn }) => [sn, isbn]));

@@ -74,7 +74,10 @@ export function migrate(config: Config, progress: Progress, prepare: () => Promi
         report();
       }
     }
-    await layoutCollection(db).updateOne({ _id: 'layout' }, { $set: { format: FORMAT_VERSION, unfinished: null } });
+    await layoutCollection(db).updateOne(
+      { _id: 'layout' },
+      { $set: { format: FORMAT_VERSION, unfinished: null, isUpgraded: true } },
+    );
   };
   return onSite(config, progress, work, 'older');
 }

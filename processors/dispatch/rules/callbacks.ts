@@ -2,6 +2,7 @@
 // names. Whatever would release, quarantine or exchange a copy is first confirmed by asking the platform.
 import { LIMITS } from '../../../src/contract/limits.js';
 import type { Callback } from '../../../src/contract/types.js';
+import { routeOf, titleOf, type Routes } from '../../../src/platform/routes.js';
 import { isClosed, snsOf } from '../package.js';
 import { digestOfCallback, type PackageContext } from './context.js';
 import { addShipments, closeAsShipped, isComplete, newsIn, tellShipments } from './shipments.js';
@@ -10,8 +11,14 @@ const REMEMBERED_CALLBACKS = 500;
 /** In callbacks and their SNs. What does not fit is learned from the query that `doubt` brings about. */
 const EARLY_WEIGHT = 10_000;
 
-export function onCallback(context: PackageContext, callback: Callback): void {
+export function onCallback(context: PackageContext, callback: Callback, routes: Routes): void {
   const { parcel } = context;
+  if (callback.platform && callback.platform !== routeOf(routes, parcel)?.name)
+    return context.flag(
+      'unknown-order',
+      `It came from ${titleOf(callback.platform)}, and another has the order.`,
+      callback,
+    );
   const digest = digestOfCallback(callback);
   const known = parcel.callbacks.find(({ id }) => id === callback.callbackId);
   if (known?.digest === digest) return;

@@ -2,12 +2,15 @@
 import { partitionOf } from '../../../src/contract/partitioner.js';
 import type { Due } from '../../../src/engine/processor.js';
 import type { PlatformAnswer, PlatformOrder } from '../../../src/platform/platform.js';
+import { routeFor, routeOf, titleOf, type Routes } from '../../../src/platform/routes.js';
 import { isClosed, snsOf, type CallKind, type Package } from '../package.js';
 import { applyEarlyCallbacks } from './callbacks.js';
+import { endChecks } from './checks.js';
 import type { PackageContext } from './context.js';
 import { addShipments, closeAsShipped, isComplete, newsIn, tellShipments, type Books } from './shipments.js';
 
 export interface CallPolicy {
+  platforms: Routes;
   timeoutMs: number;
   /** How long an order may be silent before the platform is asked about it. */
   pollMs: number;
@@ -19,6 +22,8 @@ export interface Answered {
   packageId: string;
   call: number;
   answer: PlatformAnswer;
+  /** Of the platform that was asked. */
+  address?: string | null;
   books?: Books;
   /** The platform is down as a whole. The worker spaces the calls then, so this order's own wait need not grow. */
   isOutage?: boolean;
@@ -37,6 +42,7 @@ const LONGEST_BACKOFF_MS = 30_000;
 const LONGEST_RETRY_AFTER_MS = 60 * 60_000;
 const ANSWER_GRACE_MS = 2_000;
 const LONGEST_POLL_FACTOR = 30;
+const MOVED = 'Its order is not at the new address of its platform. Give the old one an entry in OUTBOUND_PLATFORMS.';
 const REFUSING = 'The platform refuses order after order.';
 
 export function onDue(context: PackageContext, { obstacles = [], mayRetry }: PackageDue, policy: CallPolicy): void {
@@ -47,10 +53,16 @@ export function onDue(context: PackageContext, { obstacles = [], mayRetry }: Pac
 }
 
 /** The call is made only after this state is committed, so a crash can never hide that it may have been sent. */
-function startCall(context: PackageContext, { timeoutMs }: CallPolicy): void {
+function startCall(context: PackageContext, { timeoutMs, platforms }: CallPolicy): void {
   const { parcel } = context;
+  if (parcel.state === 'sealed') parcel.platform = routeFor(platforms, parcel.warehouse).name;
+  const route = routeOf(platforms, parcel);
+  if (!route) return backOff(context, `No setting names ${titleOf(parcel.platform)}.`);
   if (parcel.state === 'sealed') context.enter('creating');
-  const kind = nextCall(parcel);
+  parcel.platform = route.name;
+  parcel.platformAddress ??= route.address;
+  // A platform at a new address must show the order before it is told anything.
+  const kind = parcel.orderId !== null && parcel.platformAddress !== route.address ? 'query' : nextCall(parcel);
   parcel.calls++;
   parcel.callInFlight = kind;
   if (kind === 'query') parcel.doubt = false;
@@ -58,20 +70,24 @@ function startCall(context: PackageContext, { timeoutMs }: CallPolicy): void {
   parcel.dueAt = context.now + timeoutMs + ANSWER_GRACE_MS;
 }
 
-function nextCall({ state, doubtedRefusal, denied, cancelFor }: Package): CallKind {
+function nextCall({ state, doubtedRefusal, denied, cancelFor, unchecked }: Package): CallKind {
   if (state === 'creating') return doubtedRefusal === null ? 'create' : 'query';
   if (denied && state === 'ordered') return 'create';
-  return cancelFor.length > 0 ? 'cancel' : 'query';
+  return cancelFor.length > 0 && !unchecked?.length ? 'cancel' : 'query';
 }
 
 export function onAnswered(
   context: PackageContext,
-  { call, answer, books = new Map(), isOutage }: Answered,
+  { call, answer, address, books = new Map(), isOutage }: Answered,
   policy: CallPolicy,
 ): void {
   const { parcel } = context;
   const kind = call === parcel.calls ? parcel.callInFlight : null;
-  if (answer.outcome === 'order') learn(context, answer.order, books, kind === 'query');
+  if (answer.outcome === 'order') {
+    parcel.platformAddress = address ?? parcel.platformAddress;
+    learn(context, answer.order, books, kind === 'query');
+  }
+  if (answer.outcome !== 'unknown') endChecks(context, call);
   if (!kind) return;
   parcel.callInFlight = null;
   if (isClosed(parcel)) {
@@ -86,6 +102,7 @@ export function onAnswered(
     case 'not-found':
       if (parcel.state === 'creating' && parcel.doubtedRefusal !== null)
         return refuse(context, { reason: parcel.doubtedRefusal });
+      if (address && address !== parcel.platformAddress) return backOff(context, MOVED);
       // A create may still be on its way, so this never means cancelled.
       parcel.denied = true;
       return backOff(context, 'The platform does not know the order.');

@@ -1,29 +1,31 @@
 import { NO_ADDRESS } from '../../../src/contract/address.js';
 import type { MessageFor } from '../../../src/contract/topics.js';
-import type { CancelOrder, Sealed } from '../../../src/contract/types.js';
+import type { CancelOrder, Sealed, StockHint } from '../../../src/contract/types.js';
 import { differs } from '../../../src/engine/decide.js';
 import type { Context, Decision, Due } from '../../../src/engine/processor.js';
+import { routeFor } from '../../../src/platform/routes.js';
 import { isClosed, type FlagReason, type Package } from '../package.js';
 import { onCallback } from './callbacks.js';
 import { hurry, onAnswered, onDue, type Answered, type CallPolicy } from './calls.js';
+import { endChecks, onCheckOrder, withoutOrder } from './checks.js';
 import { flagOf, PackageContext } from './context.js';
 
-export type DispatchMessage = MessageFor<'dispatch'> | Answered;
+export type PackageMessage = Exclude<MessageFor<'dispatch'>, StockHint> | Answered;
 
 /** The rules of a sealed package, as a pure function. */
 export function decide(
   before: Package | null,
-  message: DispatchMessage | Due,
+  message: PackageMessage | Due,
   { now, partition, layout }: Context,
   policy: CallPolicy,
 ): Decision<Package | null> {
-  const start = before ?? (message.kind === 'Sealed' ? sealedPackage(message, now, partition) : null);
+  const start = before ?? (message.kind === 'Sealed' ? sealedPackage(message, now, partition, policy) : null);
   if (!start) {
     const writes =
       message.kind === 'Callback'
         ? [flagOf(message.packageId, now, 'unknown-order', 'No package has this id.', message)]
         : [];
-    return { state: null, out: [], writes };
+    return { state: null, out: message.kind === 'CheckOrder' ? withoutOrder(message.movements, false) : [], writes };
   }
   const context = new PackageContext(start, now, layout.partitions);
   const { parcel, out, writes } = context;
@@ -42,7 +44,10 @@ export function decide(
       context.flag(message.reason as FlagReason, message.detail, null, message.sns);
       break;
     case 'Callback':
-      onCallback(context, message);
+      onCallback(context, message, policy.platforms);
+      break;
+    case 'CheckOrder':
+      onCheckOrder(context, message, policy.platforms);
       break;
     case 'Answered':
       onAnswered(context, message, policy);
@@ -50,12 +55,13 @@ export function decide(
     case 'Due':
       if ((parcel.dueAt ?? Infinity) <= now) onDue(context, message, policy);
   }
+  if (isClosed(parcel) && !isClosed(start)) endChecks(context, Infinity);
   hurry(context);
   if (parcel.isErased && isClosed(parcel)) erase(parcel);
   return { state: differs(start, parcel) ? parcel : start, out, writes };
 }
 
-function sealedPackage(sealed: Sealed, now: number, partition: number): Package {
+function sealedPackage(sealed: Sealed, now: number, partition: number, { platforms }: CallPolicy): Package {
   const { packageId, warehouse, businessType, address, shipping, parts } = sealed;
   return {
     _id: packageId,
@@ -65,6 +71,7 @@ function sealedPackage(sealed: Sealed, now: number, partition: number): Package 
     since: now,
     sealedAt: now,
     warehouse,
+    platform: routeFor(platforms, warehouse).name,
     businessType,
     address,
     shipping,

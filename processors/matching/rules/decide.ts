@@ -4,6 +4,7 @@ import { serveBackorders } from './backorders.js';
 import { StockContext } from './context.js';
 import { onDeparted } from './exchanging.js';
 import { onStockOperation } from './operations.js';
+import { onReported } from './reports.js';
 import { onDecided, onMatch } from './reserving.js';
 import { onRelease, onShip } from './settling.js';
 import type { Stock } from './stock.js';
@@ -25,6 +26,8 @@ function apply(context: StockContext, message: MatchingMessage): void {
   switch (message.kind) {
     case 'StockOperation':
       return onStockOperation(context, message);
+    case 'Reported':
+      return onReported(context, message);
     case 'Match':
       return onMatch(context, message);
     case 'Decided':

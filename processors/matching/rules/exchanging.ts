@@ -99,6 +99,7 @@ function takeOffSale(context: StockContext, copy: Copy, exchangedWith: string | 
   const { stock } = context;
   const holding = stock.holding(copy._id);
   const status = stock.statusOf(copy);
+  if (copy.writtenOff) stock.overrule(copy);
   if (status === 'available') {
     stock.unlist(copy);
     return null;
@@ -114,6 +115,7 @@ function writeOff(context: StockContext, copy: Copy, packageId: string, news: Ne
   const { stock } = context;
   const status = stock.statusOf(copy);
   const what = `The platform shipped a copy (${copy.isbn}, ${copy.condition}, ${copy.warehouse}) that the order had no place for.`;
+  stock.overrule(copy);
   if (status === 'shipped' || status === 'written-off') {
     return context.flag(
       packageId,

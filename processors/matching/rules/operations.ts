@@ -108,17 +108,38 @@ function receive(context: StockContext, operation: StockOperation, digest: strin
   stock.saveCopy(copy);
   context.log('received', 'available', copy, null, { operationId: operation.operationId });
   stock.addWarehouse(copy.warehouse);
-  const packageId = stock.departures.get(copy._id)?.packageId;
-  if (packageId) {
+  const departure = stock.departures.get(copy._id);
+  if (departure) {
+    const { packageId } = departure;
     Object.assign(copy, { writtenOff: true, receipt: { ...copy.receipt, leftIn: packageId } });
-    context.logMoved('written-off', copy, null, { packageId, reason: 'shipped-by-mistake' });
+    if (packageId === null) copy.byFeed = ['write-off'];
+    context.logMoved('written-off', copy, null, {
+      packageId,
+      reason: packageId ? 'shipped-by-mistake' : 'left-already',
+    });
   } else stock.list(copy);
   return answer(outcomeOf(copy));
 }
 
 function outcomeOf({ receipt: { leftIn } }: Copy): Outcome {
-  const detail = `This SN left in ${leftIn}, so the copy is written off. Restore it if it is back.`;
-  return leftIn ? { ...APPLIED, reason: 'left-already', detail } : APPLIED;
+  if (leftIn === undefined) return APPLIED;
+  const what = leftIn ? `This SN left in ${leftIn}` : 'Its platform has reported this SN gone';
+  return {
+    ...APPLIED,
+    reason: 'left-already',
+    detail: `${what}, so the copy is written off. Restore it if it is back.`,
+  };
+}
+
+/** For an operation that follows from a feed, whose sequences tell its repeats. It may take a copy from its holder. */
+export function applyFromFeed(context: StockContext, operation: StockOperation): Outcome {
+  const digest = digestOfOperation(operation);
+  const event =
+    operation.operation === 'receive'
+      ? receive(context, operation, digest)
+      : eventFor(context, operation, digest, changeCopy(context, operation, true));
+  context.out.push({ to: 'stockEvents', key: operation.isbn, value: event });
+  return event;
 }
 
 /** Refusals are remembered too, so that a repeat cannot succeed when the copy has moved on. */
@@ -133,10 +154,11 @@ function change(context: StockContext, operation: StockOperation, digest: string
   return event;
 }
 
-function changeCopy(context: StockContext, operation: StockOperation): Outcome {
+function changeCopy(context: StockContext, operation: StockOperation, isFed = false): Outcome {
   const { stock } = context;
   const copy = stock.copy(operation.sn);
-  const outcome = judge(stock, operation, copy);
+  const outcome = judge(stock, operation, copy, isFed);
+  if (copy && !isFed && outcome.outcome !== 'refused') stock.overrule(copy);
   if (!copy || outcome !== APPLIED) return outcome;
   move(context, operation, copy);
   if (operation.warehouse !== null) stock.addWarehouse(copy.warehouse);
@@ -191,7 +213,7 @@ const CHANGES: Record<string, Change> = {
   },
 };
 
-function judge(stock: Stock, operation: StockOperation, copy: Copy | null): Outcome {
+function judge(stock: Stock, operation: StockOperation, copy: Copy | null, isFed: boolean): Outcome {
   const rule = CHANGES[operation.operation];
   if (!rule) return refused('unknown-operation', 'This release does not know the operation.');
   if (!copy) return refused('unknown-sn', 'No copy has this SN.');
@@ -206,7 +228,7 @@ function judge(stock: Stock, operation: StockOperation, copy: Copy | null): Outc
     if (isSamePool(after, copy)) return UNCHANGED;
     return refused(status, 'The copy is free. Use move, regrade or correct to change it.');
   }
-  if (!rule.from.includes(status)) {
+  if (!rule.from.includes(isFed && status === 'held' ? 'available' : status)) {
     return refused(status, `The copy is ${status}${holder === null ? '' : `, for request ${holder}`}.`, holder);
   }
   if (operation.recordVersion && operation.recordVersion !== recordVersionOf(copy))

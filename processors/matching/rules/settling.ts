@@ -6,6 +6,7 @@ import { holdIdOf, type HeldCopy, type Hold } from '../records.js';
 import { leaveQueues } from './backorders.js';
 import type { StockContext } from './context.js';
 import { exchange, type Place } from './exchanging.js';
+import { restockIfBack } from './reports.js';
 import { newHold } from './reserving.js';
 
 /** The held copies by the SNs that a message may name them by: their own, and those whose place they took. */
@@ -79,4 +80,6 @@ export function onShip(context: StockContext, ship: Ship): void {
     missing: missing.map(({ sn }) => sn),
     flags,
   });
+  for (const { sns } of ship.shipments)
+    for (const sn of sns) restockIfBack(context, required(context.stock.copy(sn), 'copy of a shipment'), packageId);
 }

@@ -1,8 +1,9 @@
 import { InvariantBroken, required } from '../../../src/collections.js';
 import { Duplicate, type Write } from '../../../src/engine/ports.js';
+import type { Routes } from '../../../src/platform/routes.js';
 import { newWarehouse, WAREHOUSES, type Warehouses } from '../../../src/warehouses.js';
 import { listingOf, type Copy, type CopyStatus, type HeldCopy, type Hold } from '../records.js';
-import type { Departure, Operation, PoolKey } from '../records.js';
+import type { Departure, Operation, PoolKey, Words } from '../records.js';
 import type { Book } from './book.js';
 
 export interface Holding {
@@ -14,6 +15,7 @@ export interface StockSettings {
   defaultWarehouse: string;
   /** Best first. */
   grades: readonly string[];
+  platforms: Routes;
 }
 
 /** What one step has at hand. Null stands for what was looked for and does not exist. */
@@ -24,6 +26,7 @@ export class Stock {
   readonly holdings = new Map<string, Holding | null>();
   readonly operations = new Map<string, Operation | null>();
   readonly departures = new Map<string, Departure | null>();
+  readonly words = new Map<string, Words | null>();
   /** The books that the message in hand has put copies into. */
   readonly restocked = new Set<Book>();
   /** The SNs that were reserved. */
@@ -33,6 +36,7 @@ export class Stock {
 
   private readonly storedHolds = new Set<string>();
   private readonly changedHolds = new Map<Hold, { lostCopies: boolean }>();
+  private readonly changedWords = new Map<string, 'insert' | 'replace'>();
   private readonly changedCopies = new Map<Copy, 'insert' | 'replace'>();
 
   constructor(
@@ -117,6 +121,19 @@ export class Stock {
     this.others.push({ kind: 'insert', collection: WAREHOUSES, document });
   }
 
+  /** What is decided here, no older news of a feed may undo. */
+  overrule(copy: Copy): void {
+    if (!copy.byFeed) return;
+    delete copy.byFeed;
+    this.saveCopy(copy);
+  }
+
+  saveWords(document: Words): void {
+    const { _id } = document;
+    if (!this.changedWords.has(_id)) this.changedWords.set(_id, this.words.get(_id) ? 'replace' : 'insert');
+    this.words.set(_id, document);
+  }
+
   saveOperation(document: Operation): void {
     this.operations.set(document._id, document);
     this.others.push({ kind: 'insert', collection: 'operations', document });
@@ -135,6 +152,8 @@ export class Stock {
         puts.push({ kind: isStored && !lostCopies ? 'replace' : 'insert', collection: 'holds', document: hold });
     }
     for (const [document, kind] of this.changedCopies) puts.push({ kind, collection: 'copies', document });
+    for (const [id, kind] of this.changedWords)
+      puts.push({ kind, collection: 'words', document: required(this.words.get(id), 'words') });
     return deletes.concat(puts, this.others);
   }
 }

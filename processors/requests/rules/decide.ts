@@ -17,7 +17,7 @@ import { endLooking, moveIfDue } from './moves.js';
 import { hasSent, stateOfParts } from './progress.js';
 import { advanceReservation, onAllocated } from './reservation.js';
 import { makeGood } from './setbacks.js';
-import { onExchanged, onSettled, settleShipments } from './shipping.js';
+import { onDoubted, onExchanged, onSettled, settleShipments } from './shipping.js';
 import { onReview, type Review } from './waiting.js';
 import { explained, isWaitingState } from './wants.js';
 
@@ -64,6 +64,7 @@ function apply(context: RequestContext, message: RequestMessage | Due): void {
   // These are about the request, whichever attempt it is at.
   if (message.kind === 'Review') return onReview(context, message);
   if (message.kind === 'ShippedLate') return onShippedLate(context, message);
+  if (message.kind === 'Doubted') return onDoubted(context, message);
   if (message.kind === 'Operated') {
     if (request.erasedAt !== null) eraseRemarks(context);
     return void (message.operation === 'restock' && context.tell('returned', { sns: [message.sn] }));

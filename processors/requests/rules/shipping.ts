@@ -1,6 +1,6 @@
 // What left the warehouse, which need not be what an order named. Matching exchanges the copies, and says what came of it.
 import { required } from '../../../src/collections.js';
-import type { Exchange, Exchanged, Settled } from '../../../src/contract/types.js';
+import type { Copies, Doubted, Exchange, Exchanged, Settled } from '../../../src/contract/types.js';
 import { hasLeft, isFilled, isTravelling, lackOf, openFlagsOf, type RequestLine } from '../request.js';
 import { matchAgain } from './acquisition.js';
 import type { RequestContext } from './context.js';
@@ -90,6 +90,17 @@ export function onSettled(context: RequestContext, { part: index, missing, flags
     reason: 'unidentified-copy',
     detail: 'A copy has left that we cannot identify. An operator must resolve its flag.',
   });
+}
+
+/** The copy may have left in its order, so that is queried first. */
+export function onDoubted({ request, out }: RequestContext, { news }: Doubted): void {
+  const hasIt = ({ isbn, sns }: Copies) => isbn === news.isbn && sns.includes(news.sn);
+  const packageId = request.parts.findLast((it) => it.status !== 'released' && it.copies.some(hasIt))?.packageId;
+  out.push(
+    packageId
+      ? { to: 'dispatch', key: packageId, value: { kind: 'CheckOrder', packageId, movements: [news] } }
+      : { to: 'matching', key: news.isbn, value: { kind: 'Reported', news, isChecked: true, leftFor: null } },
+  );
 }
 
 export function onExchanged(context: RequestContext, { swaps, part: shipped, reason }: Exchanged): void {

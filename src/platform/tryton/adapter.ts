@@ -9,6 +9,7 @@ import { lastAccepted, readReceipt, receiptsSince, writeReceipt, type Accepted, 
 import { connectTryton, findOrMake, withContext, type Rpc } from './rpc.js';
 import { press, readShipments } from './shipments.js';
 import { readStanding, readStandings } from './standings.js';
+import { stockOf } from './stock.js';
 import { Rejected } from './transport.js';
 
 const ORDERS_PER_PAGE = 20;
@@ -19,10 +20,14 @@ const NOT_FOUND: PlatformAnswer = { outcome: 'not-found' };
 type Aim = 'wait' | 'cancel';
 
 export function trytonAdapter(settings: PlatformSettings): Platform {
-  return trytonOver(connectTryton(settings));
+  return trytonOver(connectTryton(settings), ORDERS_PER_PAGE, settings);
 }
 
-export function trytonOver(session: Rpc, ordersPerPage = ORDERS_PER_PAGE): Platform {
+export function trytonOver(
+  session: Rpc,
+  ordersPerPage = ORDERS_PER_PAGE,
+  settings: Partial<PlatformSettings> = {},
+): Platform {
   // The user's company may have changed since the session began, and Tryton would believe and cache the old one.
   const connection = withContext(session, { company: undefined });
   const until =
@@ -33,6 +38,7 @@ export function trytonOver(session: Rpc, ordersPerPage = ORDERS_PER_PAGE): Platf
     };
 
   return {
+    ...stockOf(until, settings),
     create: (order, signal) => create(until(signal), order),
     cancel: (packageId, signal) => follow(until(signal), packageId, 'cancel'),
     query: (packageId, signal) => follow(until(signal), packageId, 'wait'),

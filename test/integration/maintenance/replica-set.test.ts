@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { mkdtemp, readdir, rm, stat } from 'node:fs/promises';
+import { mkdtemp, readdir, rm, stat, watch } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect } from 'chai';
@@ -180,10 +180,10 @@ describe("a shared replica set with TLS, as the runbook's user", () => {
     const readSnapshot = () => system.db.collection('layout').findOne({}, { session: snapshot });
     // It is stopped between two collections, until a snapshot that is younger than it has expired.
     const backingUp = spawnCli(['backup', backup], system.env);
-    await until('the backup has begun to copy', async () => {
-      const draft = (await readdir(folder)).find((name) => name.startsWith('backup.partial'));
-      return (await readdir(join(folder, draft))).length > 6 && backingUp.child.kill('SIGSTOP');
-    });
+    let changes = 0;
+    for await (const { filename } of watch(folder, { recursive: true, signal: AbortSignal.timeout(60_000) }))
+      if (filename.endsWith('.bson') && ++changes > 2) break;
+    backingUp.child.kill('SIGSTOP');
     await readSnapshot();
     while (await readSnapshot().catch(({ codeName }) => expect(codeName).to.equal('SnapshotTooOld') && null))
       await trade(6);

@@ -84,10 +84,11 @@ describe('the Tryton adapter, against a real server', () => {
       [orderOf([doubled]), 'ambiguous-copy'],
       [late, 'unknown-copy'],
     ]) {
-      expect(await platform.create(order)).to.eql({ outcome: 'refused', reason });
+      const named = reason !== 'unknown-warehouse' && { sns: [order.items[0].sn] };
+      expect(await platform.create(order)).to.eql({ outcome: 'refused', reason, ...named });
     }
     await tryton.staff.receive(late.items);
-    expect(await platform.create(late)).to.eql({ outcome: 'refused', reason: 'unknown-copy' });
+    expect(await platform.create(late)).to.eql({ outcome: 'refused', reason: 'unknown-copy', sns: ['LATE'] });
     expect(await platform.query(late.packageId)).to.eql({ outcome: 'not-found' });
   });
 

@@ -125,7 +125,7 @@ describe('the service with a real Tryton server', () => {
       await until('it waits for the warehouse', () => /ship (PKG\S+)\./.exec(check.output.stderr)?.[1]),
     );
     const { code, json } = await check.finished;
-    expect([code, ...json().map(({ result }) => result)]).to.eql([0, ...Array(7).fill('kept')]);
+    expect([code, ...json().map(({ result }) => result)]).to.eql([0, ...Array(11).fill('kept')]);
   });
 
   it("ends right after a picker's substitution", async () => {

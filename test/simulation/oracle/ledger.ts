@@ -12,6 +12,7 @@ const MOVES: Record<string, [from: string[], to: string]> = {
   restored: [['quarantined', 'written-off'], 'available'],
   'marked-defective': [['available'], 'available'],
   moved: [['available'], 'available'],
+  corrected: [['available'], 'available'],
   regraded: [['available'], 'available'],
   'written-off': [['available', 'quarantined'], 'written-off'],
 };
@@ -37,6 +38,7 @@ export class Ledger {
   readonly copies = new Map<string, LogRow>();
 
   readonly blocked = new Set<string>();
+  readonly quarantined = new Set<string>();
 
   /** The attempts of which a copy was not found, or an order is to be tried elsewhere. Also each such copy, after its attempt. */
   readonly cameShort = new Set<string>();
@@ -67,6 +69,7 @@ export class Ledger {
     this.copies.set(row.sn, row);
     const isBack = row.movement === 'restocked' || (last?.reason === 'shipped-by-mistake' && row.operationId !== null);
     if (isBack) this.returns.set(row.sn, this.returnsOf(row.sn) + 1);
+    if (row.movement === 'quarantined') this.quarantined.add(row.sn);
     if (row.movement === 'quarantined') this.cameShort.add(attemptOf(row)).add(`${attemptOf(row)} ${row.sn}`);
     if (
       row.movement === 'released' &&

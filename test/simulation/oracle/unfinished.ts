@@ -11,11 +11,15 @@ import { FINAL } from './stories.js';
 export function unfinishedWork({ database, broker, platform }: Servers, upstream: Upstream): string | null {
   if (database.isLost) return 'the database is lost';
   if (upstream.unsent > 0 || platform.model.nextDueAt() !== null) return 'upstream or the platform has more to send';
+  const read = Number(database.collection('feeds').get('default')?.cursor ?? 0);
+  if (read < (platform.keeper?.feed.length ?? 0)) return 'the feed has more';
   const request = database
     .all<StoredRequest>('requests')
     .find(({ state }) => state !== 'unknown' && !FINAL.includes(state));
   if (request) return `${request._id} is ${request.state}`;
-  const parcel = database.all<Package>('packages').find(({ state }) => state !== 'shipped' && state !== 'cancelled');
+  const parcel = database
+    .all<Package>('packages')
+    .find(({ state, unchecked }) => (state !== 'shipped' && state !== 'cancelled') || unchecked?.length);
   if (parcel) return `${parcel._id} is ${parcel.state}`;
   const behind = database.all<PartitionRecord>('partitions').find(({ unsaved }) => unsaved.length > 0);
   if (behind) return `${behind.unsaved} are not saved`;

@@ -201,6 +201,7 @@ export class Witness implements PlatformWatcher {
     }
     if (body.kind === 'Sealed') this.onSealed(body);
     if (body.kind === 'Allocated') this.world.count('backorder served');
+    if (body.kind === 'Doubted') this.world.count('order queried for a movement');
     if (body.kind === 'Hasten') this.world.count('package hastened');
     if (body.kind === 'Departed' && body.partitions === null) this.world.count('copy of another book left');
   }

@@ -6,6 +6,7 @@ import type { NewOrder, Platform, PlatformAnswer } from '../../../src/platform/p
 import { isbn } from '../../support/books.js';
 import type { Host } from '../host.js';
 import type { Ledger } from '../oracle/ledger.js';
+import { StockKeeper } from '../stock-keeper.js';
 import { CALL_FAULTS, CANCEL_FAULTS, ORDER_FAULTS } from '../tally.js';
 import type { World } from '../world.js';
 
@@ -27,6 +28,8 @@ export interface PlatformWatcher {
 /** The platform model, with its faults chosen call by call so that each is counted. */
 export class SimulatedPlatform {
   readonly model: MemoryPlatform;
+  /** Only some platforms have a feed. */
+  readonly keeper: StockKeeper | null;
   private readonly orders = new Map<string, Behaviour>();
   private wakesAt = Infinity;
 
@@ -36,6 +39,7 @@ export class SimulatedPlatform {
     ledger: Ledger,
     private readonly callBack: (callback: CallbackRecord) => void,
   ) {
+    this.keeper = world.seed % 13 < 5 ? new StockKeeper(world) : null;
     this.model = createMemoryPlatform({
       now: () => world.now,
       random: world.dice.next,
@@ -57,6 +61,7 @@ export class SimulatedPlatform {
   }
 
   connect(host: Host): Platform {
+    const { keeper } = this;
     const call = async (kind: 'create' | 'cancel' | 'query', packageId: string, order?: NewOrder) => {
       await host.pass('before a platform call');
       if (order) this.watcher.onCreate(order);
@@ -74,6 +79,7 @@ export class SimulatedPlatform {
       cancel: (packageId) => call('cancel', packageId),
       query: (packageId) => call('query', packageId),
       ordersSince: (time) => this.model.ordersSince(time),
+      ...(keeper && { movementsSince: (cursor) => keeper.movementsSince(cursor, host) }),
     };
   }
 

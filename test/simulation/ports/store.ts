@@ -146,11 +146,22 @@ export class MemoryStore implements Store {
     );
   }
 
-  nextTimers(collection: string, partitions: number[], limit: number): Promise<(Timed & { dueAt: number })[]> {
+  timerLanes(collection: string, field: string): Promise<string[]> {
+    const timed = () => this.database.all<Timed>(collection).filter(({ dueAt }) => dueAt !== null);
+    return this.ask('while loading', () => [...new Set(timed().map((it) => it[field]))]);
+  }
+
+  nextTimers(
+    collection: string,
+    partitions: number[],
+    limit: number,
+    lane: object,
+  ): Promise<(Timed & { dueAt: number })[]> {
     return this.ask('while loading', () =>
       this.database
         .all<Timed & { dueAt: number }>(collection)
         .filter(({ partition, dueAt }) => typeof dueAt === 'number' && partitions.includes(partition))
+        .filter((it) => Object.entries(lane).every(([field, value]) => it[field] === value))
         .sort((one, other) => one.dueAt - other.dueAt)
         .slice(0, limit)
         .map(({ _id, partition, dueAt }) => ({ _id, partition, dueAt })),
