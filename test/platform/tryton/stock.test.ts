@@ -132,7 +132,7 @@ describe('stock that is entered in Tryton alone', () => {
     await agreeOn({ S2: { ...FREE, warehouse: 'south' } });
     const failing = async () =>
       (await system.cli(['status', '--json'])).json()[0].platforms.flatMap((it) => (it.failingSince ? it.name : []));
-    const parcelIn = async (id, warehouse) => (await system.show(id)).parcels.find((it) => it.warehouse === warehouse);
+    const parcelIn = async (id, warehouse) => (await system.stored(id)).parts.find((it) => it.warehouse === warehouse);
     const halves = (id) =>
       system.send(reserve(id, { [other]: 1, [rare]: 1 }, { autoConfirm: true, warehouses: ['main', 'south'] }));
 
