@@ -4,6 +4,13 @@
 # `outbound repartition` changes it.
 partitions: 4
 
+# Every topic has these unless it says otherwise, so that no default of a broker can lose records or refuse ours.
+config:
+  cleanup.policy: delete
+  retention.bytes: -1
+  max.message.bytes: 1048588
+  unclean.leader.election.enable: false
+
 topics:
   # Public inputs. They take registry Avro or plain JSON.
   commands:
@@ -27,7 +34,7 @@ topics:
   log:
     name: outbound-log
     schema: log-row.avsc
-    config: { retention.ms: -1, retention.bytes: -1 }
+    config: { retention.ms: -1 }
   stockEvents:
     name: stock.events
     schema: stock-event.avsc
@@ -63,4 +70,4 @@ topics:
   changelog:
     name: outbound.internal.changelog
     partitions: 1
-    config: { retention.ms: 1209600000, retention.bytes: -1, max.message.bytes: 8388608 }
+    config: { retention.ms: 1209600000, max.message.bytes: 8388608 }

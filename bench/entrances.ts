@@ -23,12 +23,16 @@ const SAMPLES = 60;
 const FLOOD = 5_000;
 const PROBE_MS = 250;
 
-const oneBook = (name: string, count: number) => zipf(name, count, { books: [1, 1] });
+export const oneBook = (name: string, count: number) => zipf(name, count, { books: [1, 1] });
 const commandFor = (request: Reservation) => ({ ...request, businessType: 'purchase' }) as ReserveInput;
 const copiesIn = ({ lines }: { lines: { sns: string[] }[] }) => sumOf(lines, ({ sns }) => sns.length);
 
 /** Without an agent, it opens a connection of its own. */
-async function call(url: string, body: object | null, agent: Agent | false): Promise<{ lines?: { sns: string[] }[] }> {
+export async function call(
+  url: string,
+  body: object | null,
+  agent: Agent | false,
+): Promise<{ lines?: { sns: string[] }[]; cursor?: string }> {
   const options = { method: body ? 'POST' : 'GET', agent, headers: { 'content-type': 'application/json' } };
   const sent = httpRequest(url, options).end(body && JSON.stringify(body));
   const [response] = (await once(sent, 'response')) as [IncomingMessage];
@@ -37,7 +41,7 @@ async function call(url: string, body: object | null, agent: Agent | false): Pro
   return answer;
 }
 
-const urlOf = async (pipeline: Pipeline) => required((await pipeline.reports())[0], 'worker').url;
+export const urlOf = async (pipeline: Pipeline) => required((await pipeline.reports())[0], 'worker').url;
 
 export function measureEntrances(stack: Stack, rounds: number) {
   return withPipeline(stack, 1, async (pipeline) => {

@@ -10,6 +10,7 @@ import { measureEntrances, measureFlood } from './entrances.js';
 import { measureImport } from './import.js';
 import { measureLargeRequest } from './large-request.js';
 import { measureLatency, measureLightLoad, measureMatching } from './latency.js';
+import { measureNeighbours } from './neighbours.js';
 import { takeWorkersPeak } from './pipeline.js';
 import { sized } from './plan.js';
 import { measureRecovery } from './recovery.js';
@@ -28,6 +29,7 @@ const OTHERS = [
   'workloads',
   'latency',
   'flood',
+  'neighbours',
   'life',
   'workers',
   'large',
@@ -148,6 +150,7 @@ try {
     if (options.chart) await writeFile(options.chart, chartOf(curves));
   }
   await part('flood', 'flood', () => measureFlood(stack));
+  await part('neighbours', 'neighbours', () => measureNeighbours(stack, rounds));
   await part('life', 'wholeLife', () => measureWholeLife(stack, plan));
   await part('workers', 'workers', () => measureWorkers(stack, plan));
   await part('large', 'largeRequest', () => measureLargeRequest(stack, plan));

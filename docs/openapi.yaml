@@ -496,6 +496,9 @@ components:
           description: |
             Makes a repeat get the first answer, also when that was a refusal. Without one, a command that could be
             either a retry or a new wish changes nothing, and is refused as `command-id-needed`.
+        traceparent: &traceparent
+          type: [string, 'null']
+          description: A W3C trace context. The header of this name does as well.
         actor: &actor
           $ref: '#/components/schemas/OptionalId'
           description: Who is acting, for the timeline. With a token, it is the token's name.
@@ -556,6 +559,7 @@ components:
         attempt: { type: integer, minimum: 1, maximum: 1000 }
         commandId: *commandId
         actor: *actor
+        traceparent: *traceparent
         source: *source
 
     Cancel:
@@ -574,6 +578,7 @@ components:
         reason: { $ref: '#/components/schemas/OptionalText' }
         commandId: *commandId
         actor: *actor
+        traceparent: *traceparent
         source: *source
 
     Resume:
@@ -583,6 +588,7 @@ components:
       properties:
         commandId: { $ref: '#/components/schemas/Id', description: 'New for each change, and the same in a repeat.' }
         actor: *actor
+        traceparent: *traceparent
         source: *source
         attempt: *optionalAttempt
         ifVersion: { type: [integer, 'null'], minimum: 1, description: Refuses it unless the request has this version. }
@@ -593,6 +599,7 @@ components:
       properties:
         commandId: *commandId
         actor: *actor
+        traceparent: *traceparent
         source: *source
         attempt: *optionalAttempt
 

@@ -1,6 +1,6 @@
-import type { Logger } from 'pino';
 import type { Config } from './config/config.js';
 import { topicNames, type TopicNames } from './contract/topics.js';
+import type { KafkaLogger } from './kafka/cluster.js';
 import { Gateway } from './kafka/gateway.js';
 import { connectMongo, type Mongo, type Pace } from './mongo/connect.js';
 import { readLayout } from './mongo/layout.js';
@@ -16,7 +16,7 @@ export interface Deployment extends Mongo {
   close(): Promise<void>;
 }
 
-export async function openDeployment(config: Config, logger?: Logger, pace?: Pace): Promise<Deployment> {
+export async function openDeployment(config: Config, logger?: KafkaLogger, pace?: Pace): Promise<Deployment> {
   const mongo = await connectMongo(config, pace);
   try {
     const { epoch, eventEpoch, partitions, token, isUpgraded } = await throughElection(() => readLayout(mongo.db));

@@ -6,7 +6,7 @@ import type { Deployment } from '../../src/deployment.js';
 import { ActionNeeded, messageOf } from '../../src/errors.js';
 import { name, read } from '../../src/input/fields.js';
 import { parseMoment } from '../../src/input/parameters.js';
-import { Progress } from './output.js';
+import { Progress, warn } from './output.js';
 
 export const NO_WORKER_HINT =
   'Nothing has moved for a while. Is `outbound run` going? `outbound status` shows what waits.';
@@ -63,7 +63,7 @@ export function fileSettings() {
 export async function withDeployment<Result>(work: (deployment: Deployment) => Promise<Result>): Promise<Result> {
   const config = loadConfig();
   const { openDeployment } = await import('../../src/deployment.js');
-  const deployment = await openDeployment(config);
+  const deployment = await openDeployment(config, { debug() {}, warn: (_fields, message) => warn(message) });
   try {
     return await work(deployment);
   } finally {

@@ -180,12 +180,18 @@ export function addDeploymentMetrics(registry: Registry, deployment: Deployment)
   const readStatus = statusReader(deployment, { reuseMs: REUSE_MS });
   const help = 'Is 1 when this process could read from the server.';
   const up = new Gauge({ name: 'outbound_server_up', help, labelNames: ['server'], registers });
+  const throttled = new Gauge({
+    name: 'outbound_kafka_throttled',
+    help: 'Is 1 while a quota slows this process.',
+    registers,
+  });
   const gauges = DEPLOYMENT_GAUGES.map(({ name, help, label, read }) => {
     return { gauge: new Gauge({ name, help, labelNames: label ? [label] : [], registers }), label, read };
   });
 
   return async () => {
     const status = await within(PATIENCE_MS, readStatus).catch(() => null);
+    throttled.set(Number(deployment.gateway.kafka.isThrottled));
     up.reset();
     up.set({ server: 'mongodb' }, Number(status !== null));
     if (status) up.set({ server: 'kafka' }, Number(status.kafkaProblem === null));

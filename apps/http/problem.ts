@@ -1,6 +1,7 @@
 import { STATUS_CODES } from 'node:http';
 import type { FastifyError, FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { BadInput } from '../../src/input/bad-input.js';
+import { isOverdue } from '../../src/mongo/deadline.js';
 import { NotLogged } from '../../src/mongo/logged.js';
 import { isOutage } from '../../src/mongo/outage.js';
 
@@ -53,6 +54,7 @@ function problemFor(error: Error & { statusCode?: number }, request: FastifyRequ
   if (error instanceof Problem) return error;
   if (error instanceof BadInput) return new Problem(400, error.reason, error.message);
   if (isOutage(error)) return new Problem(503, 'unavailable', 'MongoDB cannot be reached.');
+  if (isOverdue(error)) return new Problem(503, 'overloaded', 'MongoDB took too long over this read.');
   if (error instanceof NotLogged) return new Problem(503, 'unavailable', error.message);
   if (status === 413) return new Problem(413, 'too-large', `The body exceeds ${request.routeOptions.bodyLimit} bytes.`);
   if (status >= 400 && status < 500) return new Problem(status, 'bad-request', error.message);

@@ -5,6 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { findFeeds } from '../../processors/dispatch/index.js';
+import { inBatches } from '../../src/collections.js';
 import type { Deployment } from '../../src/deployment.js';
 import { BadInput } from '../../src/input/bad-input.js';
 import { parseCopyOnHand, snIn } from '../../src/input/platform-stock.js';
@@ -12,6 +13,8 @@ import type { Platform, StockPage } from '../../src/platform/platform.js';
 import { routeFor } from '../../src/platform/routes.js';
 import { readWarehouses } from '../../src/warehouses.js';
 import { compareStock, Count, type Difference, type Sighting, type Survey } from './stock-count.js';
+
+const DIFFERENCES_PER_BATCH = 2_000;
 
 export type StockSource = Pick<Platform, 'movementsSince' | 'onHand'>;
 
@@ -80,7 +83,7 @@ export async function withComparison<Result>(
     const count = first && new Count();
     const survey: Survey = { source: 'platform', sightings: sightings(), covers, since, sns };
     for await (const batch of count ? compareStock(db, survey, count) : [])
-      if (batch.length > 0) await appendFile(file, `${JSON.stringify(batch)}\n`);
+      if (batch.length > 0) await appendFile(file, batch.map((it) => `${JSON.stringify(it)}\n`).join(''));
 
     // The feed will see to the copies that it has yet to tell of.
     sns.clear();
@@ -90,8 +93,8 @@ export async function withComparison<Result>(
     ))
       for (const movement of movements) sns.add(snIn(movement) ?? '');
     async function* differences() {
-      for await (const line of createInterface(createReadStream(file)))
-        yield (JSON.parse(line) as Difference[]).filter(({ sn }) => !sns.has(sn));
+      for await (const lines of inBatches(createInterface(createReadStream(file)), DIFFERENCES_PER_BATCH))
+        yield lines.map((line) => JSON.parse(line) as Difference).filter(({ sn }) => !sns.has(sn));
     }
     return await work({ count, cursorToStart: isOn ? null : cursor, differences });
   } finally {

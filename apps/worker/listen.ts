@@ -10,26 +10,17 @@ const backlog = 65_535;
 
 export interface Endpoint {
   host: string;
-  /** Null takes the usual port, or any free one when another worker on this machine has that. */
-  port: number | null;
+  port: number;
 }
 
 /** Returns the URL at which this machine reaches the server. No caller can hold up its `close` for long. */
-export async function listen(
-  app: FastifyInstance,
-  { host, port }: Endpoint,
-  usualPort: number,
-  setting: string,
-): Promise<string> {
+export async function listen(app: FastifyInstance, { host, port }: Endpoint, setting: string): Promise<string> {
   app.addHook('preClose', (done) => {
     setTimeout(() => app.server.closeAllConnections(), GRACE_MS).unref();
     done();
   });
   try {
-    await app.listen({ host, port: port ?? usualPort, backlog }).catch((error: NodeJS.ErrnoException) => {
-      if (port !== null || error.code !== 'EADDRINUSE') throw error;
-      return app.listen({ host, port: 0, backlog });
-    });
+    await app.listen({ host, port, backlog });
   } catch (error) {
     throw new ActionNeeded(`${messageOf(error)}. Change ${setting}_HOST or ${setting}_PORT.`);
   }

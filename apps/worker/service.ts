@@ -11,6 +11,7 @@ import { createBridge, type BridgeOptions } from '../http/bridge.js';
 import { addConsole } from '../http/console/routes.js';
 import { checkExposure } from '../http/guard.js';
 import { addMonitoring } from '../http/monitoring.js';
+import { boundReads } from '../http/reads.js';
 import { createServer } from '../http/server.js';
 import { hasWebhooks, loadPlatforms } from '../../src/platform/load.js';
 import { routeFor } from '../../src/platform/routes.js';
@@ -22,8 +23,6 @@ import type { Role } from './roles.js';
 import { logStep } from './step-log.js';
 import { startWorker, type Worker } from './worker.js';
 
-const USUAL_HTTP_PORT = 7400;
-const USUAL_BRIDGE_PORT = 7401;
 /** Trades throughput for memory: docs/performance.md has the price. */
 const GARBAGE_PERCENT = 100;
 
@@ -84,7 +83,7 @@ export async function startService<Simulator extends StandIn>(
     if (simulated || (roles.includes('bridge') && signers.some(({ secrets }) => secrets.length > 0))) {
       const bridge = bridgeFor(deployment, signers, logger);
       stops.push(() => bridge.close());
-      callbackUrl = `${await listen(bridge, config.bridge, USUAL_BRIDGE_PORT, 'OUTBOUND_BRIDGE')}/callbacks`;
+      callbackUrl = `${await listen(bridge, config.bridge, 'OUTBOUND_BRIDGE')}/callbacks`;
     }
 
     let simulator: Simulator | null = null;
@@ -102,10 +101,11 @@ export async function startService<Simulator extends StandIn>(
 
     const server = createServer(config.http, quiet(logger));
     const health: Service['health'] = () => worker.health();
-    const monitoring = addMonitoring(server, { deployment, health, platforms: () => reporter.failing() });
+    const monitoring = addMonitoring(server, { deployment, health, roles, platforms: () => reporter.failing() });
     if (roles.includes('api')) {
-      addApi(server, deployment);
-      addConsole(server, { deployment, health });
+      const bounded = boundReads(server, deployment);
+      addApi(server, bounded);
+      addConsole(server, { deployment: bounded, health }, deployment);
     }
 
     // The simulator is the same system on whichever port it starts.
@@ -135,7 +135,7 @@ export async function startService<Simulator extends StandIn>(
     stops.push(() => worker.stop());
     stops.push(enforceRetention(deployment, () => health().requests?.partitions.includes(0) ?? false, logger));
     stops.push(() => server.close());
-    const url = await listen(server, config.http, USUAL_HTTP_PORT, 'OUTBOUND_HTTP');
+    const url = await listen(server, config.http, 'OUTBOUND_HTTP');
 
     logger.info({ roles, url, callbackUrl, simulatorUrl: simulator?.url }, 'Started');
     return { deployment, health, url, callbackUrl, simulator, stop };

@@ -8,6 +8,7 @@ import { systemClock } from '../../src/engine/clock.js';
 import { Runner, type ProcessorHealth } from '../../src/engine/runner.js';
 import type { StepReport, Surroundings } from '../../src/engine/surroundings.js';
 import { GuardedStore, refuseIfBehind } from '../../src/guarded-store.js';
+import { THROTTLED } from '../../src/kafka/cluster.js';
 import { GroupMembership } from '../../src/kafka/membership.js';
 import { TopicReader } from '../../src/kafka/reader.js';
 import { Writer } from '../../src/kafka/writer.js';
@@ -40,7 +41,17 @@ export async function startWorker(deployment: Deployment, options: WorkerOptions
   const codec = await gateway.registry.codecFor(TOPICS, topics);
   const redis = options.processors.includes('matching') ? await connectRedis(config.redis) : null;
   const store = new GuardedStore(deployment);
-  const shared = { store, changelog: store.changelog, clock: systemClock, codec, layout, topics, logger, onStep };
+  const probe = options.processors.length > 0 ? await CommitProbe.start(deployment, logger) : null;
+  const shared = {
+    store,
+    changelog: store.changelog,
+    clock: probe?.clock ?? systemClock,
+    codec,
+    layout,
+    topics,
+    logger,
+    onStep,
+  };
   const dedup = redis ? new RedisDedupSet(redis, redisPrefix(config.namespace, layout), logger) : undefined;
   const processors = createProcessors(deployment, { dedup, platforms });
   const neighbours: Surroundings['neighbours'] = new Map();
@@ -60,6 +71,7 @@ export async function startWorker(deployment: Deployment, options: WorkerOptions
       inbox: name,
       topics,
       sessionTimeoutMs: config.sessionTimeoutMs,
+      fitness: () => probe?.fitness ?? 'fit',
     };
     const membership = new GroupMembership(gateway.kafka, group, logger.child({ processor: name }));
     const runner = new Runner(processors[name], membership, {
@@ -74,9 +86,13 @@ export async function startWorker(deployment: Deployment, options: WorkerOptions
     return { name, runner, finished };
   });
 
-  const probe = running.length > 0 ? new CommitProbe(deployment) : null;
-  const healthOf = ({ health }: Runner<unknown>): ProcessorHealth =>
-    probe?.problem && health.status !== 'stopped' ? { ...health, status: 'waiting', problem: probe.problem } : health;
+  function healthOf({ health }: Runner<unknown>): ProcessorHealth {
+    if (health.status === 'stopped') return health;
+    if (probe?.problem) return { ...health, status: 'waiting', problem: probe.problem };
+    const isSlowed =
+      gateway.kafka.isThrottled && health.partitions.length > 0 && health.problem?.includes('Kafka: No answer');
+    return isSlowed ? { ...health, status: 'running', problem: THROTTLED } : health;
+  }
 
   return {
     health: () => Object.fromEntries(running.map(({ name, runner }) => [name, healthOf(runner)])),

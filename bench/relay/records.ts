@@ -66,6 +66,7 @@ export function eventFor({ requestId, lines }: Reserved, at: number): OutboundEv
     cancelledSns: [],
     paused: null,
     inReplyTo: null,
+    traceparent: null,
     metadata: {},
     part: 1,
     parts: 1,

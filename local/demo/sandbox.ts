@@ -17,6 +17,7 @@ import { connectMongo } from '../../src/mongo/connect.js';
 import { connectRedis } from '../../src/redis/connect.js';
 import { startSimulator, type Simulator } from '../simulator/simulator.js';
 import { hasCode } from '../stack/errors.js';
+import { isListening } from '../stack/ports.js';
 import { supplier } from './catalogue.js';
 import { openTrytonWarehouse, simulatedWarehouse, type Warehouse } from './warehouse.js';
 
@@ -49,7 +50,9 @@ export async function withSandbox<Result>(
 ): Promise<Result> {
   const { kafka, registry, mongoUrl, redis, http } = given;
   const own = loadConfig({ OUTBOUND_NAMESPACE: `demo-${randomBytes(4).toString('hex')}`, OUTBOUND_BRIDGE_PORT: '0' });
-  const config = { ...own, kafka, registry, mongoUrl, redis, http };
+  // A worker or another demo may have the usual port.
+  const port = http.port === own.http.port && (await isListening(http.port)) ? 0 : http.port;
+  const config = { ...own, kafka, registry, mongoUrl, redis, http: { ...http, port } };
 
   // Another demo may be removing the same one.
   for (const namespace of await markAndFindAbandoned(config)) await remove({ ...config, namespace }).catch(() => {});

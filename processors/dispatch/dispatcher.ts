@@ -1,3 +1,4 @@
+import { SpanKind } from '@opentelemetry/api';
 import { required } from '../../src/collections.js';
 import { DocumentStore } from '../../src/engine/document-store.js';
 import type { Write } from '../../src/engine/ports.js';
@@ -5,6 +6,7 @@ import type { Delivery, Due, StoreContext } from '../../src/engine/processor.js'
 import { stillStanding } from '../../src/obstacles.js';
 import type { PlatformGate } from '../../src/platform/gate.js';
 import { routeOf, type Routes } from '../../src/platform/routes.js';
+import { startSpan, withSpan } from '../../src/tracing.js';
 import type { Warehouses } from '../../src/warehouses.js';
 import { isClosed, obstaclesTo, orderFor, snsOf, type CallKind, type Package } from './package.js';
 import type { PackageDue } from './rules/calls.js';
@@ -111,10 +113,22 @@ export class Dispatcher extends DocumentStore<Package, PackageMessage> {
 
   private async call({ kind, parcel }: Call): Promise<void> {
     const { _id: packageId, partition, calls: call } = parcel;
-    const { name, address } = required(routeOf(this.routes, parcel), 'platform of a call');
-    const outcome = await required(this.gates.get(name), 'gate').call(kind, packageId, (platform) =>
-      kind === 'create' ? platform.create(orderFor(parcel)) : platform[kind](packageId),
+    const route = required(routeOf(this.routes, parcel), 'platform of a call');
+    const { name } = route;
+    const ask = () =>
+      required(this.gates.get(name), 'gate').call(kind, packageId, (platform) =>
+        kind === 'create' ? platform.create(orderFor(parcel)) : platform[kind](packageId),
+      );
+    // Each request of a merged package has the call in its own trace.
+    const options = {
+      kind: SpanKind.CLIENT,
+      attributes: { 'outbound.package_id': packageId, 'outbound.platform': name },
+    };
+    const spans = parcel.parts.flatMap((it) =>
+      it.traceparent ? startSpan(`platform ${kind}`, it.traceparent, options) : [],
     );
-    this.context.tell({ partition, message: { kind: 'Answered', packageId, call, address, ...outcome } });
+    const outcome = await (spans[0] ? withSpan(spans[0], ask) : ask());
+    for (const span of spans) span.setAttribute('outbound.outcome', outcome.answer.outcome).end();
+    this.context.tell({ partition, message: { kind: 'Answered', packageId, call, route, ...outcome } });
   }
 }

@@ -29,6 +29,8 @@ export class FeedReader extends DocumentStore<Feed, Paged | StockHint> {
   private readonly pauses = new Map<string, AbortController>();
   /** By platform, what lets it read on once its page is committed. */
   private readonly readers = new Map<string, () => void>();
+  /** By platform, the time of the sync after which its feed was read to the end. */
+  private readonly drained = new Map<string, number>();
   private flushed: string[] = [];
 
   constructor(
@@ -94,12 +96,16 @@ export class FeedReader extends DocumentStore<Feed, Paged | StockHint> {
     );
     if (!stored) return { waitMs };
     const [[before], [sync]] = stored;
-    const position = positionOf(before, sync, address, layout.isUpgraded ?? false);
+    // What takes copies off sale is read to its end first, since the sync's cursor may lie ahead.
+    const isDue = before?.address !== address || this.drained.get(name) === sync?.at;
+    const position = positionOf(before, isDue ? sync : undefined, address, layout.isUpgraded ?? false);
     try {
       const page = await platform.movementsSince?.(position.cursor);
       if (!page) return { waitMs: POLLS_WITHOUT_FEED * pollMs };
       const { cursor, movements, hasMore } = page;
-      waitMs = hasMore ? 0 : pollMs;
+      const isDrained = !hasMore && !isDue && sync !== undefined;
+      if (isDrained) this.drained.set(name, sync.at);
+      waitMs = hasMore || isDrained ? 0 : pollMs;
       const isIdle = position === before && cursor === before.cursor && movements.length === 0;
       if (isIdle || this.ended.signal.aborted) return { waitMs };
       const message: Paged = {

@@ -7,7 +7,7 @@ import type { Routed } from '../../src/platform/routes.js';
 
 export type CallKind = 'create' | 'cancel' | 'query';
 
-export type PartRef = Omit<PackagePart, 'copies' | 'graded'>;
+export type PartRef = Omit<PackagePart, 'copies' | 'graded' | 'traceparent'>;
 
 export interface Package extends Timed, Routed {
   /** From `creating` on, the platform may have the order. */

@@ -39,11 +39,12 @@ export function levelsOf({ isbn, partition, pools, changed, backorders, isBlocke
 /** In the order of the books, then by warehouse, and the best of `grades` first. A book that was never stocked has none. */
 export async function findLevels(db: Db, isbns: string[], grades: readonly string[]): Promise<Level[]> {
   const rank = ({ grade }: Level) => (grade !== null && grades.includes(grade) ? grades.indexOf(grade) : grades.length);
+  const places = new Map(isbns.map((isbn, place) => [isbn, place]));
   return (await findPools(db, isbns))
     .map(({ nextSns, ...level }) => level)
     .sort(
       (one, other) =>
-        isbns.indexOf(one.isbn) - isbns.indexOf(other.isbn) ||
+        places.get(one.isbn)! - places.get(other.isbn)! ||
         one.warehouse.localeCompare(other.warehouse, 'en') ||
         other.condition.localeCompare(one.condition, 'en') ||
         rank(one) - rank(other),

@@ -22,7 +22,7 @@ export interface Copy extends Stored, PoolKey {
   writtenOff: boolean;
   /** The operation that brought it in. Its SN had left by then if it has `leftIn`. */
   receipt: { operationId: string | null; digest: string; at: number; leftIn?: string | null } & PoolKey;
-  /** What a platform's feed has done to it. The feed may undo only that. */
+  /** What a platform's feed or a sync has done to it. The feed may undo only that. */
   byFeed?: ('write-off' | 'mark-defective')[];
   /** It came back from this package before the news that it had left in it. */
   returnedFrom?: string;
@@ -195,6 +195,7 @@ export interface Word {
   platform: string;
   /** Sequences of another feed do not count. */
   feed: string;
+  /** Of the last movement that told where the copy is. `warehouse` is null once that was applied. */
   sequence: number;
   isGone: boolean;
   warehouse: string | null;

@@ -2,7 +2,7 @@ import { sumOf } from '../../src/collections.js';
 import { DocumentStore } from '../../src/engine/document-store.js';
 import type { Admission, Processor } from '../../src/engine/processor.js';
 import { checkRecordKey } from '../../src/engine/record-key.js';
-import { identifyCommand, parseCommand } from '../../src/input/command.js';
+import { identifyCommand, parseCommand, TRACEPARENT } from '../../src/input/command.js';
 import type { IsbnSettings } from '../../src/input/isbn.js';
 import { WarehouseCache } from '../../src/warehouses.js';
 import { isAtRest, type Request } from './request.js';
@@ -16,8 +16,9 @@ import { tallied } from './tallies.js';
 const CACHE_WEIGHT = 200_000;
 
 const admissionFor = (settings: IsbnSettings): Admission<RequestMessage> => ({
-  admit(value, recordKey) {
+  admit(value, recordKey, traceparent) {
     const message = parseCommand(value, settings);
+    if (traceparent && TRACEPARENT.test(traceparent)) message.traceparent ??= traceparent;
     checkRecordKey(recordKey, 'requestId', (key) => key === message.requestId);
     return { key: message.requestId, message };
   },

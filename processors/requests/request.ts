@@ -283,6 +283,8 @@ export interface Request extends Timed {
   packageIds: string[];
   /** The earlier attempts that ended short, and whose rest a re-outbound took up. */
   shippedIn?: number[];
+  /** Of the last command that was accepted with one. All that follows belongs to its trace. */
+  traceparent?: string;
   intents: Intent[];
   answers: Answer[];
   /** The event that announced the present state. */
@@ -378,6 +380,10 @@ export function unknownRequest(requestId: string, partition: number, now: number
     compensations: [],
   };
 }
+
+/** Until a reserve is accepted, the id is nobody's. */
+export const isStranger = ({ state, terms }: Request, { source }: Pick<Command, 'source'>) =>
+  state !== 'unknown' && source !== terms.source;
 
 export function hasShipped(state: RequestState): boolean {
   return state === 'shipped' || state === 'partially-shipped';

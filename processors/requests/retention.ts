@@ -34,6 +34,12 @@ export async function* erasuresDue(db: Db, endedBefore: number): AsyncIterable<E
 /** It names the attempt, since a re-outbound may come first. All that is kept of an unknown request is its dead letters. */
 function erasureOf({ _id: requestId, state, attempt, terms, answers }: Request): Erase[] {
   const owner = state === 'unknown' ? answers.find(wasInvalid) : terms;
-  const common = { kind: 'Erase', requestId, commandId: `retention-${attempt}`, actor: 'retention' } as const;
+  const common = {
+    kind: 'Erase',
+    requestId,
+    commandId: `retention-${attempt}`,
+    actor: 'retention',
+    traceparent: null,
+  } as const;
   return owner ? [{ ...common, source: owner.source, attempt: attempt || null }] : [];
 }

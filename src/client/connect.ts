@@ -1,13 +1,13 @@
 import { z } from 'zod';
 import { loadConfig, type Config } from '../config/config.js';
-import { settingWarnings } from '../config/environment.js';
-import { SETTINGS } from '../config/settings.js';
+import { SETTING_VARIABLES, settingWarnings } from '../config/environment.js';
 import type { StockEvent } from '../contract/types.js';
 import { messageOf } from '../errors.js';
 import { COMMAND_NAMES, madeUpId, parseCommand, type CommandName } from '../input/command.js';
 import { anyFields, id, read, record } from '../input/fields.js';
 import { parseBooks } from '../input/stock-query.js';
 import { Gateway } from '../kafka/gateway.js';
+import { traceparentOf } from '../tracing.js';
 import { Calls } from './calls.js';
 import { sendCommand } from './commands.js';
 import { OutboundError } from './error.js';
@@ -21,7 +21,7 @@ import { StockWatcher, Watcher } from './watcher.js';
 const USUAL_TIMEOUT_MS = 30_000;
 const only = (names: string[]) => record(Object.fromEntries(names.map((name) => [name, z.unknown().optional()])));
 const OPTIONS = only(['source', 'namespace', 'brokers', 'registryUrl', 'apiUrl', 'apiToken', 'settings', 'timeoutMs']);
-const SETTING_NAMES = only(['CONFIG', ...Object.keys(SETTINGS.shape)].map((name) => `OUTBOUND_${name}`));
+const SETTING_NAMES = only(['OUTBOUND_CONFIG', ...SETTING_VARIABLES]);
 
 /** Resolves once Kafka has answered and has the service's topics. All but `levels` need only Kafka and the registry. */
 export async function connect(options: ConnectOptions = {}): Promise<Client> {
@@ -38,7 +38,7 @@ export async function connect(options: ConnectOptions = {}): Promise<Client> {
       const [source, commandId] = [fields.source ?? options.source, fields.commandId ?? madeUpId()];
       return sendCommand(
         { gateway, watcher, calls },
-        parseCommand({ ...fields, command, source, commandId }, config),
+        parseCommand({ traceparent: traceparentOf(), ...fields, command, source, commandId }, config),
         signal,
       );
     });

@@ -81,7 +81,7 @@ export class RepeatFilter {
 
   isNews({ eventId, version }: OutboundEvent): boolean {
     const requestAndEpoch = eventId.replace(/\.\d+\.\d+$/, '');
-    if (version <= (this.highest.get(requestAndEpoch) ?? 0)) return false;
+    if (version <= (this.highest.get(requestAndEpoch) ?? -1)) return false;
     this.highest.set(requestAndEpoch, version);
     return true;
   }

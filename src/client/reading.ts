@@ -38,7 +38,8 @@ export async function historyOf(gateway: Gateway, requestId: string, signal: Abo
   const ends = await gateway.offsets(gateway.names.events, 'end');
   const events = new Map<number, OutboundEvent>();
   const keep = (event: OutboundEvent) => {
-    if (event.requestId === requestId && !events.has(rankOf(event))) events.set(rankOf(event), event);
+    if (event.requestId === requestId && event.version > 0 && !events.has(rankOf(event)))
+      events.set(rankOf(event), event);
   };
   // Every partition, since a repartition leaves a request's earlier events where they were.
   await scan(await tailEvents(gateway, starts, ends), new Joiner(), keep, signal);

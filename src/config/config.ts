@@ -3,7 +3,8 @@ import { createSecureContext } from 'node:tls';
 import { parseEnv } from 'node:util';
 import type { SASLOptions } from 'kafkajs';
 import { ActionNeeded, messageOf } from '../errors.js';
-import { isServiceLink, PREFIX, type Environment } from './environment.js';
+import { tokenSource } from '../kafka/oauth.js';
+import { isServiceLink, PREFIX, SETTING_VARIABLES, type Environment } from './environment.js';
 import { platformsOf } from './platforms.js';
 import { SETTINGS, type Settings } from './settings.js';
 import { tokensOf } from './tokens.js';
@@ -32,30 +33,34 @@ export type Config = ReturnType<typeof configFrom>;
 export function loadConfig(environment: Environment = process.env): Config {
   const file = environment.OUTBOUND_CONFIG;
   const fromFile = file ? (parseEnv(readNamedFile('CONFIG', file).replace(/^\ufeff/, '')) as Environment) : {};
-  const unknown = Object.keys(fromFile).filter(
-    (key) => !Object.hasOwn(SETTINGS.shape, key.slice(PREFIX.length)) || !key.startsWith(PREFIX),
-  );
+  const unknown = Object.keys(fromFile).filter((key) => !SETTING_VARIABLES.includes(key));
   if (unknown.length > 0) throw new ActionNeeded(`${file} has unknown settings: ${unknown.join(', ')}.`);
 
-  const given = Object.keys(SETTINGS.shape).map((key) => {
-    const name = PREFIX + key;
-    const set = isServiceLink(name, environment[name]) ? undefined : environment[name];
-    return [key, set || fromFile[name] || undefined];
-  });
+  const given = Object.keys(SETTINGS.shape).map((key) => [key, valueIn(environment, key) ?? valueIn(fromFile, key)]);
   const { data, error } = SETTINGS.safeParse(Object.fromEntries(given));
   if (data) return configFrom(data);
   // The values stay out of the message, since some are secrets.
   throw new ActionNeeded(error.issues.map(({ path, message }) => `${PREFIX}${path.join('.')}: ${message}`).join('\n'));
 }
 
+function valueIn(variables: Environment, key: string): string | undefined {
+  const name = PREFIX + key;
+  const [value, path] = [isServiceLink(name, variables[name]) ? '' : variables[name], variables[`${name}_FILE`]];
+  if (!path) return value || undefined;
+  if (value) throw new ActionNeeded(`Set ${name} or ${name}_FILE, and not both.`);
+  // An empty file would turn a token off.
+  const text = readNamedFile(`${key}_FILE`, path).replace(/^\ufeff|[\r\n]+$/g, '');
+  if (text === '') throw new ActionNeeded(`${name}_FILE: ${path} is empty.`);
+  return text;
+}
+
 function configFrom(settings: Settings) {
-  const kafkaLogin = credentialsOf('KAFKA', settings.KAFKA_USERNAME, settings.KAFKA_PASSWORD);
   const broker: BrokerSettings = {
     namespace: settings.NAMESPACE ?? null,
     kafka: {
       brokers: settings.KAFKA_BROKERS,
       tls: kafkaTlsOf(settings),
-      sasl: kafkaLogin && { mechanism: settings.KAFKA_SASL_MECHANISM, ...kafkaLogin },
+      sasl: saslOf(settings),
     },
     registry: {
       url: settings.REGISTRY_URL,
@@ -74,12 +79,12 @@ function configFrom(settings: Settings) {
     redis: { url: settings.REDIS_URL, cluster: settings.REDIS_CLUSTER },
     http: {
       host: settings.HTTP_HOST,
-      port: settings.HTTP_PORT ?? null,
+      port: settings.HTTP_PORT,
       maxCalls: settings.HTTP_MAX_CALLS,
       tokens: tokensOf(settings),
     },
     apiUrl: settings.API_URL ?? null,
-    bridge: { host: settings.BRIDGE_HOST, port: settings.BRIDGE_PORT ?? null },
+    bridge: { host: settings.BRIDGE_HOST, port: settings.BRIDGE_PORT },
     platforms: platformsOf(settings),
     calls: {
       timeoutMs: settings.PLATFORM_TIMEOUT,
@@ -96,6 +101,16 @@ function configFrom(settings: Settings) {
     purgeAfterMs: settings.PURGE_AFTER,
     levelSweepMs: settings.LEVEL_SWEEP,
   };
+}
+
+function saslOf(settings: Settings): SASLOptions | null {
+  const { KAFKA_SASL_MECHANISM: mechanism, KAFKA_OAUTH_URL: url, KAFKA_OAUTH_SCOPE: scope } = settings;
+  const login = credentialsOf('KAFKA', settings.KAFKA_USERNAME, settings.KAFKA_PASSWORD);
+  if (mechanism !== 'oauthbearer' && !url) return login && { mechanism, ...login };
+  if (mechanism === 'oauthbearer' && url && login)
+    return { mechanism, oauthBearerProvider: tokenSource({ url, scope, ...login }) };
+  const others = ['OAUTH_URL', 'USERNAME', 'PASSWORD'].map((name) => `${PREFIX}KAFKA_${name}`).join(', ');
+  throw new ActionNeeded(`For OAuth, set ${PREFIX}KAFKA_SASL_MECHANISM=oauthbearer and all of ${others}.`);
 }
 
 function kafkaTlsOf(settings: Settings): KafkaSettings['tls'] {

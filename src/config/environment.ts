@@ -6,7 +6,11 @@ export const PREFIX = 'OUTBOUND_';
 
 export type Environment = Record<string, string | undefined>;
 
-const KNOWN = ['CONFIG', 'STACK_HOME', 'TEST_STACK', ...Object.keys(SETTINGS.shape)].map((name) => PREFIX + name);
+/** Any setting can come from a file, as secrets usually do. */
+export const SETTING_VARIABLES = ['', '_FILE'].flatMap((suffix) =>
+  Object.keys(SETTINGS.shape).map((name) => PREFIX + name + suffix),
+);
+const KNOWN = [...['CONFIG', 'STACK_HOME', 'TEST_STACK'].map((name) => PREFIX + name), ...SETTING_VARIABLES];
 
 /** Kubernetes gives each container variables named after every service, such as `outbound-http`. */
 export function isServiceLink(name: string, value = ''): boolean {

@@ -114,8 +114,10 @@ export const SETTINGS = z.object({
   KAFKA_SASL_MECHANISM: z
     .string()
     .toLowerCase()
-    .pipe(z.enum(['plain', 'scram-sha-256', 'scram-sha-512']))
+    .pipe(z.enum(['plain', 'scram-sha-256', 'scram-sha-512', 'oauthbearer']))
     .default('scram-sha-512'),
+  KAFKA_OAUTH_URL: url('http', 'https').optional(),
+  KAFKA_OAUTH_SCOPE: z.string().optional(),
   KAFKA_USERNAME: z.string().optional(),
   KAFKA_PASSWORD: z.string().optional(),
   KAFKA_SESSION_TIMEOUT: duration(6_000).default(8_000),
@@ -132,7 +134,7 @@ export const SETTINGS = z.object({
   REDIS_CLUSTER: flag.default(false),
 
   HTTP_HOST: z.string().default('127.0.0.1'),
-  HTTP_PORT: count(0, 65_535).optional(),
+  HTTP_PORT: count(0, 65_535).default(7400),
   HTTP_MAX_CALLS: count(1, 1_000_000).default(10_000),
   API_TOKEN: list.pipe(z.array(token)).default([]),
   API_READ_TOKEN: list.pipe(z.array(token)).default([]),
@@ -141,7 +143,7 @@ export const SETTINGS = z.object({
     .pipe(z.record(name.pipe(id), namedToken))
     .default({}),
   BRIDGE_HOST: z.string().default('127.0.0.1'),
-  BRIDGE_PORT: count(0, 65_535).optional(),
+  BRIDGE_PORT: count(0, 65_535).default(7401),
   WEBHOOK_SECRET: list.default([]),
 
   PLATFORM: z.string().default('http'),

@@ -40,11 +40,12 @@ interface Declaration {
   schema: string;
   /** In place of the deployment's count. */
   partitions?: number;
-  config: Record<string, string | number>;
+  config: Record<string, string | number | boolean>;
 }
 
 export const DECLARED = parse(readPackageFile('topics.yaml')) as {
   partitions: number;
+  config: Declaration['config'];
   topics: Record<DeclaredTopic, Declaration>;
 };
 

@@ -75,6 +75,8 @@ export interface CommandRecord {
   dropWaiting: null | boolean;
   /** For a reserve with fill backorder: send what is there now, and the rest as it arrives. */
   shipAvailable: null | boolean;
+  /** A W3C trace context. The Kafka header of this name does as well. */
+  traceparent: null | string;
 }
 
 /** An input record that could not be used. The record key is the id. */
@@ -192,6 +194,8 @@ export interface OutboundEvent {
   sns: string[];
   /** With lines: all the copies that were cancelled so far, when the others still go or have left. */
   cancelledSns: string[];
+  /** That of the command which it follows from. */
+  traceparent: null | string;
 }
 
 /** One movement of one copy. The record key is the ISBN. */
@@ -324,6 +328,7 @@ export interface PackagePart {
   copies: Copies[];
   /** The copies of each line for which only some grades will do. */
   graded: GradedShare[];
+  traceparent: null | string;
 }
 
 export interface Sealed {
@@ -391,6 +396,8 @@ export interface CopyNews {
   supplier: null | string;
   receivedAt: null | number;
   packageId: null | string;
+  /** The feed is not fully on, so this may only bring back a copy that the feed has written off. */
+  mayOnlyUndo: boolean;
 }
 
 /** Has the order queried before these movements are applied. */
@@ -622,6 +629,7 @@ export interface Reserve {
   express: boolean;
   actor: null | string;
   shipAvailable: boolean;
+  traceparent: null | string;
 }
 
 export interface Confirm {
@@ -631,6 +639,7 @@ export interface Confirm {
   source: null | string;
   attempt: number;
   actor: null | string;
+  traceparent: null | string;
 }
 
 export interface Cancel {
@@ -643,6 +652,7 @@ export interface Cancel {
   everyAttempt: boolean;
   actor: null | string;
   dropWaiting: boolean;
+  traceparent: null | string;
 }
 
 export interface Reoutbound {
@@ -654,6 +664,7 @@ export interface Reoutbound {
   address: null | Address;
   actor: null | string;
   warehouses: null | string[];
+  traceparent: null | string;
 }
 
 /** A command that failed validation but says whom to tell. */
@@ -808,6 +819,7 @@ export interface Amend {
   express: null | boolean;
   actor: null | string;
   warehouses: null | string[];
+  traceparent: null | string;
 }
 
 export interface Pause {
@@ -819,6 +831,7 @@ export interface Pause {
   ifVersion: null | number;
   reason: null | string;
   actor: null | string;
+  traceparent: null | string;
 }
 
 export interface Resume {
@@ -829,6 +842,7 @@ export interface Resume {
   attempt: null | number;
   ifVersion: null | number;
   actor: null | string;
+  traceparent: null | string;
 }
 
 export interface Replacement {
@@ -864,6 +878,7 @@ export interface Erase {
   source: null | string;
   attempt: null | number;
   actor: null | string;
+  traceparent: null | string;
 }
 
 /** A stock operation has taken up a copy that had left for the request, or was missing from it. */

@@ -53,7 +53,7 @@ export class Feed<Message> {
         }
       } else {
         value = await required(this.decoder, 'public input').decode(record.value);
-        this.route(entry, this.admission.admit(value, record.key?.toString() ?? null));
+        this.route(entry, this.admission.admit(value, record.key?.toString() ?? null, record.traceparent));
       }
     } catch (error) {
       if (!(error instanceof BadInput)) throw error;

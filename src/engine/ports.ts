@@ -38,6 +38,8 @@ export interface IncomingRecord {
   timestamp: number;
   key: Buffer | null;
   value: Buffer | null;
+  /** From its header. */
+  traceparent?: string;
 }
 
 export interface Fetched {

@@ -12,6 +12,8 @@ export type Outgoing = (
   key: string;
   /** Of the records with the same id, a step sends only the first. */
   id?: string;
+  /** For a trace: the stage that this event ends. */
+  ends?: { stage: string; since: number };
 };
 
 /** The timer of the document with this id has come due. */
@@ -91,7 +93,7 @@ export interface Keyed<Message> {
 /** How the records of a public input topic become messages. */
 export interface Admission<Message> {
   /** Throws BadInput. The key that it returns is canonical. */
-  admit(value: unknown, recordKey: string | null): Keyed<Message>;
+  admit(value: unknown, recordKey: string | null, traceparent?: string): Keyed<Message>;
   /** A message that tells the sender of a bad record so, when the record says whom to tell. */
   salvage?(value: unknown, error: BadInput, digest: string): Keyed<Message> | null;
 }

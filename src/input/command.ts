@@ -21,6 +21,8 @@ import {
 import { refuseShopEan, type IsbnSettings } from './isbn.js';
 import { address, lines, metadata, shipping } from './request-fields.js';
 
+export const TRACEPARENT = /^00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$/;
+
 const COMMON = {
   requestId: id,
   /** Makes a repeat get the first answer, also when that was a refusal. */
@@ -29,6 +31,8 @@ const COMMON = {
   source: optional(id),
   /** Who is acting, for the timeline. Over HTTP it is the name of the token. */
   actor: optional(id),
+  /** A W3C trace context, which says that a malformed one is passed over. */
+  traceparent: optional(z.string().regex(TRACEPARENT)).catch(null),
 };
 const attempt = count(LIMITS.attempts);
 /** Seconds would pass for a time in 1970, and end the hold at once. */

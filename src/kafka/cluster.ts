@@ -1,5 +1,4 @@
 import { LRUCache } from 'lru-cache';
-import type { Logger } from 'pino';
 import { rotated } from '../collections.js';
 import type { KafkaSettings } from '../config/config.js';
 import { outageDelay, sleep, systemClock } from '../engine/clock.js';
@@ -18,6 +17,11 @@ const LEADERS_KEPT_MS = 10_000;
 const PATIENCE_MS = { failover: 25_000, doubtful: 500, final: 0 };
 /** A metadata request about no topic. kafkajs would turn an empty list into "all". */
 const NO_TOPICS = Buffer.alloc(5);
+
+const THROTTLE_MEMORY_MS = 10_000;
+export const THROTTLED = 'Kafka throttles this client for its quota, so work is slower.';
+
+export type KafkaLogger = Record<'debug' | 'warn', (fields: object, message: string) => void>;
 
 export interface Partition {
   partition: number;
@@ -45,16 +49,24 @@ export class Cluster {
   private turn = 0;
   private watching: NodeJS.Timeout | null = null;
   private closed = false;
+  private throttledUntil = -Infinity;
 
   constructor(
     readonly settings: KafkaSettings,
-    private readonly logger?: Logger,
+    private readonly logger?: KafkaLogger,
   ) {}
+
+  get isThrottled(): boolean {
+    return Date.now() < this.throttledUntil + THROTTLE_MEMORY_MS;
+  }
 
   /** Asks one broker, once. */
   async ask<Name extends Api>(address: string, api: Name, fields: object, options: LaneOptions = {}) {
     try {
-      return await this.connectionTo(address, options.lane ?? api).call(api, fields, options);
+      const connection = this.connectionTo(address, options.lane ?? api);
+      const answer = await connection.call(api, fields, options);
+      if (connection.throttledUntil > Date.now()) this.noteThrottle(connection);
+      return answer;
     } catch (error) {
       this.topics.clear();
       throw error;
@@ -160,7 +172,7 @@ export class Cluster {
     for (const [connection, itsLane] of this.connections) {
       if (!connection.isOpen) this.connections.delete(connection);
       else if (connection.address !== address) continue;
-      else if (connection.busySince === null) chosen ??= connection;
+      else if (connection.busySince === null && connection.throttledUntil <= Date.now()) chosen ??= connection;
       else if (itsLane === lane) return connection;
     }
     this.connections.set((chosen ??= new Connection(address, this.settings)), lane);
@@ -178,6 +190,11 @@ export class Cluster {
     if (mustAsk) await this.metadata([]).catch(() => {});
     const isBusy = [...this.connections.keys()].some(({ busySince }) => busySince !== null);
     this.watching = isBusy ? setTimeout(() => void this.watch(), WATCH_MS).unref() : null;
+  }
+
+  private noteThrottle({ address: broker, throttledUntil }: Connection): void {
+    if (!this.isThrottled) this.logger?.warn({ broker }, THROTTLED);
+    this.throttledUntil = Math.max(this.throttledUntil, throttledUntil);
   }
 
   private noteBrokers(brokers: string[]): void {

@@ -58,6 +58,8 @@ export class Connection {
       logger: SILENT,
       connectionTimeout: DEADLINE_MS,
       enforceRequestTimeout: false,
+      // With kafkajs's 10 s, a token near its end would be shown at every call, and a broker hangs up on that.
+      reauthenticationThreshold: 500,
     });
     stopIdleSpin(this.wire);
     this.handshake = this.shakeHands();
@@ -68,18 +70,28 @@ export class Connection {
     return this.failure === null;
   }
 
+  /** For a quota, the broker reads nothing more from it until then. */
+  get throttledUntil(): number {
+    return this.wire.requestQueue.throttledUntil;
+  }
+
   /** When the oldest unanswered call began. */
   get busySince(): number | null {
     const [oldest] = this.calls;
     return oldest?.startedAt ?? null;
   }
 
-  /** The broker answers calls one at a time, in their order. The deadline includes connecting. */
+  /** The broker answers calls one at a time, in their order. The deadline includes connecting, and no throttling. */
   call<Name extends Api>(api: Name, fields: object, options: CallOptions = {}): Promise<Answers[Name]> {
     if (this.failure) return Promise.reject(this.failure);
     const { deadlineMs = DEADLINE_MS, body } = options;
     return new Promise((resolve, reject) => {
-      const timer = setTimeout(() => this.close(`no answer to ${api} within ${deadlineMs / 1_000} s`), deadlineMs);
+      const expire = () => {
+        const left = this.throttledUntil + deadlineMs - Date.now();
+        if (left > 0) timer = setTimeout(expire, left);
+        else this.close(`no answer to ${api} within ${deadlineMs / 1_000} s`);
+      };
+      let timer = setTimeout(expire, deadlineMs);
       const end = () => (clearTimeout(timer), this.calls.delete(call));
       const call: Call = { startedAt: performance.now(), fail: (failure) => (end(), reject(failure)) };
       this.calls.add(call);

@@ -15,6 +15,7 @@ const BATCH_PREFIX_BYTES = 12;
 /** Confluent's serializers can put here what they otherwise put before the value: a zero and an id, or a one and a GUID. */
 const SCHEMA_HEADER = Buffer.from('__value_schema_id');
 const SCHEMA_HEADER_BYTES = [5, 17];
+const TRACE_HEADER = Buffer.from('traceparent');
 const OPENING_BRACE = 0x7b;
 
 export interface RecordBatch {
@@ -87,19 +88,22 @@ async function readBatch(batch: Decoder, firstOffset: number) {
     input.forward(1); // attributes
     const createdAt = firstTime + input.readVarLong().toNumber();
     const [offset, key] = [firstOffset + input.readVarInt(), input.readVarIntBytes()];
-    return { offset, timestamp: attributes & APPEND_TIME ? lastTime : createdAt, key, value: readValue(input) };
+    return { offset, timestamp: attributes & APPEND_TIME ? lastTime : createdAt, key, ...readValue(input) };
   });
   return { end, records, attributes, producerId };
 }
 
 /** A schema that a header names is put before the value, where a dead letter keeps it too. JSON needs none. */
-function readValue(input: Decoder): Buffer | null {
+function readValue(input: Decoder): Pick<IncomingRecord, 'value' | 'traceparent'> {
   const value = input.readVarIntBytes();
   let schema: Buffer | null = null;
+  let traceparent: string | undefined;
   for (let headers = input.readVarInt(); headers > 0; headers--) {
     const [name, content] = [input.readVarIntBytes(), input.readVarIntBytes()];
     if (name?.equals(SCHEMA_HEADER)) schema = content;
+    if (name?.equals(TRACE_HEADER)) traceparent = content?.toString();
   }
-  if (!schema || !value || value[0] === OPENING_BRACE) return value;
-  return schema.length === SCHEMA_HEADER_BYTES[schema[0] ?? -1] ? Buffer.concat([schema, value]) : value;
+  const isNamed =
+    schema && value && value[0] !== OPENING_BRACE && schema.length === SCHEMA_HEADER_BYTES[schema[0] ?? -1];
+  return { value: isNamed ? Buffer.concat([schema!, value]) : value, ...(traceparent && { traceparent }) };
 }

@@ -1,4 +1,3 @@
-import type { Logger } from 'pino';
 import { batched } from '../batching.js';
 import { groupBy, required } from '../collections.js';
 import type { BrokerSettings } from '../config/config.js';
@@ -14,7 +13,7 @@ import {
 import { ActionNeeded } from '../errors.js';
 import { BadInput } from '../input/bad-input.js';
 import { LIMITS } from '../contract/limits.js';
-import { Cluster } from './cluster.js';
+import { Cluster, type KafkaLogger } from './cluster.js';
 import { isRefusal } from './failure.js';
 import { offsetsOf } from './offsets.js';
 import { Registry } from './registry.js';
@@ -33,7 +32,7 @@ export class Gateway {
   private readonly appenders = new Map<string | null, (records: WrittenRecord[]) => Promise<Appended[]>>();
   private inputCodec: Promise<Codec> | null = null;
 
-  constructor(settings: BrokerSettings, logger?: Logger) {
+  constructor(settings: BrokerSettings, logger?: KafkaLogger) {
     this.kafka = new Cluster(settings.kafka, logger);
     this.names = topicNames(settings.namespace);
     this.registry = new Registry(settings.registry);

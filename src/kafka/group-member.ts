@@ -1,5 +1,5 @@
 import kafkajs, { type TopicOffsets } from 'kafkajs';
-import { shareOut } from './assignment.js';
+import { shareOut, type Claim } from './assignment.js';
 import type { Cluster, LaneOptions } from './cluster.js';
 import { isRefusal, KafkaFailure } from './failure.js';
 import type { Answers, Api } from './kafkajs.js';
@@ -30,7 +30,7 @@ export class GroupMember {
   ) {}
 
   /** Resolves with this member's new share, once every member has joined or timed out. */
-  async join(owned: number[]): Promise<{ partitions: number[]; generationId: number }> {
+  async join(claim: Omit<Claim, 'memberId'>): Promise<{ partitions: number[]; generationId: number }> {
     const { kafka, groupId, topic, sessionTimeoutMs } = this;
     const partitions = await kafka.partitionsOf(topic, { fresh: true });
     // Sharing out no partitions would leave the group stable and idle for good.
@@ -42,7 +42,7 @@ export class GroupMember {
     const metadata = MemberMetadata.encode({
       version: 0,
       topics: [topic],
-      userData: Buffer.from(JSON.stringify(owned)),
+      userData: Buffer.from(JSON.stringify(claim)),
     });
     const groupProtocols = [{ name: 'outbound-sticky', metadata }];
     const terms = {
@@ -63,7 +63,8 @@ export class GroupMember {
     this.generationId = generationId;
     const claims = (leaderId === memberId ? members : []).map(({ memberId, memberMetadata }) => ({
       memberId,
-      partitions: JSON.parse(String(MemberMetadata.decode(memberMetadata)?.userData)) as number[],
+      partitions: [],
+      ...(JSON.parse(String(MemberMetadata.decode(memberMetadata)?.userData)) as Partial<Claim>),
     }));
     const all = partitions.map(({ partition }) => partition);
     const groupAssignment = shareOut(all, claims).map(({ memberId, partitions }) => ({

@@ -56,7 +56,7 @@ export interface Exchange {
 export type Versions = Record<number, { maxVersion: number }>;
 
 export interface Wire {
-  requestQueue: { pending: unknown[]; scheduleCheckPendingRequests: () => void };
+  requestQueue: { pending: unknown[]; throttledUntil: number; scheduleCheckPendingRequests: () => void };
   connect(): Promise<unknown>;
   setVersions(versions: Versions): void;
   setSupportAuthenticationProtocol(isSupported: boolean): void;

@@ -6,6 +6,7 @@ import { within } from '../deadline.js';
 import { messageOf } from '../errors.js';
 import { Bell, sleep, systemClock } from '../engine/clock.js';
 import type { Assignment, Membership } from '../engine/ports.js';
+import type { Fitness } from './assignment.js';
 import type { Cluster } from './cluster.js';
 import { isRefusal } from './failure.js';
 import { GroupMember, mustRejoin } from './group-member.js';
@@ -22,6 +23,7 @@ export interface GroupSettings {
   inbox: Topic;
   topics: TopicNames;
   sessionTimeoutMs: number;
+  fitness?: () => Fitness;
 }
 
 /**
@@ -34,6 +36,8 @@ export class GroupMembership implements Membership {
   private current: { partitions: number[]; revocation: AbortController } | null = null;
   private generationId = -1;
   private isJoined = false;
+  /** As the group knows it. */
+  private fitness: Fitness = 'fit';
   private confirmations = 0;
   private readonly changed = new Bell();
   private readonly closing = new AbortController();
@@ -83,6 +87,8 @@ export class GroupMembership implements Membership {
     const { signal } = this.closing;
     for (let failures = 0; !signal.aborted;) {
       try {
+        const fitness = this.settings.fitness?.() ?? 'fit';
+        if (fitness !== this.fitness) Object.assign(this, { fitness, isJoined: false });
         await (this.isJoined ? this.member.heartbeat() : this.join());
         if (failures > QUIET_FAILURES) this.logger.info('Can reach the consumer group again');
         failures = 0;
@@ -110,7 +116,10 @@ export class GroupMembership implements Membership {
 
   /** Work goes on through a rebalance, and ends only if the partitions change or another may have had them meanwhile. */
   private async join(): Promise<void> {
-    const { partitions, generationId } = await this.member.join(this.current?.partitions ?? []);
+    const { partitions, generationId } = await this.member.join({
+      partitions: this.current?.partitions ?? [],
+      fitness: this.fitness,
+    });
     if (generationId > this.generationId + 1 || !isDeepStrictEqual(partitions, this.current?.partitions)) this.revoke();
     this.current ??= { partitions, revocation: new AbortController() };
     this.generationId = generationId;

@@ -1,8 +1,8 @@
-import { chunked, groupBy, required } from '../collections.js';
+import { chunked, groupBy, required, sumOf } from '../collections.js';
 import { sizeOf } from '../contract/record-size.js';
 import { PartlySent } from '../engine/ports.js';
 import type { Cluster } from './cluster.js';
-import { refusal, type KafkaFailure } from './failure.js';
+import { refusal } from './failure.js';
 import { encodeProduceRequest, type Batch, type KeyAndValue } from './produce-request.js';
 
 export interface WrittenRecord extends KeyAndValue {
@@ -17,7 +17,11 @@ export interface Appended {
   offset: number;
 }
 
-/** Under a broker's default limit for one partition's batch. */
+/** The batch is over the topic's max.message.bytes or its segment.bytes. */
+const SIZE_REFUSALS = [10, 18];
+class TooLarge extends Error {}
+
+/** Under the limit of topics.yaml for one partition's batch. */
 const BATCH_BYTES = 900_000;
 /** A leader waits for a follower that hangs until the cluster gives that one up. Sending again before would only repeat. */
 const DEADLINE_MS = 15_000;
@@ -29,6 +33,8 @@ const DEADLINE_MS = 15_000;
  */
 export class Writer {
   private readonly closing = new AbortController();
+  /** By topic, for those that have refused a batch as too large. */
+  private readonly batchBytes = new Map<string, number>();
 
   constructor(private readonly kafka: Cluster) {}
 
@@ -36,19 +42,25 @@ export class Writer {
   async send(records: WrittenRecord[]): Promise<Appended[]> {
     const { signal } = this.closing;
     if (signal.aborted) throw new Error('The writer is closed.');
-    const rounds = inRounds(batchesOf(records));
     const acknowledged = new Map<Batch, Appended>();
-    try {
-      for (const round of rounds) await this.kafka.retrying(() => this.sendRound(round, acknowledged), signal);
-    } catch (error) {
-      if (acknowledged.size === 0) throw error;
-      const sent = new Set([...acknowledged.keys()].flatMap((batch) => batch.messages));
-      throw new PartlySent(
-        error,
-        records.map((record) => sent.has(record)),
-      );
+    const sent = () => new Set([...acknowledged.keys()].flatMap((batch) => batch.messages));
+    for (let unsent = records; ;) {
+      try {
+        for (const round of inRounds(batchesOf(unsent, this.batchBytes)))
+          await this.kafka.retrying(() => this.sendRound(round, acknowledged), signal);
+        return [...acknowledged.values()];
+      } catch (error) {
+        const taken = sent();
+        unsent = records.filter((record) => !taken.has(record));
+        if (error instanceof TooLarge) continue;
+        throw taken.size === 0
+          ? error
+          : new PartlySent(
+              error,
+              records.map((record) => taken.has(record)),
+            );
+      }
     }
-    return rounds.flat().map((batch) => required(acknowledged.get(batch), 'acknowledgement'));
   }
 
   /** Ends the retries. The connections belong to the cluster. */
@@ -75,7 +87,7 @@ export class Writer {
   private async sendTo(leader: string, batches: Batch[], acknowledged: Map<Batch, Appended>): Promise<void> {
     const options = { lane: this, deadlineMs: DEADLINE_MS, body: encodeProduceRequest(batches, Date.now()) };
     const { topics } = await this.kafka.ask(leader, 'Produce', { acks: -1, topicData: [] }, options);
-    let failure: KafkaFailure | undefined;
+    let failure: Error | undefined;
     for (const batch of batches) {
       const { topic, partition, messages } = batch;
       const answers = topics.find(({ topicName }) => topicName === topic)?.partitions;
@@ -85,19 +97,26 @@ export class Writer {
       );
       if (errorCode === 0)
         acknowledged.set(batch, { topic, partition, offset: Number(baseOffset) + messages.length - 1 });
-      else failure ??= refusal(leader, errorCode, `${topic}/${partition}`);
+      else if (SIZE_REFUSALS.includes(errorCode) && messages.length > 1) {
+        this.batchBytes.set(topic, sumOf(messages, sizeOf) / 2);
+        failure ??= new TooLarge();
+      } else failure ??= refusal(leader, errorCode, `${topic}/${partition}`);
     }
     if (failure) throw failure;
   }
 }
 
 /** For each partition, its batches in order. */
-function batchesOf(records: WrittenRecord[]): Batch[][] {
+function batchesOf(records: WrittenRecord[], limits: Map<string, number>): Batch[][] {
   return [...groupBy(records, (record) => record.topic)].flatMap(([topic, ofTopic]) =>
     Array.from(
       groupBy(ofTopic, (record) => record.partition),
       ([partition, ofPartition]) =>
-        chunked(ofPartition, BATCH_BYTES, sizeOf).map((messages) => ({ topic, partition, messages })),
+        chunked(ofPartition, limits.get(topic) ?? BATCH_BYTES, sizeOf).map((messages) => ({
+          topic,
+          partition,
+          messages,
+        })),
     ),
   );
 }

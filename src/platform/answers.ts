@@ -97,7 +97,10 @@ export function checkPage(given: unknown, rows: string, asked: string | null): u
   const { cursor, hasMore } = parse(pageShape, given);
   parse(z.object({ [rows]: z.array(z.unknown()).max(ROWS_PER_PAGE) }), given);
   if (hasMore && cursor === asked) throw new Error('the cursor does not advance');
-  return given;
+  // As if it had come over HTTP, so that no row has a value that cannot be stored.
+  return JSON.parse(
+    JSON.stringify(given, (_key, value: unknown) => (typeof value === 'bigint' ? Number(value) : value)),
+  );
 }
 
 /** An adapter's words as they may be logged and stored: one short line, without the confidential text. */

@@ -1,5 +1,6 @@
 import http from 'node:http';
 import https from 'node:https';
+import { traceparentOf } from '../tracing.js';
 
 export interface HttpCall {
   method: 'GET' | 'POST';
@@ -20,7 +21,9 @@ export interface HttpAnswer {
 
 /** One call that follows no redirect. It rejects with a message that names neither the server nor anything sent. */
 export function httpCall(server: URL, call: HttpCall): Promise<HttpAnswer> {
-  const { method, path, headers, body, timeoutMs, maxBytes } = call;
+  const { method, path, body, timeoutMs, maxBytes } = call;
+  const traceparent = traceparentOf();
+  const headers = { ...call.headers, ...(traceparent && { traceparent }) };
   return new Promise((resolve, reject) => {
     const request = (server.protocol === 'https:' ? https : http).request(server, { method, path, headers });
     const timer = setTimeout(() => fail(`no answer within ${timeoutMs} ms`), timeoutMs);

@@ -30,7 +30,9 @@ export interface Routed {
 export function routeOf<Some extends Route>(routes: Routes<Some>, { platform, platformAddress }: Routed) {
   const named = routes.find(({ name, address }) => name === platform && address !== null);
   if (!platformAddress || named?.address === platformAddress) return named;
-  return routes.find(({ address }) => address === platformAddress) ?? named;
+  // Several accounts may share an address.
+  const [there, another] = routes.filter(({ address }) => address === platformAddress);
+  return there && !another ? there : named;
 }
 
 export const titleOf = (name: string) => (name === DEFAULT_PLATFORM ? 'the platform' : `the platform of ${name}`);

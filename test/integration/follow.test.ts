@@ -212,7 +212,9 @@ describe('following events over HTTP', () => {
         await admin.fetchTopicOffsets(topic);
         await admin.deleteTopicRecords({ topic, partitions });
       });
-      expect(problemOf(await get(`cursor=${cursor}`))).to.equal('410 events-lost');
+      // A process that has read them meanwhile still has them.
+      const other = await startApi();
+      expect(problemOf(await get(`cursor=${cursor}`, other).finally(other.stop))).to.equal('410 events-lost');
       await publish(0, event('i', 2));
       expect(namesOf(await get(`cursor=${after}`))).to.eql(['i2']);
       expect((await get('from=start')).status).to.equal(200);

@@ -48,7 +48,7 @@ const SAFEGUARDS = [
   {
     name: "the feed's sequences",
     promise: '(promise 9|our stock agrees)',
-    cuts: [['processors/matching/rules/words.ts', /if \(sequence > word\.sequence\)/g]],
+    cuts: [['processors/matching/rules/words.ts', / && sequence > word\.sequence/g]],
   },
   {
     name: 'the wait for the changelog',

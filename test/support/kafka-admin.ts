@@ -17,3 +17,9 @@ export async function withAdmin(kafka, work) {
     await admin.disconnect();
   }
 }
+
+export async function withProducer(kafka, work) {
+  const producer = plainKafka(kafka).producer({ createPartitioner: kafkajs.Partitioners.DefaultPartitioner });
+  await producer.connect();
+  return work(producer).finally(() => producer.disconnect());
+}

@@ -2,6 +2,7 @@ import { InvalidArgumentError, Option, type Command } from 'commander';
 import { loadConfig } from '../../../src/config/config.js';
 import { settingWarnings } from '../../../src/config/environment.js';
 import { ROLES, type Role } from '../../worker/roles.js';
+import { startTracing } from '../../worker/tracing.js';
 import { untilInterrupted } from '../support.js';
 import { loadSimulator } from './local.js';
 
@@ -36,9 +37,11 @@ export function addRun(program: Command): void {
         setTimeout(() => process.exit(1), SHUTDOWN_LIMIT_MS).unref();
       });
       const simulator = simulatePlatform ? await loadSimulator(substitute) : undefined;
+      const stopTracing = await startTracing();
       const service = await startService(config, { roles: only ?? ROLES, simulator, logger });
       await interrupted;
       await service.stop();
+      await stopTracing();
       logger.info('Stopped');
     });
 }

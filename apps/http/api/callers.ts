@@ -23,7 +23,7 @@ export function sentBy(caller: Caller, fields: Record<string, unknown>): Record<
 /** Null for a request of another source than the caller's. */
 export function requestSeenBy({ source }: Caller, view: RequestView | null): RequestView | null {
   if (source === null) return view;
-  // Whoever else has used this id was refused, and that is in the timeline too.
+  // Whoever else used this id before the reserve is in the timeline too.
   const timeline = view?.timeline.filter((notice) => notice.source === source) ?? [];
   // Until a reserve is accepted, the id is nobody's, and each source sees the answers that it got.
   if (view?.state === 'unknown' && timeline.length > 0) return { ...view, timeline, waitingCommands: [] };
@@ -34,7 +34,7 @@ export function requestSeenBy({ source }: Caller, view: RequestView | null): Req
 export function eventSeenBy({ source }: Caller, event: OutboundEvent): OutboundEvent | null {
   if (source === null) return event;
   if (event.source !== source) return null;
-  // An event without a business type answers a command for a request that is not the sender's.
+  // In the events of earlier releases, a refusal to another source tells how the request stands.
   const standing = event.businessType === null && ({ state: 'unknown', attempt: 0 } as const);
   return { ...event, ...standing, lines: event.lines.map(withoutHolders) };
 }

@@ -1,10 +1,19 @@
+import { SpanKind } from '@opentelemetry/api';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import type { Watcher } from '../../../src/client/watcher.js';
 import type { Deployment } from '../../../src/deployment.js';
 import { invalid } from '../../../src/input/bad-input.js';
-import { COMMAND_NAMES, parseCommand, toCommandRecord, withId, type Command } from '../../../src/input/command.js';
+import {
+  COMMAND_NAMES,
+  parseCommand,
+  toCommandRecord,
+  TRACEPARENT,
+  withId,
+  type Command,
+} from '../../../src/input/command.js';
 import { anyFields, read } from '../../../src/input/fields.js';
 import type { IsbnSettings } from '../../../src/input/isbn.js';
+import { startSpan, traceparentOf } from '../../../src/tracing.js';
 import { Problem } from '../problem.js';
 import { requestSeenBy, sentBy } from './callers.js';
 import { Outcomes } from './outcomes.js';
@@ -22,6 +31,13 @@ export function addCommandRoutes(
 
   async function submit(call: FastifyRequest, reply: FastifyReply, command: Command) {
     const { requestId, commandId } = command;
+    const parent = command.traceparent ?? call.headers.traceparent;
+    const attributes = { 'outbound.request_id': requestId };
+    const span = startSpan(`POST ${call.routeOptions.url}`, parent, { kind: SpanKind.SERVER, attributes });
+    if (span.isRecording())
+      reply.raw.once('close', () => span.setAttribute('http.response.status_code', reply.statusCode).end());
+    command.traceparent =
+      traceparentOf(span) ?? (typeof parent === 'string' && TRACEPARENT.test(parent) ? parent : null);
     const { wait, until } = readWaitAndGoal(call);
     const following = wait > 0 ? await sendOr503(call, outcomes.follow(command, until)) : null;
     try {

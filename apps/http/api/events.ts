@@ -1,3 +1,4 @@
+import { setTimeout as delay } from 'node:timers/promises';
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import { z } from 'zod';
 import type { OutboundEvent } from '../../../src/client/types.js';
@@ -10,11 +11,13 @@ import { read, record } from '../../../src/input/fields.js';
 import { cursorOf, LARGEST_PAGE, pageSize, parseMoment, toCursor } from '../../../src/input/parameters.js';
 import { RecordsLost } from '../../../src/kafka/reader.js';
 import { EventPages } from '../../operations/queries/event-pages.js';
+import { Follower } from '../../operations/queries/follower.js';
 import { Problem } from '../problem.js';
 import { eventSeenBy } from './callers.js';
 import { durationOf, type Waiter } from './waiting.js';
 
 const READ_TIMEOUT_MS = 10_000;
+const TURN_MS = 4;
 /** After so long among other sources' events, a caller gets the cursor that has been reached. */
 const SKIPPING_MS = 5_000;
 const LOST =
@@ -31,34 +34,31 @@ const PARAMETERS = record({
   limit: pageSize(LARGEST_PAGE),
 });
 
-/** Those who wait share the watcher's reader, and read for themselves only when it has seen an event for them. */
+/** Those who wait share the watcher, and ask the follower only when that has seen an event for them. */
 export function addEventsRoute(app: FastifyInstance, { gateway }: Deployment, waitFor: Waiter, watcher: Watcher): void {
-  const pages = new EventPages(gateway);
-
-  /** Moves the positions on. Null when there was nothing to read. */
-  async function advance(call: FastifyRequest, positions: Position[], limit: number) {
-    const entries = await askKafka(call, (signal) => pages.after(positions, signal));
-    const events: OutboundEvent[] = [];
-    for (const { next, event } of entries) {
-      while (positions.length < next.partition) positions.push({ offset: 0, stamp: null });
-      positions[next.partition] = next;
-      const seen = event && eventSeenBy(call.caller, event);
-      if (seen && events.push(seen) === limit) break;
-    }
-    return entries.length > 0 ? events : null;
+  const follower = new Follower(new EventPages(gateway));
+  let nextTurn = 0;
+  /** The more who wait, the more events each gets at a time, so that together they cost no more. */
+  async function takeTurn(until: number): Promise<void> {
+    const turn = Math.max(nextTurn, Date.now());
+    if (turn < until) nextTurn = turn + TURN_MS;
+    if (Math.min(turn, until) > Date.now()) await delay(Math.min(turn, until) - Date.now());
   }
 
-  app.get('/v1/events', async (call, reply) => {
+  app.get('/v1/events', { config: { isShared: true } }, async (call, reply) => {
     const { from, cursor, wait = '0', limit } = read(PARAMETERS, call.query, 'the query');
     const [start, patience, calledAt] = [cursor ?? readStart(from), durationOf(wait), Date.now()];
-    const positions = Array.isArray(start) ? start : await askKafka(call, (signal) => pages.positionsAt(start, signal));
+    const positions = Array.isArray(start)
+      ? start
+      : await askKafka(call, (signal) => follower.positionsAt(start, signal));
     const answer = (events: OutboundEvent[] = []) => ({
       events,
       cursor: toCursor(positions.map(({ offset, stamp }) => [offset, stamp])),
     });
 
+    const select = (event: OutboundEvent) => eventSeenBy(call.caller, event);
     let hasNews = false;
-    const listener = { add: (event: OutboundEvent) => void (hasNews ||= eventSeenBy(call.caller, event) !== null) };
+    const listener = { add: (event: OutboundEvent) => void (hasNews ||= select(event) !== null) };
     const watch = patience > 0 ? await askKafka(call, () => watcher.watch([ANY_REQUEST], listener)) : null;
     async function untilNews(signal: AbortSignal) {
       while (watch && !hasNews && !watch.failure && !signal.aborted) await watch.bell.wait();
@@ -67,8 +67,8 @@ export function addEventsRoute(app: FastifyInstance, { gateway }: Deployment, wa
     try {
       for (let busySince = calledAt; ;) {
         hasNews = false;
-        const events = await advance(call, positions, limit);
-        if (events?.length) return answer(events);
+        const events = await askKafka(call, (signal) => follower.advance(positions, { select, limit }, signal));
+        if (events?.length) return await takeTurn(calledAt + patience).then(() => answer(events));
         if (events && Date.now() - busySince < SKIPPING_MS) continue;
         const left = calledAt + patience - Date.now();
         if (events || left <= 0 || !(await waitFor(reply, left, untilNews))) return answer();

@@ -2,8 +2,10 @@ import type { FastifyInstance } from 'fastify';
 import type { Db } from 'mongodb';
 import { z } from 'zod';
 import { findCopies, findLevels } from '../../../processors/matching/index.js';
+import { batched } from '../../../src/batching.js';
 import { answersTo, readOperations } from '../../../src/client/stock.js';
 import { StockWatcher } from '../../../src/client/watcher.js';
+import { groupBy } from '../../../src/collections.js';
 import type { Deployment } from '../../../src/deployment.js';
 import { excerpt } from '../../../src/input/bad-input.js';
 import { read, record } from '../../../src/input/fields.js';
@@ -12,6 +14,7 @@ import { parseBooks } from '../../../src/input/stock-query.js';
 import { Problem } from '../problem.js';
 import { readWait, sendOr503, type Waiter } from './waiting.js';
 
+const LEVELS_GAP_MS = 25;
 const BOOKS = record({ isbn: z.unknown().optional() });
 const BY_SN_ALONE = z.looseObject({
   operation: z.string().refine((name) => name !== 'receive'),
@@ -23,9 +26,13 @@ export function addStockRoutes(app: FastifyInstance, { config, db, gateway }: De
   const stockWatcher = new StockWatcher(gateway);
   app.addHook('onClose', () => void stockWatcher.close());
 
-  app.get('/v1/stock', async ({ query }) => {
+  const readLevels = batched(async (asked: string[][]) => {
+    return groupBy(await findLevels(db, [...new Set(asked.flat())], config.grades), ({ isbn }) => isbn);
+  }, LEVELS_GAP_MS);
+  app.get('/v1/stock', { config: { isShared: true } }, async ({ query }) => {
     const isbns = parseBooks(read(BOOKS, query, 'the query').isbn, config);
-    return { levels: await findLevels(db, isbns, config.grades) };
+    const levels = await readLevels(isbns);
+    return { levels: [...new Set(isbns)].flatMap((isbn) => levels.get(isbn) ?? []) };
   });
 
   app.post('/v1/stock-operations', async (call, reply) => {

@@ -14,12 +14,12 @@ const LATEST_SHOWN = 12;
 const SEARCH = record({ q: requiredText });
 
 /** The page at / and /console/*, and what it calls under /console-api/*. It lists and changes requests through /v1. */
-export function addConsole(app: FastifyInstance, { deployment, health }: Watched): void {
+export function addConsole(app: FastifyInstance, { deployment, health }: Watched, unbounded = deployment): void {
   const { db, config } = deployment;
-  const readStatus = statusReader(deployment);
+  const readStatus = statusReader(unbounded);
   const readLatest = shared(() => latestRequests(db, LATEST_SHOWN));
   addConsoleFiles(app);
-  addConsoleActions(app, deployment);
+  addConsoleActions(app, unbounded);
   addAttention(app, deployment);
 
   app.get('/console-api/session', ({ caller }) => ({
@@ -28,7 +28,7 @@ export function addConsole(app: FastifyInstance, { deployment, health }: Watched
     businessTypes: [...config.businessTypes.keys()],
     searchKey: config.searchKey,
   }));
-  app.get('/console-api/overview', async () => {
+  app.get('/console-api/overview', { config: { isShared: true } }, async () => {
     const [status, latest] = await Promise.all([readStatus(), readLatest()]);
     return { ...status, latest, health: health() };
   });

@@ -8,7 +8,7 @@ import type { Replication } from '../../../src/mongo/layout.js';
 export const MIN_IN_SYNC = 'min.insync.replicas';
 
 export function settingsOf(topic: DeclaredTopic): { name: string; value: string }[] {
-  const config = { 'cleanup.policy': 'delete', ...DECLARED.topics[topic].config };
+  const config = { ...DECLARED.config, ...DECLARED.topics[topic].config };
   return Object.entries(config).map(([name, value]) => ({ name, value: String(value) }));
 }
 
@@ -20,7 +20,7 @@ export async function updateSettings(kafka: Cluster, names: TopicNames, wanted: 
     const partitions = existing.get(names[topic]);
     if (!partitions) continue;
     const actual = await configOfTopic(kafka, names[topic]);
-    const changes = settingsOf(topic).filter(({ name, value }) => actual.get(name) !== value);
+    const changes = settingsOf(topic).filter(({ name, value }) => (actual.get(name) ?? value) !== value);
     // On a topic that lacks replicas, a higher minimum would stop writes.
     const hasReplicas = partitions.every(({ replicas }) => replicas.length >= wanted.replicas);
     if (hasReplicas && Number(actual.get(MIN_IN_SYNC)) < wanted.minInSync)

@@ -60,7 +60,8 @@ export async function applyTopics(kafka: Cluster, config: Config, layout: TopicL
     }
     const actual = await configOfTopic(kafka, name);
     for (const { name: setting, value } of settingsOf(topic)) {
-      if (actual.get(setting) === value) continue;
+      // Redpanda has no unclean elections, and so no such setting.
+      if ((actual.get(setting) ?? value) === value) continue;
       report.drift.push(`Topic ${name} has ${setting}=${actual.get(setting)}, and topics.yaml says ${value}.`);
     }
     const replicas = Math.min(...partitions.map((partition) => partition.replicas.length));

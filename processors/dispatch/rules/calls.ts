@@ -2,7 +2,7 @@
 import { partitionOf } from '../../../src/contract/partitioner.js';
 import type { Due } from '../../../src/engine/processor.js';
 import type { PlatformAnswer, PlatformOrder } from '../../../src/platform/platform.js';
-import { routeFor, routeOf, titleOf, type Routes } from '../../../src/platform/routes.js';
+import { routeFor, routeOf, titleOf, type Route, type Routes } from '../../../src/platform/routes.js';
 import { isClosed, snsOf, type CallKind, type Package } from '../package.js';
 import { applyEarlyCallbacks } from './callbacks.js';
 import { endChecks } from './checks.js';
@@ -22,8 +22,8 @@ export interface Answered {
   packageId: string;
   call: number;
   answer: PlatformAnswer;
-  /** Of the platform that was asked. */
-  address?: string | null;
+  /** The platform that was asked. */
+  route?: Route;
   books?: Books;
   /** The platform is down as a whole. The worker spaces the calls then, so this order's own wait need not grow. */
   isOutage?: boolean;
@@ -59,15 +59,19 @@ function startCall(context: PackageContext, { timeoutMs, platforms }: CallPolicy
   const route = routeOf(platforms, parcel);
   if (!route) return backOff(context, `No setting names ${titleOf(parcel.platform)}.`);
   if (parcel.state === 'sealed') context.enter('creating');
-  parcel.platform = route.name;
+  if (parcel.orderId === null) parcel.platform = route.name;
   parcel.platformAddress ??= route.address;
-  // A platform at a new address must show the order before it is told anything.
-  const kind = parcel.orderId !== null && parcel.platformAddress !== route.address ? 'query' : nextCall(parcel);
+  const kind = isAnother(parcel, route) ? 'query' : nextCall(parcel);
   parcel.calls++;
   parcel.callInFlight = kind;
   if (kind === 'query') parcel.doubt = false;
   // If the answer is lost with its owner, this timer makes the call again.
   parcel.dueAt = context.now + timeoutMs + ANSWER_GRACE_MS;
+}
+
+/** Under a new name or at a new address, a platform must show the order before it is told anything. */
+function isAnother({ orderId, platform, platformAddress }: Package, { name, address }: Route): boolean {
+  return orderId !== null && (platform !== name || platformAddress !== address);
 }
 
 function nextCall({ state, doubtedRefusal, denied, cancelFor, unchecked }: Package): CallKind {
@@ -78,13 +82,13 @@ function nextCall({ state, doubtedRefusal, denied, cancelFor, unchecked }: Packa
 
 export function onAnswered(
   context: PackageContext,
-  { call, answer, address, books = new Map(), isOutage }: Answered,
+  { call, answer, route, books = new Map(), isOutage }: Answered,
   policy: CallPolicy,
 ): void {
   const { parcel } = context;
   const kind = call === parcel.calls ? parcel.callInFlight : null;
   if (answer.outcome === 'order') {
-    parcel.platformAddress = address ?? parcel.platformAddress;
+    if (route) Object.assign(parcel, { platform: route.name, platformAddress: route.address });
     learn(context, answer.order, books, kind === 'query');
   }
   if (answer.outcome !== 'unknown') endChecks(context, call);
@@ -102,7 +106,7 @@ export function onAnswered(
     case 'not-found':
       if (parcel.state === 'creating' && parcel.doubtedRefusal !== null)
         return refuse(context, { reason: parcel.doubtedRefusal });
-      if (address && address !== parcel.platformAddress) return backOff(context, MOVED);
+      if (route && isAnother(parcel, route)) return backOff(context, MOVED);
       // A create may still be on its way, so this never means cancelled.
       parcel.denied = true;
       return backOff(context, 'The platform does not know the order.');
@@ -132,7 +136,7 @@ export function onAnswered(
 /** Brings the next call forward when there is something to ask, unless the platform needs a rest. */
 export function hurry({ parcel, now }: PackageContext): void {
   const resting = parcel.callInFlight !== null || parcel.failures > 0;
-  if (resting || (parcel.cancelFor.length === 0 && !parcel.doubt)) return;
+  if (resting || (parcel.cancelFor.length === 0 && !parcel.doubt && !parcel.unchecked?.length)) return;
   parcel.dueAt = Math.min(parcel.dueAt ?? now, now);
 }
 

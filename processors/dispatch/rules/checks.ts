@@ -11,11 +11,18 @@ export function withoutOrder(movements: CopyNews[], isChecked: boolean): Outgoin
   return movements.map((news) => reported({ ...news, packageId: null }, isChecked));
 }
 
-export function onCheckOrder(context: PackageContext, { movements }: CheckOrder, routes: Routes): void {
+export function onCheckOrder(context: PackageContext, { movements: given }: CheckOrder, routes: Routes): void {
   const { parcel, out } = context;
   const own = routeOf(routes, parcel)?.name;
-  if (movements.some(({ platform }) => platform !== own) || parcel.calls === 0)
-    return void out.push(...withoutOrder(movements, true));
+  // A buyer may send a copy back to another platform's warehouse.
+  const counts = ({ platform, type }: CopyNews) => parcel.calls > 0 && (platform === own || type === 'returned');
+  out.push(
+    ...withoutOrder(
+      given.filter((it) => !counts(it)),
+      true,
+    ),
+  );
+  const movements = given.filter(counts);
   const left = new Set(parcel.shipments.flatMap(({ sns }) => sns));
   passOn(
     context,
@@ -24,7 +31,6 @@ export function onCheckOrder(context: PackageContext, { movements }: CheckOrder,
   const others = movements.filter(({ sn }) => !left.has(sn));
   if (others.length === 0) return;
   parcel.unchecked = [...(parcel.unchecked ?? []), { after: parcel.calls, movements: others }];
-  parcel.doubt = true;
 }
 
 /** Lets go of the movements that came before this call began. */

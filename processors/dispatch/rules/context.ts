@@ -75,5 +75,6 @@ export class PackageContext {
   close(state: 'shipped' | 'cancelled'): void {
     this.enter(state);
     Object.assign(this.parcel, { dueAt: null, callInFlight: null, cancelFor: [], failures: 0, doubt: false });
+    if (this.parcel.isSpared) this.parcel.isSpared = false;
   }
 }

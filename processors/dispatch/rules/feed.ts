@@ -62,7 +62,8 @@ export function onPaged({ platform, feed, movements }: Paged, now: number, setti
       return [];
     }
   });
-  const applied = all.filter((news) => feed.isFull || isGone(news) || news.type === 'damaged');
+  const waiting = all.filter(({ mayOnlyUndo }) => mayOnlyUndo).length;
+  const applied = all.filter(({ mayOnlyUndo, type }) => !mayOnlyUndo || type === 'received' || type === 'moved');
   const byOrder = groupBy(applied, ({ type, packageId }) =>
     type === 'shipped' || type === 'returned' ? packageId : null,
   );
@@ -71,13 +72,14 @@ export function onPaged({ platform, feed, movements }: Paged, now: number, setti
       ? some.map((news) => reported(news, false))
       : [{ to: 'dispatch', key: packageId, value: { kind: 'CheckOrder', packageId, movements: some } }],
   );
-  return { state: { ...feed, waiting: feed.waiting + all.length - applied.length }, out, writes };
+  return { state: { ...feed, waiting: feed.waiting + waiting }, out, writes };
 }
 
-function newsOf(value: unknown, { _id: platform, address }: Feed, settings: FeedSettings): CopyNews {
-  const news = { ...parseMovement(value, settings), platform, feed: address };
-  if (isGone(news)) return { ...news, warehouse: null };
-  if (news.warehouse === null || routeFor(settings.platforms, news.warehouse).name === platform) return news;
+function newsOf(value: unknown, { _id: platform, address, isFull }: Feed, settings: FeedSettings): CopyNews {
+  const news = { ...parseMovement(value, settings), platform, feed: address, mayOnlyUndo: false };
+  if (isGone(news) || news.type === 'damaged') return { ...news, warehouse: null };
+  if (news.warehouse === null || routeFor(settings.platforms, news.warehouse).name === platform)
+    return { ...news, mayOnlyUndo: !isFull };
   if (news.type === 'moved') return { ...news, type: 'written-off', warehouse: null };
   throw new BadInput('invalid-field', `warehouse ${news.warehouse} has another platform`);
 }

@@ -118,6 +118,7 @@ function receive(context: StockContext, operation: StockOperation, digest: strin
       reason: packageId ? 'shipped-by-mistake' : 'left-already',
     });
   } else stock.list(copy);
+  if (isFromPlatform(operation)) noteCause(copy, operation);
   return answer(outcomeOf(copy));
 }
 
@@ -158,11 +159,24 @@ function changeCopy(context: StockContext, operation: StockOperation, isFed = fa
   const { stock } = context;
   const copy = stock.copy(operation.sn);
   const outcome = judge(stock, operation, copy, isFed);
-  if (copy && !isFed && outcome.outcome !== 'refused') stock.overrule(copy);
+  if (copy && !isFromPlatform(operation) && outcome.outcome !== 'refused') stock.overrule(copy);
   if (!copy || outcome !== APPLIED) return outcome;
   move(context, operation, copy);
+  if (isFromPlatform(operation)) noteCause(copy, operation);
   if (operation.warehouse !== null) stock.addWarehouse(copy.warehouse);
   return APPLIED;
+}
+
+const isFromPlatform = ({ operationId }: StockOperation) => /^(feed:|sync-)/.test(operationId ?? '');
+
+function noteCause(copy: Copy, { operation, condition }: StockOperation): void {
+  const causes = new Set(copy.byFeed);
+  if (operation === 'write-off') causes.add(operation);
+  if (operation === 'mark-defective' || condition === 'defective') causes.add('mark-defective');
+  if (!copy.writtenOff) causes.delete('write-off');
+  if (copy.condition === 'good') causes.delete('mark-defective');
+  if (causes.size > 0) copy.byFeed = [...causes];
+  else delete copy.byFeed;
 }
 
 function changeBook(stock: Stock, { operation, isbn }: StockOperation): Outcome {

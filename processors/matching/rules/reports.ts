@@ -20,22 +20,23 @@ export function onReported(context: StockContext, { news: given, isChecked, left
   const known = report.words.find(({ platform }) => platform === news.platform);
   const word = heard(known, news);
   const copy = stock.copy(news.sn);
+  if (news.mayOnlyUndo && !copy?.byFeed?.includes('write-off')) return;
   if (copy && copy.isbn !== news.isbn)
     return report.flag(`under ISBN ${news.isbn}, and here it has ${copy.isbn}. Mend the record that is wrong.`);
-  if (!copy) return report.ofUnknown(word);
+  if (!copy) return word === known ? undefined : report.ofUnknown(word);
 
   const owner = report.ownerOf(copy);
-  if (owner !== news.platform) return word === known ? undefined : report.ofOthers(copy, word, owner);
   const holding = stock.holding(copy._id);
   const holder = holding?.copy.status === 'held' ? holding.hold.requestId : null;
   const isReturn = news.type === 'returned' && news.packageId !== null;
   const isBack = isReturn && holding?.copy.status === 'shipped' && holding.copy.packageId === news.packageId;
+  if (owner !== news.platform && !isBack) return word === known ? undefined : report.ofOthers(copy, word, owner);
   if (word === known && !isReturn) return report.fillGrade(copy, word);
   if (holder && !isChecked && stepsFor(copy, 'held', word).length > 0)
     return context.reply({ kind: 'Doubted', requestId: holder, news: given });
 
   report.keep(word);
-  if (isBack) return report.restock(copy);
+  if (isBack) return report.restock(copy, word);
   // The news of that shipment may still be on its way.
   if (isReturn) stock.saveCopy(Object.assign(copy, { returnedFrom: news.packageId }));
   if (word !== known && (holder === null || holder !== leftFor)) report.follow(copy);
@@ -49,7 +50,7 @@ export function restockIfBack(context: StockContext, copy: Copy, packageId: stri
   const { name } = routeFor(stock.settings.platforms, copy.warehouse);
   const word = stock.words.get(wordsIdOf({ isbn, sn }))?.words.find(({ platform }) => platform === name);
   if (word && stock.statusOf(copy) === 'shipped')
-    new Report(context, { ...word, type: 'returned', sn, isbn }).restock(copy);
+    new Report(context, { ...word, type: 'returned', sn, isbn }).restock(copy, word);
 }
 
 type Heading = Pick<CopyNews, 'platform' | 'sequence' | 'type' | 'sn' | 'isbn'> & Partial<CopyNews>;
@@ -101,16 +102,16 @@ class Report {
   ofOthers(copy: Copy, word: Word, owner: string): void {
     this.keep({ ...word, isEarly: !word.isGone });
     if (!word.isGone && this.wordOf(copy)?.isGone && copy.byFeed?.includes('write-off')) return this.follow(copy);
+    if (this.context.stock.statusOf(copy) === 'shipped' && !word.isGone)
+      return this.flag('here it is shipped. If it is on the shelf, restock it there.');
     const remedy = word.isGone ? 'Nothing was changed.' : 'It moves when that reports it gone. If not, ask both.';
     this.flag(`${titleOf(owner)} has it, in ${copy.warehouse}. ${remedy}`);
   }
 
-  restock(copy: Copy): void {
-    const { warehouse, quality } = required(this.wordOf(copy), 'word of a return');
+  restock(copy: Copy, { warehouse, quality }: Word): void {
     delete copy.returnedFrom;
-    const condition = quality?.condition ?? null;
-    const grade = condition === 'good' ? quality?.grade : null;
-    if (this.apply({ operation: 'restock', warehouse, condition, grade })) this.follow(copy);
+    const condition = quality?.condition === 'defective' ? quality.condition : null;
+    if (this.apply({ operation: 'restock', warehouse, condition })) this.follow(copy);
   }
 
   /** Brings the copy into line with its platform's word, and then with that of a platform which has it now. */
@@ -132,12 +133,23 @@ class Report {
       const { quality } = word;
       if (quality?.condition === 'good' && copy.condition === 'defective')
         this.flag('it was marked defective here. If it is good, correct it.');
-      this.keep({ ...word, isEarly: false, ...(quality && { quality: { ...quality, condition: null } }) });
+      this.keep({
+        ...word,
+        warehouse: null,
+        isEarly: false,
+        ...(quality && { quality: { ...quality, condition: null } }),
+      });
       this.fillGrade(copy, word);
-    } else if (this.news.sequence === word.sequence && /received|returned/.test(this.news.type)) {
+    } else if (
+      status === 'quarantined' ||
+      (this.news.sequence === word.sequence && /received|returned/.test(this.news.type))
+    ) {
       // A return of an earlier shipment is old news.
       if (status === 'shipped' && this.news.packageId) return;
-      this.flag(`here it is ${status}. If it is on the shelf, ${status === 'shipped' ? 'restock' : 'restore'} it.`);
+      const how = `${word.quality?.condition === 'defective' ? ' as defective' : ''}${word.warehouse ? ` in ${word.warehouse}` : ''}`;
+      this.flag(
+        `here it is ${status}. If it is on the shelf, ${status === 'shipped' ? 'restock' : 'restore'} it${how}.`,
+      );
     }
   }
 
@@ -171,14 +183,6 @@ class Report {
       ...fields,
     });
     if (outcome === 'refused') this.flag(`${operation} was refused: ${detail} Mend that, and ${operation} it.`);
-    const copy = this.context.stock.copy(sn);
-    if (outcome !== 'applied' || !copy) return false;
-    const [wroteOff, marked] = [copy.byFeed?.includes('write-off'), copy.byFeed?.includes('mark-defective')];
-    copy.byFeed = [];
-    if (copy.writtenOff && (wroteOff || operation === 'write-off')) copy.byFeed.push('write-off');
-    if (copy.condition === 'defective' && (marked || condition === 'defective' || operation === 'mark-defective'))
-      copy.byFeed.push('mark-defective');
-    if (copy.byFeed.length === 0) delete copy.byFeed;
-    return true;
+    return outcome === 'applied';
   }
 }

@@ -7,17 +7,18 @@ export type Step = Pick<StockOperation, 'operation'> &
   Partial<Pick<StockOperation, 'warehouse' | 'condition' | 'grade'>>;
 
 /** A receipt or a move says that a copy is defective, but never that it is good: the copy keeps the grade that it has here. */
-function verdictIn({ type, condition, grade }: CopyNews): Condition | null {
+function verdictIn({ type, condition }: CopyNews): Condition | null {
   if (type === 'damaged' || condition === 'defective') return 'defective';
-  return type === 'regraded' || (type === 'returned' && (condition ?? grade)) ? 'good' : null;
+  return type === 'regraded' || (type === 'returned' && condition === 'good') ? 'good' : null;
 }
 
 /** Gives back the very word that it got, for news that adds nothing. */
 export function heard(known: Word | undefined, news: CopyNews): Word {
   const { platform, feed, sequence, grade } = news;
   let word = known?.feed === feed ? known : { platform, feed, sequence: -1, isGone: false, warehouse: null };
-  if (sequence > word.sequence)
-    word = { ...word, sequence, isGone: isGone(news), warehouse: news.warehouse ?? word.warehouse };
+  const tellsPlace = news.type !== 'regraded' && news.type !== 'damaged';
+  if (tellsPlace && sequence > word.sequence)
+    word = { ...word, sequence, isGone: isGone(news), warehouse: news.warehouse };
   const condition = isGone(news) ? null : verdictIn(news);
   if (condition && sequence > (word.quality?.sequence ?? -1))
     word = { ...word, quality: { sequence, condition, grade } };

@@ -61,7 +61,7 @@ function add(open: OpenPackage | null, pack: Pack, context: Context): Decision<O
   return { state: null, out: [...out, seal(filled, context)] };
 }
 
-function isSame(one: PackagePart, other: Omit<PackagePart, 'copies' | 'graded'>): boolean {
+function isSame(one: PackagePart, other: Omit<PackagePart, 'copies' | 'graded' | 'traceparent'>): boolean {
   return (['requestId', 'attempt', 'part', 'round'] as const).every((field) => one[field] === other[field]);
 }
 

@@ -3,8 +3,8 @@ import type { Address, InvalidCommand, Line } from '../../../src/contract/types.
 import { digestOf } from '../../../src/digest.js';
 import { isOwnId, type Command } from '../../../src/input/command.js';
 import { foldName } from '../../../src/warehouses.js';
-import type { Answer, Notice, Request } from '../request.js';
-import { appended, type NoticeFields, type RequestContext } from './context.js';
+import { isStranger, type Answer, type Notice, type Request } from '../request.js';
+import { HISTORY_LIMIT, type NoticeFields, type RequestContext } from './context.js';
 import { shippingOf } from './destination.js';
 
 /** Of what the command asks for. Neither the order of lines nor the spelling of an ISBN is part of that. */
@@ -120,8 +120,11 @@ export function remember(
   const { commandId, source, kind } = command;
   const answer: Answer = { commandId, source, kind, digest, outcome, notice, ...(isFinal && { isFinal }) };
   const earlier = findAnswer(request, command, digest);
-  request.answers = appended(
-    request.answers.filter((other) => other !== earlier),
-    answer,
-  );
+  const others = request.answers.filter((other) => other !== earlier);
+  const mayGo = (it: Answer) => it.outcome === 'refused' || isStranger(request, it);
+  const forgotten =
+    others.length < HISTORY_LIMIT ? null : (others.find((it) => mayGo(it) && !it.isFinal) ?? others.find(mayGo));
+  request.answers = [...others.filter((other) => other !== forgotten), answer];
 }
+
+export const wasTaken = ({ outcome }: Answer) => outcome !== 'refused';

@@ -4,15 +4,24 @@ import { DECLARED } from '../../../src/contract/topics.js';
 import type { InvalidCommand, Reoutbound, Reserve } from '../../../src/contract/types.js';
 import { erasingDeadLetters } from '../../../src/engine/dead-letters.js';
 import { endsWaiting, isChange, type Command } from '../../../src/input/command.js';
-import { hasShipped, owedOf, requestLines, type Answer, type Intent, type Notice, type Request } from '../request.js';
+import {
+  hasShipped,
+  isStranger,
+  owedOf,
+  requestLines,
+  type Answer,
+  type Intent,
+  type Notice,
+  type Request,
+} from '../request.js';
 import { addressOf } from './amendments.js';
-import { about, digestOfCommand, failureOf, findAnswer, remember } from './answers.js';
+import { about, digestOfCommand, failureOf, findAnswer, remember, wasTaken } from './answers.js';
 import { beginChange, resume } from './changes.js';
-import { appended, type RequestContext } from './context.js';
+import { appended, HISTORY_LIMIT, type RequestContext } from './context.js';
 import { shippingOf } from './destination.js';
 import { beginEnding } from './ending.js';
 import { erase, wasInvalid } from './erasure.js';
-import { attemptMeant, judge, refusal, type Judgement, type Refusal } from './judgement.js';
+import { attemptMeant, judge, OTHER_SOURCE, refusal, type Judgement, type Refusal } from './judgement.js';
 import { startAttempt } from './reservation.js';
 import { droppedBy, judgeRetry } from './retries.js';
 import { restOf } from './wants.js';
@@ -27,10 +36,18 @@ export function onCommand(context: RequestContext, given: Command | InvalidComma
   const names = given.kind === 'Amend' || given.kind === 'Reoutbound' ? given.warehouses : null;
   const command = names ? { ...given, warehouses: context.warehouses.spellAll(names) } : given;
   const digest = digestOfCommand(command);
+  if (command.kind !== 'InvalidCommand') context.traceparent = command.traceparent;
   const earlier = findAnswer(request, command, digest);
   // It has just been stored as a dead letter, perhaps with the address that was erased.
   if (command.kind === 'InvalidCommand' && (request.erasedAt !== null || earlier?.isFinal))
     context.writes.push(erasingDeadLetters({ digests: [digest] }, context.now));
+  if (isStranger(request, command))
+    return refuse(
+      context,
+      command,
+      digest,
+      command.kind === 'InvalidCommand' ? refusal('invalid-command', command.detail) : OTHER_SOURCE,
+    );
   const judgement = judgeNew(context, command, digest);
   const needsId = judgement.verdict === 'refuse' && judgement.reason === 'command-id-needed';
   if (earlier && !needsId && isRepeat(command, earlier))
@@ -77,10 +94,18 @@ function judgeNew(
       `The command is for version ${command.ifVersion}; with this refusal the request is at ${request.version + 1}.`,
     );
   }
-  if (judgement.verdict === 'early' && !endsWaiting(command) && request.intents.length >= INTENT_LIMIT) {
+  return whyTooMany(request, command, judgement) ?? judgement;
+}
+
+/** A request remembers every command that it has taken, so that none is applied twice. It can still be ended. */
+function whyTooMany({ intents, answers }: Request, command: Command, { verdict }: Judgement): Refusal | null {
+  const room = endsWaiting(command) ? 2 : 1;
+  const own = intents.filter((it) => it.command.source === command.source);
+  if (verdict === 'early' && (own.length >= room * INTENT_LIMIT || intents.length >= 4 * INTENT_LIMIT))
     return refusal('too-many-early-commands', `${INTENT_LIMIT} commands of this request are waiting already.`);
-  }
-  return judgement;
+  const isNeeded = verdict === 'refuse' || (verdict === 'apply' && !isChange(command) && command.kind !== 'Confirm');
+  if (isNeeded || answers.length < HISTORY_LIMIT || answers.filter(wasTaken).length < HISTORY_LIMIT) return null;
+  return refusal('too-many-commands', `This request has taken ${HISTORY_LIMIT} commands. It can still be cancelled.`);
 }
 
 /** Publishes the first answer again, under the same event id, for a caller that missed it. */
@@ -103,6 +128,7 @@ function accept(context: RequestContext, command: Command, digest: string, judge
   remember(context, command, digest, 'accepted', null);
   const { request } = context;
   const { commandId } = command;
+  if (command.traceparent && judgement.verdict !== 'done') request.traceparent = command.traceparent;
   if (judgement.verdict === 'done') {
     const { ending } = request;
     if (ending && command.kind === 'Cancel' && attemptMeant(command, request) === request.attempt) {
@@ -189,6 +215,7 @@ function refuse(
   { reason, detail }: Refusal,
   isFinal = false,
 ): void {
+  if (isStranger(context.request, command)) return context.turnAway(digest, { ...about(command), reason, detail });
   if ('actor' in command) context.actor = command.actor;
   const type = command.kind === 'Cancel' && reason === 'already-shipped' ? 'cancel-failed' : 'command-refused';
   remember(context, command, digest, 'refused', context.tell(type, { ...about(command), reason, detail }), isFinal);
@@ -206,6 +233,7 @@ export function settleIntent(context: RequestContext): boolean {
   const { intent, digest, judgement } = ripe;
   context.finishAnnouncing();
   context.actor = intent.command.actor;
+  context.traceparent = intent.command.traceparent;
   context.request.intents = context.request.intents.filter((other) => other !== intent);
   const command =
     intent.command.kind === 'Reoutbound' ? { ...intent.command, address: addressOf(intent) } : intent.command;

@@ -2,10 +2,18 @@ import type { BusinessType } from '../../../src/business-types.js';
 import { groupBy, required } from '../../../src/collections.js';
 import { partitionOf } from '../../../src/contract/partitioner.js';
 import type { Copies, Release, Ship } from '../../../src/contract/types.js';
+import { digestOf } from '../../../src/digest.js';
 import type { Layout, Write } from '../../../src/engine/ports.js';
 import type { Outgoing } from '../../../src/engine/processor.js';
 import type { Warehouses } from '../../../src/warehouses.js';
-import type { Compensation, Notice, Request, RequestState } from '../request.js';
+import {
+  hasEnded,
+  unknownRequest,
+  type Compensation,
+  type Notice,
+  type Request,
+  type RequestState,
+} from '../request.js';
 import { snsIn } from './copies.js';
 import { eventsFor } from './events.js';
 
@@ -33,6 +41,8 @@ export class RequestContext {
   readonly writes: Write[] = [];
   /** Of the command in hand, until a notice has recorded it. */
   actor: string | null = null;
+  /** Of the command in hand. */
+  traceparent: string | null = null;
   private unannounced: NoticeFields | null = null;
 
   constructor(
@@ -55,11 +65,15 @@ export class RequestContext {
 
   enter(state: RequestState, fields: NoticeFields = {}): void {
     const { request, unannounced } = this;
-    if (state !== request.announcement?.state || request.attempt !== request.announcement.attempt)
-      request.since = this.now;
+    const { announcement: last, since } = request;
+    const isNew = state !== last?.state || request.attempt !== last.attempt;
+    if (isNew) request.since = this.now;
     request.state = state;
     this.unannounced = null;
+    const first = this.out.length;
     request.announcement = this.tell(state, { ...fields, ...unannounced });
+    const event = request.traceparent && isNew && last && !hasEnded(last.state) && this.out[first];
+    if (event) event.ends = { stage: last.state, since };
   }
 
   /** Has these fields go out with the next state that is entered, or else with the present one again. */
@@ -96,6 +110,7 @@ export class RequestContext {
 
   publish(notice: Notice, inReplyTo: string | null = null): void {
     for (const value of eventsFor(this.request, notice, this.layout.eventEpoch, inReplyTo)) {
+      value.traceparent = this.traceparent ?? this.request.traceparent ?? null;
       this.out.push({
         to: 'events',
         key: this.request._id,
@@ -103,6 +118,19 @@ export class RequestContext {
         id: inReplyTo === null ? value.eventId : `${value.eventId}\n${inReplyTo}`,
       });
     }
+  }
+
+  /** Refuses another source's command. The request does not change, and the event is none of its story. */
+  turnAway(digest: string, fields: NoticeFields): void {
+    const blank = new RequestContext(unknownRequest(this.request._id, 0, this.now), this.now, this.policy, this.layout);
+    const notice = { ...blank.tell('command-refused', fields), version: 0 };
+    const eventId = `${this.request._id}/x${digestOf([fields.source, fields.commandId, digest])}.0.1`;
+    for (const event of eventsFor(blank.request, notice, 0))
+      this.out.push({
+        to: 'events',
+        key: event.requestId,
+        value: { ...event, eventId, traceparent: this.traceparent },
+      });
   }
 
   /** Groups by the matching partition of each book. Any ISBN of a group is the key that reaches it. */

@@ -24,7 +24,7 @@ export function eventsFor(
   epoch: number,
   inReplyTo: string | null = null,
 ): OutboundEvent[] {
-  // A refusal may go to another team that happened on the same request id. It learns nothing of this request.
+  // An answer from before the reserve may go to another team that happened on the same request id.
   const own = request.state !== 'unknown' && notice.source === request.terms.source;
   const aboutState = notice.type === notice.state;
   const hasNewLines = aboutState && (notice.command === 'amend' || NEW_COPIES.has(notice.reason) || notice.exchanges);
@@ -62,6 +62,7 @@ export function eventsFor(
     cancelledSns,
     paused: own ? (notice.paused ?? null) : null,
     inReplyTo,
+    traceparent: null,
     metadata,
     part: index + 1,
     parts: pieces.length,

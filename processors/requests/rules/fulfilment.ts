@@ -60,11 +60,11 @@ export function packIfDue(context: RequestContext): boolean {
 }
 
 function pack(context: RequestContext, warehouse: string, copies: Copies[], graded: GradedShare[]): void {
-  const { address, shipping, express, terms } = context.request;
+  const { address, shipping, express, terms, traceparent = null } = context.request;
   const { businessType, packageSize } = terms;
   const key = destinationKey(warehouse, businessType, address, shipping);
   const index = addPart(context, { copies, warehouse, destinationKey: key, status: 'pending-merge' });
-  const content = { ...partRef(context, index), copies, graded };
+  const content = { ...partRef(context, index), copies, graded, traceparent };
   const windowMs = express ? 0 : terms.packingWindowMs;
   context.out.push({
     to: 'packing',

@@ -7,7 +7,7 @@ import { excerpt } from '../../../src/input/bad-input.js';
 import type { Command } from '../../../src/input/command.js';
 import { iso } from '../../../src/time.js';
 import { hasEnded, hasParts, hasShipped, owedOf, PACKAGES_PER_REQUEST, waitsForRivals } from '../request.js';
-import { wasUndone, type Request } from '../request.js';
+import { isStranger, wasUndone, type Request } from '../request.js';
 import { whyTooLate } from './amendments.js';
 import { wasErased } from './answers.js';
 import type { Policy } from './context.js';
@@ -34,6 +34,7 @@ export type RefusalReason =
   | 'unknown-request'
   | 'address-erased'
   | 'too-many-attempts'
+  | 'too-many-commands'
   | 'too-many-early-commands'
   | 'waited-too-long';
 
@@ -50,15 +51,18 @@ export function refusal(reason: RefusalReason, detail: string): Refusal {
   return { verdict: 'refuse', reason, detail };
 }
 
+export const OTHER_SOURCE = refusal(
+  'other-source',
+  'This request id belongs to another source. Give the source of its reserve.',
+);
+
 export function judge(request: Request, command: Command, digest: string, policy: Policy, now: number): Judgement {
   const { state, attempt, terms, ending, change } = request;
   if (state === 'unknown') {
     if (command.kind === 'Erase') return judgeErase(request, command);
     return command.kind === 'Reserve' ? judgeTerms(command, policy, now) : { verdict: 'early' };
   }
-  if (command.source !== terms.source) {
-    return refusal('other-source', 'This request id belongs to another source. Give the source of its reserve.');
-  }
+  if (isStranger(request, command)) return OTHER_SOURCE;
   if (command.kind === 'Reserve') {
     if (digest === (terms.digest ?? digest)) return { verdict: 'done' };
     return refusal('request-id-reused', 'A request with this id and other content exists.');

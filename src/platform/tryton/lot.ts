@@ -58,7 +58,7 @@ function copyAt(lot: Lot, { warehouse, condition }: Place): CopyOnHand {
 
 export function copyOnHand(lot: Lot): CopyOnHand[] {
   const places = placesOf(lot);
-  return places.length === 1 ? places.map((place) => copyAt(lot, place)) : [];
+  return places.flatMap((place) => (places.length === 1 && place.kind === 'shelf' ? copyAt(lot, place) : []));
 }
 
 /** `changed` has the ids of moves, and `isRegraded` says that the lot itself was written. */
@@ -80,12 +80,14 @@ export function movementsOf(lot: Lot, changed: ReadonlySet<number>, isRegraded: 
     movements.push({ ...copyAt(lot, shelf ?? arrival.to), type: 'returned', sequence, packageId });
   }
   if (!shelf) {
-    const hasLeft = news.some(
-      ({ isDone, from, to }) => (isDone ? from : to).kind === 'shelf' && (isDone || !isInside(from)),
+    const hasLeft = news.some(({ isDone, from, to }) =>
+      isDone
+        ? from.kind === 'shelf' || (from.kind === 'dock' && !isInside(to))
+        : to.kind === 'shelf' && !isInside(from),
     );
     if (!hasLeft && movements.length === 0) return [];
     const exit = done
-      .filter(({ from, to }) => from.kind === 'shelf' && to.kind !== 'shelf')
+      .filter(({ from, to }) => isInside(from) && to.kind !== 'shelf')
       .sort((one, other) => one.writtenAt - other.writtenAt)
       .at(-1);
     const type = exit?.to.kind === 'customer' ? 'shipped' : 'written-off';

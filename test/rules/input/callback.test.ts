@@ -16,6 +16,7 @@ describe('parseCallback', () => {
       sns: [],
       final: true,
       reason: null,
+      platform: null,
     });
   });
 

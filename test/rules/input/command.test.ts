@@ -25,6 +25,7 @@ describe('parseCommand', () => {
       commandId: null,
       source: null,
       actor: null,
+      traceparent: null,
       businessType: 'purchase',
       address: { recipient: 'Ada', line1: '1 Quay Street', ...NO_DETAILS },
       shipping: null,
@@ -43,7 +44,7 @@ describe('parseCommand', () => {
   });
 
   it('reads the other commands', () => {
-    const target = { requestId: 'r1', commandId: 'c1', source: 'shop', actor: 'desk', attempt: 2 };
+    const target = { requestId: 'r1', commandId: 'c1', source: 'shop', actor: 'desk', traceparent: null, attempt: 2 };
     expect(parseCommand({ command: 'confirm', ...target })).to.eql({ kind: 'Confirm', ...target });
     expect(parseCommand({ command: 'cancel', ...target, reason: 'late' })).to.eql({
       kind: 'Cancel',

@@ -141,6 +141,27 @@ describe('commands out of order', () => {
     expect(story.matching().state).to.equal('reserved');
   });
 
+  it("another team's early commands leave room for the owner's", () => {
+    const story = new Story();
+    for (let attempt = 1; attempt <= INTENT_LIMIT + 1; attempt++)
+      story.command('cancel', attempt, { source: 'other team' });
+    expect(story.command('confirm').reserve().matching().state).to.equal('pending-merge');
+  });
+
+  it('no flood of commands, from anyone, has an old one applied again', () => {
+    const story = given.reserved();
+    const pause = () => story.command('pause', 1, { commandId: 'old' });
+    pause().command('resume', 1, { commandId: 'new' });
+    for (let index = 0; index < 1_100; index++) {
+      story.command('confirm', 1, { commandId: `theirs ${index}`, source: 'other team' });
+      story.command('resume', 1, { commandId: `stale ${index}`, ifVersion: 1 });
+    }
+    for (let index = 0; index < 1_100; index++) story.command('resume', 1, { commandId: `idle ${index}` });
+    expect(story.events[0].reason).to.equal('too-many-commands');
+    expect(pause().request.paused).to.equal(null);
+    expect(story.command('cancel').matching().state).to.equal('cancelled');
+  });
+
   it('a confirm that overtakes its reserve applies once the copies are reserved', () => {
     expect(new Story().command('confirm').reserve().matching().state).to.equal('pending-merge');
   });

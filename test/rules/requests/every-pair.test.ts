@@ -89,14 +89,18 @@ describe('every pair of state and command', () => {
       });
 
       it(`${state} + ${command} from another source: refused, and told nothing of the request`, () => {
+        const before = given[state]().request;
         const story = send(given[state](), command, 1, { source: 'other team' });
-        expect(story.state).to.equal(state);
+        expect(story.request).to.eql(before);
         expect(story.out).to.have.length(1);
         expect(story.events[0]).to.deep.include({
           reason: 'other-source',
           source: 'other team',
           businessType: null,
           lines: [],
+          state: 'unknown',
+          attempt: 0,
+          version: 0,
         });
       });
     }

@@ -218,7 +218,7 @@ function checkParcels({ world, platform, witness }: Evidence, rows: LogRow[]): v
   world.check(3, agree, () => `[${restocked}] came back, and [${returned}] were announced`);
 }
 
-function checkCommands({ world, database, upstream, witness: { stories } }: Evidence): void {
+function checkCommands({ world, database, upstream, witness: { stories, turnedAway } }: Evidence): void {
   for (const { requestId, command, commandId, source, ...rest } of upstream.commands) {
     const stored = database.collection<StoredRequest>('requests').get(requestId);
     const request = stored && fromStored(stored);
@@ -228,12 +228,18 @@ function checkCommands({ world, database, upstream, witness: { stories } }: Evid
     const answer = request?.answers.find((answer) => answer.commandId === commandId);
     // Its reserve was refused.
     if (request?.state === 'unknown' && events.some(({ reason }) => reason === 'hold-too-long')) continue;
+    if (source !== upstream.reserves.get(requestId)!.source) {
+      world.check(
+        5,
+        turnedAway.has(commandId!) || answered('command-refused'),
+        it('came from another source and was not refused'),
+      );
+      continue;
+    }
     world.check(4, answer && request?.state !== 'unknown', it('left no trace'));
     if (!request) continue;
     if (commandId) world.check(4, answer?.outcome !== 'deferred', it('waits for ever'));
-    if (source !== upstream.reserves.get(requestId)!.source) {
-      world.check(5, answered('command-refused'), it('came from another source and was not refused'));
-    } else if ('metadata' in rest) {
+    if ('metadata' in rest) {
       // An erased request knows its reserve by the source and the id alone.
       const wasErased = events.some(({ type }) => type === 'erased');
       const isTheOne = wasErased || Object.keys(rest.metadata).length === request.terms.metadata.length;
@@ -250,7 +256,12 @@ function checkCommands({ world, database, upstream, witness: { stories } }: Evid
       // An erase refuses one that waits. A later one with an address leaves the request unerased again.
       const wasErased =
         request.erasedAt || (answered('command-refused') && events.some(({ type }) => type === 'erased'));
-      world.check(4, !UNDONE.includes(request.state) || wasDropped || wasErased, it('never started an attempt'));
+      const hasLeft = request.givenUp === 'late-shipment' && answered('command-refused');
+      world.check(
+        4,
+        !UNDONE.includes(request.state) || wasDropped || wasErased || hasLeft,
+        it('never started an attempt'),
+      );
     } else if (command === 'cancel' && rest.attempt === request.attempt && !UNDONE.includes(request.state)) {
       world.check(
         4,

@@ -36,6 +36,7 @@ export class Witness implements PlatformWatcher {
   readonly matches: Matches;
   readonly makingGood: MakingGood;
   readonly committed: OutgoingRecord[] = [];
+  readonly turnedAway = new Set<string>();
   readonly leftLate = new Set<string>();
   readonly stockEvents: StockEvent[] = [];
 
@@ -162,9 +163,18 @@ export class Witness implements PlatformWatcher {
   }
 
   private onEvent(event: OutboundEvent): void {
+    if (event.version === 0) return this.onTurnedAway(event);
     this.stories.onEvent(event);
     this.matches.shortages.onEvent(event);
     this.makingGood.onEvent(event);
+  }
+
+  private onTurnedAway(event: OutboundEvent): void {
+    const { requestId, source, state, attempt, reason, commandId } = event;
+    const isBlank = state === 'unknown' && attempt === 0 && source !== this.upstream.reserves.get(requestId)!.source;
+    this.world.check(5, isBlank, () => `${event.eventId} tells of the request, or turns its owner away`);
+    this.world.count(`command-refused: ${reason}`);
+    this.turnedAway.add(commandId!);
   }
 
   private onRow(row: LogRow): string {

@@ -1,0 +1,22 @@
+# Built from the Dockerfile. Required.
+image: ''
+replicas: 2
+# Read at the first setup only.
+partitions: 4
+
+# Environment variables: see docs/configuration.md.
+settings:
+  OUTBOUND_HTTP_HOST: 0.0.0.0
+  OUTBOUND_HTTP_PORT: 7400
+  OUTBOUND_BRIDGE_HOST: 0.0.0.0
+  OUTBOUND_BRIDGE_PORT: 7401
+
+# A Secret of yours, whose keys are the names of settings. It needs an API token at least.
+secret:
+  name: book-outbound
+  keys: [OUTBOUND_API_TOKEN]
+  path: /run/secrets/outbound
+
+resources:
+  requests: { cpu: 500m, memory: 512Mi }
+  limits: { memory: 1Gi }
