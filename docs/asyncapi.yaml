@@ -77,7 +77,7 @@ channels:
     address: outbound-log
     description: One row for each movement of a copy. Drop repeats by `logId`.
     bindings:
-      kafka: { partitions: 4, topicConfiguration: { retention.ms: -1, retention.bytes: -1 } }
+      kafka: { partitions: 4, topicConfiguration: { retention.ms: -1 } }
     messages:
       LogRow:
         bindings:

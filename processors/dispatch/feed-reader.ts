@@ -79,7 +79,8 @@ export class FeedReader extends DocumentStore<Feed, Paged | StockHint> {
       this.pauses.set(name, pause);
       const { waitMs, cause } = await this.readPage(name, address, connection);
       if (cause && !failing) logger.warn({ platform: name, cause }, 'Cannot read the stock feed; trying again');
-      failing = cause ? { since: (failing as Failing | null)?.since ?? clock.now(), cause } : null;
+      const since: number = failing?.since ?? clock.now();
+      failing = cause ? { since, cause } : null;
       connection.watcher?.onFeedFailing(failing);
       if (waitMs === 0) continue;
       await Promise.all([sleep(clock, SHORTEST_PAUSE_MS, signal), sleep(clock, waitMs, pause.signal)]);

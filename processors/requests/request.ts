@@ -449,7 +449,7 @@ export function hasLeft({ status, left, news }: Part): boolean {
 
 /** Its sender has paid and was told that it has its copies, so it ships what it can get and is never rejected. */
 export function isMakingGood(request: Request): boolean {
-  return request.confirmed && (request.setback !== null || hasParts(request));
+  return request.confirmed && (request.setback !== null || request.givenUp !== null || hasParts(request));
 }
 
 export function openFlagsOf({ parts }: Request): string[] {

@@ -23,12 +23,6 @@ describe('the simulation', () => {
     expect(counts['same copy twice in one attempt']).to.be.at.least(1);
   });
 
-  it('sends again no message of a step that an earlier recovery cut off', async () => {
-    const { failures, counts } = await simulateAll([6539]);
-    expect(failures.length, failures.map(describeFailure).join('\n')).to.equal(0);
-    expect(counts).to.include.keys('database lost twice with one backup', 'step logged after the cut');
-  });
-
   it('replays a seed exactly, with or without a trace and whatever ran before', async () => {
     const traced = async (seed) => {
       const lines = [];

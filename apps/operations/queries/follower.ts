@@ -16,7 +16,7 @@ const CATCHING_UP_AT_ONCE = 2;
 
 export interface Following<News> {
   /** Null passes over it. */
-  select(news: News): News | null;
+  select: (news: News) => News | null;
   limit: number;
 }
 

@@ -23,6 +23,21 @@ describe('amending', () => {
     expect(snsOf(story.events[0].lines)).to.deep.equal(ALL);
   });
 
+  it('keeps the copies of a paused backorder that had begun to send and has stopped waiting', () => {
+    const story = new Story().reserve({ fill: 'backorder', shipAvailable: true, autoConfirm: true });
+    story
+      .matching({ short: { [OTHER_BOOK]: 'out-of-stock' } })
+      .part('Packed')
+      .part('Ordered');
+    story.timer().matching().change('pause').part('OrderCancelled');
+    story
+      .change('amend', { warehouses: ['main', 'north'] })
+      .matching()
+      .matching();
+    expect(story.state).to.equal('reserved');
+    expect(snsOf(story.change('resume').sent('packing')[0].content.copies)).to.deep.equal(ALL.slice(0, 2));
+  });
+
   it('withdraws a part under the key that it was packed with', () => {
     const story = given['pending-merge']();
     const [first] = story.sent('packing');

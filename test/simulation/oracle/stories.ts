@@ -275,7 +275,7 @@ export class Stories {
       world.check(8, event.at - last.at <= limit, became(`only after ${event.at - last.at} ms`));
     }
     if (event.exchanges.some(({ by }) => by === null)) world.count('copy lost to another order');
-    else if (state === 'shipped' || (state === 'reserved' && !this.wasCut(event))) this.onFilled(event);
+    else if (state === 'shipped' || (state === 'reserved' && !this.wasCut(event))) this.onFilled(event, states);
     if (state === 'reserved') this.onReserved(event);
     if (FINAL.includes(state)) world.check(3, this.heldBy(event).length === 0, became('and still holds copies'));
   }
@@ -337,11 +337,17 @@ export class Stories {
     this.world.check(1, isHeld && isAll, () => `${attemptOf(event)} was told [${told}] and holds [${held}]`);
   }
 
-  private onFilled(event: OutboundEvent): void {
+  private onFilled(event: OutboundEvent, states: OutboundEvent[]): void {
     const { world, ledger } = this;
     const reserve = this.upstream.reserves.get(event.requestId)!;
     const wanted = groupBy(this.termsOf(event.requestId).lines, (line) => line.isbn);
     const hasExchanged = ledger.exchangedBy(event).size > 0;
+    const queued = states.find(({ attempt, state }) => attempt === event.attempt && state === 'backordered');
+    const hasWaited =
+      queued && event.at >= queued.at + this.policy.businessTypes.get(reserve.businessType)!.backorderMs;
+    // One that is confirmed makes do, which promise 10 judges at its end.
+    const isConfirmed = reserve.autoConfirm || this.sent('confirm', event).length > 0;
+    const makesDo = event.state === 'reserved' && isConfirmed && (hasExchanged || hasWaited === true);
     world.check('matching', event.lines.length === wanted.size, () => `${attemptOf(event)} has other books`);
     for (const [isbn, lines] of wanted) {
       const { sns = [], shortage, grades = [] } = event.lines.find((line) => line.isbn === isbn) ?? {};
@@ -352,9 +358,6 @@ export class Stories {
       const named = isAsAsked ? lines.flatMap((line) => line.sns ?? []) : [];
       const whole = sns.length === quantity && named.every((sn) => sns.includes(sn));
       const isShort = sns.length + (shortage?.missing ?? NaN) === quantity || (hasExchanged && sns.length < quantity);
-      // One that is confirmed makes do, which promise 10 judges at its end.
-      const makesDo =
-        event.state === 'reserved' && hasExchanged && (reserve.autoConfirm || this.sent('confirm', event).length > 0);
       world.check('matching', whole || ((reserve.fill === 'partial' || makesDo) && isShort), got);
       if (!whole) world.count('partial fill');
       const gradeOf = (sn: string) => grades.find((it) => it.sns.includes(sn))?.grade ?? null;
