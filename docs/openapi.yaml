@@ -855,6 +855,7 @@ components:
         businessType: { type: [string, 'null'] }
         command: { type: [string, 'null'] }
         commandId: { type: [string, 'null'] }
+        traceparent: { type: [string, 'null'] }
         inReplyTo: { type: 'null', description: An event that is published again for a repeated command is left out. }
         reason: { type: [string, 'null'] }
         detail: { type: [string, 'null'] }

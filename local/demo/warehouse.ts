@@ -9,6 +9,7 @@ import { applyStock } from '../../src/kafka/apply-stock.js';
 import type { Simulator } from '../simulator/simulator.js';
 import { startTryton } from '../tryton/server.js';
 import { DEFECTIVE, Staff } from '../tryton/staff.js';
+import { SUPPLIER } from './catalogue.js';
 
 const ROUND_MS = 500;
 const LOOK_MS = 100;
@@ -67,7 +68,7 @@ export async function openTrytonWarehouse(logger: Logger) {
       async takeIn(receipts, signal) {
         const sns = receipts.map(({ sn }) => sn);
         while ((await findFeeds(deployment)).size === 0) await delay(LOOK_MS, undefined, { signal });
-        await staff.receive(receipts);
+        await staff.receive(receipts, SUPPLIER);
         while ((await findCopies(deployment.db, sns)).size < sns.length) await delay(LOOK_MS, undefined, { signal });
       },
       overlook: (recipient) => void overlooked.add(recipient),

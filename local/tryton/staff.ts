@@ -19,6 +19,8 @@ export interface Known {
   carrier: number;
   unit: number;
   supplier: number;
+  warehouse: number;
+  input: number;
   storage: number;
   defective: number;
 }
@@ -51,7 +53,8 @@ export class Staff {
     const password = randomBytes(18).toString('base64url');
     const groups = [['add', [await idOf('res.group', 'name', 'Stock')]]];
     await create(rpc, 'res.user', { name: 'book-outbound', login: 'outbound', password, groups, ...employment });
-    await rpc('stock.location.write', [[await idOf('stock.location', 'type', 'warehouse')], { code: 'main' }]);
+    const warehouse = await idOf('stock.location', 'type', 'warehouse');
+    await rpc('stock.location.write', [[warehouse], { code: 'main' }]);
     const storage = await idOf('stock.location', 'code', 'STO');
     const unit = await idOf('product.uom', 'symbol', 'u');
     const postage = await createProduct(rpc, { name: 'Postage', type: 'service', default_uom: unit });
@@ -61,6 +64,8 @@ export class Staff {
       unit,
       carrier: await create(rpc, 'carrier', { party: await party(CARRIER), carrier_product: postage }),
       supplier: await idOf('stock.location', 'type', 'supplier'),
+      warehouse,
+      input: await idOf('stock.location', 'code', 'IN'),
       storage,
       defective: await create(rpc, 'stock.location', {
         name: 'Defective',
@@ -71,18 +76,46 @@ export class Staff {
     });
   }
 
-  /** Puts copies on the shelf of `main`, each as a lot of its book. */
-  async receive(copies: { sn: string; isbn: string; condition?: string | null }[]): Promise<void> {
-    const { company, currency, unit, supplier, storage, defective } = this.known;
+  /** Puts copies on the shelf of `main`, each as a lot of its book. With a supplier, they come as its shipment. */
+  async receive(copies: { sn: string; isbn: string; condition?: string | null }[], from?: string): Promise<void> {
+    const { rpc } = this;
+    const { company, currency, unit, supplier, warehouse, input, storage, defective } = this.known;
     const lots = [];
     for (const { sn, isbn } of copies) lots.push({ number: sn, product: await this.productOf(isbn) });
-    const ids = await this.rpc<number[]>('stock.lot.create', [lots]);
+    const ids = await rpc<number[]>('stock.lot.create', [lots]);
     const terms = { company, currency, unit, quantity: 1, unit_price: decimal('0'), from_location: supplier };
-    const moves = lots.map(({ product }, index) => {
-      const isDefective = copies[index]?.condition === 'defective';
-      return { product, lot: ids[index], ...terms, to_location: isDefective ? defective : storage };
+    const moves = lots.map(({ product }, index) => ({
+      product,
+      lot: ids[index],
+      ...terms,
+      to_location: from ? input : storage,
+    }));
+    const defectiveLots = ids.filter((_, index) => copies[index]?.condition === 'defective');
+    const setAside = async () => {
+      const ofLots = [
+        ['lot', 'in', defectiveLots],
+        ['to_location', '=', storage],
+      ];
+      const aside = (await find(rpc, 'stock.move', ofLots, ['id'])).map(({ id }) => id);
+      if (aside.length > 0) await rpc('stock.move.write', [aside, { to_location: defective }]);
+    };
+    if (!from) {
+      const made = await rpc<number[]>('stock.move.create', [moves]);
+      await setAside();
+      return void (await rpc('stock.move.do', [made]));
+    }
+    const [known] = await find(rpc, 'party.party', [['name', '=', from]], ['id']);
+    const party = known?.id ?? (await create(rpc, 'party.party', { name: from }));
+    const places = { warehouse, warehouse_input: input, warehouse_storage: storage };
+    const shipment = await create(rpc, 'stock.shipment.in', {
+      company,
+      supplier: party,
+      ...places,
+      moves: [['create', moves]],
     });
-    await this.rpc('stock.move.do', [await this.rpc<number[]>('stock.move.create', [moves])]);
+    await rpc('stock.shipment.in.receive', [[shipment]]);
+    await setAside();
+    await rpc('stock.shipment.in.do', [[shipment]]);
   }
 
   /** The shipments that wait for a picker, oldest first. */

@@ -256,6 +256,13 @@ describe('the HTTP API', () => {
     expect(error.message).to.include('Set OUTBOUND_API_TOKEN');
   });
 
+  it('adds, closes, opens and lists warehouses', async () => {
+    expect((await post('/v1/warehouses', { name: 'Quay' })).status).to.equal(200);
+    expect((await post('/v1/warehouses/quay/close', {})).body).to.include({ name: 'Quay' });
+    await post('/v1/warehouses/QUAY/open', {});
+    expect(JSON.stringify((await get('/v1/warehouses')).body)).to.include('Quay');
+  });
+
   it('ends a wait with 202 when its time is up, and when the server stops', async () => {
     await service.stop();
     const { url, stop } = await startApi();
@@ -301,13 +308,6 @@ describe('the HTTP API', () => {
     } finally {
       await stop();
     }
-  });
-
-  it('adds, closes, opens and lists warehouses', async () => {
-    expect((await post('/v1/warehouses', { name: 'Quay' })).status).to.equal(200);
-    expect((await post('/v1/warehouses/quay/close', {})).body).to.include({ name: 'Quay' });
-    await post('/v1/warehouses/QUAY/open', {});
-    expect(JSON.stringify((await get('/v1/warehouses')).body)).to.include('Quay');
   });
 
   it('has had a 200 from every operation of the document', () => {

@@ -14,6 +14,8 @@ export interface LotMove {
   date: number | null;
   /** Of its customer shipment. */
   packageId: string | null;
+  /** Of its supplier shipment. */
+  supplier: string | null;
 }
 
 export interface Lot {
@@ -52,6 +54,7 @@ function copyAt(lot: Lot, { warehouse, condition }: Place): CopyOnHand {
     warehouse: warehouse ?? '',
     condition,
     grade: condition === 'defective' ? null : grade,
+    supplier: doneOf(lot).findLast(({ supplier }) => supplier)?.supplier,
     receivedAt: doneOf(lot)[0]?.date,
   };
 }

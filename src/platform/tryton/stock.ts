@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import { groupBy } from '../../collections.js';
 import { unlessBad } from '../../input/bad-input.js';
+import { name } from '../../input/fields.js';
 import { parseIsbn } from '../../input/isbn.js';
 import type { Platform, PlatformSettings } from '../platform.js';
 import { customerCode } from './customer.js';
@@ -11,6 +12,7 @@ import { datetime, find, type Instant, type Rpc } from './rpc.js';
 import { MOVE, SHIPMENT } from './shipments.js';
 
 const LOT = 'stock.lot';
+const DELIVERY = 'stock.shipment.in';
 const ROWS_PER_PAGE = 250;
 /** A row bears the time at which its transaction began, so each is read again when any such transaction has ended. */
 const SETTLED_MS = 10 * 60_000;
@@ -92,7 +94,7 @@ export function stockOf(
       moves.flatMap((it) => [it.from_location, it.to_location]),
       defectiveLocations,
     );
-    const packageIds = await readPackageIds(rpc, moves);
+    const [packageIds, suppliers] = [await readPackageIds(rpc, moves), await readSuppliers(rpc, moves)];
     const byLot = groupBy(moves, ({ lot }) => lot);
     const lots = new Map<number, Lot>();
     for (const row of rows) {
@@ -112,6 +114,7 @@ export function stockOf(
           writtenAt: microsecondsOf(move.write_date),
           date: move.effective_date && microsecondsOf(move.effective_date) / 1_000,
           packageId: packageIds.get(move.shipment) ?? null,
+          supplier: suppliers.get(move.shipment) ?? null,
         })),
       });
     }
@@ -184,14 +187,23 @@ async function presentMarks(rpc: Rpc): Promise<Mark[]> {
   return Promise.all(marks);
 }
 
+async function readShipments<Row>(rpc: Rpc, model: string, moves: MoveRow[], fields: string[]) {
+  const ids = moves.flatMap(({ shipment }) =>
+    shipment?.startsWith(`${model},`) ? Number(shipment.split(',')[1]) : [],
+  );
+  return ids.length > 0 ? find<Row>(rpc, model, [['id', 'in', [...new Set(ids)]]], fields) : [];
+}
+
+/** By shipment. A name that no request could give must not keep its books off sale. */
+async function readSuppliers(rpc: Rpc, moves: MoveRow[]): Promise<Map<string | null, string | undefined>> {
+  const rows = await readShipments<{ 'supplier.': { name: string | null } }>(rpc, DELIVERY, moves, ['supplier.name']);
+  return new Map(rows.map((row) => [`${DELIVERY},${row.id}`, name.safeParse(row['supplier.'].name).data]));
+}
+
 /** By shipment. Staff may have changed its reference, and the customer's code still names the package. */
 async function readPackageIds(rpc: Rpc, moves: MoveRow[]): Promise<Map<string | null, string | null>> {
-  const ids = moves.flatMap(({ shipment }) =>
-    shipment?.startsWith(`${SHIPMENT},`) ? Number(shipment.split(',')[1]) : [],
-  );
   type Row = { reference: string | null; 'customer.': { code: string } };
-  const rows =
-    ids.length > 0 ? await find<Row>(rpc, SHIPMENT, [['id', 'in', ids]], ['reference', 'customer.code']) : [];
+  const rows = await readShipments<Row>(rpc, SHIPMENT, moves, ['reference', 'customer.code']);
   const prefix = customerCode('');
   return new Map(
     rows.map(({ id, reference, 'customer.': { code } }) => [
@@ -202,7 +214,7 @@ async function readPackageIds(rpc: Rpc, moves: MoveRow[]): Promise<Map<string | 
 }
 
 function valueAt(row: object, path: string): string | null {
-  const names = path.split('.').map((name, index, all) => (index < all.length - 1 ? `${name}.` : name));
-  const value = names.reduce<unknown>((at, name) => (at as Record<string, unknown> | null)?.[name], row);
+  const names = path.split('.').map((field, index, all) => (index < all.length - 1 ? `${field}.` : field));
+  const value = names.reduce<unknown>((at, field) => (at as Record<string, unknown> | null)?.[field], row);
   return typeof value === 'string' ? value.trim() || null : null;
 }

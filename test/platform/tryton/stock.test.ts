@@ -70,7 +70,7 @@ describe('stock that is entered in Tryton alone', () => {
       { sn: 'CARTON', isbn: book, quantity: 12 },
     ];
     await room.deliver([...['B', 'C', 'D'].map((sn) => ({ sn, isbn: book })), ...others]);
-    await agreeOn({ A: FREE, D: { ...FREE, warehouse: 'main' } });
+    await agreeOn({ A: FREE, D: { ...FREE, warehouse: 'main', supplier: 'Example Press' } });
     expect(await system.db.collection('copies').distinct('_id')).to.eql(['A', 'B', 'C', 'D']);
   });
 
