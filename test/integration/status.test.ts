@@ -160,7 +160,7 @@ describe('status, metrics and health', () => {
   it('is alive but not ready while a processor joins its group', async () => {
     const app = fastify();
     const health = () => ({ ...service.health(), packing: { status: 'joining', partitions: [], problem: null } });
-    addMonitoring(app, { deployment: system.deployment, health });
+    addMonitoring(app, { deployment: system.deployment, health, platforms: () => [], roles: ['packing'] });
     expect((await app.inject('/healthz')).statusCode).to.equal(200);
     expect((await app.inject('/readyz')).statusCode).to.equal(503);
   });

@@ -71,7 +71,7 @@ describe('files against the records', () => {
       expect(counts).to.include({ scanned: 26, matching: 20, meanwhile: 1 });
       expect([missing, unexpected, elsewhere].map((list) => list.map(({ sn }) => sn))).to.eql([
         ['missing'],
-        ['found', 'sent', 'nameless', 'named'],
+        ['found', 'named', 'nameless', 'sent'],
         ['strayed'],
       ]);
       const misspelt = await apply(scan, 'conuted');
@@ -105,7 +105,7 @@ describe('files against the records', () => {
     it("changes nothing for another site's scan with a stray copy", async () => {
       const [here, there] = [await shelve('here', 20), await shelve('there', 20)];
       const { code, stderr } = await apply(fileOf(here[0], ...there), 'here');
-      expect(stderr).to.include('write-off 19, move 20').and.include('--confirm 39.');
+      expect(stderr).to.include('write-off 19').and.include('move 20').and.include('--confirm 39.');
       expect([code, await howMany('status', 'available', here), await howMany('warehouse', 'there', there)]).to.eql([
         1, 20, 20,
       ]);

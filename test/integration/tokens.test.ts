@@ -82,7 +82,7 @@ describe('named tokens', () => {
       'shop of-the-shop rejected',
     ]);
     expect(JSON.stringify(events)).not.to.include('"holder":"of-the-app"');
-    expect(await textOf('desk', '/v1/requests/of-the-app')).to.include('webshop');
+    expect(await textOf('desk', '/v1/requests/of-the-app')).not.to.include('webshop');
     expect(await textOf('app', '/v1/requests/of-the-app')).not.to.include('shop');
   });
 

@@ -11,7 +11,8 @@ describe('an outage of the platform, as an operator sees it', () => {
   it('is in the log, the metrics and the status of another process, until it ends', async () => {
     const { simulator, url } = await system.run();
     const metrics = async () => (await fetch(`${url}/metrics`)).text();
-    const failingSince = async () => Number(/^outbound_platform_failing_since_seconds (\S+)/m.exec(await metrics())[1]);
+    const failingSince = async () =>
+      Number(/^outbound_platform_failing_since_seconds\S* (\S+)/m.exec(await metrics())[1]);
     const news = () => system.logLines.map(({ msg }) => msg).filter((line) => line.startsWith('The platform is'));
     const { address, items } = newOrder();
     const [{ isbn }] = items;
@@ -33,8 +34,10 @@ describe('an outage of the platform, as an operator sees it', () => {
     simulator.setBehaviour({});
     await system.untilState('r1', 'shipped');
     await until('the metrics say that it is over', async () => (await failingSince()) === 0);
-    expect((await metrics()).split('\n')).to.include('outbound_platform_calls_total{call="create",outcome="order"} 1');
-    expect(await metrics()).to.match(/^outbound_platform_call_seconds_count\{call="probe"\} [1-9]/m);
+    expect((await metrics()).split('\n')).to.include(
+      'outbound_platform_calls_total{call="create",outcome="order",platform="default"} 1',
+    );
+    expect(await metrics()).to.match(/^outbound_platform_call_seconds_count\{call="probe",platform="default"\} [1-9]/m);
     expect(news()).to.eql(['The platform is failing; orders wait', 'The platform is back']);
   });
 });

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { mkdtemp, readdir, rm, stat, watch } from 'node:fs/promises';
+import { mkdtemp, readdir, rm, stat } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect } from 'chai';
@@ -180,9 +180,9 @@ describe("a shared replica set with TLS, as the runbook's user", () => {
     const readSnapshot = () => system.db.collection('layout').findOne({}, { session: snapshot });
     // It is stopped between two collections, until a snapshot that is younger than it has expired.
     const backingUp = spawnCli(['backup', backup], system.env);
-    let changes = 0;
-    for await (const { filename } of watch(folder, { recursive: true, signal: AbortSignal.timeout(60_000) }))
-      if (filename.endsWith('.bson') && ++changes > 2) break;
+    // It copies so little in less time than `until` leaves between two looks.
+    const copied = async () => (await readdir(folder, { recursive: true })).filter((name) => name.endsWith('.bson'));
+    while ((await copied()).length < 3) expect(backingUp.child.exitCode, backingUp.output.stderr).to.equal(null);
     backingUp.child.kill('SIGSTOP');
     await readSnapshot();
     while (await readSnapshot().catch(({ codeName }) => expect(codeName).to.equal('SnapshotTooOld') && null))
