@@ -3,6 +3,7 @@ import type { Package } from '../../../processors/dispatch/index.js';
 import type { OpenPackage } from '../../../processors/packing/index.js';
 import type { Request } from '../../../processors/requests/index.js';
 import type { PackagePart } from '../../../src/contract/types.js';
+import { flagIdOf } from '../../../src/obstacles.js';
 import { requestsById, type Snapshot } from './context.js';
 import { timeOf, type Suspicion } from './findings.js';
 import type { Examine } from './sweep.js';
@@ -24,22 +25,32 @@ export const examinePackages: Examine = async (snapshot, ids, { stuckBefore }) =
   const found = await snapshot.byId<Package>('packages', ids, { address: 0, callbacks: 0, earlyCallbacks: 0 });
   const packages = [...found.values()].filter(({ state }) => state !== 'cancelled');
   const owners = await ownersOf(snapshot, packages);
-  return packages.flatMap((parcel) => [...judgeContent(parcel, owners), ...judgePace(parcel, stuckBefore)]);
+  const flagIds = packages.flatMap((parcel) =>
+    parcel.parts.flatMap((part) => leftAfterEnd(parcel, part, owners) ?? []),
+  );
+  const flags = await snapshot.byId('flags', flagIds, { _id: 1 });
+  return packages.flatMap((parcel) => [...judgeContent(parcel, owners, flags), ...judgePace(parcel, stuckBefore)]);
 };
 
-function* judgeContent(
-  { _id: subject, state, parts, shipments }: Package,
-  owners: Map<string, Owner>,
-): Generator<Suspicion> {
+/**
+ * An attempt of which nothing left counts as cancelled, and another may have followed. Null for any other part.
+ * A copy that has left in it after all must be flagged: these are the ids of such flags.
+ */
+function leftAfterEnd({ _id, state, shipments }: Package, part: PackagePart, owners: Map<string, Owner>) {
+  const { attempt = 0, shippedIn = [] } = owners.get(part.requestId) ?? {};
+  if (state !== 'shipped' || attempt <= part.attempt || shippedIn.includes(part.attempt)) return null;
+  const shipped = new Set(shipments.flatMap((shipment) => shipment.sns));
+  const left = part.copies.flatMap(({ sns }) => sns).filter((sn) => shipped.has(sn));
+  return left.map((sn) => flagIdOf(_id, 'foreign-sn', [sn]));
+}
+
+function* judgeContent(parcel: Package, owners: Map<string, Owner>, flags: Map<string, unknown>): Generator<Suspicion> {
+  const { _id: subject, state, parts } = parcel;
   for (const part of parts) {
     const owner = owners.get(part.requestId);
     const record = recordOf(owner, part);
     if (record?.packageId === subject || (state === 'shipped' && owner?.shippedIn?.includes(part.attempt))) continue;
-    // An attempt of which nothing left counts as cancelled, and another may have followed.
-    if (state === 'shipped' && owner && owner.attempt > part.attempt) {
-      const shipped = new Set(shipments.flatMap((shipment) => shipment.sns));
-      if (!part.copies.some(({ sns }) => sns.some((sn) => shipped.has(sn)))) continue;
-    }
+    if (leftAfterEnd(parcel, part, owners)?.every((id) => flags.has(id))) continue;
     const detail = `It has copies for attempt ${part.attempt} of ${part.requestId}, which does not know of it.`;
     yield { kind: 'orphan-package', subject, detail, mayBeInFlight: record?.status === 'pending-merge' };
   }

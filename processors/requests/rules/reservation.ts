@@ -57,7 +57,9 @@ function askAgainIfDue(context: RequestContext): boolean {
   const isCertain =
     !request.acquisition &&
     request.awaitedSettlements === 0 &&
-    !request.parts.some((part) => part.lost.some(({ isbn }) => request.toMatch.includes(isbn)));
+    !request.parts.some(
+      ({ status, lost }) => status !== 'released' && lost.some(({ isbn }) => request.toMatch.includes(isbn)),
+    );
   if (asked.length > 0 && request.state !== 'matching' && (isCertain || !hasParts(request))) {
     if (request.state !== 'backordered') request.deadline = null;
     context.enter('matching');

@@ -86,4 +86,15 @@ describe('a request whose copy was exchanged', () => {
     story.when({ kind: 'Settled', requestId: 'r', attempt: 1, released: 0, part: 1, missing: [], flags: [] });
     expect([story.state, told(story)]).to.deep.equal(['partially-shipped', [FIRST, SECOND]]);
   });
+
+  it('ends when one order comes short of a book that its other, cancelled order had lost', () => {
+    const lines = [{ isbn: BOOK, quantity: 3 }];
+    const story = new Story().reserve({ lines, businessType: 'small', autoConfirm: true }).matching();
+    for (const part of [0, 1]) story.part('Packed', {}, part).part('Ordered', {}, part);
+    exchanged(story.command('cancel'), `${BOOK}-3`, null)
+      .part('OrderCancelled', {}, 1)
+      .part('CancelRefused')
+      .matching();
+    expect(story.ship([FIRST]).matching().state).to.equal('partially-shipped');
+  });
 });
