@@ -48,8 +48,9 @@ export const examineRequests: Examine = async (snapshot, ids, { deployment, stuc
       const ended = { 'endedHold.requestId': request._id, 'endedHold.attempt': request.attempt };
       const $match = { sn: { $in: gone }, movement: { $ne: 'released' }, ...ended };
       for (const { sn, endedHold, exchangedWith } of await snapshot.aggregate<Movement>('movements', [{ $match }])) {
-        // One that took its own place has left after all, and is no longer missing.
-        if (exchangedWith !== sn) held.push({ sn, isbn: isbnOf.get(sn) ?? '', status: endedHold?.status ?? '' });
+        // One that took its own place in this request has left after all, and is no longer missing.
+        if (exchangedWith !== sn || !isbnOf.has(sn))
+          held.push({ sn, isbn: isbnOf.get(sn) ?? '', status: endedHold?.status ?? '' });
       }
     }
     suspicions.push(...judgeCopies(request, claims, held), ...judgeWaiting(request, own));

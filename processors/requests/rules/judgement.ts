@@ -82,7 +82,7 @@ export function judge(request: Request, command: Command, digest: string, policy
   if (command.kind === 'Erase') return judgeErase(request, command);
   if (hasShipped(state)) {
     if (command.kind === 'Confirm' && meant === attempt) return { verdict: 'done' };
-    const objection = command.kind === 'Reoutbound' && meant === attempt ? whyNoRest(request) : '';
+    const objection = command.kind === 'Reoutbound' || meant > attempt ? whyNoRest(request) : '';
     if (objection !== null) return refusal('already-shipped', `Attempt ${attempt} has shipped.${objection}`);
   }
   if (meant > attempt) return { verdict: 'early' };

@@ -84,7 +84,7 @@ describe('every pair of state and command', () => {
         const story = send(given[state](), command, 2);
         expect(story.state).to.equal(state);
         expect(toProcessors(story)).to.deep.equal([]);
-        if (state.endsWith('shipped')) expect(story.events[0].reason).to.equal('already-shipped');
+        if (state === 'shipped') expect(story.events[0].reason).to.equal('already-shipped');
         else expect(story.types).to.deep.equal([WAITS]);
       });
 

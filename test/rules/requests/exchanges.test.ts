@@ -93,7 +93,7 @@ describe('a request whose copy was exchanged', () => {
     for (const part of [0, 1]) story.part('Packed', {}, part).part('Ordered', {}, part);
     exchanged(story.command('cancel'), `${BOOK}-3`, null)
       .part('OrderCancelled', {}, 1)
-      .part('CancelRefused')
+      .part('CancelRefused', { detail: 'already-picking' })
       .matching();
     expect(story.ship([FIRST]).matching().state).to.equal('partially-shipped');
   });
