@@ -128,7 +128,8 @@ function amendCopies(context: RequestContext, amend: Amend, added: RequestLine[]
   // Whatever still stands in its way is found again.
   if (request.state !== 'backordered') request.obstacles = [];
   if (amend.warehouses) {
-    Object.assign(request, { terms: { ...request.terms, warehouses: amend.warehouses }, ruledOut: [], obstacles: [] });
+    request.terms = { ...request.terms, warehouses: amend.warehouses };
+    Object.assign(request, { ruledOut: [], obstacles: [], moves: [] });
     if (request.givenUp === 'hopeless') request.givenUp = null;
     matchAgain(context, request.lines.filter(owedOf));
   }

@@ -38,6 +38,16 @@ describe('amending', () => {
     expect(snsOf(story.change('resume').sent('packing')[0].content.copies)).to.deep.equal(ALL.slice(0, 2));
   });
 
+  it('makes no move that was planned into a warehouse which it takes away', () => {
+    const story = new Story()
+      .reserve({ warehouses: ['main', 'north'] })
+      .matching({ offers: { [BOOK]: [2, 2], [OTHER_BOOK]: [1, 1] } })
+      .matching();
+    story.request = { ...story.request, moves: [{ kind: 'Move', from: ['main'], warehouses: ['north'], fills: true }] };
+    story.change('amend', { warehouses: ['main'] });
+    expect([story.state, story.kinds]).to.deep.equal(['reserved', []]);
+  });
+
   it('withdraws a part under the key that it was packed with', () => {
     const story = given['pending-merge']();
     const [first] = story.sent('packing');
