@@ -64,6 +64,10 @@ export class StockKeeper {
     return platform.model.orders().find((it) => hasIt(it) && !returns.includes(it.packageId))?.packageId;
   }
 
+  returnsOf(sn: string): number {
+    return this.copies.find((copy) => copy.sn === sn)?.returns.length ?? 0;
+  }
+
   private handle(run: Run): void {
     const { dice, varied } = this.world;
     if (this.copies.length === 0) return;

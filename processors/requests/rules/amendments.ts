@@ -7,7 +7,7 @@ import { digestOf } from '../../../src/digest.js';
 import { emptied, hasLeft, isTravelling, lackOf, openFlagsOf, requestLines } from '../request.js';
 import type { Intent, Part, Request, RequestLine } from '../request.js';
 import { linesOf } from './answers.js';
-import { copiesOf, distribute, hasUnpacked, settledIn, withCopies } from './copies.js';
+import { copiesOf, distribute, hasUnpacked, settledIn, snsIn, withCopies } from './copies.js';
 import { shippingOf } from './destination.js';
 
 export function needsPartsBack(request: Request, command: Amend | Pause): boolean {
@@ -78,7 +78,7 @@ export function newLines(request: Request, amend: Amend, added: RequestLine[]) {
     const has = new Set(line.sns);
     return emptied({ ...line, quantity: lackOf(line), named: line.named.filter((sn) => !has.has(sn)) });
   });
-  const { lines: rest, spare } = distribute(open, byFate.get('open') ?? [], terms);
+  const { lines: rest, spare } = distribute(open, byFate.get('open') ?? [], terms, new Set(snsIn(added)));
   const fresh = first.lines.map((line, index) =>
     withCopies(line, copiesOf([line, required(rest[index], 'line')], terms), terms),
   );

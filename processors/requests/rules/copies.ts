@@ -70,11 +70,14 @@ export function takesGrade({ grades }: RequestLine, grade: string | null): boole
   return !grades || grades.includes(grade ?? '');
 }
 
-/** Gives each line the copies that it names, and then as many others as suit it. */
+const kindOf = (isAdded: boolean, grade: string | null) => `${isAdded} ${grade ?? ''}`;
+
+/** Gives each line the copies that it names, and then as many others as suit it. Those in `added` come last. */
 export function distribute(
   lines: RequestLine[],
   copies: PlacedCopy[],
   terms: Terms,
+  added: ReadonlySet<string> = new Set(),
 ): { lines: RequestLine[]; spare: PlacedCopy[] } {
   const namedBy = new Map(lines.flatMap((line) => line.named.map((sn) => [sn, line])));
   const given = groupBy(copies, ({ isbn, sn, grade }) => {
@@ -83,14 +86,15 @@ export function distribute(
   });
   const free = groupBy(given.get(null) ?? [], ({ isbn }) => isbn);
   for (const [isbn, ofBook] of groupBy(lines, (line) => line.isbn)) {
-    const byGrade = groupBy(free.get(isbn) ?? [], ({ grade }) => grade);
-    const wants = ofBook.map((line) => ({
-      count: line.quantity - line.named.length,
-      sources: line.grades ?? [...byGrade.keys()],
+    const byKind = groupBy(free.get(isbn) ?? [], ({ sn, grade }) => kindOf(added.has(sn), grade));
+    const present = [...new Set(free.get(isbn)?.map(({ grade }) => grade))];
+    const wants = ofBook.map(({ quantity, named, grades = present }) => ({
+      count: quantity - named.length,
+      sources: [false, true].flatMap((isAdded) => grades.map((grade) => kindOf(isAdded, grade))),
     }));
-    const shares = deal<string | null, PlacedCopy>(wants, byGrade);
+    const shares = deal(wants, byKind);
     ofBook.forEach((line, index) => given.set(line, (given.get(line) ?? []).concat(shares[index] ?? [])));
-    free.set(isbn, [...byGrade.values()].flat());
+    free.set(isbn, [...byKind.values()].flat());
   }
   return {
     lines: lines.map((line) => withCopies(line, given.get(line) ?? [], terms)),

@@ -1,4 +1,5 @@
 import { expect } from 'chai';
+import { distribute } from '../../../processors/requests/rules/copies.js';
 import { PURCHASE } from '../../../src/business-types.js';
 import { newIsbn } from '../../support/books.js';
 import { BOOK, given, inTwoPackages, MOVED, OTHER_BOOK, Story } from './given.js';
@@ -46,6 +47,18 @@ describe('amending', () => {
     story.request = { ...story.request, moves: [{ kind: 'Move', from: ['main'], warehouses: ['north'], fills: true }] };
     story.change('amend', { warehouses: ['main'] });
     expect([story.state, story.kinds]).to.deep.equal(['reserved', []]);
+  });
+
+  it('keeps its own copy for a line of any grade, when it was also given others', () => {
+    const { terms } = given.reserved().request;
+    const copies = Object.entries({ own: 'good', plain: null, added: 'good' }).map(([sn, grade]) => ({
+      isbn: BOOK,
+      sn,
+      grade,
+      warehouse: 'main',
+    }));
+    const lines = [{ isbn: BOOK, quantity: 2, named: [], sns: [] }];
+    expect(snsOf(distribute(lines, copies, terms, new Set(['added'])).lines)).to.deep.equal(['own', 'plain']);
   });
 
   it('withdraws a part under the key that it was packed with', () => {

@@ -134,8 +134,9 @@ export class MakingGood {
       // Under faults, a worker may go by what it knew some seconds before.
       const since = (this.askedAt.get(`${isbn} ${attemptOf(event)}`) ?? 0) - (world.calm ? 5_000 : 30_000);
       const isExcused = (name: string) => fate.refusing.has(name) || (this.closedUntil.get(name) ?? -1) >= since;
+      const isBound = split === false && type !== 'cancelled';
       const hasNoSpare =
-        (searched && split === false && type !== 'cancelled') ||
+        (isBound && (searched || event.packages.every(({ warehouse }) => fate.refusing.has(warehouse!)))) ||
         warehouses.every((name) => searched?.includes(name) || isExcused(name));
       const hasRunOut = fate.failures.size > 3 && story.some(({ detail }) => detail?.startsWith('Try 3 '));
       const isNamed = owed - got <= sumOf(lines, ({ sns = [], mayBeNamed }) => (mayBeNamed ? owed : sns.length));

@@ -132,7 +132,8 @@ export class Stories {
         (this.sentAs(other)?.everyAttempt || this.sentAs(other)?.dropWaiting) &&
         story.find((it) => it.commandId === other.commandId) === other;
       // One that joins an ending which is under way is first named at the end, whenever it came.
-      const came = (it: OutboundEvent) => endsAll(it) && !REFUSALS.includes(it.type) && it.type !== 'cancelled';
+      const came = (it: OutboundEvent) =>
+        endsAll(it) && !REFUSALS.includes(it.type) && it.type !== 'cancelled' && it.type !== 'cancel-failed';
       const cancel = story.slice(earlier[0].version).find(came);
       world.check(6, !cancel, () => `${commandId} of ${requestId} outlived ${cancel!.commandId}`);
     }

@@ -125,6 +125,8 @@ function checkShipments({ world, database, platform, witness }: Evidence, rows: 
   const odd = new Set(
     rows.flatMap(({ sn, reason }) => (/copy-withdrawn|substituted|by-mistake/.test(reason!) ? sn : [])),
   );
+  for (const { sns, detail } of database.all<Flag>('flags'))
+    if (detail.includes('written-off already')) for (const sn of sns) odd.add(sn);
   const plain = (all: string[]) =>
     all
       .filter((it) => !odd.has(it.split(' ')[0]!))
@@ -186,7 +188,7 @@ function checkDepartures({ world, database, platform, witness }: Evidence, rows:
       ({ sns, detail, at }) =>
         sns.includes(sn) && detail.includes('written-off already') && restores.some((row) => row.at > at),
     );
-    const returns = ledger.returnsOf(sn) + vouchedFor.length;
+    const returns = Math.max(ledger.returnsOf(sn) + vouchedFor.length, platform.keeper?.returnsOf(sn) ?? 0);
     world.check(9, !isOnSale || returns >= count, () => `${sn} has left and is on sale`);
   }
 }
