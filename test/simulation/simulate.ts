@@ -81,8 +81,11 @@ export async function finish(run: Run): Promise<void> {
 async function comesToRest(run: Run): Promise<boolean> {
   const { world, upstream } = run;
   for (let seconds = 0; seconds < PATIENCE_SECONDS; seconds++) {
+    const refusals = run.witness.refusals;
     await world.scheduler.runFor(1_000);
     if (!unfinishedWork(run, upstream)) return true;
+    // A platform that goes on refusing is not quiet, and is tried ever more slowly.
+    if (run.witness.refusals > refusals) seconds = 0;
   }
   world.check('progress', false, () => `${unfinishedWork(run, upstream)} after ${PATIENCE_SECONDS} quiet seconds`);
   return false;

@@ -1,6 +1,6 @@
 // What becomes of an attempt once matching has answered: it goes on, waits, makes do or is rejected.
 import { hasParts, isFilled, isMakingGood, isTravelling, owedOf } from '../request.js';
-import type { RequestLine } from '../request.js';
+import type { Request, RequestLine } from '../request.js';
 import { matchAgain } from './acquisition.js';
 import type { RequestContext } from './context.js';
 import { awaitsPacking, describeShortage, hasUnpacked, snsIn } from './copies.js';
@@ -18,6 +18,9 @@ export function conclude(context: RequestContext): void {
     request.lines = request.lines.map((it) => explained(request, it));
   const { lines } = request;
   const reasons = lines.flatMap((line) => line.shortage?.reason ?? []);
+  // All that it lacks is named copies, which nothing replaces.
+  const isContent = terms.fill === 'backorder' && !request.givenUp && !seeks(request);
+  if (isContent && (hasParts(request) || hasUnpacked(request))) return reserveIfTogether(context);
   if (terms.fill === 'backorder' && mayWait(context, reasons)) return backorder(context);
   if (isMakingGood(request)) return makeDo(context, reasons);
   switch (terms.fill) {
@@ -55,20 +58,24 @@ function makeDo(context: RequestContext, reasons: string[]): void {
     Object.assign(request, { givenUp: request.givenUp ?? 'hopeless', watches: false });
     return matchAgain(context, request.lines);
   }
-  if (!hasParts(request) && !hasUnpacked(request)) return reject(context, reasons[0]);
+  if (!hasParts(request) && (!hasUnpacked(request) || isScattered(request))) return reject(context, reasons[0]);
   if (!request.terms.split && isUnbound(request) && hasUnpacked(request) && seeks(request)) planGathering(context);
   reserve(context);
 }
 
+/** Only a backorder takes copies in several warehouses when it may not be split. */
+function isScattered(request: Request): boolean {
+  const { split, fill } = request.terms;
+  return !split && fill === 'backorder' && isUnbound(request) && warehousesInUse(request).length > 1;
+}
+
 function reserveIfTogether(context: RequestContext): void {
   const { request } = context;
-  const { split, fill } = request.terms;
-  const isScattered = !split && fill === 'backorder' && isUnbound(request) && warehousesInUse(request).length > 1;
-  if (isScattered !== request.watches) {
-    request.watches = isScattered;
+  if (isScattered(request) !== request.watches) {
+    request.watches = !request.watches;
     return matchAgain(context, request.lines);
   }
-  if (!isScattered) return reserve(context);
+  if (!request.watches) return reserve(context);
   backorder(context);
   planGathering(context);
 }

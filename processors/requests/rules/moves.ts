@@ -1,6 +1,6 @@
 // Sends a request's copies from another warehouse: out of one that is closed, or into the one that has them all.
 import { groupBy } from '../../../src/collections.js';
-import { emptied, hasLeft, isFilled, isTravelling, openFlagsOf, owedOf } from '../request.js';
+import { emptied, hasLeft, isFilled, isTravelling, openFlagsOf } from '../request.js';
 import type { Change, Move, Part, Request } from '../request.js';
 import { beginAcquisition, endAcquisition, matchAgain, receive, tellDecided } from './acquisition.js';
 import type { RequestContext } from './context.js';
@@ -8,7 +8,7 @@ import { copiesByIsbn, copiesOf, snsIn, unpackedCopies, withoutCopies } from './
 import { MOVED } from './events.js';
 import { isRecalling, recall } from './parts.js';
 import { hasSentAny, isUsable, warehousesInUse } from './routing.js';
-import { restOf } from './wants.js';
+import { soughtOf } from './wants.js';
 
 function usableFor({ request, warehouses: known }: RequestContext): string[] {
   return known.spellAll(request.terms.warehouses).filter((warehouse) => isUsable(request, known, warehouse));
@@ -53,12 +53,13 @@ export function moveIfDue(context: RequestContext): boolean {
     ...snsIn(parts.filter((it) => isMovable(it, move)).flatMap((it) => it.copies)),
   ]);
   const isNamed = lines.some(
-    (line) => line.named.some((sn) => leaving.has(sn)) || (move.fills && restOf(line).named.length > 0),
+    (line) => line.named.some((sn) => leaving.has(sn)) || (move.fills && soughtOf(request, line).named.length > 0),
   );
   const isOver = request.givenUp === 'cancel' || request.givenUp === 'ending' || openFlagsOf(request).length > 0;
   if (leaving.size === 0 || isNamed || isOver || isPinned(request, move)) return true;
   const wanted = lines.map((line) => {
-    const quantity = line.sns.filter((sn) => leaving.has(sn)).length + (move.fills ? owedOf(line) : 0);
+    const quantity =
+      line.sns.filter((sn) => leaving.has(sn)).length + (move.fills ? soughtOf(request, line).quantity : 0);
     return emptied({ ...line, quantity, named: [] });
   });
   request.change = { command: move, phase: 'acquiring' };

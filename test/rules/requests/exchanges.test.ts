@@ -87,6 +87,28 @@ describe('a request whose copy was exchanged', () => {
     expect([story.state, told(story)]).to.deep.equal(['partially-shipped', [FIRST, SECOND]]);
   });
 
+  it('takes no other copy in the place of a named one that it has lost, when its queue and its question both give one', () => {
+    const lines = [{ isbn: BOOK, quantity: 2, sns: [FIRST] }];
+    const story = new Story().reserve({ lines, fill: 'backorder', autoConfirm: true });
+    const ref = { requestId: 'r', attempt: 1 };
+    const shortage = { reason: 'out-of-stock', missing: 1, refusedSns: [] };
+    story.when({ kind: 'Matched', ...ref, lines: [{ isbn: BOOK, grades: [], origins: [], sns: [FIRST], shortage }] });
+    exchanged(story, FIRST, null).when({
+      kind: 'Allocated',
+      ...ref,
+      isbn: BOOK,
+      grades: [],
+      origins: [],
+      sns: ['queued'],
+    });
+    story.when({
+      kind: 'Matched',
+      ...ref,
+      lines: [{ isbn: BOOK, grades: [], origins: [], sns: ['asked'], shortage: null }],
+    });
+    expect([story.request.lines[0].sns, story.asked[0].sns]).to.deep.equal([['queued'], ['asked']]);
+  });
+
   it('ends when one order comes short of a book that its other, cancelled order had lost', () => {
     const lines = [{ isbn: BOOK, quantity: 3 }];
     const story = new Story().reserve({ lines, businessType: 'small', autoConfirm: true }).matching();

@@ -209,6 +209,7 @@ export class Witness implements PlatformWatcher {
       if (body.cause === 'platformRefused' && body.detail !== 'undeliverable')
         this.ledger.cameShort.add(attemptOf(body));
     }
+    if (body.kind === 'OrderCancelled' && body.cause === 'platformRefused') this.refusals++;
     if (body.kind === 'Sealed') this.onSealed(body);
     if (body.kind === 'Allocated') this.world.count('backorder served');
     if (body.kind === 'Doubted') this.world.count('order queried for a movement');
