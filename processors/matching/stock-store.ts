@@ -108,11 +108,13 @@ export class StockStore implements StateStore<Stock, MatchingMessage> {
   }
 
   private namesNewWarehouse(message: MatchingMessage): boolean {
+    const { known } = this.warehouses;
+    // A movement that names none may set off an earlier one that did.
     if (message.kind === 'Reported')
-      return message.news.warehouse !== null && !this.warehouses.known.isStored(message.news.warehouse);
+      return message.news.warehouse === null ? known.stored.length === 0 : !known.isStored(message.news.warehouse);
     if (message.kind !== 'StockOperation' || (message.warehouse === null && message.operation !== 'receive'))
       return false;
-    return !this.warehouses.known.isStored(message.warehouse ?? this.settings.defaultWarehouse);
+    return !known.isStored(message.warehouse ?? this.settings.defaultWarehouse);
   }
 
   /** Those that this step has added are not stored yet. */

@@ -227,8 +227,11 @@ function* judgeParts(request: Request, packages: Map<string, Parcel>, exchanged:
     const packed = content.copies.flatMap((copies) => copies.sns);
     // After an exchange the package still says what was ordered, and only the counts and the shipments must agree.
     const isExchanged = exchanged.size > 0 && packed.some((sn) => exchanged.has(sn));
-    // A refusal, or a copy that left late in place of a missing one, leaves the part with other copies too.
-    const isLate = missing.length > 0 && without(snsOf({ copies }), packed).length > 0;
+    // A refusal, or a copy that left late in place of a missing or cancelled one, leaves the part with other copies too.
+    const isLate =
+      status === 'released'
+        ? request.parts.some((it) => it.status === 'shipped') && without(own, packed).length === 0
+        : missing.length > 0 && without(snsOf({ copies }), packed).length > 0;
     const differs =
       isExchanged || isLate || status === 'refused'
         ? packed.length < snsOf({ copies }).length && 'the package has fewer copies'

@@ -116,12 +116,15 @@ function applyChange(context: RequestContext, command: Amend | Pause): void {
 function amendCopies(context: RequestContext, amend: Amend, added: RequestLine[]): void {
   const { request } = context;
   const { changed, spare, lines } = newLines(request, amend, added);
-  const shortages = new Map(added.map((line) => [lineKey(line), line.shortage]));
+  const asked = new Map(added.map((line) => [lineKey(line), line]));
   request.lines = lines.map((line) => {
-    const shortage = shortages.get(lineKey(line));
-    if (!shortage || isFilled(line)) return line;
-    const short = { ...line, shortage: { ...shortage, missing: lackOf(line) } };
-    return request.terms.fill === 'partial' ? withShortageWaived(short) : short;
+    const answered = asked.get(lineKey(line));
+    if (!answered?.shortage || isFilled(line)) return line;
+    const short = { ...line, shortage: { ...answered.shortage, missing: lackOf(line) } };
+    if (request.terms.fill !== 'partial') return short;
+    // What it has lost since it asked is still owed.
+    const { waived = 0, excused } = withShortageWaived(answered);
+    return { ...short, waived: Math.min(waived, lackOf(line)), excused };
   });
   if (request.watches) matchAgain(context, request.lines);
   request.watches = false;
@@ -146,7 +149,7 @@ function amendCopies(context: RequestContext, amend: Amend, added: RequestLine[]
   matchAgain(
     context,
     request.terms.fill === 'partial'
-      ? request.lines.filter((line) => owedOf(line) > 0 && !line.shortage)
+      ? request.lines.filter((line) => owedOf(line) > 0 && (!line.shortage || changed.has(line.isbn)))
       : Array.from(changed, (isbn) => ({ isbn })),
   );
 }

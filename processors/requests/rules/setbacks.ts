@@ -1,10 +1,11 @@
 // Makes good what a warehouse did not ship: the copies of a short shipment, or of an order that it refused.
 import type { OrderCancelled } from '../../../src/contract/types.js';
-import type { Part } from '../request.js';
+import { owedOf, type Part } from '../request.js';
 import { matchAgain } from './acquisition.js';
 import type { RequestContext } from './context.js';
 import { copiesByIsbn, copiesIn, withoutCopies } from './copies.js';
 import { addPart, partAt, releasePart, updatePart } from './parts.js';
+import { isUnbound } from './routing.js';
 
 export const MOST_TRIES = 3;
 
@@ -68,6 +69,8 @@ export function makeGood(context: RequestContext): void {
     updatePart(context, index, { lost: [], count: status === 'refused' ? 0 : count - lost.length });
     countTry(context, part);
     matchAgain(context, lost);
+    // No order ties it to its warehouse any more, and another may have all that it lacks.
+    if (!request.terms.split && isUnbound(request)) matchAgain(context, request.lines.filter(owedOf));
   });
 }
 

@@ -1,7 +1,7 @@
 // What left the warehouse, which need not be what an order named. Matching exchanges the copies, and says what came of it.
 import { required } from '../../../src/collections.js';
 import type { Copies, Doubted, Exchange, Exchanged, Settled } from '../../../src/contract/types.js';
-import { hasLeft, isFilled, isTravelling, lackOf, openFlagsOf, type RequestLine } from '../request.js';
+import { hasLeft, isFilled, isMakingGood, isTravelling, lackOf, openFlagsOf, type RequestLine } from '../request.js';
 import { matchAgain } from './acquisition.js';
 import type { RequestContext } from './context.js';
 import { copiesByIsbn, copiesIn, copiesOf, keptIn, snsIn, takesGrade, withCopies } from './copies.js';
@@ -139,7 +139,9 @@ export function onExchanged(context: RequestContext, { swaps, part: shipped, rea
     if (by && !kept) context.giveBack([{ isbn, sns: [by.sn] }], SUBSTITUTED);
     if (kept && part?.packageId && !takesGrade(line, kept.grade)) flagGrade(context, part.packageId, line, kept);
     editsOf(edits, line).set(place, kept);
-    if (!kept && request.lines.includes(line)) request.setback = { reason, detail: null };
+    // A request that is still being matched for the first time has been promised nothing.
+    const wasPromised = request.state !== 'matching' || isMakingGood(request);
+    if (!kept && wasPromised && request.lines.includes(line)) request.setback = { reason, detail: null };
     exchanges.push({ isbn, sn, by: kept?.sn ?? null });
     if (index === undefined || !part) {
       if (!kept && (!change || request.lines.includes(line))) matchAgain(context, [swap]);

@@ -61,6 +61,15 @@ describe('amending', () => {
     expect(snsOf(distribute(lines, copies, terms, new Set(['added'])).lines)).to.deep.equal(['own', 'plain']);
   });
 
+  it('of a partial fill still owes the copy that was refused while it waited for more', () => {
+    const story = new Story().reserve({ fill: 'partial', autoConfirm: true }).matching().part('Packed');
+    const none = { short: { [OTHER_BOOK]: 'out-of-stock' } };
+    story.change('amend', { lines: linesOf({ [OTHER_BOOK]: 2 }) });
+    story.part('OrderCancelled', { cause: 'platformRefused', detail: 'unknown-copy', sns: [`${OTHER_BOOK}-1`] });
+    story.matching(none).matching(none).matching(none).matching(none);
+    expect(story.state).to.equal('cancelled');
+  });
+
   it('withdraws a part under the key that it was packed with', () => {
     const story = given['pending-merge']();
     const [first] = story.sent('packing');

@@ -109,6 +109,18 @@ describe('a request whose copy was exchanged', () => {
     expect([story.request.lines[0].sns, story.asked[0].sns]).to.deep.equal([['queued'], ['asked']]);
   });
 
+  it('is still rejected for a named copy, when it loses another before it was told of any', () => {
+    const lines = [
+      { isbn: BOOK, quantity: 2 },
+      { isbn: OTHER_BOOK, quantity: 1, sns: [OTHER] },
+    ];
+    const short = { [OTHER_BOOK]: 'sn-unavailable' };
+    const story = new Story().reserve({ lines, fill: 'backorder', autoConfirm: true }).matching({ count: 1 });
+    exchanged(story, FIRST, null).matching({ short });
+    exchanged(story, SECOND, null).matching().matching().matching();
+    expect(story.state).to.equal('rejected');
+  });
+
   it('ends when one order comes short of a book that its other, cancelled order had lost', () => {
     const lines = [{ isbn: BOOK, quantity: 3 }];
     const story = new Story().reserve({ lines, businessType: 'small', autoConfirm: true }).matching();

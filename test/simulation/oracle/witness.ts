@@ -31,6 +31,7 @@ const partIdOf = (it: Pick<PackagePart, 'requestId' | 'attempt' | 'part' | 'roun
   `${attemptOf(it)}/${it.part}.${it.round}`;
 
 export class Witness implements PlatformWatcher {
+  refusals = 0;
   readonly ledger: Ledger;
   readonly stories: Stories;
   readonly matches: Matches;
