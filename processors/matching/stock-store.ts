@@ -56,19 +56,19 @@ export class StockStore implements StateStore<Stock, MatchingMessage> {
 
   async load(deliveries: Delivery<MatchingMessage | Due>[]): Promise<void> {
     await (this.ready ??= this.start());
-    const { loader, partitions } = this.current;
+    const { partitions } = this.current;
     const messages = deliveries.filter((it): it is Delivery<MatchingMessage> => it.message.kind !== 'Due');
     for (const { partition } of deliveries) partitions.add(partition);
     if (messages.some(({ message }) => this.namesNewWarehouse(message))) await this.readWarehouses();
-    await loader.load(messages);
+    await this.loadFor(messages);
     for (const { partition, message } of deliveries) if (message.kind === 'Due') await this.saveAndSweep(partition);
   }
 
   /** The messages before it may have changed what it needs. */
   get(delivery: Delivery<MatchingMessage | Due>): Stock | Promise<Stock> {
-    const { stock, loader } = this.current;
+    const { stock } = this.current;
     if (delivery.message.kind === 'Due') return stock;
-    return loader.load([delivery as Delivery<MatchingMessage>])?.then(() => stock) ?? stock;
+    return this.loadFor([delivery as Delivery<MatchingMessage>])?.then(() => stock) ?? stock;
   }
 
   set(): void {}
@@ -107,14 +107,21 @@ export class StockStore implements StateStore<Stock, MatchingMessage> {
     return (this.step = { stock, loader, partitions: new Set<number>() });
   }
 
+  /** What a platform has said of a copy may take effect now, and name a warehouse. */
+  private loadFor(messages: Delivery<MatchingMessage>[]): Promise<void> | undefined {
+    const { stock, loader } = this.current;
+    return loader.load(messages)?.then(async () => {
+      if (this.warehouses.known.stored.length === 0 && [...stock.words.values()].some(Boolean))
+        await this.readWarehouses();
+    });
+  }
+
   private namesNewWarehouse(message: MatchingMessage): boolean {
-    const { known } = this.warehouses;
-    // A movement that names none may set off an earlier one that did.
     if (message.kind === 'Reported')
-      return message.news.warehouse === null ? known.stored.length === 0 : !known.isStored(message.news.warehouse);
+      return message.news.warehouse !== null && !this.warehouses.known.isStored(message.news.warehouse);
     if (message.kind !== 'StockOperation' || (message.warehouse === null && message.operation !== 'receive'))
       return false;
-    return !known.isStored(message.warehouse ?? this.settings.defaultWarehouse);
+    return !this.warehouses.known.isStored(message.warehouse ?? this.settings.defaultWarehouse);
   }
 
   /** Those that this step has added are not stored yet. */
