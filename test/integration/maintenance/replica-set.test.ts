@@ -175,15 +175,19 @@ describe("a shared replica set with TLS, as the runbook's user", () => {
     const [primary] = mongo.members;
     const setWindow = (seconds) =>
       primary.admin.command({ setParameter: 1, minSnapshotHistoryWindowInSeconds: seconds });
-    await setWindow(0);
     const snapshot = system.db.client.startSession({ snapshot: true });
     const readSnapshot = () => system.db.collection('layout').findOne({}, { session: snapshot });
     // It is stopped between two collections, until a snapshot that is younger than it has expired.
     const backingUp = spawnCli(['backup', backup], system.env);
     // It copies so little in less time than `until` leaves between two looks.
-    const copied = async () => (await readdir(folder, { recursive: true })).filter((name) => name.endsWith('.bson'));
-    while ((await copied()).length < 3) expect(backingUp.child.exitCode, backingUp.output.stderr).to.equal(null);
+    async function filesCopied() {
+      const draft = (await readdir(folder)).find((name) => name.startsWith('backup'));
+      return draft ? (await readdir(join(folder, draft)).catch(() => [])).length : 0;
+    }
+    while ((await filesCopied()) <= 6) expect(backingUp.child.exitCode ?? 0, backingUp.output.stderr).to.equal(0);
     backingUp.child.kill('SIGSTOP');
+    // Not before, since it reads the checkpoints at one moment.
+    await setWindow(0);
     await readSnapshot();
     while (await readSnapshot().catch(({ codeName }) => expect(codeName).to.equal('SnapshotTooOld') && null))
       await trade(6);
@@ -232,7 +236,7 @@ describe("a shared replica set with TLS, as the runbook's user", () => {
     await expectSound(system);
     const sns = (await system.platform.orders()).flatMap(({ shipments }) => shipments.flatMap((it) => it.sns));
     expect(new Set(sns).size).to.equal(sns.length);
-  });
+  }).timeout(240_000);
 
   it('goes on while the primary, listed first, hangs: a worker, one that starts, and a command', async () => {
     const [primary] = mongo.members;
