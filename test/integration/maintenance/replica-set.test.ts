@@ -186,16 +186,16 @@ describe("a shared replica set with TLS, as the runbook's user", () => {
     }
     while ((await filesCopied()) <= 6) expect(backingUp.child.exitCode ?? 0, backingUp.output.stderr).to.equal(0);
     backingUp.child.kill('SIGSTOP');
-    // Not before, since it reads the checkpoints at one moment.
-    await setWindow(0);
     await readSnapshot();
+    // Only for now, since with no window even a single read at one moment can fail.
+    await setWindow(0);
     while (await readSnapshot().catch(({ codeName }) => expect(codeName).to.equal('SnapshotTooOld') && null))
       await trade(6);
     await snapshot.endSession();
+    await setWindow(300);
     backingUp.child.kill('SIGCONT');
     const { code, stderr } = await backingUp.finished;
     expect(code, stderr).to.equal(0);
-    await setWindow(300);
     expect((await stat(backup)).mode & 0o777).to.equal(0o700);
     expect((await readdir(backup)).join())
       .to.include('holds.bson')
