@@ -1,5 +1,5 @@
 // What the console shows of a request besides its public view.
-import { hasShipped, type Request } from './request.js';
+import { hasShipped, stillStands, type Request } from './request.js';
 import { askedLines } from './rules/amendments.js';
 import { whyNoRest } from './rules/judgement.js';
 import { viewOf } from './view.js';
@@ -14,9 +14,7 @@ export function deskViewOf(request: Request, { withAddress }: { withAddress: boo
     /** The lines as an amend would give them. */
     asked: askedLines(request),
     parcels: parts.flatMap(({ packageId, orderId, warehouse, status, count }) =>
-      packageId && status !== 'released' && status !== 'refused'
-        ? { packageId, orderId, warehouse, status, count }
-        : [],
+      packageId && stillStands(status) ? { packageId, orderId, warehouse, status, count } : [],
     ),
   };
 }

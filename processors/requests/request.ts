@@ -413,6 +413,9 @@ export function isTravelling(part: Part): boolean {
   return part.status === 'pending-merge' || part.status === 'packed' || part.status === 'ordered';
 }
 
+/** Its package was neither cancelled nor refused. */
+export const stillStands = (status: Part['status']) => status !== 'released' && status !== 'refused';
+
 /** Keeps a request's document small, whatever its business type's package size. */
 export const PACKAGES_PER_REQUEST = 1_000;
 

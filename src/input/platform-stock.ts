@@ -15,6 +15,7 @@ const COPY = {
 };
 const PLACING = ['received', 'returned', 'moved'] as const;
 
+const withSn = z.object({ sn });
 const copyOnHand = z.object({ ...COPY, warehouse: name });
 const movement = z.object({
   ...COPY,
@@ -41,5 +42,5 @@ export function parseMovement(value: unknown, settings: IsbnSettings) {
 
 /** Of a row that may be wrong in any other way. */
 export function snIn(value: unknown): string | null {
-  return z.object({ sn }).safeParse(value).data?.sn ?? null;
+  return withSn.safeParse(value).data?.sn ?? null;
 }

@@ -7,7 +7,7 @@ import type { RequestLine, Sought } from '../request.js';
 import type { RequestContext } from './context.js';
 import { copiesOf, snsIn, withCopies } from './copies.js';
 import { candidatesFor, isUsable, maySpread, planRoute, whyNoWarehouse } from './routing.js';
-import { lackingLine } from './wants.js';
+import { lackingLine, namedLacking } from './wants.js';
 
 /** Matching may have to read each book, and the request's neighbours queue behind what it has asked. */
 const LINES_PER_SURVEY = 1_000;
@@ -251,13 +251,6 @@ function offered(lines: RequestLine[], answers: MatchedLine[]): RequestLine[] {
 type Given = Pick<RequestLine, 'isbn' | 'grades' | 'sns' | 'origins'> &
   Partial<Pick<RequestLine, 'shortage' | 'elsewhere'>>;
 
-/** No other copy takes the place of a named one. */
-function keptForNamed({ named, excused = [] }: RequestLine, sns: string[]): number {
-  if (named.length === 0) return 0;
-  const settled = new Set([...sns, ...excused]);
-  return named.filter((sn) => !settled.has(sn)).length;
-}
-
 /** Adds copies to the lines that they are for. What a line no longer lacks goes back. */
 export function receive(context: RequestContext, lines: RequestLine[], answers: Given[]): RequestLine[] {
   const { terms } = context.request;
@@ -272,7 +265,9 @@ export function receive(context: RequestContext, lines: RequestLine[], answers: 
     line.sns = before.sns.length > 0 ? before.sns.concat(answer.sns) : answer.sns;
     if (before.origins ?? answer.origins?.length)
       line.origins = before.origins?.concat(answer.origins ?? []) ?? answer.origins;
-    const room = Math.max(before.sns.length, line.quantity - (before.waived ?? 0) - keptForNamed(before, line.sns));
+    // No other copy takes the place of a named one.
+    const kept = (before.waived ?? 0) + namedLacking(before, line.sns).length;
+    const room = Math.max(before.sns.length, line.quantity - kept);
     if (line.sns.length > room) {
       spare.push({ isbn: line.isbn, sns: line.sns.slice(room) });
       line = withCopies(line, copiesOf([line], terms).slice(0, room), terms);

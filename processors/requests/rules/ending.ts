@@ -8,12 +8,13 @@ import { copiesByIsbn, hasUnpacked, snsIn, unpackedCopies } from './copies.js';
 import { PARTLY_CANCELLED } from './events.js';
 import { addPart, isRecalling, recallParts, whyNotRecalled } from './parts.js';
 import { cameShort, hasSent, stateOfParts } from './progress.js';
+import { isWaitingState } from './wants.js';
 
 /** Starts to undo the attempt. `advanceEnding` ends it when every compensation has been answered. */
 export function beginEnding(context: RequestContext, ending: Ending): void {
   const { request } = context;
   const alreadyUndoing = request.ending !== null;
-  const mayWait = request.state === 'matching' || request.state === 'backordered';
+  const mayWait = isWaitingState(request);
   const givenUp = ending.cancel || request.givenUp === 'cancel' ? 'cancel' : 'ending';
   Object.assign(request, { ending, deadline: null, paused: null, givenUp, moves: [], obstacles: [], watches: false });
   if (!alreadyUndoing) {

@@ -1,6 +1,6 @@
 import { chunked, groupBy, sumOf } from '../../../src/collections.js';
 import type { EventLine, EventPackage, OutboundEvent, Tracking } from '../../../src/contract/types.js';
-import type { Notice, Request } from '../request.js';
+import { stillStands, type Notice, type Request } from '../request.js';
 import { cancelledCopies, visibleLines } from './copies.js';
 
 /** One unit is an SN or as much other text. So many keep a part well under Kafka's default limit of 1 MB. */
@@ -71,9 +71,7 @@ export function eventsFor(
 
 export function packagesOf({ parts }: Request): EventPackage[] {
   return parts.flatMap(({ status, packageId, orderId, warehouse, tracking }) =>
-    packageId && status !== 'released' && status !== 'refused'
-      ? [withTracking({ packageId, orderId, warehouse }, tracking)]
-      : [],
+    packageId && stillStands(status) ? [withTracking({ packageId, orderId, warehouse }, tracking)] : [],
   );
 }
 

@@ -7,17 +7,13 @@ import type { RequestContext } from './context.js';
 import { copiesByIsbn, copiesOf, snsIn, unpackedCopies, withoutCopies } from './copies.js';
 import { MOVED } from './events.js';
 import { isRecalling, recall } from './parts.js';
-import { hasSentAny, isUsable, warehousesInUse } from './routing.js';
+import { hasSentAny, usableFor, warehousesInUse } from './routing.js';
 import { soughtOf } from './wants.js';
-
-function usableFor({ request, warehouses: known }: RequestContext): string[] {
-  return known.spellAll(request.terms.warehouses).filter((warehouse) => isUsable(request, known, warehouse));
-}
 
 /** Tries each warehouse in turn for all that the request wants. */
 export function planGathering(context: RequestContext): void {
   const inUse = warehousesInUse(context.request);
-  context.request.moves = usableFor(context).flatMap((warehouse): Move | [] => {
+  context.request.moves = usableFor(context.request, context.warehouses).flatMap((warehouse): Move | [] => {
     const from = inUse.filter((other) => other !== warehouse);
     return from.length > 0 ? { kind: 'Move', from, warehouses: [warehouse], fills: true } : [];
   });
@@ -27,7 +23,7 @@ export function planMoveFrom(context: RequestContext, closed: string[]): void {
   const { request } = context;
   const inUse = warehousesInUse(request);
   const from = closed.filter((warehouse) => inUse.includes(warehouse));
-  const others = usableFor(context).filter((warehouse) => !closed.includes(warehouse));
+  const others = usableFor(context.request, context.warehouses).filter((warehouse) => !closed.includes(warehouse));
   if (from.length === 0 || others.length === 0) return;
   const choices = request.terms.split ? [others] : others.map((warehouse) => [warehouse]);
   request.moves = choices.map((warehouses) => ({ kind: 'Move', from, warehouses, fills: false }));

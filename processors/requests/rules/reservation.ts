@@ -7,7 +7,7 @@ import { conclude } from './conclusion.js';
 import type { RequestContext } from './context.js';
 import { copiesOf } from './copies.js';
 import { attemptMeant } from './judgement.js';
-import { isUsable } from './routing.js';
+import { usableFor } from './routing.js';
 import { isWaitingState, seeks, soughtOf } from './wants.js';
 
 export function startAttempt(
@@ -87,9 +87,8 @@ export function onAllocated(context: RequestContext, allocated: Allocated): void
   if (request.ending || (request.acquisition?.route === null && !request.change)) return;
   if (allocated.sns.length === 0) request.looks = [...request.looks, allocated.isbn];
   if (!isWaitingState(request)) return context.giveBack([allocated], 'not-needed');
-  const allowed = warehouses.spellAll(request.terms.warehouses);
-  const suits = (name: string) => allowed.includes(name) && isUsable(request, warehouses, name);
-  if (!copiesOf([allocated], request.terms).every(({ warehouse }) => suits(warehouse))) {
+  const usable = usableFor(request, warehouses);
+  if (!copiesOf([allocated], request.terms).every(({ warehouse }) => usable.includes(warehouse))) {
     // It joined the queue before the warehouse was closed, or its terms changed.
     context.giveBack([allocated], 'not-needed');
     return matchAgain(context, [allocated]);

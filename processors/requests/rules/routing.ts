@@ -14,6 +14,11 @@ export function isUsable({ ruledOut, change }: Request, known: Warehouses, wareh
   return known.isOpen(warehouse) && (isNamedAnew || !ruledOut.includes(warehouse));
 }
 
+/** Those of its terms that can give it copies now. */
+export function usableFor(request: Request, known: Warehouses): string[] {
+  return known.spellAll(request.terms.warehouses).filter((warehouse) => isUsable(request, known, warehouse));
+}
+
 /** Those that have its copies, and then those that have shipped for it. */
 export function warehousesInUse(request: Request): string[] {
   const { parts } = request;

@@ -7,15 +7,17 @@ export const HOPELESS = ['sn-unavailable', 'backorder-queue-full'];
 
 export const isWaitingState = ({ state }: Request) => state === 'matching' || state === 'backordered';
 
+/** The named copies that it still wants, when it has these. */
+export function namedLacking({ named, excused = [] }: RequestLine, sns: string[]): string[] {
+  if (named.length === 0) return [];
+  const settled = new Set([...sns, ...excused]);
+  return named.filter((sn) => !settled.has(sn));
+}
+
 export function lackingLine(line: RequestLine): Line {
-  const { isbn, grades = [], named, sns, excused = [] } = line;
-  const held = named.length > 0 && new Set([...sns, ...excused]);
-  return {
-    isbn,
-    quantity: lackOf(line),
-    grades,
-    sns: held ? named.filter((sn) => !held.has(sn)).slice(0, lackOf(line)) : [],
-  };
+  const { isbn, grades = [], sns } = line;
+  const quantity = lackOf(line);
+  return { isbn, quantity, grades, sns: namedLacking(line, sns).slice(0, quantity) };
 }
 
 /** A line for just what is owed. */

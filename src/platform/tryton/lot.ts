@@ -1,5 +1,6 @@
 // A lot as a copy. Tryton rewrites old moves, and their ids are not in the order of doing, so where a copy is always
 // comes from the balance of all its moves. The moves that have changed only say which kind of news that is.
+import { sumOf } from '../../collections.js';
 import type { CopyOnHand, StockMovement } from '../platform.js';
 import type { Place } from './places.js';
 
@@ -38,7 +39,7 @@ function placesOf(lot: Lot): Place[] {
     balances.set(to, (balances.get(to) ?? 0) + 1);
   }
   const inside = [...balances].filter(([place]) => isInside(place));
-  const total = inside.reduce((sum, [, count]) => sum + count, 0);
+  const total = sumOf(inside, ([, count]) => count);
   // Staff can book a move from a location that does not have the lot, which leaves it in two.
   const [latest] = doneOf(lot)
     .filter(({ to }) => isInside(to) && (balances.get(to) ?? 0) > 0)
