@@ -15,6 +15,10 @@ export const WAREHOUSES = 'warehouses';
 /** Case and width do not tell names apart. */
 export const foldName = (name: string) => name.normalize('NFKC').toUpperCase().toLowerCase();
 
+/** As one of these is spelt. An unknown name stays as it is. */
+export const spellLike = (names: readonly string[], name: string | null) =>
+  name && (names.find((it) => foldName(it) === foldName(name)) ?? name);
+
 /** Its id is its folded name, so two spellings that come at once cannot both be added. */
 export const newWarehouse = (name: string): Warehouse => ({ _id: foldName(name), name, closed: null });
 

@@ -11,7 +11,7 @@ import { BadInput } from '../../src/input/bad-input.js';
 import { parseCopyOnHand, snIn } from '../../src/input/platform-stock.js';
 import type { Platform, StockPage } from '../../src/platform/platform.js';
 import { routeFor } from '../../src/platform/routes.js';
-import { readWarehouses } from '../../src/warehouses.js';
+import { readWarehouses, spellLike } from '../../src/warehouses.js';
 import { compareStock, Count, type Difference, type Sighting, type Survey } from './stock-count.js';
 
 const DIFFERENCES_PER_BATCH = 2_000;
@@ -60,7 +60,7 @@ export async function withComparison<Result>(
   function sighted(row: unknown): Sighting | [] {
     try {
       const copy = parseCopyOnHand(row, config);
-      const grade = config.grades.find((it) => it.toLowerCase() === copy.grade?.toLowerCase()) ?? copy.grade;
+      const grade = spellLike(config.grades, copy.grade);
       return covers(copy.warehouse)
         ? { ...copy, warehouse: spell(copy.warehouse), grade: copy.condition === 'defective' ? null : grade }
         : [];

@@ -56,19 +56,19 @@ export class StockStore implements StateStore<Stock, MatchingMessage> {
 
   async load(deliveries: Delivery<MatchingMessage | Due>[]): Promise<void> {
     await (this.ready ??= this.start());
-    const { partitions } = this.current;
+    const { partitions, loader } = this.current;
     const messages = deliveries.filter((it): it is Delivery<MatchingMessage> => it.message.kind !== 'Due');
     for (const { partition } of deliveries) partitions.add(partition);
     if (messages.some(({ message }) => this.namesNewWarehouse(message))) await this.readWarehouses();
-    await this.loadFor(messages);
+    await loader.load(messages);
     for (const { partition, message } of deliveries) if (message.kind === 'Due') await this.saveAndSweep(partition);
   }
 
   /** The messages before it may have changed what it needs. */
   get(delivery: Delivery<MatchingMessage | Due>): Stock | Promise<Stock> {
-    const { stock } = this.current;
+    const { stock, loader } = this.current;
     if (delivery.message.kind === 'Due') return stock;
-    return this.loadFor([delivery as Delivery<MatchingMessage>])?.then(() => stock) ?? stock;
+    return loader.load([delivery as Delivery<MatchingMessage>])?.then(() => stock) ?? stock;
   }
 
   set(): void {}
@@ -107,15 +107,6 @@ export class StockStore implements StateStore<Stock, MatchingMessage> {
     return (this.step = { stock, loader, partitions: new Set<number>() });
   }
 
-  /** What a platform has said of a copy may take effect now, and name a warehouse. */
-  private loadFor(messages: Delivery<MatchingMessage>[]): Promise<void> | undefined {
-    const { stock, loader } = this.current;
-    return loader.load(messages)?.then(async () => {
-      if (this.warehouses.known.stored.length === 0 && [...stock.words.values()].some(Boolean))
-        await this.readWarehouses();
-    });
-  }
-
   private namesNewWarehouse(message: MatchingMessage): boolean {
     if (message.kind === 'Reported')
       return message.news.warehouse !== null && !this.warehouses.known.isStored(message.news.warehouse);
@@ -137,6 +128,7 @@ export class StockStore implements StateStore<Stock, MatchingMessage> {
     const [records, picked] = await Promise.all([
       state.find<PartitionRecord>('partitions', partitions.map(String)),
       this.purge(),
+      this.readWarehouses(),
     ]);
     for (const sn of picked) this.avoid.add(sn);
     for (const number of partitions) {

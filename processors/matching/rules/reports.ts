@@ -4,7 +4,7 @@ import type { CopyNews, Reported, StockOperation } from '../../../src/contract/t
 import { isGone } from '../../../src/input/platform-stock.js';
 import { feedFlag } from '../../../src/platform/flag.js';
 import { routeFor, titleOf } from '../../../src/platform/routes.js';
-import { foldName } from '../../../src/warehouses.js';
+import { spellLike } from '../../../src/warehouses.js';
 import { wordsIdOf, type Copy, type Word } from '../records.js';
 import type { StockContext } from './context.js';
 import { applyFromFeed } from './operations.js';
@@ -12,9 +12,8 @@ import { heard, stepsFor, type Step } from './words.js';
 
 export function onReported(context: StockContext, { news: given, isChecked, leftFor }: Reported): void {
   const { stock } = context;
-  const { grades } = stock.settings;
   const warehouse = given.warehouse && stock.warehouses.known.spell(given.warehouse);
-  const grade = given.grade && (grades.find((it) => foldName(it) === foldName(given.grade ?? '')) ?? given.grade);
+  const grade = spellLike(stock.settings.grades, given.grade);
   const news = { ...given, warehouse, grade };
   const report = new Report(context, news);
   const known = report.words.find(({ platform }) => platform === news.platform);

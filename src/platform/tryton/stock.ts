@@ -2,7 +2,6 @@
 import { z } from 'zod';
 import { groupBy } from '../../collections.js';
 import { unlessBad } from '../../input/bad-input.js';
-import { name } from '../../input/fields.js';
 import { parseIsbn } from '../../input/isbn.js';
 import type { Platform, PlatformSettings } from '../platform.js';
 import { customerCode } from './customer.js';
@@ -194,10 +193,10 @@ async function readShipments<Row>(rpc: Rpc, model: string, moves: MoveRow[], fie
   return ids.length > 0 ? find<Row>(rpc, model, [['id', 'in', [...new Set(ids)]]], fields) : [];
 }
 
-/** By shipment. A name that no request could give must not keep its books off sale. */
-async function readSuppliers(rpc: Rpc, moves: MoveRow[]): Promise<Map<string | null, string | undefined>> {
+/** By shipment. */
+async function readSuppliers(rpc: Rpc, moves: MoveRow[]): Promise<Map<string | null, string | null>> {
   const rows = await readShipments<{ 'supplier.': { name: string | null } }>(rpc, DELIVERY, moves, ['supplier.name']);
-  return new Map(rows.map((row) => [`${DELIVERY},${row.id}`, name.safeParse(row['supplier.'].name).data]));
+  return new Map(rows.map((row) => [`${DELIVERY},${row.id}`, row['supplier.'].name]));
 }
 
 /** By shipment. Staff may have changed its reference, and the customer's code still names the package. */
