@@ -9,12 +9,12 @@ describe('chaos', () => {
 
   it('keeps every promise through each kind of fault', async function () {
     this.timeout(600_000);
-    const report = await runChaos({ requests: 500, faults: FAULT_KINDS.length, seed: 1 });
+    const report = await runChaos({ burst: 240, load: 20, faults: FAULT_KINDS.length, seed: 1 });
 
     expect(report.failures, `${report.failures.join('\n')}\nThe logs are in ${report.logs}`).to.eql([]);
     expect(report.faults.map((fault) => fault.kind)).to.have.members(FAULT_KINDS);
     expect(report.faults.find((fault) => fault.kind === 'kill-redis').reservedWhileDown).to.be.above(0);
-    expect(report.totals.requests).to.equal(500);
+    expect(report.totals.requests).to.be.above(300);
     expect(report.totals.ends).to.include.keys('shipped', 'cancelled', 'rejected', 'expired', 'paused');
     expect(report.totals.changes).to.include.keys('amend', 'pause', 'resume');
     expect(report.totals.substituted).to.be.above(0);

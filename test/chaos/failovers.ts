@@ -32,15 +32,15 @@ export const FAILOVERS: Record<string, Fault> = {
 
   async 'step-down'(scene) {
     const before = await primaryOf(scene);
-    const recoveryMs = await timed(scene, () => scene.mongo.db('admin').command({ replSetStepDown: 15 }));
+    const outcome = await timed(scene, () => scene.mongo.db('admin').command({ replSetStepDown: 15 }));
     if ((await primaryOf(scene)) === before) throw new Error(`${before} is still the primary.`);
-    return { recoveryMs };
+    return outcome;
   },
 
   async 'rolling-restart'(scene) {
-    const times = [];
-    for (const name of BROKERS) times.push((await without(scene, name, 'stop')).recoveryMs);
-    return { recoveryMs: Math.max(...times) };
+    const outcomes = [];
+    for (const name of BROKERS) outcomes.push(await without(scene, name, 'stop'));
+    return worstOf(outcomes);
   },
 
   /** Every partition loses its leader's replica, and then has it copied back as its last. */
@@ -54,35 +54,39 @@ export const FAILOVERS: Record<string, Fault> = {
           replicas: replicasFor(one.replicas),
         })),
       }));
-      const recoveryMs = await timed(scene, () =>
+      const outcome = await timed(scene, () =>
         withAdmin(scene.kafka, (admin) => admin.alterPartitionReassignments({ topics })),
       );
       await untilInSync(scene, replicasFor([1, 2, 3]).length);
-      return recoveryMs;
+      return outcome;
     };
-    const times = [await move(([, ...rest]) => rest), await move(([first, ...rest]) => [...rest, first!])];
-    return { recoveryMs: Math.max(...times) };
+    return worstOf([await move(([, ...rest]) => rest), await move(([first, ...rest]) => [...rest, first!])]);
   },
 };
 
 async function without(scene: Scene, name: ServerName, blow: keyof typeof BLOWS): Promise<Outcome> {
   const { strike, mend } = BLOWS[blow];
   const since = performance.now();
-  const recoveryMs = await timed(scene, () => strike(scene, name));
+  const outcome = await timed(scene, () => strike(scene, name));
   const reservedWhileDown = scene.watch.reservedSince(since);
   await mend(scene, name);
   const downMs = Math.round(performance.now() - since);
   await untilInSync(scene, BROKERS.length);
-  await scene.watch.untilMoving();
-  return { recoveryMs, downMs, reservedWhileDown };
+  return { ...outcome, downMs, reservedWhileDown };
 }
 
 /** From the start of the blow until work that was sent after its end has moved on every partition. */
-async function timed({ watch }: Scene, blow: () => unknown): Promise<number> {
+async function timed({ watch }: Scene, blow: () => unknown): Promise<Outcome> {
   const since = performance.now();
   await blow();
-  await watch.untilMoving();
-  return Math.round(performance.now() - since);
+  return watch.recovery(since);
+}
+
+function worstOf(outcomes: Outcome[]): Outcome {
+  return {
+    resumeMs: Math.max(...outcomes.map(({ resumeMs }) => resumeMs)),
+    backlogMs: Math.max(...outcomes.map(({ backlogMs }) => backlogMs)),
+  };
 }
 
 /** Also until each broker leads its share again, or its next fault would meet only a follower. */

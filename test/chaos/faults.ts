@@ -3,10 +3,14 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Redis } from 'ioredis';
 import type { MongoClient } from 'mongodb';
-import type { ServerName, Stack } from '../../local/stack/stack.js';
+import { restoreFrom } from '../../local/stack/mongo-tools.js';
+import { BROKERS, MEMBERS, type ServerName, type Stack } from '../../local/stack/stack.js';
 import { range } from '../../src/collections.js';
+import type { Deployment } from '../../src/deployment.js';
 import type { Cluster } from '../../src/kafka/cluster.js';
+import { dropDatabase } from '../../src/mongo/abandoned.js';
 import type { Dice } from '../simulation/dice.js';
+import { spawnCli } from '../support/system.js';
 import { diceFor } from './dice.js';
 import { FAILOVERS } from './failovers.js';
 import type { Fleet, Worker } from './fleet.js';
@@ -22,15 +26,19 @@ export interface Scene {
   mongo: MongoClient;
   kafka: Cluster;
   dice: Dice;
-  sessionTimeoutMs: number;
+  deployment: Deployment;
+  /** The folder of a backup from before the first fault. */
+  backup: string;
   /** Of Redis, one from before each fault so far. */
   snapshots: Buffer[];
 }
 
 export interface Outcome {
   /** Until work moved on every partition: from the blow, or for a server that has no peer from when it was ready again. */
-  recoveryMs: number;
-  /** Of a worker that died or paused: from the blow until the others had taken its partitions over. */
+  resumeMs: number;
+  /** From then until the backlog was worked off. */
+  backlogMs: number;
+  /** Of a worker that died, paused or was cut off: from the blow until the others had taken its partitions over. */
   takeoverMs?: number;
   /** Of a server: from the kill until it was ready again. */
   downMs?: number;
@@ -59,15 +67,14 @@ export const FAULTS = {
   },
 
   /** It wakes with writes to commit, when the others have long taken its partitions. */
-  async 'pause-worker'({ fleet, dice, watch, mongo, upstream, sessionTimeoutMs }) {
+  async 'pause-worker'({ fleet, dice, watch, mongo, upstream, deployment }) {
     const worker = dice.pick(fleet.workers);
     const since = await freezeInTransaction(mongo, worker, () => upstream.probe());
     const outcome = await takeover(worker, fleet, watch, since);
-    await sleep(Math.max(0, sessionTimeoutMs - outcome.recoveryMs) + 500);
+    await sleep(Math.max(0, deployment.config.sessionTimeoutMs - outcome.resumeMs) + 500);
     const resumedAt = performance.now();
     worker.signal('SIGCONT');
     await worker.untilJoined(resumedAt);
-    await watch.untilMoving();
     return outcome;
   },
 
@@ -76,7 +83,7 @@ export const FAULTS = {
     await worker.untilStarted();
     const since = performance.now();
     await worker.untilJoined();
-    return recovery(watch, since);
+    return watch.recovery(since);
   },
 
   async 'remove-worker'({ fleet, dice, watch }) {
@@ -84,12 +91,39 @@ export const FAULTS = {
     const since = performance.now();
     const code = await fleet.endWorker(worker, 'SIGTERM');
     if (code !== 0) throw new Error(`${worker.name} answered SIGTERM with exit code ${code}.`);
-    return recovery(watch, since);
+    return watch.recovery(since);
+  },
+
+  'cut-from-kafka': (scene) => cutOff(scene, BROKERS),
+
+  'cut-from-mongodb': (scene) => cutOff(scene, MEMBERS),
+
+  /** The worker keeps its partitions, and does without. */
+  async 'cut-from-redis'({ stack, fleet, dice, watch }) {
+    const worker = dice.pick(fleet.workers);
+    worker.cutOff([stack.ports.redis]);
+    return watch.recovery().finally(() => worker.cutOff([]));
+  },
+
+  /** It goes while the workers are at work, and an operator follows the runbook. */
+  'lose-database'({ fleet, watch, deployment, backup }) {
+    const workers = [...fleet.workers];
+    for (const worker of workers) worker.mayHalt = true;
+    return outage(
+      watch,
+      () => dropDatabase(deployment.db),
+      async () => {
+        await Promise.all(workers.map((worker) => fleet.endWorker(worker, 'SIGKILL')));
+        await restoreFrom(deployment, backup);
+        await operate(fleet, 'recover');
+      },
+      async () => void (await Promise.all(workers.map(() => fleet.addWorker().untilJoined()))),
+    );
   },
 
   async 'flush-redis'({ stack, watch }) {
     await withRedis(stack, (redis) => redis.flushall());
-    return recovery(watch);
+    return watch.recovery();
   },
 
   'restore-redis': (scene) =>
@@ -141,18 +175,30 @@ export async function inflict(kind: FaultKind, scene: Scene): Promise<Outcome> {
   });
 }
 
-async function recovery(watch: Watch, since = performance.now()): Promise<Outcome> {
-  await watch.untilMoving();
-  return { recoveryMs: Math.round(performance.now() - since) };
-}
-
 async function takeover(lost: Worker, fleet: Fleet, watch: Watch, since: number): Promise<Outcome> {
-  const outcome = await recovery(watch, since);
+  const { partitions } = lost;
+  const outcome = await watch.recovery(since);
   const others = fleet.workers.filter((worker) => worker !== lost);
-  const times = lost.partitions.map(({ processor, partition }) =>
+  const times = partitions.map(({ processor, partition }) =>
     Math.min(...others.map((worker) => worker.tookOverAt(processor, partition, since))),
   );
   return { ...outcome, takeoverMs: Math.round(Math.max(...times) - since) };
+}
+
+/** The cut lasts until the others do its work. */
+async function cutOff({ stack, fleet, dice, watch }: Scene, servers: readonly ServerName[]): Promise<Outcome> {
+  const worker = dice.pick(fleet.workers);
+  worker.cutOff(servers.map((name) => stack.ports[name]));
+  const outcome = await takeover(worker, fleet, watch, performance.now());
+  const mendedAt = performance.now();
+  worker.cutOff([]);
+  await worker.untilJoined(mendedAt);
+  return outcome;
+}
+
+export async function operate({ settings }: Fleet, ...args: string[]): Promise<void> {
+  const { code, stderr } = await spawnCli(args, settings).finished;
+  if (code !== 0) throw new Error(`outbound ${args[0]} exited with ${code}: ${stderr}`);
 }
 
 /** A supervisor starts another at once. */
@@ -179,7 +225,7 @@ async function outage(watch: Watch, kill: () => Promise<void>, meanwhile: () => 
   const reservedWhileDown = watch.reservedSince(killedAt);
   await start();
   const downMs = Math.round(performance.now() - killedAt);
-  return { ...(await recovery(watch)), downMs, reservedWhileDown };
+  return { ...(await watch.recovery()), downMs, reservedWhileDown };
 }
 
 function snapshotFile(stack: Stack): string {

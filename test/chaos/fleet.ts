@@ -19,6 +19,7 @@ const OUTBOUND = fileURLToPath(new URL('../../bin/outbound.js', import.meta.url)
 const SIMULATOR = fileURLToPath(new URL('../../dist/local/simulator/main.js', import.meta.url));
 /** Ends a child when its standard input closes, as it does however this process ends. */
 const TETHER = 'data:text/javascript,process.stdin.on("end", () => process.exit(1)).resume().unref()';
+const NETWORK = fileURLToPath(new URL('network.js', import.meta.url));
 /** The platform's orders, and the copies that it may pick in place of each other. */
 export const PLATFORM_DATABASE = 'platform';
 const MOST_WORKERS = 4;
@@ -100,6 +101,8 @@ class Child {
 }
 
 export class Worker extends Child {
+  /** Its database is taken away, so its processors are right to stop. */
+  mayHalt = false;
   private readonly takeovers: { processor: string; partitions: number[]; at: number }[] = [];
 
   constructor(
@@ -111,8 +114,13 @@ export class Worker extends Child {
       if (!/"msg":"(Took over|Stopped: .*)"/.test(line)) return;
       const { processor, partitions, msg } = JSON.parse(line);
       if (msg === 'Took over') this.takeovers.push({ processor, partitions, at: performance.now() });
-      else if (processor) this.fail(`${processor} of ${this.name} needs a person. ${msg}`);
+      else if (processor && !this.mayHalt) this.fail(`${processor} of ${this.name} needs a person. ${msg}`);
     });
+  }
+
+  /** Nothing more passes between it and these ports, until the next call. */
+  cutOff(ports: number[]): void {
+    this.child.stdin!.write(`${JSON.stringify(ports)}\n`);
   }
 
   /** What it last took over. */
@@ -128,7 +136,8 @@ export class Worker extends Child {
   }
 
   untilJoined(since = 0): Promise<void> {
-    const hasJoined = (name: string) => this.takeovers.some(({ processor, at }) => processor === name && at > since);
+    const hasJoined = (name: string) =>
+      this.takeovers.some(({ processor, partitions, at }) => processor === name && partitions.length > 0 && at > since);
     return this.until('joined', () => PROCESSORS.every(hasJoined));
   }
 }
@@ -177,7 +186,7 @@ export class Fleet {
       OUTBOUND_BRIDGE_PORT: String(port),
       OUTBOUND_MONGO_URL: `${this.settings.OUTBOUND_MONGO_URL}&appName=${name}`,
     };
-    const worker = new Worker(port, name, [OUTBOUND, 'run'], env, this.logs, this.fail);
+    const worker = new Worker(port, name, ['--import', NETWORK, OUTBOUND, 'run'], env, this.logs, this.fail);
     this.workers.push(worker);
     return worker;
   }

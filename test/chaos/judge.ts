@@ -38,7 +38,7 @@ export interface Violation {
 type Findings = Generator<[Violation['check'], string]>;
 
 const SHIPPED = ['shipped', 'partially-shipped'];
-const FINAL = [...SHIPPED, 'cancelled', 'expired', 'rejected'];
+export const FINAL = [...SHIPPED, 'cancelled', 'expired', 'rejected'];
 
 export function judge(seen: Observations): Violation[] {
   const findings = [...judgeRequests(seen), ...judgeOrders(seen), ...judgeDepartures(seen), ...judgeCopies(seen)];

@@ -11,20 +11,17 @@ function wholeNumber(text: string): number {
 
 const command = new Command('npm run chaos --')
   .description('Runs three workers under load on servers of its own, breaks things, and judges the result.')
-  .option(
-    '--requests <count>',
-    'requests to send, besides the probes that time each recovery (20000, replicated 10000)',
-    wholeNumber,
-  )
-  .option('--faults <count>', 'faults to inflict, one after another (50, replicated 30)', wholeNumber)
+  .option('--burst <count>', 'requests that measure what it can carry', wholeNumber, 800)
+  .option('--load <percent>', 'the share of that to send, besides the probes that time each fault', wholeNumber, 30)
+  .option('--faults <count>', 'faults to inflict (each kind twice, replicated once)', wholeNumber)
   .option('--seed <number>', 'decides the requests and the order of faults', wholeNumber, randomInt(1_000_000))
   .option('--replicated', 'use three brokers and three MongoDB members, and fail them over too')
   .option('--only <kinds...>', 'inflict only these kinds of fault')
   .option('--json', 'print the report as one JSON object')
   .parse();
-const { json, ...given } = command.opts<Partial<Plan> & { seed: number; json?: boolean }>();
-const plan = { ...(given.replicated ? { requests: 10_000, faults: 30 } : { requests: 20_000, faults: 50 }), ...given };
-const kinds = plan.replicated ? REPLICATED_KINDS : FAULT_KINDS;
+const { json, ...given } = command.opts<Omit<Plan, 'faults'> & { faults?: number; json?: boolean }>();
+const kinds = given.replicated ? REPLICATED_KINDS : FAULT_KINDS;
+const plan = { faults: kinds.length * (given.replicated ? 1 : 2), ...given };
 if (plan.only?.some((kind) => !kinds.includes(kind))) command.error(`The kinds of fault are ${kinds.join(', ')}.`);
 
 // Exiting ends the workers and removes the servers.

@@ -1,15 +1,18 @@
 import { groupBy, sumOf } from '../../src/collections.js';
 import type { PlatformOrder } from '../../src/platform/platform.js';
-import { FAILOVERS } from './failovers.js';
 import { ALL_KINDS, type FaultKind, type Outcome } from './faults.js';
 import { departuresOf, lastStates, type Observations, type Violation } from './judge.js';
 
 const TAKEOVER_TARGET_MS = 12_000;
 const FAILOVER_TARGET_MS = 30_000;
+/** It must first tell its own trouble from an election. */
+const CUT_FROM_MONGODB_TARGET_MS = 20_000;
 
 export interface Report {
   seed: number;
   seconds: number;
+  /** In requests a second. */
+  load: { capacity: number; percent: number; perSecond: number } | null;
   faults: (Outcome & { kind: FaultKind })[];
   /** Null when the run broke off before it was judged. */
   totals: ReturnType<typeof totalsOf> | null;
@@ -46,7 +49,8 @@ export function recoveryByKind({ faults }: Report) {
   return ALL_KINDS.flatMap((kind) => {
     const ofKind = faults.filter((fault) => fault.kind === kind);
     if (ofKind.length === 0) return [];
-    const times = ofKind.map((fault) => fault.recoveryMs);
+    const times = ofKind.map((fault) => fault.resumeMs);
+    const backlogs = ofKind.map((fault) => fault.backlogMs);
     const outages = ofKind.flatMap((fault) => fault.downMs ?? []);
     const takeovers = ofKind.flatMap((fault) => fault.takeoverMs ?? []);
     return {
@@ -54,6 +58,8 @@ export function recoveryByKind({ faults }: Report) {
       count: ofKind.length,
       medianMs: median(times),
       worstMs: Math.max(...times),
+      medianBacklogMs: median(backlogs),
+      worstBacklogMs: Math.max(...backlogs),
       worstTakeoverMs: takeovers.length > 0 ? Math.max(...takeovers) : null,
       medianDownMs: outages.length > 0 ? median(outages) : null,
       reservedWhileDown: outages.length > 0 ? sumOf(ofKind, (fault) => fault.reservedWhileDown ?? 0) : null,
@@ -64,27 +70,32 @@ export function recoveryByKind({ faults }: Report) {
 export function missedTargets({ faults }: Report): string[] {
   const missed = (what: string, ms = 0, target: number) =>
     ms > target ? [`${what} took ${ms} ms, and the target is ${target} ms.`] : [];
-  return faults.flatMap(({ kind, recoveryMs, takeoverMs }) => [
-    ...missed(`The takeover after ${kind}`, takeoverMs, TAKEOVER_TARGET_MS),
-    ...(kind.startsWith('kill-worker') ? missed(kind, recoveryMs, TAKEOVER_TARGET_MS) : []),
-    ...(kind in FAILOVERS ? missed(kind, recoveryMs, FAILOVER_TARGET_MS) : []),
+  return faults.flatMap(({ kind, resumeMs, takeoverMs }) => [
+    ...missed(
+      `The takeover after ${kind}`,
+      takeoverMs,
+      kind === 'cut-from-mongodb' ? CUT_FROM_MONGODB_TARGET_MS : TAKEOVER_TARGET_MS,
+    ),
+    ...missed(kind, resumeMs, kind.startsWith('kill-worker') ? TAKEOVER_TARGET_MS : FAILOVER_TARGET_MS),
   ]);
 }
 
 export function describe(report: Report): string {
-  const { seed, seconds, faults, totals, audit } = report;
+  const { seed, seconds, load, faults, totals, audit } = report;
   const inSeconds = (ms: number | null) => (ms === null ? '' : `${(ms / 1_000).toFixed(1)} s`);
   const row = ([first, ...rest]: unknown[]) =>
     (String(first).padEnd(27) + rest.map((cell) => String(cell ?? '').padStart(11)).join('')).trimEnd();
   const listed = (counts: object) => Object.entries(counts).map(([name, count]) => ` ${count} ${name}`);
   const lines = [
     `Seed ${seed}: ${faults.length} faults in ${seconds} s`,
+    load
+      ? `${load.perSecond.toFixed(1)} requests a second, ${load.percent}% of the ${load.capacity.toFixed(1)} that it carried`
+      : 'The capacity was not measured',
     '',
-    row(['', '', 'Recovery', '', 'Takeover', 'Server', 'Reserved']),
-    row(['Fault', 'Times', 'median', 'worst', 'worst', 'down', 'meanwhile']),
-    ...recoveryByKind(report).map(
-      ({ kind, count, medianMs, worstMs, worstTakeoverMs, medianDownMs, reservedWhileDown }) =>
-        row([kind, count, ...[medianMs, worstMs, worstTakeoverMs, medianDownMs].map(inSeconds), reservedWhileDown]),
+    row(['', '', 'Resumed', '', 'Backlog', '', 'Takeover', 'Server', 'Reserved']),
+    row(['Fault', 'Times', 'median', 'worst', 'median', 'worst', 'worst', 'down', 'meanwhile']),
+    ...recoveryByKind(report).map(({ kind, count, reservedWhileDown, ...times }) =>
+      row([kind, count, ...Object.values(times).map(inSeconds), reservedWhileDown]),
     ),
     '',
   ];

@@ -18,10 +18,12 @@ export class Upstream {
   /** By request id. */
   readonly begun = new Map<string, { at: number; story: Story }>();
   private readonly unsent = { commands: [] as CommandInput[], copies: [] as Copy[] };
+  /** Their copies are in stock. */
+  readonly untold: Story[] = [];
+  /** Stories a second. */
+  pace = 0;
   private scheduled = 0;
-  private told = 0;
   private probes = 0;
-  private perSecond = 0;
   private schemaVersions = 0;
   private stopped = false;
   private readonly running: Promise<unknown>;
@@ -30,19 +32,18 @@ export class Upstream {
     private readonly gateway: Gateway,
     private readonly registryUrl: string,
     private codec: Codec,
-    private readonly stories: Story[],
   ) {
     this.running = Promise.all([this.keepTelling(), this.keepSending()]);
   }
 
   get isDone(): boolean {
     const { commands, copies } = this.unsent;
-    return this.told === this.stories.length && this.scheduled + commands.length + copies.length === 0;
+    return this.pace + this.scheduled + commands.length + copies.length === 0;
   }
 
-  /** Sends the remaining stories evenly over this time. */
-  spreadOver(milliseconds: number): void {
-    this.perSecond = ((this.stories.length - this.told) * 1_000) / milliseconds;
+  /** Tells all untold stories at once, and returns their request ids. */
+  burst(): string[] {
+    return this.untold.splice(0).map((story) => (this.tell(story), story.reserve.requestId));
   }
 
   probe(): void {
@@ -88,9 +89,10 @@ export class Upstream {
     for (let owed = 0, before = performance.now(); !this.stopped;) {
       await sleep(TICK_MS);
       const now = performance.now();
-      owed += ((now - before) * this.perSecond) / 1_000;
+      owed += ((now - before) * this.pace) / 1_000;
       before = now;
-      for (; owed >= 1 && this.told < this.stories.length; owed--) this.tell(this.stories[this.told++]!);
+      for (const story of this.untold.splice(0, Math.floor(owed))) this.tell(story);
+      owed %= 1;
     }
   }
 

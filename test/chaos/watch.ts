@@ -6,6 +6,7 @@ import type { OutboundEvent, Reserve } from '../../src/contract/types.js';
 import { parseCommand } from '../../src/input/command.js';
 import type { Tail } from '../../src/kafka/tail.js';
 import { until } from '../support/until.js';
+import { FINAL } from './judge.js';
 import type { Upstream } from './upstream.js';
 import type { Story } from './workload.js';
 
@@ -15,6 +16,10 @@ const QUICK_INTERVAL_MS = 25;
 const SLOW_INTERVAL_MS = 500;
 /** Work that has not moved by then is stuck. */
 const PATIENCE_MS = 120_000;
+/** With no backlog, probes pass every partition in less. */
+const PROMPT_MS = 3_000;
+/** The rest of a burst waits for timers, and not for the processor. */
+const MOST = 0.9;
 
 /**
  * Follows `outbound.events` to see where work moves. A partition has moved since some moment
@@ -26,6 +31,7 @@ export class Watch {
   private readonly reservations = new Map<string, number>();
   /** For each partition of each processor, when the newest request that it has handled was sent. */
   private readonly newest = new Map<string, number>();
+  private readonly ended = new Set<string>();
   private readonly following: Promise<void>;
   private failure: unknown = null;
 
@@ -57,6 +63,29 @@ export class Watch {
     if (still().length > 0) throw new Error(`No work has moved for ${PATIENCE_MS} ms on ${still().join(', ')}.`);
   }
 
+  async recovery(since = performance.now()): Promise<{ resumeMs: number; backlogMs: number }> {
+    await this.untilMoving();
+    return { resumeMs: Math.round(performance.now() - since), backlogMs: await this.untilDrained() };
+  }
+
+  /** Resolves with the time until new work passed every partition promptly again. */
+  async untilDrained(): Promise<number> {
+    const since = performance.now();
+    for (let began = since; began - since < PATIENCE_MS; began = performance.now()) {
+      await this.untilMoving();
+      if (performance.now() - began < PROMPT_MS) return Math.round(performance.now() - since);
+    }
+    throw new Error(`The backlog has not drained in ${PATIENCE_MS} ms.`);
+  }
+
+  /** How many requests of a burst reach their end in a second. */
+  async measureCapacity(): Promise<number> {
+    const [since, ids] = [performance.now(), this.upstream.burst()];
+    const enough = MOST * ids.length;
+    await until('a burst has ended', () => ids.filter((id) => this.ended.has(id)).length >= enough, 3 * PATIENCE_MS);
+    return (enough * 1_000) / (performance.now() - since);
+  }
+
   /** How many requests were both sent and reserved between then and now. */
   reservedSince(time: number): number {
     return [...this.reservations.values()].filter((sentAt) => sentAt >= time).length;
@@ -74,13 +103,14 @@ export class Watch {
     }
   }
 
-  private see({ requestId, type, lines, packages }: OutboundEvent): void {
+  private see({ requestId, type, state, lines, packages }: OutboundEvent): void {
     const { at, story } = this.upstream.begun.get(requestId)!;
     const handled = (processor: ProcessorName, key: string) => {
       const name = `${processor}/${partitionOf(key, this.partitions)}`;
       this.newest.set(name, Math.max(at, this.newest.get(name) ?? 0));
     };
     handled('requests', requestId);
+    if (FINAL.includes(state)) this.ended.add(requestId);
     if (type === 'reserved') {
       this.reservations.set(requestId, at);
       for (const { isbn } of lines) handled('matching', isbn);

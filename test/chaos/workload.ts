@@ -147,14 +147,17 @@ export function probeOf(number: number): Story {
   };
 }
 
-/** Just as many plentiful copies as the stories can take, so that one that goes astray can cause a shortage. */
-export function openingStock(stories: Story[]): Copy[] {
-  const linesOf = ({ reserve, later }: Story) =>
-    new Set([reserve, ...later.map(({ command }) => command)].flatMap((it) => ('lines' in it && it.lines) || []));
-  return stories
-    .flatMap((story) => [...linesOf(story)].filter((line) => !SCARCE_BOOKS.includes(line.isbn)))
+/** As many plentiful copies as the story can take. */
+export function stockFor({ reserve, later }: Story): Copy[] {
+  const commands = [reserve, ...later.map(({ command }) => command)];
+  return [...new Set(commands.flatMap((it) => ('lines' in it && it.lines) || []))]
+    .filter((line) => !SCARCE_BOOKS.includes(line.isbn))
     .flatMap(({ isbn, quantity, grades }) =>
       range(quantity).flatMap(() => grades?.map((grade) => ({ isbn, grade })) ?? [{ isbn }]),
     )
-    .map((copy, number) => ({ sn: `copy-${number}`, ...copy, warehouse: WAREHOUSES[copy.grade ? number % 2 : 0] }));
+    .map((copy, number) => ({
+      sn: `copy-${number}-for-${reserve.requestId}`,
+      ...copy,
+      warehouse: WAREHOUSES[copy.grade ? number % 2 : 0],
+    }));
 }
