@@ -6,11 +6,14 @@ import type { MongoClient } from 'mongodb';
 import { restoreFrom } from '../../local/stack/mongo-tools.js';
 import { BROKERS, MEMBERS, type ServerName, type Stack } from '../../local/stack/stack.js';
 import { range } from '../../src/collections.js';
+import { groupName, PROCESSORS } from '../../src/contract/topics.js';
 import type { Deployment } from '../../src/deployment.js';
+import { membersOf } from '../../src/kafka/admin.js';
 import type { Cluster } from '../../src/kafka/cluster.js';
 import { dropDatabase } from '../../src/mongo/abandoned.js';
 import type { Dice } from '../simulation/dice.js';
 import { spawnCli } from '../support/system.js';
+import { until } from '../support/until.js';
 import { diceFor } from './dice.js';
 import { FAILOVERS } from './failovers.js';
 import type { Fleet, Worker } from './fleet.js';
@@ -115,6 +118,7 @@ export const FAULTS = {
       async () => {
         await Promise.all(workers.map((worker) => fleet.endWorker(worker, 'SIGKILL')));
         await restoreFrom(deployment, backup);
+        await untilGroupsAreEmpty(deployment);
         await operate(fleet, 'recover');
       },
       async () => void (await Promise.all(workers.map(() => fleet.addWorker().untilJoined()))),
@@ -194,6 +198,15 @@ async function cutOff({ stack, fleet, dice, watch }: Scene, servers: readonly Se
   worker.cutOff([]);
   await worker.untilJoined(mendedAt);
   return outcome;
+}
+
+/** A killed worker stays a member until its session times out. */
+async function untilGroupsAreEmpty({ gateway }: Deployment): Promise<void> {
+  for (const name of PROCESSORS)
+    await until(
+      `${name} has no member`,
+      async () => (await membersOf(gateway.kafka, groupName(null, name))).length === 0,
+    );
 }
 
 export async function operate({ settings }: Fleet, ...args: string[]): Promise<void> {
