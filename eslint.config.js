@@ -36,10 +36,9 @@ export default defineConfig(
   { ignores: ['dist'] },
   js.configs.recommended,
   tseslint.configs.recommended,
-  { ignores: ['apps/console/**'], languageOptions: { globals: globals.node } },
-  { files: ['apps/console/**'], languageOptions: { globals: globals.browser } },
+  { languageOptions: { globals: globals.node } },
   {
-    files: ['{apps,src,processors,local,bench}/**/*.ts'],
+    files: ['{apps,src,processors,local,bench}/**/*.{ts,tsx}'],
     extends: [tseslint.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
     rules: {
@@ -48,11 +47,11 @@ export default defineConfig(
   },
   { rules: { '@typescript-eslint/no-unused-vars': ['error', { ignoreRestSiblings: true }] } },
   {
-    files: ['{apps,src,processors,local,bench}/**/*.{ts,js}'],
+    files: ['{apps,src,processors,local,bench}/**/*.{ts,tsx}'],
     plugins: { 'import-x': importX },
     settings: {
-      'import-x/extensions': ['.ts', '.js'],
-      'import-x/resolver-next': [createNodeResolver({ extensionAlias: { '.js': ['.ts', '.js'] } })],
+      'import-x/extensions': ['.ts', '.tsx', '.js'],
+      'import-x/resolver-next': [createNodeResolver({ extensionAlias: { '.js': ['.ts', '.tsx', '.js'] } })],
     },
     rules: { 'import-x/no-cycle': ['error', { ignoreExternal: true }] },
   },

@@ -35,6 +35,10 @@ topics:
     name: outbound-log
     schema: log-row.avsc
     config: { retention.ms: -1 }
+  outcomes:
+    name: outbound-outcomes
+    schema: outcome-row.avsc
+    config: { retention.ms: -1 }
   stockEvents:
     name: stock.events
     schema: stock-event.avsc
@@ -42,7 +46,8 @@ topics:
   levels:
     name: stock.levels
     schema: stock-level.avsc
-    config: { cleanup.policy: compact }
+    # A follower that is less than this behind has seen every change.
+    config: { cleanup.policy: compact, min.compaction.lag.ms: 3600000 }
   deadLetters:
     name: outbound.dead-letters
     schema: dead-letter.avsc

@@ -86,6 +86,19 @@ channels:
           schemaFormat: application/vnd.apache.avro+json;version=1.9.0
           schema: { $ref: ../schemas/log-row.avsc }
 
+  outcomes:
+    address: outbound-outcomes
+    description: One row for each line of each attempt that has ended. Drop repeats by `outcomeId`.
+    bindings:
+      kafka: { partitions: 4, topicConfiguration: { retention.ms: -1 } }
+    messages:
+      OutcomeRow:
+        bindings:
+          kafka: { key: { type: string, title: requestId }, schemaIdLocation: payload }
+        payload:
+          schemaFormat: application/vnd.apache.avro+json;version=1.9.0
+          schema: { $ref: ../schemas/outcome-row.avsc }
+
   stockEvents:
     address: stock.events
     description: What became of each stock operation. Drop repeats by `eventId`.
@@ -103,7 +116,7 @@ channels:
     address: stock.levels
     description: The free copies of each book, condition and warehouse, in all and by grade. Keep the highest `version` of each key.
     bindings:
-      kafka: { partitions: 4, topicConfiguration: { cleanup.policy: [compact] } }
+      kafka: { partitions: 4, topicConfiguration: { cleanup.policy: [compact], min.compaction.lag.ms: 3600000 } }
     messages:
       StockLevel:
         bindings:
@@ -131,6 +144,7 @@ operations:
   receiveCallbacks: { action: receive, channel: { $ref: '#/channels/callbacks' } }
   sendEvents: { action: send, channel: { $ref: '#/channels/events' } }
   sendLog: { action: send, channel: { $ref: '#/channels/log' } }
+  sendOutcomes: { action: send, channel: { $ref: '#/channels/outcomes' } }
   sendStockEvents: { action: send, channel: { $ref: '#/channels/stockEvents' } }
   sendLevels: { action: send, channel: { $ref: '#/channels/levels' } }
   sendDeadLetters: { action: send, channel: { $ref: '#/channels/deadLetters' } }

@@ -48,4 +48,5 @@ if (!isInstalledFromLockFile()) {
   run('npm ci', 'npm', ['ci', '--include=dev', '--ignore-scripts', '--no-audit', '--no-fund']);
 }
 if (!existsSync(join(root, 'dist'))) console.error('Building');
-run('The build', process.execPath, ['node_modules/typescript/bin/tsc']);
+// The console refers to the service's project, which is built first.
+run('The build', process.execPath, ['node_modules/typescript/bin/tsc', '--build', 'apps/console']);

@@ -1,8 +1,6 @@
 import { schemaOf } from '../../src/contract/topics.js';
-import type { LogRow } from '../../src/contract/types.js';
 import type { Gateway } from '../../src/kafka/gateway.js';
-import { iso } from '../../src/time.js';
-import { readLog } from '../operations/queries/log-reader.js';
+import { readLog, type LogTopic } from '../operations/queries/log-reader.js';
 import { csvHeader, csvRows } from './csv.js';
 import { plain, write } from './output.js';
 import { untilInterrupted } from './support.js';
@@ -14,21 +12,29 @@ export interface PrintLogOptions {
   follow?: boolean;
 }
 
-const COLUMNS = (schemaOf('log') as { fields: { name: keyof LogRow }[] }).fields.map(({ name }) => name);
+type Row = Record<string, string | number | Date | string[] | null>;
 
-export async function printLog(gateway: Gateway, { format, since, until, follow }: PrintLogOptions): Promise<void> {
+const fieldsOf = (topic: LogTopic) => (schemaOf(topic) as { fields: { name: string; type: unknown }[] }).fields;
+
+export async function printLog(gateway: Gateway, topic: LogTopic, { format, ...options }: PrintLogOptions) {
   const interrupted = new AbortController();
-  if (follow) void untilInterrupted().then(() => interrupted.abort());
-  if (format === 'csv') await write(csvHeader(COLUMNS));
-  for await (const rows of readLog(gateway, { since, until, follow, signal: interrupted.signal })) {
-    await write(format === 'csv' ? toCsv(rows) : rows.map(toJsonLine).join(''));
+  if (options.follow) void untilInterrupted().then(() => interrupted.abort());
+  if (format === 'csv') await write(csvHeader(fieldsOf(topic).map(({ name }) => name)));
+  const print = printerFor(topic, format);
+  for await (const rows of readLog(gateway, topic, { ...options, signal: interrupted.signal }))
+    await write(print(rows));
+}
+
+export function printerFor(topic: LogTopic, format: PrintLogOptions['format']): (rows: object[]) => string {
+  const fields = fieldsOf(topic);
+  const times = fields.filter(({ type }) => JSON.stringify(type).includes('timestamp-millis'));
+  function dated(given: object): Row {
+    const row: Row = { ...given };
+    for (const { name } of times) if (typeof row[name] === 'number') row[name] = new Date(row[name]);
+    return row;
   }
-}
-
-function toJsonLine(row: LogRow): string {
-  return `${plain(JSON.stringify({ ...row, at: iso(row.at) }))}\n`;
-}
-
-export function toCsv(rows: LogRow[]): string {
-  return csvRows(rows.map((row) => COLUMNS.map((column) => (column === 'at' ? new Date(row.at) : row[column]))));
+  const cellOf = (value: Row[string] = null) => (Array.isArray(value) ? value.join('/') : value);
+  if (format === 'csv')
+    return (rows) => csvRows(rows.map(dated).map((row) => fields.map(({ name }) => cellOf(row[name]))));
+  return (rows) => rows.map((row) => `${plain(JSON.stringify(dated(row)))}\n`).join('');
 }

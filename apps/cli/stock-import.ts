@@ -161,7 +161,13 @@ async function* operationsFor(
   onDifference: (difference: { row: number; sn: string; changes: Change[]; outdated: boolean }) => void,
 ): AsyncGenerator<StockOperation[]> {
   const importId = `import-${randomBytes(6).toString('hex')}`;
-  const common = { kind: 'StockOperation', requestId: null, reason: null, recordVersion: null } as const;
+  const common = {
+    kind: 'StockOperation',
+    requestId: null,
+    reason: null,
+    recordVersion: null,
+    ifStatus: null,
+  } as const;
   for await (const batch of file.rows()) {
     const rows = batch.filter((row) => 'copy' in row);
     for (const { copy } of rows) copy.warehouse &&= spell(copy.warehouse);

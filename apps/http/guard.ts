@@ -19,7 +19,7 @@ declare module 'fastify' {
 /** Matched against the pattern of the route that was chosen, which no spelling of a URL can change. */
 const OPEN_ROUTES = /^\/(healthz|readyz|v1\/openapi\.json|console\/.*|)$/;
 /** These show no request but the caller's own. A token that is tied to a source may call no other. */
-const SOURCE_ROUTES = /^\/(v1\/(requests(\/.*)?|events|stock)|console-api\/(session|search))$/;
+const SOURCE_ROUTES = /^\/(v1\/(requests(\/.*)?|events|stock|stock-changes)|console-api\/(session|search))$/;
 const JSON_TYPE = /^application\/json\s*(;|$)/i;
 
 const LOOPBACK = new BlockList();
@@ -47,7 +47,7 @@ export function addGuard(app: FastifyInstance, { tokens }: Pick<Config['http'], 
     const caller = known.filter(({ digest }) => timingSafeEqual(digest, given))[0]?.caller;
     if (!caller) throw new Problem(401, 'unauthorized', 'Send a valid token as "Authorization: Bearer TOKEN".');
     if (caller.source !== null && !is404 && !SOURCE_ROUTES.test(routeOptions.url ?? ''))
-      throw new Problem(403, 'source-token', 'This call needs a token that is not tied to a source.');
+      throw new Problem(403, 'source-token', 'This token cannot see it, since it is tied to a source.');
     if (!caller.mayWrite && !reads) throw new Problem(403, 'read-only-token', 'This call needs the read-write token.');
     return caller;
   }

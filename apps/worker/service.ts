@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import type { Db } from 'mongodb';
 import type { Logger } from 'pino';
 import type { Config } from '../../src/config/config.js';
+import { partitionOf } from '../../src/contract/partitioner.js';
 import { PROCESSORS } from '../../src/contract/topics.js';
 import { openDeployment, type Deployment } from '../../src/deployment.js';
 import { ActionNeeded, messageOf } from '../../src/errors.js';
@@ -16,11 +17,15 @@ import { createServer } from '../http/server.js';
 import { hasWebhooks, loadPlatforms } from '../../src/platform/load.js';
 import { routeFor } from '../../src/platform/routes.js';
 import type { StepReport } from '../../src/engine/surroundings.js';
+import { followersOf } from '../operations/queries/follower.js';
+import { startChore } from './chore.js';
 import { listen } from './listen.js';
 import { reportPlatformHealth } from './platform-report.js';
-import { enforceRetention } from './retention.js';
+import { retentionChores } from './retention.js';
 import type { Role } from './roles.js';
+import { searchIndexChore } from './search-index.js';
 import { logStep } from './step-log.js';
+import { subscriberChores } from './subscribers.js';
 import { startWorker, type Worker } from './worker.js';
 
 /** Trades throughput for memory: docs/performance.md has the price. */
@@ -72,6 +77,13 @@ export async function startService<Simulator extends StandIn>(
   };
 
   try {
+    const followers = followersOf(deployment.gateway);
+    const chores = [
+      searchIndexChore(deployment),
+      ...retentionChores(deployment),
+      ...subscriberChores(deployment, followers, logger),
+    ];
+
     // The simulator calls back to its own process, with a secret that never leaves it.
     const simulated = startSimulator && roles.includes('dispatch');
     const ownSecret = `whsec_${randomBytes(24).toString('base64')}`;
@@ -103,9 +115,9 @@ export async function startService<Simulator extends StandIn>(
     const health: Service['health'] = () => worker.health();
     const monitoring = addMonitoring(server, { deployment, health, roles, platforms: () => reporter.failing() });
     if (roles.includes('api')) {
-      const bounded = boundReads(server, deployment);
-      addApi(server, bounded);
-      addConsole(server, { deployment: bounded, health }, deployment);
+      boundReads(server, deployment);
+      addApi(server, deployment, followers);
+      addConsole(server, { deployment, health });
     }
 
     // The simulator is the same system on whichever port it starts.
@@ -133,7 +145,10 @@ export async function startService<Simulator extends StandIn>(
       },
     );
     stops.push(() => worker.stop());
-    stops.push(enforceRetention(deployment, () => health().requests?.partitions.includes(0) ?? false, logger));
+    const owns = (key: string) =>
+      health().requests?.partitions.includes(partitionOf(key, deployment.layout.partitions)) ?? false;
+    const running = roles.includes('requests') ? chores.map((chore) => startChore(chore, owns, logger)) : [];
+    stops.push(async () => void (await Promise.all(running.map((stopIt) => stopIt()))));
     stops.push(() => server.close());
     const url = await listen(server, config.http, 'OUTBOUND_HTTP');
 

@@ -40,6 +40,7 @@ export function logRowFor(requestId: string, sn: string, isbn: string, at: numbe
     exchangedWith: null,
     operationId: null,
     reason: null,
+    receivedAt: 0,
   };
 }
 

@@ -62,6 +62,12 @@ export async function findRequestsIn(
   return [...new Set(found.flatMap(requestsIn).map(({ requestId }) => requestId))];
 }
 
+/** The packages that have had this order. */
+export const findOrders = (db: Db, orderId: string) =>
+  packages(db)
+    .find<Pick<Package, 'state'>>({ orderId }, { hint: 'byOrder', projection: { state: 1 } })
+    .toArray();
+
 /** Each copy that has left, with the request that it counts for. The request itself may hear only when all have. */
 function departuresOf(parcel: Package) {
   const shares = sharesOf(parcel);

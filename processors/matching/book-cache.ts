@@ -17,7 +17,7 @@ const CACHE_BYTES = 64_000_000;
 /** Beyond so many, claims are stored with their books. */
 const CLAIMS_PER_PARTITION = 5_000;
 
-export interface Partition extends Pick<PartitionRecord, 'sweepAt' | 'after'> {
+export interface Partition extends Pick<PartitionRecord, 'sweepAt' | 'after' | 'hasNews'> {
   /** By ISBN, the claims of each book whose document is behind. */
   unsaved: Map<string, Claim[]>;
   isStored: boolean;
@@ -43,7 +43,7 @@ export class BookCache {
   addPartition(number: number, record: PartitionRecord | undefined, sweepAt: number): void {
     const claims = groupBy(record?.claims ?? [], ({ isbn }) => isbn);
     const unsaved = new Map(record?.unsaved.map((isbn) => [isbn, claims.get(isbn) ?? []]));
-    const sweep = { sweepAt: record?.sweepAt ?? sweepAt, after: record?.after ?? '' };
+    const sweep = { sweepAt: record?.sweepAt ?? sweepAt, after: record?.after ?? '', hasNews: record?.hasNews };
     this.partitions.set(number, { ...sweep, unsaved, isStored: Boolean(record), hasChanged: !record });
   }
 
@@ -87,19 +87,21 @@ export class BookCache {
         if (partition.unsaved.delete(book.isbn)) partition.hasChanged = true;
         for (const level of levelsOf(book, step)) step.send(book.partition, level);
         book.changed = [];
+        book.isSwept = false;
       }
       if (!isWeighed) this.books.set(book.isbn, book, { size: book.bytes });
     }
     for (const number of partitions) {
       const partition = this.partition(number);
       if (!partition.hasChanged) continue;
-      const { unsaved, sweepAt, after, isStored } = partition;
+      const { unsaved, sweepAt, after, hasNews, isStored } = partition;
       const document = {
         _id: String(number),
         unsaved: [...unsaved.keys()],
         claims: [...unsaved.values()].flat(),
         sweepAt,
         after,
+        ...(hasNews && { hasNews }),
       };
       writes.push({ kind: isStored ? 'replace' : 'insert', collection: 'partitions', document });
       Object.assign(partition, { isStored: true, hasChanged: false });

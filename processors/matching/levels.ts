@@ -17,8 +17,10 @@ function poolOf({ warehouses: [warehouse = ''], condition, grades }: Backorder) 
 }
 
 /** One record for each warehouse and condition that has changed, however often it did. */
-export function levelsOf({ isbn, partition, pools, changed, backorders, isBlocked }: Book, step: Step): Outgoing[] {
-  const levels = changed.filter((pool) => changed.find((other) => isSameLevel(other, pool)) === pool);
+export function levelsOf(book: Book, step: Step): Outgoing[] {
+  const { isbn, partition, pools, changed, backorders, isBlocked } = book;
+  const due = book.isSwept ? pools : changed;
+  const levels = due.filter((pool) => due.find((other) => isSameLevel(other, pool)) === pool);
   return levels.map((level) => {
     const { warehouse, condition } = level;
     const grades: Record<string, number> = {};
@@ -31,7 +33,8 @@ export function levelsOf({ isbn, partition, pools, changed, backorders, isBlocke
     }
     const backordered = sumOf(backorders, (entry) => (isSameLevel(poolOf(entry), level) ? entry.missing : 0));
     const version = step.nextNumber(partition);
-    const value = { isbn, warehouse, condition, available, grades, backordered, version, at: step.now };
+    const republished = !changed.some((pool) => isSameLevel(pool, level));
+    const value = { isbn, warehouse, condition, available, grades, backordered, version, at: step.now, republished };
     return { to: 'levels', key: `${isbn}/${condition}/${warehouse}`, value };
   });
 }

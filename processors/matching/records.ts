@@ -78,6 +78,8 @@ export function snOf(listing: Listing): string {
   return listing.slice(TIME_DIGITS, end < 0 ? undefined : end);
 }
 
+export const receivedAtOf = (listing: Listing) => parseInt(listing.slice(0, TIME_DIGITS), 36);
+
 export function supplierOf(listing: Listing): string | null {
   const end = listing.indexOf('\n');
   return end < 0 ? null : listing.slice(end + 1);
@@ -153,6 +155,8 @@ export interface PartitionRecord extends Stored {
   /** When to go on publishing every level again, and after which ISBN. */
   sweepAt: number;
   after: string;
+  /** After a recovery, a level of this round may differ from the last that was published. */
+  hasNews?: boolean;
 }
 
 export type CopyStatus = 'available' | HeldCopy['status'] | 'written-off';

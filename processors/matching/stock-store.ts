@@ -159,10 +159,14 @@ export class StockStore implements StateStore<Stock, MatchingMessage> {
     const swept = isSweeping ? await this.sources.stock.listBooks(number, partition.after, BOOKS_PER_SWEEP_STEP) : [];
     await loader.loadBooks([...partition.unsaved.keys(), ...swept], number);
     for (const isbn of partition.unsaved.keys()) stock.book(isbn).save = 'now';
-    for (const book of swept.map((isbn) => stock.book(isbn))) book.changed = [...book.pools];
+    for (const book of swept.map((isbn) => stock.book(isbn))) {
+      if (partition.hasNews) book.changed = [...book.pools];
+      else book.isSwept = true;
+    }
     this.told.delete(number);
     if (!isSweeping) return;
     const after = swept[BOOKS_PER_SWEEP_STEP - 1] ?? '';
+    partition.hasNews &&= after !== '';
     Object.assign(partition, { after, sweepAt: after ? now : now + this.settings.levelSweepMs, hasChanged: true });
   }
 

@@ -40,14 +40,15 @@ export const matchingStorage: Storage = {
 };
 
 /** Makes the workers publish every stock level when they start. The unsaved books go to their partitions. */
-export async function sweepLevelsNow(db: Db, partitions: number): Promise<void> {
+export async function sweepLevelsNow(db: Db, partitions: number, { haveChanged = false } = {}): Promise<void> {
   const collection = db.collection<PartitionRecord>('partitions');
   const old = await collection.find().toArray();
+  const hasNews = haveChanged || old.some((it) => it.hasNews);
   const updates = range(partitions).map((partition) => {
     const isHere = (isbn: string) => partitionOf(isbn, partitions) === partition;
     const unsaved = old.flatMap((it) => it.unsaved.filter(isHere));
     const claims = old.flatMap((it) => it.claims.filter(({ isbn }) => isHere(isbn)));
-    const replacement = { unsaved, claims, sweepAt: Date.now(), after: '' };
+    const replacement = { unsaved, claims, sweepAt: Date.now(), after: '', hasNews };
     return { replaceOne: { filter: { _id: String(partition) }, replacement, upsert: true } };
   });
   await db.client.withSession((session) => session.withTransaction(() => collection.bulkWrite(updates, { session })));

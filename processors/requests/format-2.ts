@@ -5,7 +5,16 @@ import type { Command } from '../../src/input/command.js';
 import type { Migration } from '../../src/mongo/storage.js';
 import { fromFormat1 } from './format-1.js';
 import { requests } from './queries.js';
-import { emptied, freshAttempt, isFilled, lackOf, type Request, type RequestLine, type Terms } from './request.js';
+import {
+  emptied,
+  freshAttempt,
+  isFilled,
+  lackOf,
+  type Notice,
+  type Request,
+  type RequestLine,
+  type Terms,
+} from './request.js';
 import { CANCEL_LIFE_MS } from './rules/commands.js';
 import { copiesByIsbn, copiesIn, withoutCopies } from './rules/copies.js';
 import { dueAtOf } from './rules/decide.js';
@@ -57,6 +66,7 @@ export function fromFormat2(old: Format2, now: number): Request {
     ...acquiring(old),
   };
   noteShortfalls(request, wasReserved);
+  noteTimes(request);
   if (request.erasedAt !== null) dropDigests(request);
   const dueAt = Math.min(old.dueAt ?? Infinity, dueAtOf(request) ?? Infinity);
   return { ...request, dueAt: dueAt === Infinity ? null : dueAt };
@@ -64,6 +74,15 @@ export function fromFormat2(old: Format2, now: number): Request {
 
 function widened<Given extends Command>(command: Given): Given {
   return command.kind === 'Amend' || command.kind === 'Reoutbound' ? { ...command, warehouses: null } : command;
+}
+
+/** A confirm had no event of its own, unless it was deferred. */
+function noteTimes(request: Request): void {
+  const own = request.timeline.filter(({ attempt }) => attempt === request.attempt);
+  const isConfirm = ({ type, command }: Notice) =>
+    type === 'pending-merge' || (type === 'command-deferred' && command === 'confirm');
+  request.reservedAt = own.find(({ type }) => type === 'reserved')?.at ?? null;
+  request.confirmedAt = request.confirmed ? (own.find(isConfirm)?.at ?? request.since) : null;
 }
 
 /** A line and its part went on listing a copy that came short, and nothing told what a line still owed. */

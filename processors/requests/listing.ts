@@ -17,6 +17,9 @@ export interface RequestFilter {
   /** Bounds on the start of its present attempt. `until` is exclusive. */
   since?: number;
   until?: number;
+  /** Bounds on when it entered its state. */
+  enteredSince?: number;
+  enteredUntil?: number;
   /** For the key that has an index. */
   metadata?: { key: string; value: string };
   /** Only among these. */
@@ -27,14 +30,15 @@ export interface RequestFilter {
 export type Place = Pick<Request, 'startedAt' | '_id'>;
 
 const ORDER = { startedAt: 1, _id: 1 } as const;
-const NEWEST_FIRST = { startedAt: -1, _id: -1 } as const;
+export const NEWEST_FIRST = { startedAt: -1, _id: -1 } as const;
 const TERMS = ['terms.source', 'terms.businessType', 'terms.warehouse', 'terms.among'] as const;
 const IS_PAUSED = BY_PAUSE.partialFilterExpression;
 const KNOWN_STATES = REQUEST_STATES.filter((state) => state !== 'unknown');
 
 /**
  * One index serves every combination of state, source, business type, warehouse and time: it has a run for each
- * combination in use, and a page merges the heads of the runs that fit. The requests that are paused, or in one package, are few enough to sort.
+ * combination in use, and a page merges the heads of the runs that fit. Those that are paused, in one package, or
+ * changed lately are few enough to sort.
  */
 export function listIndexes(searchKey: string | null): IndexDescription[] {
   const byMetadata = {
@@ -82,7 +86,7 @@ export function pageOfRequests(db: Db, filter: RequestFilter, limit: number, aft
 }
 
 /** MongoDB orders text by its UTF-8 bytes. */
-function newestFirst(one: Place, other: Place): number {
+export function newestFirst(one: Place, other: Place): number {
   return other.startedAt - one.startedAt || Buffer.compare(Buffer.from(other._id), Buffer.from(one._id));
 }
 
@@ -97,27 +101,37 @@ function stretchesAfter(place: Place | null): { stretch: Document; sort: Sort }[
 }
 
 /** All but those on the terms, which choose the runs. */
-function conditionsOf({ states = KNOWN_STATES, paused, since, until, metadata, ids }: RequestFilter) {
+export function conditionsOf(filter: RequestFilter) {
+  const { states = KNOWN_STATES, paused, since, until, enteredSince, enteredUntil, metadata, ids } = filter;
   return [
     { state: { $in: states } },
     paused !== undefined && (paused ? IS_PAUSED : { paused: null }),
     since !== undefined && { startedAt: { $gte: since } },
     until !== undefined && { startedAt: { $lt: until } },
+    enteredSince !== undefined && { since: { $gte: enteredSince } },
+    // An attempt starts before it enters any state, which bounds the walk through the index.
+    enteredUntil !== undefined && { since: { $lt: enteredUntil }, startedAt: { $lt: enteredUntil } },
     metadata && { 'terms.metadata.key': metadata.key, 'terms.metadata': { $elemMatch: metadata } },
     ids && { _id: { $in: ids } },
   ].filter((condition) => !!condition) as Document[];
 }
 
+export const termsOf = ({ source, businessType, warehouse }: RequestFilter): Document => ({
+  ...(source !== undefined && { 'terms.source': source }),
+  ...(businessType !== undefined && { 'terms.businessType': businessType }),
+  ...(warehouse !== undefined && { $or: [{ 'terms.warehouse': warehouse }, { 'terms.warehouses': warehouse }] }),
+});
+
+function narrowIndexFor({ ids, metadata, paused, enteredSince }: RequestFilter): string | null {
+  if (ids ?? metadata) return ids ? '_id_' : 'byMetadata';
+  return paused ? BY_PAUSE.name : enteredSince === undefined ? null : 'byState';
+}
+
 async function* runsFor(db: Db, filter: RequestFilter, session: ClientSession) {
   const { source, businessType, warehouse } = filter;
-  const narrow = filter.ids ? '_id_' : filter.metadata ? 'byMetadata' : filter.paused ? BY_PAUSE.name : null;
+  const narrow = narrowIndexFor(filter);
   if (narrow) {
-    const run = {
-      ...(source !== undefined && { 'terms.source': source }),
-      ...(businessType !== undefined && { 'terms.businessType': businessType }),
-      ...(warehouse !== undefined && { $or: [{ 'terms.warehouse': warehouse }, { 'terms.warehouses': warehouse }] }),
-    };
-    yield { hint: narrow, run };
+    yield { hint: narrow, run: termsOf(filter) };
     return;
   }
   const fits = (wanted: string | undefined, ...actual: unknown[]) => wanted === undefined || actual.includes(wanted);

@@ -168,13 +168,17 @@ export interface Change {
   phase: 'acquiring' | 'recalling';
 }
 
-type CommandNews = `${'cancel' | 'amend' | 'pause'}-failed` | 'command-deferred' | 'command-refused' | 'erased';
+export const EVENT_TYPES = [
+  ...REQUEST_STATES,
+  ...(['cancel-failed', 'amend-failed', 'pause-failed', 'command-deferred', 'command-refused'] as const),
+  ...(['erased', 'parcel-shipped', 'returned'] as const),
+];
 
 /** One event of the request, less what is read from the request when it is published. */
 export interface Notice {
   version: number;
   at: number;
-  type: RequestState | CommandNews | 'parcel-shipped' | 'returned';
+  type: (typeof EVENT_TYPES)[number];
   state: RequestState;
   attempt: number;
   source: string | null;
@@ -244,6 +248,9 @@ export interface Request extends Timed {
   startedAt: number;
   lines: RequestLine[];
   confirmed: boolean;
+  /** When the attempt first had its copies, and when its confirm came. */
+  reservedAt: number | null;
+  confirmedAt: number | null;
   /** When the wait for a confirm ends, if the sender has said. A pause moves it, as it does the deadline. */
   holdUntil: number | null;
   paused: Paused | null;
@@ -322,6 +329,8 @@ export function freshAttempt(attempt: number, lines: RequestLine[], now: number)
     startedAt: now,
     lines: lines.map(emptied),
     confirmed: false,
+    reservedAt: null,
+    confirmedAt: null,
     holdUntil: null,
     paused: null,
     change: null,

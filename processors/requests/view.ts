@@ -2,7 +2,8 @@ import { sumOf } from '../../src/collections.js';
 import type { Paused } from '../../src/contract/types.js';
 import { iso, isoOrNull } from '../../src/time.js';
 import { awaitedBy, isAtRest, type Request, type RequestLine } from './request.js';
-import { cancelledCopies, visibleLines } from './rules/copies.js';
+import { allowedCommands, waitingIn } from './rules/allowed.js';
+import { cancelledCopies, leadOf, visibleLines } from './rules/copies.js';
 import { deadlineOf } from './rules/deadlines.js';
 import { packagesOf } from './rules/events.js';
 import { attemptMeant } from './rules/judgement.js';
@@ -29,7 +30,7 @@ export function summaryOf(request: Request) {
     source: terms.source,
     businessType: known ? terms.businessType : null,
     fill: known ? terms.fill : null,
-    warehouse: known ? leadOf(request) : null,
+    warehouse: known ? leadOf(request.lines, terms) : null,
     warehouses: terms.warehouses,
     split: terms.split,
     shipAvailable: terms.shipAvailable ?? false,
@@ -52,6 +53,7 @@ export function viewOf(request: Request) {
     cancelledSns: cancelledCopies(request),
     tries: request.tries,
     waitsFor: awaitedBy(request),
+    allows: allowedCommands(request),
     waitingCommands: waitingIn(request).map((command) => ({
       command: command.kind.toLowerCase(),
       attempt: attemptMeant(command, request),
@@ -72,21 +74,6 @@ export function viewOf(request: Request) {
       finishedAt: isoOrNull(entry.finishedAt),
     })),
   };
-}
-
-function waitingIn({ change, intents }: Request) {
-  return [...(change ? [change] : []), ...intents].flatMap(({ command }) => (command.kind === 'Move' ? [] : command));
-}
-
-/** The warehouse that has most of its copies. */
-function leadOf({ lines, terms }: Request): string {
-  const counts = new Map(terms.warehouses.map((name) => [name, 0]));
-  const add = (name: string, more: number) => counts.set(name, (counts.get(name) ?? 0) + more);
-  for (const { sns, origins = [] } of terms.warehouses.length > 1 ? lines : []) {
-    for (const origin of origins) add(origin.warehouse, origin.sns.length);
-    add(terms.warehouse, sns.length - sumOf(origins, (origin) => origin.sns.length));
-  }
-  return [...counts].reduce((one, other) => (other[1] > one[1] ? other : one))[0];
 }
 
 /** What an amend is getting is not the request's until the amend applies. */

@@ -1,5 +1,5 @@
 import type { StockEvent } from '../contract/types.js';
-import type { TopicValues } from '../contract/topics.js';
+import type { OutputTopic, TopicValues } from '../contract/topics.js';
 import { Bell } from '../engine/clock.js';
 import { keyOf } from '../kafka/apply-stock.js';
 import type { Gateway } from '../kafka/gateway.js';
@@ -7,8 +7,8 @@ import type { Tail } from '../kafka/tail.js';
 import { Joiner } from './events.js';
 import type { OutboundEvent } from './types.js';
 
-/** Stands for every request. No id is empty. */
-export const ANY_REQUEST = '';
+/** Stands for every key. No id is empty. */
+export const ANY_KEY = '';
 
 interface Listener<Answer> {
   add(answer: Answer): void;
@@ -26,7 +26,7 @@ export interface Watch<Own> {
 type Place<Answer> = { keys: string[]; ref: WeakRef<Watch<Listener<Answer>>> };
 
 /** One reader of a topic for all the calls of a client or a server, so that no answer comes before its listener. */
-class TopicWatcher<Topic extends 'events' | 'stockEvents', Answer> {
+export class TopicWatcher<Topic extends OutputTopic, Answer> {
   private tail: Promise<Tail<Topic>> | null = null;
   /** Held weakly: a caller that drops a command without awaiting its outcome leaves nothing behind. */
   private readonly watches = new Map<string, Set<Place<Answer>['ref']>>();
@@ -71,9 +71,9 @@ class TopicWatcher<Topic extends 'events' | 'stockEvents', Answer> {
     for await (const { values } of batches) {
       for (const record of values) {
         const key = this.keyOf(record);
-        const answer = (this.watches.has(key) || this.watches.has(ANY_REQUEST)) && joiner.add(record);
+        const answer = (this.watches.has(key) || this.watches.has(ANY_KEY)) && joiner.add(record);
         if (!answer) continue;
-        for (const watch of [...this.watchesOf(key), ...this.watchesOf(ANY_REQUEST)]) {
+        for (const watch of [...this.watchesOf(key), ...this.watchesOf(ANY_KEY)]) {
           watch.listener.add(answer);
           watch.bell.ring();
         }

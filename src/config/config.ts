@@ -85,6 +85,7 @@ function configFrom(settings: Settings) {
     },
     apiUrl: settings.API_URL ?? null,
     bridge: { host: settings.BRIDGE_HOST, port: settings.BRIDGE_PORT },
+    subscribers: settings.SUBSCRIBERS,
     platforms: platformsOf(settings),
     calls: {
       timeoutMs: settings.PLATFORM_TIMEOUT,

@@ -76,6 +76,13 @@ const platform = z.strictObject({
   options: platformOptions.default({}),
 });
 
+const subscriber = z.strictObject({
+  url: url('http', 'https'),
+  secret: list,
+  source: id.optional(),
+  types: z.array(z.string()).min(1, 'must name a type, or be left out').optional(),
+});
+
 const businessTypes = json('{"purchase":{"hold":"15m"}}')
   .pipe(z.record(name, businessType))
   .transform((given) => {
@@ -145,6 +152,9 @@ export const SETTINGS = z.object({
   BRIDGE_HOST: z.string().default('127.0.0.1'),
   BRIDGE_PORT: count(0, 65_535).default(7401),
   WEBHOOK_SECRET: list.default([]),
+  SUBSCRIBERS: json('{"shop":{"url":"https://shop.example.com/hooks","secret":"whsec_…"}}')
+    .pipe(z.record(name, subscriber))
+    .default({}),
 
   PLATFORM: z.string().default('http'),
   PLATFORM_URL: httpUrl.optional(),

@@ -9,6 +9,7 @@ export interface TopicValues {
   callbacks: Avro.CallbackRecord;
   events: Avro.OutboundEvent;
   log: Avro.LogRow;
+  outcomes: Avro.OutcomeRow;
   stockEvents: Avro.StockEvent;
   levels: Avro.StockLevel;
   deadLetters: Avro.DeadLetter;
@@ -21,7 +22,7 @@ export interface TopicValues {
 export type Topic = keyof TopicValues;
 export type DeclaredTopic = Topic | 'changelog';
 export type InputTopic = 'commands' | 'stock' | 'callbacks';
-export type OutputTopic = 'events' | 'log' | 'stockEvents' | 'levels' | 'deadLetters';
+export type OutputTopic = 'events' | 'log' | 'outcomes' | 'stockEvents' | 'levels' | 'deadLetters';
 
 /** A processor's name is also the name of its inbox. */
 export const PROCESSORS = ['requests', 'matching', 'packing', 'dispatch'] as const;

@@ -228,6 +228,39 @@ export interface LogRow {
   grade: null | string;
   /** In an exchange, the SN of the other copy. */
   exchangedWith: null | string;
+  /** When the copy first came in, also if that was before its import. Null in rows of 0.2.0 and earlier. */
+  receivedAt: null | number;
+}
+
+/** What became of one line of an attempt that has ended. The record key is the request id. */
+export interface OutcomeRow {
+  /** The same when the row is delivered again. */
+  outcomeId: string;
+  /** Rises with each row of the request, not by one. */
+  sequence: number;
+  requestId: string;
+  attempt: number;
+  /** From 1. Lines for the same book and grades count as one. */
+  line: number;
+  isbn: string;
+  /** Those that it asked for. Empty when any would do. */
+  grades: string[];
+  requested: number;
+  shipped: number;
+  /** shipped, partially-shipped, cancelled, expired or rejected. */
+  state: string;
+  /** Why the line did not ship in full. Null when it did. */
+  reason: null | string;
+  /** How many copies of this book could not be had. */
+  missing: number;
+  /** The one that had most of its copies, or else the first that it allowed. */
+  warehouse: string;
+  source: null | string;
+  businessType: string;
+  startedAt: number;
+  reservedAt: null | number;
+  confirmedAt: null | number;
+  endedAt: number;
 }
 
 /** What the central platform says about an order. The record key is the package id. */
@@ -280,6 +313,8 @@ export interface StockLevel {
   at: number;
   /** How many of the available copies have each grade. */
   grades: Record<string, number>;
+  /** It has not changed. Every level is published again in turn, in case an older one was published last. */
+  republished: boolean;
 }
 
 /** An operation on one copy. The record key is its ISBN. */
@@ -305,6 +340,8 @@ export interface StockOperationRecord {
   grade: null | string;
   /** For correct: refuse it unless the copy still has this version, which an export gives. */
   recordVersion: null | string;
+  /** For restore and write-off: refuse it unless the copy has this status. */
+  ifStatus: null | string;
 }
 
 /** Copies of one book. */
@@ -438,6 +475,7 @@ export interface StockOperation {
   reason: null | string;
   grade: null | string;
   recordVersion: null | string;
+  ifStatus: null | string;
 }
 
 export type Fill = 'all' | 'partial' | 'backorder';

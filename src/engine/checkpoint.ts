@@ -6,7 +6,7 @@ import type { Checkpoint, Layout, Owner } from './ports.js';
 export const FORMAT_VERSION = 3;
 
 /** Each epoch counts in a range of its own, so no number of a lost step is used again. */
-const COUNTS_PER_EPOCH = 1e12;
+export const COUNTS_PER_EPOCH = 1e12;
 
 /** Names one partition of one processor: as a checkpoint, as a sender and as a receiver. */
 export function senderName(processor: Owner, partition: number): string {

@@ -8,6 +8,8 @@ export interface StoredDeadLetter extends Stored, Omit<DeadLetter, 'id'> {
   resolvedAt: number | null;
   /** A letter that format 1 resolved does not say. */
   resolvedAs?: 'replayed' | 'dismissed' | 'erased';
+  /** A replay is under way, and keeps other operators off. */
+  claim?: { by: string; until: number } | null;
   /** An erasure finds it by these. */
   tags: string[];
 }

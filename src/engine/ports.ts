@@ -121,6 +121,8 @@ export interface Checkpoint {
   publishedBelow: string;
   /** The source of log sequences, level versions and package ids. */
   counter: number;
+  /** How many messages it has handled, for the rates in `status`. */
+  handled?: number;
   inbox: Position;
   input: Position;
   /** The number of the last message to each inbox partition. */

@@ -61,6 +61,7 @@ export class StepDraft<Message> implements Step {
     if (passes) checkpoint[passes.source] = passes.position;
     if (numbered) checkpoint.seen[numbered.sender] = numbered.number;
     if (message) this.deliver(partition, message);
+    if (message && (passes ?? numbered)) this.countHandled(partition);
     if (forward)
       this.send(partition, { to: checkpoint.processor, key: forward.key, value: forward.message } as Outgoing);
     if (deadLetter) {
@@ -78,6 +79,7 @@ export class StepDraft<Message> implements Step {
     const checkpoint = this.shares.get(partition)?.checkpoint ?? this.checkpoints.get(partition);
     if (!checkpoint || (checkpoint.seen[sender] ?? 0) !== number - 1) return false;
     this.deliver(partition, body as Message);
+    this.countHandled(partition);
     return true;
   }
 
@@ -117,6 +119,11 @@ export class StepDraft<Message> implements Step {
     this.shareOf(partition);
     this.deliveries.push({ partition, message });
     this.partitions.push(partition);
+  }
+
+  private countHandled(partition: number): void {
+    const { checkpoint } = this.shareOf(partition);
+    checkpoint.handled = (checkpoint.handled ?? 0) + 1;
   }
 
   private post({ checkpoint, records }: Share, outgoing: Outgoing, isTaken?: (envelope: Envelope) => boolean): void {

@@ -12,6 +12,8 @@ const ORIGIN = {
   supplier: optional(name),
 };
 
+const IF_STATUS = { ifStatus: optional(z.enum(['available', 'held', 'quarantined', 'written-off'])) };
+
 /** The public record needs an SN, so it has an empty one. */
 const OF_BOOK = { ...COMMON, sn: optional(z.string().max(0, 'must be left out: this is for a whole book'), '') };
 
@@ -19,8 +21,8 @@ const OPERATIONS = {
   receive: { ...COMMON, ...PLACE, ...ORIGIN, operationId: optional(id) },
   restock: { ...COMMON, ...PLACE, requestId: optional(id) },
   'mark-defective': COMMON,
-  'write-off': COMMON,
-  restore: { ...COMMON, ...PLACE },
+  'write-off': { ...COMMON, ...IF_STATUS },
+  restore: { ...COMMON, ...PLACE, ...IF_STATUS },
   move: { ...COMMON, warehouse: name },
   regrade: { ...COMMON, grade: name },
   correct: { ...COMMON, ...PLACE, ...ORIGIN, recordVersion: optional(id) },

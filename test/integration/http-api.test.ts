@@ -74,7 +74,7 @@ describe('the HTTP API', () => {
       'onRoute',
       ({ method, url }) => void routes.push(`${method.toLowerCase()} ${url.replace(/:(\w+)/g, '{$1}')}`),
     );
-    addApi(app, system.deployment);
+    addApi(app, system.deployment, {});
     expect(routes.filter((route) => !route.startsWith('head'))).to.have.members(operations);
 
     const { schemas } = document.components;
@@ -130,6 +130,13 @@ describe('the HTTP API', () => {
     await system.atRest('not/waited');
     const answered = (await system.read('stockEvents')).map(({ operationId }) => operationId);
     expect(answered).to.include.members(body.operations.map(({ operationId }) => operationId));
+  });
+
+  it('gives every level from the start of the stock changes', async () => {
+    const book = await stocked();
+    await until('it is there', async () =>
+      (await get('/v1/stock-changes?from=start')).body.changes.some(({ isbn }) => isbn === book),
+    );
   });
 
   it('tells a shortage, a refusal and an early command apart', async () => {

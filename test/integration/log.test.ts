@@ -1,4 +1,3 @@
-import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { expect } from 'chai';
 import { parse } from 'csv-parse/sync';
@@ -60,32 +59,10 @@ describe('the log and the trace', () => {
     for (const { movement } of rows) expect(MANUAL).to.include(`\`${movement}\``);
   });
 
-  it("gives MongoDB's stock on hand by the manual's recipe", async () => {
-    const [, recipe] = /```js\n(.*?)```/s.exec(MANUAL);
-    const rebuilt = execFileSync(process.execPath, ['--input-type=module', '--eval', recipe], {
-      input: printed.stdout,
-    });
-
-    const holds = await system.db.collection('holds').find().toArray();
-    const statuses = new Map(holds.flatMap(({ copies }) => copies.map(({ sn, status }) => [sn, status])));
-    const stored = {};
-    for await (const { _id, isbn, condition, warehouse } of system.db
-      .collection('copies')
-      .find({ writtenOff: false })) {
-      const pool = (stored[`${isbn}/${condition}/${warehouse}`] ??= { available: 0, held: 0 });
-      const status = statuses.get(_id) ?? 'available';
-      if (status in pool) pool[status]++;
-    }
-    expect(JSON.parse(rebuilt.toString())).to.deep.equal(stored);
-    expect(stored).to.deep.equal({
-      [`${book}/defective/annex`]: { available: 0, held: 1 },
-      [`${other}/good/main`]: { available: 3, held: 0 },
-    });
-  });
-
-  it("has a copy's supplier in every row, and the grade that it had then", () => {
+  it("has a copy's supplier and age in every row, and the grade that it had then", () => {
     const own = printed.json().filter(({ sn }) => sn === TRAVELLER);
     expect([...new Set(own.map(({ supplier }) => supplier))]).to.eql(['Example Press']);
+    expect([...new Set(own.map(({ receivedAt }) => receivedAt))]).to.eql([own[0].at]);
     expect(own.map(({ grade }) => grade)).to.eql([...Array(8).fill('like-new'), 'good', 'good', 'good', null, null]);
   });
 

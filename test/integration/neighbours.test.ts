@@ -3,8 +3,12 @@ import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { expect } from 'chai';
 import { fastify } from 'fastify';
+import { pino } from 'pino';
 import { boundReads } from '../../apps/http/reads.js';
+import { startService } from '../../apps/worker/service.js';
 import { range } from '../../src/collections.js';
+import { loadConfig } from '../../src/config/config.js';
+import { GroupMember } from '../../src/kafka/group-member.js';
 import { TopicReader } from '../../src/kafka/reader.js';
 import { copiesOf, newIsbn, reserve } from '../support/books.js';
 import { recordCommands } from '../support/queries.js';
@@ -78,6 +82,25 @@ describe('many callers', () => {
       await app.close();
     }
   });
+
+  it('end a read that MongoDB is busy with when they hang up', async () => {
+    const app = fastify({ forceCloseConnections: true });
+    boundReads(app, system.deployment);
+    const slow = { $where: 'for (;;) sleep(50)' };
+    app.get('/slow', ({ site }) => site.db.collection('copies').findOne(slow, { maxTimeMS: 600_000 }));
+    const own = await app.listen({ host: '127.0.0.1', port: 0 });
+    const ours = { currentOp: 1, 'command.filter.$where': slow.$where, ns: `${system.db.databaseName}.copies` };
+    const running = async () => (await system.db.admin().command(ours)).inprog.length;
+    try {
+      const hangUp = new AbortController();
+      fetch(`${own}/slow`, { signal: hangUp.signal }).catch(() => {});
+      await until('MongoDB has begun', running);
+      hangUp.abort();
+      await until('MongoDB has stopped', async () => (await running()) === 0);
+    } finally {
+      await app.close();
+    }
+  });
 });
 
 describe('one process among others', () => {
@@ -100,6 +123,45 @@ describe('one process among others', () => {
       relay.mend();
       await untilSoundHas(2);
     } finally {
+      relay.close();
+    }
+  });
+
+  it('and the others rebalance once each, and then rest, while MongoDB is away for all', async () => {
+    const relay = await relayTo(system.env.OUTBOUND_MONGO_URL);
+    const { join, heartbeat } = GroupMember.prototype;
+    const [claims, generations, beats] = [new Map(), new Set(), { count: 0 }];
+    GroupMember.prototype.heartbeat = function () {
+      beats.count++;
+      return heartbeat.call(this);
+    };
+    GroupMember.prototype.join = async function (claim) {
+      const joined = await join.call(this, claim);
+      generations.add(joined.generationId);
+      claims.set(this, `${claim.fitness} ${joined.partitions.length}`);
+      return joined;
+    };
+    const untilBoth = (fitness) =>
+      until(`both are ${fitness}`, () => String([...claims.values()]) === `${fitness} 2,${fitness} 2`);
+    const config = loadConfig({ ...system.env, OUTBOUND_MONGO_URL: relay.setting });
+    const workers = await Promise.all(
+      range(2).map(() => startService(config, { roles: ['packing'], logger: pino({ level: 'silent' }) })),
+    );
+    try {
+      await untilBoth('fit');
+      generations.clear();
+      relay.cut();
+      await untilBoth('cut-off');
+      const [rebalances, enough] = [generations.size, beats.count + 20];
+      await until('they have gone on for a while', () => beats.count > enough);
+      expect(generations.size).to.equal(rebalances).and.be.at.most(2);
+      relay.mend();
+      await untilBoth('fit');
+      expect(generations.size).to.be.at.most(4);
+    } finally {
+      Object.assign(GroupMember.prototype, { join, heartbeat });
+      relay.mend();
+      await Promise.all(workers.map((worker) => worker.stop()));
       relay.close();
     }
   });

@@ -1,7 +1,8 @@
 import { expect } from 'chai';
 import { parse } from 'csv-parse/sync';
-import { toCsv } from '../../apps/cli/print-log.js';
+import { printerFor } from '../../apps/cli/print-log.js';
 
+const toCsv = printerFor('log', 'csv');
 const cellsFor = (sn) => parse(toCsv([{ logId: 'id', sn, isbn: 'isbn', sequence: 12, at: 0, reason: null }]))[0];
 
 describe('the log as CSV', () => {

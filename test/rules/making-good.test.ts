@@ -32,7 +32,13 @@ function open(copies) {
   const events = [];
   let [now, count] = [1e12, 0];
   function send(to, value) {
-    const context = { now: ++now, partition: 0, layout: { eventEpoch: 1, partitions: 1 }, nextNumber: () => ++count };
+    const context = {
+      now: ++now,
+      partition: 0,
+      nextNumber: () => 1,
+      layout: { eventEpoch: 1, partitions: 1 },
+      nextNumber: () => ++count,
+    };
     for (const queue = [{ to, value }]; queue.length > 0;) {
       const { to, value } = queue.shift();
       if (to === 'events') events.push(value);

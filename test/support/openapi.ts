@@ -5,9 +5,14 @@ import { expect } from 'chai';
 /** Checks calls against an OpenAPI document, and notes which of its operations have answered with which status. */
 export function contractOf(document) {
   // The document leaves responses open for fields to come. Here, a field that it does not describe is a fault.
-  const closed = JSON.parse(JSON.stringify(document), (_key, value) =>
-    value?.properties ? { additionalProperties: false, ...value } : value,
-  );
+  const closed = JSON.parse(JSON.stringify(document), (_key, value) => {
+    const parts = value?.allOf?.map((part) => document.components.schemas[part.$ref?.split('/').at(-1)] ?? part);
+    const whole = parts && {
+      required: parts.flatMap(({ required = [] }) => required),
+      properties: Object.assign({}, ...parts.map(({ properties }) => properties)),
+    };
+    return (whole ?? value)?.properties ? { additionalProperties: false, ...(whole ?? value) } : value;
+  });
   const ajv = new Ajv2020({ strict: false });
   addFormats(ajv);
   ajv.addSchema(document, 'open').addSchema(closed, 'closed');
@@ -33,5 +38,6 @@ export function contractOf(document) {
       validate(sent, 'open#', 'paths', route, method, 'requestBody', 'content', 'application/json', 'schema');
     }
   }
-  return { check, answered };
+  const checkSchema = (name, value) => validate(value, 'closed#', 'components', 'schemas', name);
+  return { check, checkSchema, answered };
 }

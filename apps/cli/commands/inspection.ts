@@ -1,6 +1,7 @@
 import { Option, type Command } from 'commander';
 import type { AuditReport } from '../../operations/audit/report.js';
 import { ActionNeeded } from '../../../src/errors.js';
+import type { LogTopic } from '../../operations/queries/log-reader.js';
 import type { CopyTrace } from '../../operations/queries/trace.js';
 import type { PrintLogOptions } from '../print-log.js';
 import { counted, say, sayJson } from '../output.js';
@@ -49,21 +50,25 @@ export function addInspectionCommands(program: Command): void {
       }),
     );
 
+  addLogCommand(program, 'log', 'print the movements of all copies, each once');
+  addLogCommand(program, 'outcomes', 'print what became of each line of each attempt that has ended');
+  addDeadLetterCommands(program);
+  addFlagCommands(program);
+}
+
+function addLogCommand(program: Command, topic: LogTopic, description: string): void {
   program
-    .command('log')
-    .description('print the movements of all copies, each once')
+    .command(topic)
+    .description(description)
     .option('--follow', 'go on with new ones until interrupted')
     .option('--since <time>', 'an ISO 8601 time, or a duration such as 2h', timeOrDuration)
-    .addOption(new Option('--until <time>', 'only movements before this').argParser(timeOrDuration).conflicts('follow'))
+    .addOption(new Option('--until <time>', 'only rows before this').argParser(timeOrDuration).conflicts('follow'))
     .addOption(new Option('--format <format>').choices(['jsonl', 'csv']).default('jsonl'))
     .addOption(jsonOption().conflicts('format'))
     .action((options: PrintLogOptions, log: Command) => {
       if ((options.since ?? 0) > (options.until ?? Infinity)) log.error('error: --until is before --since');
-      return withDeployment(async ({ gateway }) => (await import('../print-log.js')).printLog(gateway, options));
+      return withDeployment(async ({ gateway }) => (await import('../print-log.js')).printLog(gateway, topic, options));
     });
-
-  addDeadLetterCommands(program);
-  addFlagCommands(program);
 }
 
 function describeTrace({ sn, isbn, status, holder, warehouse, condition, grade, supplier, life }: CopyTrace): string[] {

@@ -29,6 +29,12 @@ export function addListCommand(program: Command): void {
     .option('--warehouse <name>', 'any of those that it may draw on')
     .option('--since <time>', 'started at or after an ISO 8601 time, or within a duration such as 2h')
     .option('--until <time>', 'started before it')
+    .option('--entered-since <time>', 'entered its state at or after it')
+    .option('--entered-until <time>', 'entered its state before it')
+    .option('--recipient <name>', 'the whole name, or some of its words')
+    .option('--phone <number>')
+    .option('--isbn <isbn>', 'one of its books')
+    .option('--request-id <id>', 'in any case or punctuation')
     .option('--tracking-number <number>')
     .option('--order-id <id>', "the platform's id of one of its orders")
     .option('--metadata <key=value>', 'for the key that OUTBOUND_SEARCH_KEY names', readEntry)
@@ -83,10 +89,10 @@ function rowOf({ packages, paused, metadata, startedAt, since, ...rest }: Reques
 
 const PRINTERS = {
   text(request: RequestSummary) {
-    const { startedAt, state, paused, requestId, source, warehouse, reason } = request;
+    const { startedAt, since, state, paused, requestId, source, warehouse, reason } = request;
     const standing = (paused ? `${state}, paused` : state).padEnd('partially-shipped'.length);
     const words = [startedAt, standing, requestId, source, warehouse, reason, rowOf(request).trackingNumbers];
-    return say(words.filter(Boolean).join('  '));
+    return say([...words, `since ${since}`].filter(Boolean).join('  '));
   },
   jsonl: sayJson,
   csv(request: RequestSummary) {

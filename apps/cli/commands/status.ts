@@ -46,6 +46,24 @@ function describePlatform(platform: Status['platforms'][number]): string[] {
   ];
 }
 
+function describeFollowers({ subscribers, search }: Status): string[] {
+  const line = (name: string, lag: number | null, ...remarks: (string | false | null)[]) =>
+    [`  ${name.padEnd(19)}${figure(lag, 10)}`, ...remarks].filter(Boolean).join('  ');
+  return [
+    'Follower                    lag',
+    line('search index', search.lag, search.isBuilding && 'being built, so a search may miss older requests'),
+    ...subscribers.map(({ name, follows, lag, failingSince, cause, lostAt }) =>
+      line(
+        `${name} ${follows}`,
+        lag,
+        failingSince && `failing since ${failingSince}: ${cause}`,
+        lostAt && `on ${lostAt} it had fallen behind what Kafka keeps`,
+      ),
+    ),
+    '',
+  ];
+}
+
 function describeBackup(backup: Status['backup']): string {
   if (!backup) return 'No backup yet: run `outbound backup`.';
   const advice = backup.isOld ? ' It is getting too old: run `outbound backup`.' : '';
@@ -69,6 +87,7 @@ function describeStatus(status: Status): string[] {
     ...(states.length > 0 ? states.map(([state, count]) => `  ${state.padEnd(19)}${figure(count, 10)}`) : ['  none']),
     '',
     ...status.platforms.flatMap(describePlatform),
+    ...describeFollowers(status),
     describeBackup(status.backup),
     '',
     'Needs attention',

@@ -27,6 +27,7 @@ export function addStockCommands(program: Command): void {
       }),
     );
 
+  const ifStatus = ['--if-status <status>', 'refuse a copy that has another, such as quarantined'] as const;
   const withPlace = (command: Command) =>
     command
       .addOption(new Option('--condition <condition>', 'default: as it was').choices(['good', 'defective']))
@@ -38,14 +39,14 @@ export function addStockCommands(program: Command): void {
       if (restock.args.length === 0 && restock.opts().request === undefined)
         restock.error('error: give SNs or --request');
     });
-  withPlace(addOperation(stock, 'restore', 'put quarantined or written-off copies back in stock'));
+  withPlace(addOperation(stock, 'restore', 'put quarantined or written-off copies back in stock')).option(...ifStatus);
   addOperation(stock, 'move', 'take free copies to another warehouse').requiredOption('--warehouse <name>', 'where to');
   addOperation(stock, 'regrade', 'give free copies another grade').requiredOption('--grade <grade>', 'the new one');
   withPlace(addOperation(stock, 'correct', 'change what is recorded of free copies'))
     .option('--supplier <name>', 'default: as it was')
     .option('--received-at <time>', 'ISO 8601; default: as it was');
   addOperation(stock, 'mark-defective', 'move free or held copies to the defective stock');
-  addOperation(stock, 'write-off', 'take free, held or quarantined copies out of stock');
+  addOperation(stock, 'write-off', 'take free, held or quarantined copies out of stock').option(...ifStatus);
   addOperation(
     stock,
     'block',

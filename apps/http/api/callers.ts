@@ -31,7 +31,7 @@ export function requestSeenBy({ source }: Caller, view: RequestView | null): Req
   return { ...view, timeline, lines: view.lines.map(withoutHolders) };
 }
 
-export function eventSeenBy({ source }: Caller, event: OutboundEvent): OutboundEvent | null {
+export function eventSeenBy({ source }: Pick<Caller, 'source'>, event: OutboundEvent): OutboundEvent | null {
   if (source === null) return event;
   if (event.source !== source) return null;
   // In the events of earlier releases, a refusal to another source tells how the request stands.

@@ -8,15 +8,15 @@ import type { Caller } from '../guard.js';
 import { Problem } from '../problem.js';
 import { requestSeenBy } from './callers.js';
 
-export function addLookUpRoutes(app: FastifyInstance, db: Db): void {
+export function addLookUpRoutes(app: FastifyInstance): void {
   function addLookUp(
     path: string,
     noun: string,
     find: (db: Db, id: string, caller: Caller) => Promise<object | null>,
   ): void {
-    app.get<{ Params: Record<string, string> }>(path, async ({ params, caller }) => {
+    app.get<{ Params: Record<string, string> }>(path, async ({ params, caller, site }) => {
       const [id = ''] = Object.values(params);
-      const found = await find(db, id, caller);
+      const found = await find(site.db, id, caller);
       if (!found) throw new Problem(404, `unknown-${noun}`, `There is no ${noun} ${excerpt(id)}.`);
       return found;
     });

@@ -31,7 +31,7 @@ export function addWarehouseRoutes(app: FastifyInstance, deployment: Deployment)
     });
   }
 
-  app.get('/v1/warehouses', async () => ({ warehouses: await viewWarehouses(deployment) }));
+  app.get('/v1/warehouses', async ({ site }) => ({ warehouses: await viewWarehouses(site) }));
   addChange('', NEW, (body) => addWarehouse(deployment, body.name));
   addChange('/:name/close', CLOSING, ({ move }, name) => closeWarehouse(deployment, name, move));
   addChange('/:name/open', EMPTY, (_, name) => openWarehouse(deployment, name));

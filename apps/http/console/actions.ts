@@ -100,13 +100,12 @@ async function settle(
   { name }: Caller,
 ) {
   const copy = await traceCopy(db, sn);
-  // A page that is out of date must not write off a copy that someone else has just found.
-  if (copy?.status !== 'quarantined')
-    throw new ActionNeeded(`${sn} is ${copy?.status ?? 'unknown'}, not in quarantine.`);
+  if (!copy) throw new ActionNeeded(`No copy has SN ${sn}.`);
   const reason = name === null ? 'from the console' : `from the console, by ${name}`;
-  const fields = { operation, operationId: randomUUID(), sn, isbn: copy.isbn, reason };
+  // A page that is out of date must not write off a copy that someone else has just found.
+  const fields = { operation, operationId: randomUUID(), sn, isbn: copy.isbn, reason, ifStatus: 'quarantined' };
   const answers: StockEvent[] = [];
   await applyStock(gateway, [[parseStockOperation(fields, config)]], (event) => answers.push(event), signal);
   const refusal = answers.find(({ outcome }) => outcome === 'refused');
-  if (refusal) throw new ActionNeeded(`${sn} was refused (${refusal.reason}): ${refusal.detail}`);
+  if (refusal) throw new ActionNeeded(`${sn} is left as it is. ${refusal.detail}`);
 }

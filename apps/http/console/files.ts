@@ -6,9 +6,10 @@ import type { FastifyInstance } from 'fastify';
 import { listPackageFolder, readPackageFile } from '../../../src/package-files.js';
 
 const FOLDER = 'apps/console';
+const BUILT = `dist/${FOLDER}`;
 const TYPES: Record<string, string> = { '.css': 'text/css', '.js': 'text/javascript', '.svg': 'image/svg+xml' };
 /** The page's import map names them. The ES module of each is served as it is installed. */
-const LIBRARIES = ['htm', 'preact', 'preact/hooks'];
+const LIBRARIES = ['preact', 'preact/hooks', 'preact/jsx-runtime'];
 
 /** The browser loads nothing from elsewhere, and refuses to turn any string into markup. */
 function policyFor(page: string): string {
@@ -38,9 +39,11 @@ export function addConsoleFiles(app: FastifyInstance): void {
     app.get(route, (_request, reply) => reply.headers(headers).send(body));
   }
   serve('/', 'text/html', page);
-  for (const name of listPackageFolder(FOLDER)) {
-    const type = TYPES[extname(name)];
-    if (type) serve(`/console/${name}`, type, readPackageFile(`${FOLDER}/${name}`));
+  for (const folder of [FOLDER, BUILT]) {
+    for (const name of listPackageFolder(folder)) {
+      const type = TYPES[extname(name)];
+      if (type) serve(`/console/${name}`, type, readPackageFile(`${folder}/${name}`));
+    }
   }
   for (const name of LIBRARIES) {
     const module = createRequire(import.meta.url)

@@ -15,6 +15,7 @@ import { LogCheck } from './log.js';
 import { checkOnHand } from './on-hand.js';
 import { checkOrders, findOrderSources, type OrderSource } from './orders.js';
 import { checkOutbox } from './outbox.js';
+import { checkOutcomes } from './outcomes.js';
 import { checkPartitions } from './partitions.js';
 import { storeReport, type AuditReport } from './report.js';
 import { sweep } from './sweep.js';
@@ -74,6 +75,7 @@ export async function runAudit(deployment: Deployment, options: AuditOptions = {
   await Promise.all([
     attempt(audit, 'partitions', () => checkPartitions(audit)),
     attempt(audit, 'outbox', () => checkOutbox(audit)),
+    attempt(audit, 'outcomes', () => checkOutcomes(audit)),
     checkStock(audit),
     (async () => {
       for (const { collection, subject, counted, examine } of EXAMINERS)

@@ -32,6 +32,7 @@ export const ACTIONS = {
   // Kafka differs from MongoDB.
   'log-missing': 'Check the retention of the log topic, and tell its readers. `outbound trace` has the whole life.',
   'log-extra': 'Find what else writes to the log topic, or whether MongoDB lost history, and tell its readers.',
+  'outcome-differs': 'Find what else writes to the outcomes topic or to MongoDB, and tell its readers.',
   'stock-level': 'A running worker publishes every level again in turn. If this stays, find what else writes levels.',
   unchecked: 'Remove the cause and run the audit again.',
   'stuck-request': `\`outbound show\` says what it waits for. ${WORKERS}`,

@@ -40,7 +40,7 @@ export class LogCheck {
 
   async readTopic(): Promise<void> {
     await this.audit.traffic.untilPublished();
-    for await (const rows of readLog(this.audit.deployment.gateway, { since: this.since })) {
+    for await (const rows of readLog(this.audit.deployment.gateway, 'log', { since: this.since })) {
       for (const row of rows) this.enter(-1, row.sn, row.isbn, row);
       this.audit.count('logRows', rows.length);
     }
@@ -75,7 +75,7 @@ export class LogCheck {
     const before = await this.livesOf(sns);
     const isPublished = await traffic.untilPublished();
     const rows: LogRow[] = [];
-    for await (const some of readLog(deployment.gateway, { since }))
+    for await (const some of readLog(deployment.gateway, 'log', { since }))
       rows.push(...some.filter(({ sn }) => isSuspect(sn)));
     const rowsOf = groupBy(rows, (row) => row.sn);
     const after = await this.livesOf([...rowsOf.keys()]);

@@ -1,4 +1,5 @@
 import { isUtf8 } from 'node:buffer';
+import { randomUUID } from 'node:crypto';
 import type { Db } from 'mongodb';
 import { LIMITS } from '../../../src/contract/limits.js';
 import { INPUT_OF, schemaOf, type InputTopic, type ProcessorName } from '../../../src/contract/topics.js';
@@ -19,6 +20,8 @@ export type DeadLetterSummary = ReturnType<typeof summaryOf>;
 export type DeadLetterView = ReturnType<typeof viewOf>;
 
 const REGISTRY_PATIENCE_MS = 1_000;
+/** Longer than a send keeps trying. */
+const CLAIM_MS = 60_000;
 
 const deadLetters = (db: Db) => db.collection<StoredDeadLetter>('deadLetters');
 
@@ -35,13 +38,26 @@ export async function findDeadLetter(db: Db, id: string): Promise<DeadLetterView
   return letter && viewOf(letter);
 }
 
-export const dismissDeadLetter = (deployment: Deployment, id: string) => close(deployment, id, 'dismissed');
+/** Dismissing it again keeps the first time. */
+export function dismissDeadLetter(deployment: Deployment, id: string) {
+  return edit(deployment, id, (letter) => {
+    if (letter.resolvedAs === 'replayed')
+      throw new ActionNeeded(`Already replayed. Dead letter ${id} is left as it is.`);
+    return closed(unclaimed(letter), 'dismissed');
+  });
+}
 
-/** Closing it again keeps the first time and manner. */
-async function close(deployment: Deployment, id: string, resolvedAs: 'dismissed' | 'replayed') {
-  const letter = await changeAsOperator<StoredDeadLetter>(deployment, 'deadLetters', id, (it) =>
-    it?.resolvedAt === null ? { ...it, ...EMPTIED, resolvedAt: Date.now(), resolvedAs } : it,
-  );
+const closed = (letter: StoredDeadLetter, resolvedAs: 'dismissed' | 'replayed'): StoredDeadLetter =>
+  letter.resolvedAt === null ? { ...letter, ...EMPTIED, claim: null, resolvedAt: Date.now(), resolvedAs } : letter;
+
+function unclaimed(letter: StoredDeadLetter, by?: string): StoredDeadLetter {
+  const { _id, claim, resolvedAt } = letter;
+  if (resolvedAt !== null || !claim || claim.by === by || claim.until < Date.now()) return letter;
+  throw new ActionNeeded(`Somebody is replaying dead letter ${_id} right now. It is left as it is.`);
+}
+
+async function edit(deployment: Deployment, id: string, change: (letter: StoredDeadLetter) => StoredDeadLetter) {
+  const letter = await changeAsOperator<StoredDeadLetter>(deployment, 'deadLetters', id, (it) => it && change(it));
   if (!letter) throw noSuchDeadLetter(id);
   return summaryOf(letter);
 }
@@ -61,8 +77,11 @@ export async function replayDeadLetter(
     throw refusal(`it came from ${letter.topic}, an inbox that only the service may write to. Dismiss it.`);
   }
   // A receive or a cancel without an id of its own could take effect a second time.
-  if (letter.resolvedAt !== null)
-    throw refusal(`it was ${letter.resolvedAs === 'erased' ? 'erased' : 'replayed or dismissed before'}.`);
+  function refuseResolved({ resolvedAt, resolvedAs }: StoredDeadLetter): void {
+    if (resolvedAt !== null)
+      throw refusal(`it was ${resolvedAs === 'erased' ? 'erased' : 'replayed or dismissed before'}.`);
+  }
+  refuseResolved(letter);
   if (letter.truncated && correctedValue === undefined) {
     throw refusal('it was too large to keep whole. Give a corrected value, or dismiss it.');
   }
@@ -71,9 +90,14 @@ export async function replayDeadLetter(
     throw refusal(`its value exceeds ${LIMITS.recordBytes} bytes. Give a smaller one, or dismiss it.`);
   }
   const key = (await rightKey(deployment, topic, value)) ?? letter.key;
-  // Sent first: a crash in between leaves a letter to look at again, and never a lost record.
+  // Claimed, sent and only then closed: a crash leaves a letter to look at again, and never a lost record.
+  const by = randomUUID();
+  await edit(deployment, id, (it) => {
+    refuseResolved(it);
+    return { ...unclaimed(it, by), claim: { by, until: Date.now() + CLAIM_MS } };
+  });
   await gateway.sendBytes(topic, [{ key, value }]);
-  return close(deployment, id, 'replayed');
+  return edit(deployment, id, (it) => closed(it, 'replayed'));
 }
 
 export function noSuchDeadLetter(id: string): ActionNeeded {

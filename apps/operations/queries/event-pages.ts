@@ -2,7 +2,7 @@ import { Joiner, LOOK_BACK, RepeatFilter } from '../../../src/client/events.js';
 import type { OutboundEvent } from '../../../src/client/types.js';
 import { required } from '../../../src/collections.js';
 import type { OutboundEvent as EventRecord } from '../../../src/contract/types.js';
-import type { Cursor } from '../../../src/engine/ports.js';
+import type { Cursor, IncomingRecord } from '../../../src/engine/ports.js';
 import type { Gateway } from '../../../src/kafka/gateway.js';
 import { offsetsOf } from '../../../src/kafka/offsets.js';
 import { Pages } from './pages.js';
@@ -13,7 +13,8 @@ export class EventPages extends Pages<'events', OutboundEvent> {
   }
 
   /** Turns these records into whole events that are no repeats. It first reads what it needs from before the cursor. */
-  protected async newsAfter(cursor: Cursor, records: EventRecord[], signal: AbortSignal) {
+  protected async newsIn(raw: IncomingRecord[], cursor: Cursor, signal: AbortSignal) {
+    const records = await this.decode(raw);
     const [joiner, repeats] = [new Joiner(), new RepeatFilter()];
     const newsOf = (record: EventRecord) => {
       const event = record.inReplyTo === null ? joiner.add(record) : null;
@@ -22,10 +23,10 @@ export class EventPages extends Pages<'events', OutboundEvent> {
     for (let offset = await this.lookBack(cursor, records); offset < cursor.offset;) {
       const [fetched] = await this.peek([{ partition: cursor.partition, offset, stamp: null }], signal);
       const { records: earlier, next } = required(fetched, 'records');
-      for (const one of earlier) if (one.offset < cursor.offset) newsOf(await this.decode(one.value));
+      for (const record of await this.decode(earlier.filter((it) => it.offset < cursor.offset))) newsOf(record);
       offset = next.offset;
     }
-    return newsOf;
+    return records.map(newsOf);
   }
 
   /** An event's first parts and its first copy were published after it happened, so that is how far back they can be. */

@@ -5,7 +5,10 @@ import { batched } from '../../../src/batching.js';
 import type { OutputTopic } from '../../../src/contract/topics.js';
 import { within } from '../../../src/deadline.js';
 import type { Position } from '../../../src/engine/ports.js';
+import type { Gateway } from '../../../src/kafka/gateway.js';
 import { RecordsLost } from '../../../src/kafka/reader.js';
+import { EventPages } from './event-pages.js';
+import { LevelPages } from './level-pages.js';
 import type { Entry, Pages } from './pages.js';
 
 const KEPT = { entries: 5_000, bytes: 4_000_000 };
@@ -19,6 +22,13 @@ export interface Following<News> {
   select: (news: News) => News | null;
   limit: number;
 }
+
+export type Followers = ReturnType<typeof followersOf>;
+
+export const followersOf = (gateway: Gateway) => ({
+  events: new Follower(new EventPages(gateway)),
+  levels: new Follower(new LevelPages(gateway)),
+});
 
 export class Follower<News> {
   /** All entries from `start` up to `head`. */
@@ -118,7 +128,7 @@ export class Follower<News> {
   }
 }
 
-function pass(positions: Position[], { next: { partition, offset, stamp } }: Entry<unknown>): void {
+export function pass(positions: Position[], { next: { partition, offset, stamp } }: Entry<unknown>): void {
   while (positions.length < partition) positions.push({ offset: 0, stamp: null });
   positions[partition] = { offset, stamp };
 }

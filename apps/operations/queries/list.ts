@@ -1,15 +1,22 @@
 // The list of requests, for the command line, the API and the console alike.
 import { z } from 'zod';
 import { findRequestsIn } from '../../../processors/dispatch/index.js';
-import { canSearchMetadata, pageOfRequests, REQUEST_STATES } from '../../../processors/requests/index.js';
+import {
+  canSearchMetadata,
+  pageOfRequests,
+  REQUEST_STATES,
+  searchRequests,
+} from '../../../processors/requests/index.js';
 import type { Deployment } from '../../../src/deployment.js';
 import { excerpt, invalid } from '../../../src/input/bad-input.js';
-import { anyFields, id, name, read, record, text } from '../../../src/input/fields.js';
+import { anyFields, id, isbn, name, read, record, text } from '../../../src/input/fields.js';
 import { cursorOf, moment, pageSize, toCursor } from '../../../src/input/parameters.js';
 import { untilLogged } from '../../../src/mongo/logged.js';
 import { readWarehouses } from '../../../src/warehouses.js';
 
 const METADATA = 'metadata.';
+/** Only those who may see addresses may search by these. */
+export const PERSONAL = ['recipient', 'phone'];
 
 const PARAMETERS = record({
   /** Several have commas between them, or repeat the parameter. */
@@ -24,6 +31,12 @@ const PARAMETERS = record({
   warehouse: name.optional(),
   since: moment.optional(),
   until: moment.optional(),
+  enteredSince: moment.optional(),
+  enteredUntil: moment.optional(),
+  requestId: text.optional(),
+  recipient: text.optional(),
+  phone: text.optional(),
+  isbn: isbn.optional(),
   trackingNumber: text.optional(),
   orderId: text.optional(),
   limit: pageSize(50),
@@ -37,16 +50,24 @@ export async function listRequests(deployment: Pick<Deployment, 'db' | 'config'>
   const { db } = deployment;
   const given = Object.entries(read(anyFields, query, 'the query'));
   const others = Object.fromEntries(given.filter(([parameter]) => !parameter.startsWith(METADATA)));
-  const { state, paused, orderId, trackingNumber, limit, cursor, ...rest } = read(PARAMETERS, others, 'the query');
+  const parameters = read(PARAMETERS, others, 'the query');
+  const { state, paused, requestId, recipient, phone, isbn, orderId, trackingNumber, limit, cursor, ...rest } =
+    parameters;
+  // Packages know their ids as they are spelt, at once, and also those of withdrawn orders.
+  const carried = { orderId, trackingNumber };
+  const ids = (orderId ?? trackingNumber) === undefined ? [] : await findRequestsIn(db, carried);
+  const terms = { requestId, recipient, phone, isbn, ...(ids.length === 0 && carried) };
   const filter = {
     ...rest,
     warehouse: rest.warehouse && (await readWarehouses(deployment)).spell(rest.warehouse),
     states: state,
     paused: paused && paused === 'true',
     metadata: await readMetadata(deployment, given),
-    ids: (orderId ?? trackingNumber) === undefined ? undefined : await findRequestsIn(db, { orderId, trackingNumber }),
+    ids: ids.length > 0 ? ids : undefined,
   };
-  const { requests, next } = await pageOfRequests(db, filter, limit, cursor);
+  const { requests, next } = await (Object.values(terms).some((term) => term !== undefined)
+    ? searchRequests(db, terms, filter, limit, cursor)
+    : pageOfRequests(db, filter, limit, cursor));
   await untilLogged(
     db,
     requests.map(({ requestId }) => requestId),

@@ -1,10 +1,13 @@
-import type { LogRow } from '../../../src/contract/types.js';
+import type { TopicValues } from '../../../src/contract/topics.js';
 import type { Gateway } from '../../../src/kafka/gateway.js';
 
+/** The topics that are kept for ever. */
+export type LogTopic = 'log' | 'outcomes';
+
 export interface LogOptions {
-  /** Only movements at or after this time. */
+  /** Only rows at or after this time. */
   since?: number;
-  /** Only movements before this time. A row is published later than that, so the topic is still read to its end. */
+  /** Only rows before this time. A row is published later than that, so the topic is still read to its end. */
   until?: number;
   /** Goes on with new rows until the signal is aborted. */
   follow?: boolean;
@@ -12,19 +15,24 @@ export interface LogOptions {
 }
 
 /**
- * The rows of outbound-log, each once, and each SN's in order. A partition has one writer, which publishes in the
+ * The rows of such a topic, each once, and each key's in order. A partition has one writer, which publishes in the
  * order of `sequence`. So a row that does not raise its partition's highest is a repeat, and that is all to remember.
  */
-export async function* readLog(gateway: Gateway, options: LogOptions = {}): AsyncGenerator<LogRow[]> {
+export async function* readLog<Topic extends LogTopic>(
+  gateway: Gateway,
+  topic: Topic,
+  options: LogOptions = {},
+): AsyncGenerator<TopicValues[Topic][]> {
   const { since, until = Infinity, follow = false, signal } = options;
-  const tail = await gateway.tail('log', { from: since ?? 'start', follow });
+  const tail = await gateway.tail(topic, { from: since ?? 'start', follow });
   const close = () => void tail.close();
   if (signal?.aborted) close();
   signal?.addEventListener('abort', close);
   const highest = new Map<number, number>();
   try {
     for await (const { partition, values } of tail) {
-      const rows = values.filter(({ sequence, at }) => {
+      const rows = values.filter((row: TopicValues[LogTopic]) => {
+        const [sequence, at] = [row.sequence, 'at' in row ? row.at : row.endedAt];
         if (sequence <= (highest.get(partition) ?? 0)) return false;
         highest.set(partition, sequence);
         return at >= (since ?? 0) && at < until;

@@ -31,8 +31,11 @@ export abstract class Pages<Topic extends OutputTopic, News> {
     const firsts = await this.gateway.offsets(this.name, 'start');
     const before = Array.from(offsets, ([partition, offset]) => ({ partition, offset: offset - 1, stamp: null }));
     const kept = before.filter(({ partition, offset }) => offset >= (firsts.get(partition) ?? 0));
-    const stamps = new Map((await this.peek(kept, signal)).map((one) => [one.partition, one.records[0]?.timestamp]));
-    return Array.from(offsets, ([partition, offset]) => ({ offset, stamp: stamps.get(partition) ?? null }));
+    const lasts = new Map((await this.peek(kept, signal)).map(({ partition, records }) => [partition, records[0]]));
+    return Array.from(offsets, ([partition, offset]) => {
+      const last = lasts.get(partition);
+      return { offset, stamp: last?.offset === offset - 1 ? last.timestamp : null };
+    });
   }
 
   /** Empty at the end of the topic. Throws RecordsLost. */
@@ -45,29 +48,31 @@ export abstract class Pages<Topic extends OutputTopic, News> {
       ...(positions[partition] ?? { offset: 0, stamp: null }),
     }));
     const unread = cursors.filter(({ partition, offset }) => offset !== ends.get(partition));
-    const page = [];
-    for (const { partition, offset, timestamp, value } of oldestFirst(await this.peek(unread, signal), ends)) {
-      page.push({
-        next: { partition, offset: offset + 1, stamp: timestamp },
-        bytes: value?.length ?? 0,
-        record: await this.decode(value),
-      });
-    }
-    const readers = groupBy(page, ({ next }) => next.partition);
-    const opening = Array.from(readers, async ([partition, own]) => {
-      const records = own.map(({ record }) => record);
-      return [partition, await this.newsAfter(required(cursors[partition], 'cursor'), records, signal)] as const;
-    });
-    const news = new Map(await Promise.all(opening));
-    return page.map(({ next, bytes, record }) => ({ next, bytes, news: news.get(next.partition)?.(record) ?? null }));
+    const fetched = await this.peek(unread, signal);
+    const page = oldestFirst(fetched, ends);
+    const news = new Map<IncomingRecord, News | null>();
+    const reading = Array.from(
+      groupBy(page, ({ partition }) => partition),
+      async ([partition, records]) => {
+        const own = await this.newsIn(records, required(cursors[partition], 'cursor'), signal);
+        records.forEach((record, index) => news.set(record, own[index] ?? null));
+      },
+    );
+    await Promise.all(reading);
+    // Compaction can leave a batch with no record.
+    const passed = fetched.filter(({ records }) => records.length === 0);
+    return [
+      ...passed.map(({ partition, next }) => ({ next: { partition, ...next }, bytes: 0, news: null })),
+      ...page.map((record) => ({
+        next: { partition: record.partition, offset: record.offset + 1, stamp: record.timestamp },
+        bytes: record.value?.length ?? 0,
+        news: news.get(record) ?? null,
+      })),
+    ];
   }
 
-  /** Gives what turns each of these records, which follow the cursor, into news. */
-  protected abstract newsAfter(
-    cursor: Cursor,
-    records: TopicValues[Topic][],
-    signal: AbortSignal,
-  ): Promise<(record: TopicValues[Topic]) => News | null>;
+  /** The news that each of these records completes. They follow the cursor in its partition. */
+  protected abstract newsIn(records: IncomingRecord[], cursor: Cursor, signal: AbortSignal): Promise<(News | null)[]>;
 
   private async offsets(at: 'start' | 'end' | number): Promise<Map<number, number>> {
     const { gateway, name: topic } = this;
@@ -80,9 +85,11 @@ export abstract class Pages<Topic extends OutputTopic, News> {
     return TopicReader.peek(this.gateway.kafka, this.name, cursors, signal);
   }
 
-  protected async decode(value: Buffer | null): Promise<TopicValues[Topic]> {
+  protected async decode(records: IncomingRecord[]): Promise<TopicValues[Topic][]> {
     this.codec ??= await this.gateway.registry.codecFor([], this.gateway.names);
-    return this.codec.decode(this.topic, value);
+    const values = [];
+    for (const { value } of records) values.push(await this.codec.decode(this.topic, value));
+    return values;
   }
 }
 

@@ -1,8 +1,8 @@
 // One text, looked up as everything that it could name. Every look-up uses an index.
 import type { Db } from 'mongodb';
-import { findDepartures, findPackage, findStandings } from '../../../processors/dispatch/index.js';
-import { findHoldersOf, findPools, findWaitersFor } from '../../../processors/matching/index.js';
-import { deskViewOf, loadRequests } from '../../../processors/requests/index.js';
+import { findDepartures, findOrders, findPackage, findStandings } from '../../../processors/dispatch/index.js';
+import { findHoldersOf, findPlacedCopies, findPools, findWaitersFor } from '../../../processors/matching/index.js';
+import { canSearchMetadata, deskViewOf, loadRequests } from '../../../processors/requests/index.js';
 import { groupBy } from '../../../src/collections.js';
 import type { Deployment } from '../../../src/deployment.js';
 import type { Stored } from '../../../src/engine/ports.js';
@@ -17,7 +17,7 @@ import { readPlatformHealth } from './platform-health.js';
 import { traceCopy } from './trace.js';
 
 export interface Viewer {
-  /** Only such a one is shown addresses. */
+  /** Only such a one is shown addresses, and may search by them. */
   mayWrite: boolean;
   /** With one, the viewer sees that source's requests and nothing else. */
   source: string | null;
@@ -26,24 +26,33 @@ export interface Viewer {
 type Source = Pick<Deployment, 'db' | 'config'>;
 
 const LIKE_AN_ISBN = /^(ISBN[\s:]*)?(\d[\s\p{Pd}]?){9,12}[\dX]$/iu;
+const LIKE_A_PHONE = /^[\d\s\p{P}+]+$/u;
+
+export type Found = Awaited<ReturnType<typeof search>>;
 
 /** A text can name several things at once, such as request 1001 and copy 1001. */
 export async function search(deployment: Source, text: string, viewer: Viewer = { mayWrite: false, source: null }) {
   const { db } = deployment;
   const id = text.trim();
   const seesAll = viewer.source === null;
-  const [named, carried, copy, book, parcel] = await Promise.all([
+  const isbn = unlessBad(() => parseIsbnOrShopEan(id));
+  const [named, found, copy, book, parcel] = await Promise.all([
     findRequest(db, id, viewer),
-    findCarried(deployment, id, viewer),
+    findListed(deployment, id, isbn, viewer),
     seesAll ? traceCopy(db, id) : null,
-    seesAll ? findBook(db, id) : null,
+    seesAll && isbn ? findBook(db, isbn) : null,
     seesAll ? findParcel(db, id) : null,
   ]);
-  const [only, another] = new Set(carried.flatMap(({ requests }) => requests.map(({ requestId }) => requestId)));
+  const lists = found.filter(({ by }) => !named || by !== 'requestId');
+  const [only, another] = new Set(
+    lists.flatMap(({ by, requests }) => (by === 'isbn' ? [] : requests.map(({ requestId }) => requestId))),
+  );
   const request = named ?? (only && !another ? await findRequest(db, only, viewer) : null);
-  const isFound = request ?? copy ?? book ?? parcel ?? only;
+  const orders = lists.some(({ by }) => by === 'orderId') ? await findOrders(db, id) : [];
+  const isWithdrawn = orders.length > 0 && orders.every(({ state }) => state === 'cancelled');
+  const isFound = request ?? copy ?? book ?? parcel ?? lists.length > 0;
   const miss = isFound ? null : { near: await findNear(db, id, viewer), notAnIsbn: whyNoIsbn(id) };
-  return { request, carried, copy, book, package: parcel, miss };
+  return { request, lists, isWithdrawn, copy, book, package: parcel, miss };
 }
 
 const maySee = ({ source }: Viewer, owner?: string | null) => source === null || source === owner;
@@ -62,7 +71,14 @@ async function findRequest(db: Db, requestId: string, viewer: Viewer) {
     return { ...parcel, left: left.map(({ sn }) => sn), tracking };
   });
   const open = view.parcels.filter(({ status }) => status !== 'shipped').map(({ packageId }) => packageId);
-  return { ...view, parcels, platformFailure: open.length > 0 ? await findFailure(db, open) : null };
+  const platformFailure = open.length > 0 ? await findFailure(db, open) : null;
+  // An operator may have dealt with them since, and they may have been sold again.
+  const missing = [...(await findPlacedCopies(db, view.missingSns)).values()];
+  const quarantined = missing.flatMap(({ _id, status, holder }) =>
+    status === 'quarantined' && holder === requestId ? _id : [],
+  );
+  const writtenOff = missing.flatMap(({ _id, status }) => (status === 'written-off' ? _id : []));
+  return { ...view, parcels, platformFailure, quarantined, writtenOff };
 }
 
 /** While the platform is down, most packages wait without a call of their own. */
@@ -73,12 +89,21 @@ async function findFailure(db: Db, packageIds: string[]): Promise<string | null>
   return open.find(({ lastFailure }) => lastFailure)?.lastFailure ?? failing?.cause ?? null;
 }
 
-/** The requests that went under this tracking number, or in this order. */
-async function findCarried(deployment: Source, id: string, { source }: Viewer) {
-  const pages = (['trackingNumber', 'orderId'] as const).map(async (by) => ({
-    by,
-    ...(await listRequests(deployment, { [by]: id, source: source ?? undefined })),
-  }));
+/** The first page of the list for each filter that the text could be meant for. */
+async function findListed(deployment: Source, text: string, isbn: string | null, { mayWrite, source }: Viewer) {
+  const { searchKey } = deployment.config;
+  const filters: Record<string, boolean> = {
+    requestId: true,
+    trackingNumber: true,
+    orderId: true,
+    recipient: mayWrite,
+    phone: mayWrite && !isbn && LIKE_A_PHONE.test(text.normalize('NFKC')),
+    isbn: isbn !== null,
+    [`metadata.${searchKey}`]: searchKey !== null && (await canSearchMetadata(deployment.db, searchKey)),
+  };
+  const pages = Object.keys(filters)
+    .filter((by) => filters[by])
+    .map(async (by) => ({ by, ...(await listRequests(deployment, { [by]: text, source: source ?? undefined })) }));
   return (await Promise.all(pages)).filter(({ requests }) => requests.length > 0);
 }
 
@@ -93,9 +118,7 @@ async function findParcel(db: Db, packageId: string) {
   return { ...facts, requests };
 }
 
-async function findBook(db: Db, text: string) {
-  const isbn = unlessBad(() => parseIsbnOrShopEan(text));
-  if (isbn === null) return null;
+async function findBook(db: Db, isbn: string) {
   const [pools, holders, waiters, block] = await Promise.all([
     findPools(db, [isbn]),
     findHoldersOf(db, isbn),

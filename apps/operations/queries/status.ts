@@ -24,6 +24,7 @@ import { membersOf } from '../../../src/kafka/admin.js';
 import { findLayout } from '../../../src/mongo/layout.js';
 import { iso } from '../../../src/time.js';
 import { lastReport } from '../audit/report.js';
+import { FOLLOWED, readFollowers } from './cursors.js';
 import { countDeadLetters } from './dead-letters.js';
 import { cached, shared } from './freshness.js';
 import { readPlatforms } from './platform-health.js';
@@ -37,7 +38,7 @@ export interface ProcessorStatus {
   lag: number | null;
   /** Members of its consumer group. Null while Kafka is away. */
   workers: number | null;
-  /** Records that it has committed, ever. The difference of two readings is its flow. */
+  /** Messages that it has committed, chained ones too. The difference of two readings is its flow. */
   handled: number;
   /** Outbox entries: committed, and not yet known to be in Kafka. */
   unpublished: number;
@@ -70,7 +71,7 @@ export function statusReader(deployment: Deployment, { reuseMs = 1_000, kafkaPat
     const { kafka, kafkaProblem } = await askKafka();
     const checkpoints = await deployment.db
       .collection<Checkpoint>('checkpoints')
-      .find({}, { projection: { processor: 1, partition: 1, inbox: 1, input: 1 }, hint: '_id_' })
+      .find({}, { projection: { processor: 1, partition: 1, inbox: 1, input: 1, handled: 1 }, hint: '_id_' })
       .toArray();
     const at = new Date().toISOString();
     const processors = PROCESSORS.map(async (name): Promise<ProcessorStatus> => {
@@ -79,11 +80,12 @@ export function statusReader(deployment: Deployment, { reuseMs = 1_000, kafkaPat
         name,
         lag: kafka && lagOf(name, own, kafka[0]),
         workers: kafka && (kafka[1].get(name) ?? 0),
-        handled: sumOf(own, ({ inbox, input }) => inbox.offset + input.offset),
+        handled: sumOf(own, ({ handled = 0 }) => handled),
         unpublished: await countUnpublished(deployment, name),
       };
     });
-    return { at, kafkaProblem, processors: await Promise.all(processors) };
+    const followers = await readFollowers(deployment, kafka?.[0] ?? null);
+    return { at, kafkaProblem, processors: await Promise.all(processors), ...followers };
   }
 
   return shared(async () => {
@@ -108,7 +110,7 @@ export function statusReader(deployment: Deployment, { reuseMs = 1_000, kafkaPat
 type Ends = Map<Topic, Map<number, number>>;
 
 async function readEnds({ gateway, topics }: Deployment): Promise<Ends> {
-  const read = PROCESSORS.flatMap((name) => [name, INPUT_OF[name] ?? []].flat());
+  const read = PROCESSORS.flatMap<Topic>((name) => [name, INPUT_OF[name] ?? []].flat()).concat(FOLLOWED);
   return new Map(
     await Promise.all(read.map(async (topic) => [topic, await gateway.offsets(topics[topic], 'end')] as const)),
   );

@@ -54,7 +54,7 @@ export function recover(
     const salvaged = withoutChangelog ? { salvaged: await salvage(site, handover) } : await beginEpoch(site, handover);
 
     // An old level may have been published again.
-    await sweepLevelsNow(db, layout.partitions);
+    await sweepLevelsNow(db, layout.partitions, { haveChanged: withoutChangelog });
     await db.dropCollection(BACKUP_STEPS);
     const names = TOPICS.map((topic) => namesOf(site)[topic]);
     const most = Math.max(...(await partitionCounts(gateway.kafka, names)).values());

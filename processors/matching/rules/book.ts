@@ -28,6 +28,8 @@ export class Book {
   save: 'no' | 'later' | 'now' = 'no';
   /** The pools whose levels are to be published. */
   changed: Pool[] = [];
+  /** The others are to be published again. */
+  isSwept = false;
   /** Zero for a book that has never had a page. */
   lastPage: number;
 

@@ -5,7 +5,7 @@ import type { Context, Outgoing } from '../../../src/engine/processor.js';
 import type { Copy, CopyStatus, HeldCopy, Hold, Movement } from '../records.js';
 import type { Holding, Stock } from './stock.js';
 
-type Logged = Pick<Copy, '_id' | 'isbn' | 'warehouse' | 'condition' | 'grade' | 'supplier'>;
+type Logged = Pick<Copy, '_id' | 'isbn' | 'warehouse' | 'condition' | 'grade' | 'supplier' | 'receivedAt'>;
 type Particulars = Partial<
   Pick<LogRow, 'packageId' | 'trackingNumber' | 'carrier' | 'operationId' | 'reason' | 'exchangedWith'>
 >;
@@ -125,6 +125,7 @@ export class StockContext {
       operationId: particulars?.operationId ?? null,
       reason: particulars?.reason ?? null,
       exchangedWith: particulars?.exchangedWith ?? null,
+      receivedAt: copy.receivedAt,
     };
     this.out.push({ to: 'log', key: copy.isbn, value });
     return value;

@@ -2,7 +2,7 @@
 import { allot } from '../../../src/allot.js';
 import { groupBy, sumOf } from '../../../src/collections.js';
 import type { Line, Match, MatchedLine, RefusedSn, Shortage } from '../../../src/contract/types.js';
-import { isFrom, isSamePool, snOf, supplierOf, warehousesOf } from '../records.js';
+import { isFrom, isSamePool, receivedAtOf, snOf, supplierOf, warehousesOf } from '../records.js';
 import type { Copy, Hold, Pool, PoolKey } from '../records.js';
 import type { Book } from './book.js';
 import type { StockContext } from './context.js';
@@ -123,7 +123,8 @@ export function takeOldest(
 ): string[] {
   const { warehouse, condition, grade } = pool;
   return book.take(pool, count, supplier, context.stock.avoid).map((listing) => {
-    const copy = { _id: snOf(listing), isbn: book.isbn, warehouse, condition, grade, supplier: supplierOf(listing) };
+    const [supplier, receivedAt] = [supplierOf(listing), receivedAtOf(listing)];
+    const copy = { _id: snOf(listing), isbn: book.isbn, warehouse, condition, grade, supplier, receivedAt };
     return context.reserve(hold, copy).sn;
   });
 }

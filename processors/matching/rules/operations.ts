@@ -30,6 +30,7 @@ export function digestOfOperation(operation: StockOperation): string {
   return digestOf([operation.operation, isbn, condition, warehouse, receivedAt, supplier, requestId], {
     grade: operation.grade,
     recordVersion: operation.recordVersion,
+    ifStatus: operation.ifStatus,
   });
 }
 
@@ -235,6 +236,8 @@ function judge(stock: Stock, operation: StockOperation, copy: Copy | null, isFed
   if (operation.operationId === copy.receipt.operationId) return ID_REUSED;
   const status = stock.statusOf(copy);
   const holder = stock.holding(copy._id)?.hold.requestId ?? null;
+  if (operation.ifStatus && operation.ifStatus !== status)
+    return refused(status, `The copy is ${status}, not ${operation.ifStatus}.`, holder);
   const after = copyAfter(stock, operation, copy, 0);
   const objection = objectionToPlace(stock, operation, after);
   if (objection) return objection;

@@ -170,7 +170,16 @@ class Report {
     const { operation, warehouse = null, condition = null, grade = null } = step;
     const { supplier = null, receivedAt = null } = origin;
     const operationId = `feed:${platform}:${sequence}:${operation}`;
-    const fields = { warehouse, condition, grade, supplier, receivedAt, requestId: null, recordVersion: null };
+    const fields = {
+      warehouse,
+      condition,
+      grade,
+      supplier,
+      receivedAt,
+      requestId: null,
+      recordVersion: null,
+      ifStatus: null,
+    };
     const reason = operation === 'write-off' ? `feed: ${type}` : null;
     const { outcome, detail } = applyFromFeed(this.context, {
       kind: 'StockOperation',

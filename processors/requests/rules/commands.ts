@@ -152,6 +152,7 @@ function accept(context: RequestContext, command: Command, digest: string, judge
       });
     case 'Confirm':
       request.confirmed = true;
+      request.confirmedAt ??= context.now;
       if (request.state === 'reserved' && !request.paused && !request.change) return;
       return void context.tell('command-deferred', {
         ...about(command),

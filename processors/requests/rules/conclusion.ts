@@ -85,6 +85,7 @@ function reserve(context: RequestContext): void {
   const asked = (request.holdUntil ?? 0) - deadlineIn(context, 0);
   request.deadline = deadlineIn(context, asked > 0 ? asked : request.terms.holdMs);
   request.obstacles = [];
+  request.reservedAt ??= context.now;
   if (awaitsPacking(request)) return context.enter('reserved', shortageIn(context));
   // Its parts say which state it is in.
   Object.assign(request, { state: 'reserved', deadline: null });

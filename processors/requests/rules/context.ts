@@ -4,7 +4,7 @@ import { partitionOf } from '../../../src/contract/partitioner.js';
 import type { Copies, Release, Ship } from '../../../src/contract/types.js';
 import { digestOf } from '../../../src/digest.js';
 import type { Layout, Write } from '../../../src/engine/ports.js';
-import type { Outgoing } from '../../../src/engine/processor.js';
+import type { Context, Outgoing } from '../../../src/engine/processor.js';
 import type { Warehouses } from '../../../src/warehouses.js';
 import {
   hasEnded,
@@ -16,6 +16,7 @@ import {
 } from '../request.js';
 import { snsIn } from './copies.js';
 import { eventsFor } from './events.js';
+import { outcomesOf } from './outcomes.js';
 
 /** How many entries a request keeps of its timeline, of its compensations and of its answers. */
 export const HISTORY_LIMIT = 1_000;
@@ -37,6 +38,8 @@ export type NoticeFields = Partial<
  */
 export class RequestContext {
   readonly request: Request;
+  readonly now: number;
+  private readonly layout: Layout;
   readonly out: Outgoing[] = [];
   readonly writes: Write[] = [];
   /** Of the command in hand, until a notice has recorded it. */
@@ -47,11 +50,12 @@ export class RequestContext {
 
   constructor(
     before: Request,
-    readonly now: number,
+    private readonly step: Context,
     readonly policy: Policy,
-    private readonly layout: Layout,
   ) {
     this.request = { ...before };
+    this.now = step.now;
+    this.layout = step.layout;
   }
 
   get warehouses(): Warehouses {
@@ -74,6 +78,9 @@ export class RequestContext {
     request.announcement = this.tell(state, { ...fields, ...unannounced });
     const event = request.traceparent && isNew && last && !hasEnded(last.state) && this.out[first];
     if (event) event.ends = { stage: last.state, since };
+    if (!isNew || !hasEnded(state)) return;
+    for (const value of outcomesOf(request, () => this.step.nextNumber()))
+      this.out.push({ to: 'outcomes', key: request._id, value });
   }
 
   /** Has these fields go out with the next state that is entered, or else with the present one again. */
@@ -122,7 +129,7 @@ export class RequestContext {
 
   /** Refuses another source's command. The request does not change, and the event is none of its story. */
   turnAway(digest: string, fields: NoticeFields): void {
-    const blank = new RequestContext(unknownRequest(this.request._id, 0, this.now), this.now, this.policy, this.layout);
+    const blank = new RequestContext(unknownRequest(this.request._id, 0, this.now), this.step, this.policy);
     const notice = { ...blank.tell('command-refused', fields), version: 0 };
     const eventId = `${this.request._id}/x${digestOf([fields.source, fields.commandId, digest])}.0.1`;
     for (const event of eventsFor(blank.request, notice, 0))

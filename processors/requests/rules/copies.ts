@@ -157,16 +157,29 @@ export function cancelledCopies({ state, parts }: Request): string[] {
   return wasUndone(state) ? [] : parts.flatMap((part) => (part.status === 'released' ? snsIn(part.copies) : []));
 }
 
-/** The lines as users see them: one for each book, with the copies that are held for the request or have left for it. */
-export function visibleLines({ state, lines, parts }: Request): EventLine[] {
+/** Gives a line's copies that are held for the request or have left for it. Each cancelled copy is taken out once. */
+export function withoutCancelled({ state, parts }: Request): (sns: string[]) => string[] {
   const gone = parts.flatMap((part) => (part.status === 'released' ? snsIn(part.copies) : []));
-  const keeper = () => {
-    const isGone = onceEach(gone);
-    return (sns: string[]) => (wasUndone(state) ? [] : gone.length > 0 ? sns.filter((sn) => !isGone(sn)) : sns);
-  };
-  const [keep, keepGraded] = [keeper(), keeper()];
+  const isGone = onceEach(gone);
+  return (sns) => (wasUndone(state) ? [] : gone.length > 0 ? sns.filter((sn) => !isGone(sn)) : sns);
+}
+
+/** The warehouse that has most of their copies. */
+export function leadOf(lines: RequestLine[], terms: Terms): string {
+  const counts = new Map(terms.warehouses.map((name) => [name, 0]));
+  const add = (name: string, more: number) => counts.set(name, (counts.get(name) ?? 0) + more);
+  for (const { sns, origins = [] } of terms.warehouses.length > 1 ? lines : []) {
+    for (const origin of origins) add(origin.warehouse, origin.sns.length);
+    add(terms.warehouse, sns.length - sumOf(origins, (origin) => origin.sns.length));
+  }
+  return [...counts].reduce((one, other) => (other[1] > one[1] ? other : one))[0];
+}
+
+/** The lines as users see them: one for each book, with the copies that are held for the request or have left for it. */
+export function visibleLines(request: Request): EventLine[] {
+  const [keep, keepGraded] = [withoutCancelled(request), withoutCancelled(request)];
   const visible = new Map<string, EventLine>();
-  for (const { isbn, quantity, sns, origins = [], shortage } of lines) {
+  for (const { isbn, quantity, sns, origins = [], shortage } of request.lines) {
     const other = visible.get(isbn);
     const line = { isbn, quantity, sns: keep(sns), shortage, grades: other?.grades ?? [] };
     for (const { grade, sns } of origins) if (grade !== null) addGraded(line, grade, keepGraded(sns));

@@ -27,11 +27,12 @@ export type RequestMessage = MessageFor<'requests'> | Review;
 export function decide(
   before: Request | null,
   message: RequestMessage | Due,
-  { now, partition, layout }: Context,
+  step: Context,
   policy: Policy,
 ): Decision<Request | null> {
+  const { now, partition } = step;
   const start = before ?? unknownRequest(message.kind === 'Due' ? message.id : message.requestId, partition, now);
-  const context = new RequestContext(start, now, policy, layout);
+  const context = new RequestContext(start, step, policy);
   const { request } = context;
 
   apply(context, message);

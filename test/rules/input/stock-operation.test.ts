@@ -20,6 +20,7 @@ describe('parseStockOperation', () => {
       supplier: null,
       requestId: null,
       recordVersion: null,
+      ifStatus: null,
       reason: null,
     });
   });

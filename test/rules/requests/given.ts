@@ -41,7 +41,7 @@ export class Story {
       state: request,
       out,
       writes,
-    } = decide(this.request, message, { now: this.now, partition: 0, layout }, policy);
+    } = decide(this.request, message, { now: this.now, partition: 0, layout, nextNumber: () => 1 }, policy);
     this.request = frozen(request);
     this.out = out;
     this.writes = writes;
@@ -84,7 +84,7 @@ export class Story {
   }
 
   get kinds() {
-    return this.out.filter(({ to }) => to !== 'events').map(({ value }) => value.kind);
+    return this.out.filter(({ to }) => to !== 'events' && to !== 'outcomes').map(({ value }) => value.kind);
   }
 
   /** Answers what matching was asked, or its first so many messages. `short` and `offers` go by ISBN. */

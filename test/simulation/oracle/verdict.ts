@@ -1,8 +1,9 @@
 // What must be true once all work has ended.
+import { agrees } from '../../../apps/operations/audit/outcomes.js';
 import type { Flag, Package } from '../../../processors/dispatch/package.js';
 import type { BookRecord, Hold, Page } from '../../../processors/matching/records.js';
 import { fromStored, type StoredRequest } from '../../../processors/requests/index.js';
-import { groupBy, range } from '../../../src/collections.js';
+import { groupBy, range, sumOf } from '../../../src/collections.js';
 import { topicNames, type OutputTopic, type TopicValues } from '../../../src/contract/topics.js';
 import type { LogRow } from '../../../src/contract/types.js';
 import type { StoredDeadLetter } from '../../../src/engine/dead-letters.js';
@@ -13,7 +14,7 @@ import { attemptOf, Ledger, levelOf, poolOf } from './ledger.js';
 import { UNDONE } from './stories.js';
 import type { Witness } from './witness.js';
 
-const OUTPUTS = ['events', 'log', 'stockEvents', 'levels', 'deadLetters'] as const;
+const OUTPUTS = ['events', 'log', 'outcomes', 'stockEvents', 'levels', 'deadLetters'] as const;
 
 export interface Evidence extends Servers {
   world: World;
@@ -29,6 +30,7 @@ export function judgeAtRest(evidence: Evidence): void {
   checkShipments(evidence, rows);
   checkDepartures(evidence, rows);
   checkParcels(evidence, rows);
+  checkOutcomes(evidence, rows);
   checkCommands(evidence);
   checkOperations(evidence, rows);
   checkCallbacksAndBadRecords(evidence);
@@ -39,6 +41,43 @@ export function judgeAtRest(evidence: Evidence): void {
 function published<Name extends OutputTopic>({ broker }: Evidence, topic: Name): TopicValues[Name][] {
   const records = broker.topic(topic).partitions.flat();
   return records.map(({ value }) => codec.decode(topic, value) as TopicValues[Name]);
+}
+
+/** Each attempt that has ended has its rows, once, and they count the copies that the log says have left for it. */
+function checkOutcomes(evidence: Evidence, rows: LogRow[]): void {
+  const { world, database } = evidence;
+  const requests = new Map(database.all<StoredRequest>('requests').map((it) => [it._id, fromStored(it)]));
+  const all = [...new Map(published(evidence, 'outcomes').map((row) => [row.sequence + row.outcomeId, row])).values()];
+  world.check(5, new Set(all.map(({ outcomeId }) => outcomeId)).size === all.length, () => 'a line has two outcomes');
+  const outcomes = groupBy(all, attemptOf);
+  const shipped = groupBy(
+    rows.filter(({ movement }) => movement === 'shipped'),
+    attemptOf,
+  );
+  const ends = published(evidence, 'events').filter(
+    ({ type, state }) => type === state && [...UNDONE, 'shipped', 'partially-shipped'].includes(state),
+  );
+  for (const [attempt, [end]] of groupBy(ends, attemptOf)) {
+    const own = outcomes.get(attempt) ?? [];
+    const [told, left] = [sumOf(own, (row) => row.shipped), shipped.get(attempt)?.length ?? 0];
+    const isRight =
+      own.length > 0 && told === left && own.every(({ state, endedAt }) => state === end!.state && endedAt === end!.at);
+    world.check(
+      3,
+      isRight,
+      () => `${attempt} is ${end!.state} with ${left} copies, and its outcomes are ${JSON.stringify(own)}`,
+    );
+    outcomes.delete(attempt);
+  }
+  world.check(3, outcomes.size === 0, () => `${[...outcomes.keys()]} has outcomes and no end`);
+  for (const row of all) {
+    const hasTimes = row.shipped === 0 || row.confirmedAt !== null;
+    world.check(
+      'audit',
+      hasTimes && agrees(row, requests.get(row.requestId)),
+      () => `outcome-differs ${JSON.stringify(row)}`,
+    );
+  }
 }
 
 function checkPublishing({ world, broker, witness }: Evidence): void {

@@ -80,7 +80,7 @@ export class Witness implements PlatformWatcher {
       else if (to === 'events') this.onEvent(value as OutboundEvent);
       else if (to === 'stockEvents') this.onStockEvent(value as StockEvent);
       else if (to === 'levels') this.onLevel(value as StockLevel);
-      else if (to !== 'deadLetters') this.onMessage(value as Message);
+      else if (to !== 'deadLetters' && to !== 'outcomes') this.onMessage(value as Message);
     }
     for (const write of writes) {
       if (write.collection === 'pages') this.world.count(write.kind === 'delete' ? 'page deleted' : 'page written');

@@ -1,8 +1,8 @@
+// The routes by which a caller follows a topic with a cursor of its own.
 import { setTimeout as delay } from 'node:timers/promises';
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import { z } from 'zod';
-import type { OutboundEvent } from '../../../src/client/types.js';
-import { ANY_REQUEST, type Watcher } from '../../../src/client/watcher.js';
+import { ANY_KEY, TopicWatcher, type Watcher } from '../../../src/client/watcher.js';
 import { within } from '../../../src/deadline.js';
 import type { Deployment } from '../../../src/deployment.js';
 import type { Position } from '../../../src/engine/ports.js';
@@ -10,8 +10,9 @@ import { excerpt, invalid, unlessBad } from '../../../src/input/bad-input.js';
 import { read, record } from '../../../src/input/fields.js';
 import { cursorOf, LARGEST_PAGE, pageSize, parseMoment, toCursor } from '../../../src/input/parameters.js';
 import { RecordsLost } from '../../../src/kafka/reader.js';
-import { EventPages } from '../../operations/queries/event-pages.js';
-import { Follower } from '../../operations/queries/follower.js';
+import type { Follower, Followers } from '../../operations/queries/follower.js';
+import type { StockChange } from '../../operations/queries/level-pages.js';
+import type { Caller } from '../guard.js';
 import { Problem } from '../problem.js';
 import { eventSeenBy } from './callers.js';
 import { durationOf, type Waiter } from './waiting.js';
@@ -34,9 +35,37 @@ const PARAMETERS = record({
   limit: pageSize(LARGEST_PAGE),
 });
 
-/** Those who wait share the watcher, and ask the follower only when that has seen an event for them. */
-export function addEventsRoute(app: FastifyInstance, { gateway }: Deployment, waitFor: Waiter, watcher: Watcher): void {
-  const follower = new Follower(new EventPages(gateway));
+interface Followed<News> {
+  path: string;
+  /** The member of the answer that lists the news. */
+  field: string;
+  follower: Follower<News>;
+  watcher: Pick<TopicWatcher<'events', News>, 'watch' | 'forget'>;
+  seenBy: (caller: Caller, news: News) => News | null;
+}
+
+export function addFollowingRoutes(
+  app: FastifyInstance,
+  { gateway }: Deployment,
+  { events, levels }: Followers,
+  waitFor: Waiter,
+  watcher: Watcher,
+): void {
+  addRoute(app, waitFor, { path: '/v1/events', field: 'events', follower: events, watcher, seenBy: eventSeenBy });
+  const changes = new TopicWatcher<'levels', StockChange>(
+    gateway,
+    'levels',
+    ({ isbn }) => isbn,
+    () => ({ add: (level) => (level.republished ? null : level) }),
+  );
+  app.addHook('onClose', () => void changes.close());
+  const seenBy = (_: Caller, change: StockChange) => change;
+  addRoute(app, waitFor, { path: '/v1/stock-changes', field: 'changes', follower: levels, watcher: changes, seenBy });
+}
+
+/** Those who wait share the watcher, and ask the follower only when that has seen news for them. */
+function addRoute<News>(app: FastifyInstance, waitFor: Waiter, followed: Followed<News>): void {
+  const { path, field, follower, watcher, seenBy } = followed;
   let nextTurn = 0;
   /** The more who wait, the more events each gets at a time, so that together they cost no more. */
   async function takeTurn(until: number): Promise<void> {
@@ -45,21 +74,21 @@ export function addEventsRoute(app: FastifyInstance, { gateway }: Deployment, wa
     if (Math.min(turn, until) > Date.now()) await delay(Math.min(turn, until) - Date.now());
   }
 
-  app.get('/v1/events', { config: { isShared: true } }, async (call, reply) => {
+  app.get(path, { config: { isShared: true } }, async (call, reply) => {
     const { from, cursor, wait = '0', limit } = read(PARAMETERS, call.query, 'the query');
     const [start, patience, calledAt] = [cursor ?? readStart(from), durationOf(wait), Date.now()];
     const positions = Array.isArray(start)
       ? start
       : await askKafka(call, (signal) => follower.positionsAt(start, signal));
-    const answer = (events: OutboundEvent[] = []) => ({
-      events,
+    const answer = (news: News[] = []) => ({
+      [field]: news,
       cursor: toCursor(positions.map(({ offset, stamp }) => [offset, stamp])),
     });
 
-    const select = (event: OutboundEvent) => eventSeenBy(call.caller, event);
+    const select = (news: News) => seenBy(call.caller, news);
     let hasNews = false;
-    const listener = { add: (event: OutboundEvent) => void (hasNews ||= select(event) !== null) };
-    const watch = patience > 0 ? await askKafka(call, () => watcher.watch([ANY_REQUEST], listener)) : null;
+    const listener = { add: (news: News) => void (hasNews ||= select(news) !== null) };
+    const watch = patience > 0 ? await askKafka(call, () => watcher.watch([ANY_KEY], listener)) : null;
     async function untilNews(signal: AbortSignal) {
       while (watch && !hasNews && !watch.failure && !signal.aborted) await watch.bell.wait();
       return hasNews;
