@@ -16,7 +16,9 @@ paths:
     get:
       operationId: listRequests
       summary: A page of requests, newest first
-      description: A request must fit every filter that is given. They are ordered by `startedAt`.
+      description: |
+        A request must fit every filter that is given. They are ordered by `startedAt`. Names, phones, ids and tracking
+        numbers match in any case or punctuation, by an index that follows the requests after a moment.
       parameters:
         - name: state
           in: query
@@ -32,6 +34,20 @@ paths:
           description: The earliest `startedAt`, as ISO 8601 or as a duration such as 2h for so long ago.
           schema: { type: string }
         - { name: until, in: query, description: 'Like `since`, and exclusive.', schema: { type: string } }
+        - {
+            name: enteredSince,
+            in: query,
+            description: The earliest time of entering its state.,
+            schema: { type: string },
+          }
+        - { name: enteredUntil, in: query, description: It entered its state before this., schema: { type: string } }
+        - name: recipient
+          in: query
+          description: The name, or some of its words. It needs a read-write token.
+          schema: { type: string }
+        - { name: phone, in: query, description: It needs a read-write token., schema: { type: string } }
+        - { name: isbn, in: query, description: One of its books., schema: { type: string } }
+        - { name: requestId, in: query, schema: { type: string } }
         - { name: trackingNumber, in: query, schema: { type: string } }
         - { name: orderId, in: query, description: The platform's id of any of its orders., schema: { type: string } }
         - name: metadata
@@ -50,14 +66,7 @@ paths:
       responses:
         '200':
           description: The page.
-          content:
-            application/json:
-              schema:
-                type: object
-                required: [requests, cursor]
-                properties:
-                  requests: { type: array, items: { $ref: '#/components/schemas/RequestSummary' } }
-                  cursor: { type: [string, 'null'], description: Null on the last page. }
+          content: { application/json: { schema: { $ref: '#/components/schemas/RequestPage' } } }
         '400': { $ref: '#/components/responses/Invalid' }
         '401': { $ref: '#/components/responses/Unauthorized' }
         '403': { $ref: '#/components/responses/Forbidden' }
@@ -165,7 +174,7 @@ paths:
       description: |
         Each request's events come in order and whole. A cursor is good at any process, for as long as `outbound.events`
         keeps what follows it. Store it even when there are no events.
-      parameters:
+      parameters: &followParameters
         - name: from
           in: query
           description: '`start`, `now`, a time as ISO 8601 or as a duration such as 2h for so long ago, or a cursor.'
@@ -179,20 +188,27 @@ paths:
       responses:
         '200':
           description: There may be more to come, even after fewer than `limit`.
-          content:
-            application/json:
-              schema:
-                type: object
-                required: [events, cursor]
-                properties:
-                  events: { type: array, items: { $ref: '#/components/schemas/Event' } }
-                  cursor: { type: string }
+          content: { application/json: { schema: { $ref: '#/components/schemas/EventPage' } } }
         '400': { $ref: '#/components/responses/Invalid' }
         '401': { $ref: '#/components/responses/Unauthorized' }
         '403': { $ref: '#/components/responses/Forbidden' }
-        '410':
-          description: '`events-lost`: what follows the cursor was deleted by retention, or the topic was recreated.'
-          content: { application/problem+json: { schema: { $ref: '#/components/schemas/Problem' } } }
+        '410': { $ref: '#/components/responses/Lost' }
+        '503': { $ref: '#/components/responses/Unavailable' }
+
+  /v1/stock-changes:
+    get:
+      operationId: followStock
+      summary: The next changes of stock levels, and a cursor to go on from
+      description: From `start`, it gives every level at least once. Keep the highest `version` of each book, warehouse and condition.
+      parameters: *followParameters
+      responses:
+        '200':
+          description: There may be more to come, even after fewer than `limit`.
+          content: { application/json: { schema: { $ref: '#/components/schemas/StockChangePage' } } }
+        '400': { $ref: '#/components/responses/Invalid' }
+        '401': { $ref: '#/components/responses/Unauthorized' }
+        '403': { $ref: '#/components/responses/Forbidden' }
+        '410': { $ref: '#/components/responses/Lost' }
         '503': { $ref: '#/components/responses/Unavailable' }
 
   /v1/stock:
@@ -208,12 +224,7 @@ paths:
       responses:
         '200':
           description: A level for each warehouse, condition and grade. A book that was never stocked has none.
-          content:
-            application/json:
-              schema:
-                type: object
-                required: [levels]
-                properties: { levels: { type: array, items: { $ref: '#/components/schemas/Level' } } }
+          content: { application/json: { schema: { $ref: '#/components/schemas/Levels' } } }
         '400': { $ref: '#/components/responses/Invalid' }
         '401': { $ref: '#/components/responses/Unauthorized' }
         '403': { $ref: '#/components/responses/Forbidden' }
@@ -236,12 +247,7 @@ paths:
       responses:
         '200':
           description: With `wait`, the answers in the order of the operations, refusals included.
-          content:
-            application/json:
-              schema:
-                type: object
-                required: [events]
-                properties: { events: { type: array, items: { $ref: '#/components/schemas/StockEvent' } } }
+          content: { application/json: { schema: { $ref: '#/components/schemas/StockEvents' } } }
         '202':
           description: Kafka has the operations. Their answers come on `stock.events`, under these ids.
           content: { application/json: { schema: { $ref: '#/components/schemas/AcceptedOperations' } } }
@@ -259,12 +265,7 @@ paths:
       responses:
         '200':
           description: They are in the order of their names.
-          content:
-            application/json:
-              schema:
-                type: object
-                required: [warehouses]
-                properties: { warehouses: { type: array, items: { $ref: '#/components/schemas/Warehouse' } } }
+          content: { application/json: { schema: { $ref: '#/components/schemas/Warehouses' } } }
         '401': { $ref: '#/components/responses/Unauthorized' }
         '403': { $ref: '#/components/responses/Forbidden' }
         '503': { $ref: '#/components/responses/Unavailable' }
@@ -273,9 +274,7 @@ paths:
       summary: Make a name known. One that is known stays as it is.
       requestBody:
         required: true
-        content:
-          application/json:
-            schema: { type: object, required: [name], properties: { name: { $ref: '#/components/schemas/Id' } } }
+        content: { application/json: { schema: { $ref: '#/components/schemas/NewWarehouse' } } }
       responses: &warehouseResponses
         '200':
           description: The warehouse. Every worker goes by it within 5 s.
@@ -296,12 +295,7 @@ paths:
       parameters: &warehouseName [{ name: name, in: path, required: true, schema: { type: string } }]
       requestBody:
         required: true
-        content:
-          application/json:
-            schema:
-              type: object
-              properties:
-                move: { type: boolean, description: Sends its unpicked orders to other warehouses that they allow. }
+        content: { application/json: { schema: { $ref: '#/components/schemas/Closing' } } }
       responses: *warehouseResponses
 
   /v1/warehouses/{name}/open:
@@ -367,6 +361,18 @@ paths:
           description: The document, as JSON.
           content: { application/json: { schema: { type: object } } }
 
+webhooks:
+  event:
+    post:
+      operationId: receiveWebhook
+      summary: What each of OUTBOUND_SUBSCRIBERS is sent, signed as Standard Webhooks
+      security: []
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: '#/components/schemas/Webhook' } } }
+      responses:
+        '200': { description: 'Any 2xx takes it. Anything else has it sent again, under the same `webhook-id`.' }
+
 components:
   securitySchemes:
     bearer:
@@ -375,7 +381,7 @@ components:
       description: |
         OUTBOUND_API_TOKEN may do everything and OUTBOUND_API_READ_TOKEN may only GET. One of OUTBOUND_NAMED_TOKENS may
         be tied to a source. It then sends as that source, sees only its requests and events, and may call nothing
-        else but GET /v1/stock. With no token set, the server listens on loopback alone and asks for none.
+        else but GET /v1/stock and /v1/stock-changes. With no token set, the server listens on loopback alone and asks for none.
 
   parameters:
     requestId: { name: requestId, in: path, required: true, schema: { $ref: '#/components/schemas/Id' } }
@@ -391,7 +397,8 @@ components:
         Ends the wait when the attempt has reached or passed this, or has ended short of it. `applied` is the command's
         own effect. `wait` is then 30s by default. Without `until`, a wait ends when the request is at rest, or when an
         amend, a pause or a resume is applied.
-      schema: { enum: [backordered, reserved, pending-merge, packed, ordered, shipped, cancelled, applied] }
+      schema:
+        { type: string, enum: [backordered, reserved, pending-merge, packed, ordered, shipped, cancelled, applied] }
 
   responses:
     Invalid:
@@ -405,6 +412,9 @@ components:
       { description: Nothing has this id. A command that was just sent may not be handled yet., content: *problem }
     Refused:
       { description: 'With `wait`, the command was refused, or the cancel, amend or pause failed.', content: *problem }
+    Lost:
+      description: '`events-lost`: what follows the cursor was deleted by retention, or the topic was recreated.'
+      content: *problem
     TooLarge: { description: 'The body exceeds 1,000,000 bytes.', content: *problem }
     NotJson: { description: The content type is not application/json., content: *problem }
     Unavailable:
@@ -471,7 +481,7 @@ components:
         phone: { $ref: '#/components/schemas/OptionalText' }
 
     Shipping:
-      type: [object, 'null']
+      type: object
       description: Passed on to the platform. Requests share a package only when theirs is the same.
       additionalProperties: false
       properties:
@@ -480,11 +490,24 @@ components:
         note: { $ref: '#/components/schemas/OptionalText' }
 
     Paused:
-      type: [object, 'null']
+      type: object
       required: [since, reason]
       properties:
         since: { $ref: '#/components/schemas/Time' }
         reason: { type: [string, 'null'] }
+
+    AskedLine:
+      type: object
+      required: [isbn]
+      additionalProperties: false
+      properties:
+        isbn: { type: string, description: 'ISBN-13 or ISBN-10, in any usual spelling.' }
+        quantity: { type: [integer, 'null'], minimum: 1, maximum: 50000, description: Required without `sns`. }
+        sns: { type: [array, 'null'], items: { type: string }, description: Copies that must be among them. }
+        grades:
+          type: [array, 'null']
+          items: { type: string }
+          description: The only ones that will do, in order of preference.
 
     Reserve:
       type: object
@@ -507,23 +530,8 @@ components:
           description: The originating service. All commands of a request must give the same one.
         businessType: { type: string, examples: [purchase, defective-return] }
         address: { $ref: '#/components/schemas/Address' }
-        shipping: { $ref: '#/components/schemas/Shipping' }
-        lines: &askedLines
-          type: array
-          minItems: 1
-          maxItems: 5000
-          items:
-            type: object
-            required: [isbn]
-            additionalProperties: false
-            properties:
-              isbn: { type: string, description: 'ISBN-13 or ISBN-10, in any usual spelling.' }
-              quantity: { type: [integer, 'null'], minimum: 1, maximum: 50000, description: Required without `sns`. }
-              sns: { type: [array, 'null'], items: { type: string }, description: Copies that must be among them. }
-              grades:
-                type: [array, 'null']
-                items: { type: string }
-                description: The only ones that will do, in order of preference.
+        shipping: { anyOf: [$ref: '#/components/schemas/Shipping', type: 'null'] }
+        lines: { type: array, minItems: 1, maxItems: 5000, items: { $ref: '#/components/schemas/AskedLine' } }
         fill: { type: [string, 'null'], enum: [all, partial, backorder, null], default: all }
         shipAvailable:
           type: [boolean, 'null']
@@ -564,9 +572,7 @@ components:
 
     Cancel:
       type: object
-      anyOf:
-        - required: [attempt]
-        - { required: [everyAttempt], properties: { everyAttempt: { const: true } } }
+      description: It needs `attempt`, or `everyAttempt` set to true.
       properties:
         attempt: &optionalAttempt { type: [integer, 'null'], minimum: 1, maximum: 1000 }
         everyAttempt:
@@ -615,9 +621,12 @@ components:
         - $ref: '#/components/schemas/Resume'
         - type: object
           properties:
-            address: { oneOf: [$ref: '#/components/schemas/Address', type: 'null'] }
-            shipping: { $ref: '#/components/schemas/Shipping', description: An empty one takes the present one away. }
-            lines: { oneOf: [*askedLines, type: 'null'] }
+            address: { anyOf: [$ref: '#/components/schemas/Address', type: 'null'] }
+            shipping:
+              anyOf: [$ref: '#/components/schemas/Shipping', type: 'null']
+              description: An empty one takes the present one away.
+            lines:
+              { type: [array, 'null'], minItems: 1, maxItems: 5000, items: { $ref: '#/components/schemas/AskedLine' } }
             warehouses: *warehouses
             holdUntil: *holdUntil
             express: *express
@@ -628,7 +637,7 @@ components:
         - $ref: '#/components/schemas/Confirm'
         - type: object
           properties:
-            address: { oneOf: [$ref: '#/components/schemas/Address', type: 'null'] }
+            address: { anyOf: [$ref: '#/components/schemas/Address', type: 'null'] }
             warehouses: *warehouses
 
     StockOperation:
@@ -657,7 +666,16 @@ components:
         recordVersion:
           $ref: '#/components/schemas/OptionalId'
           description: 'For correct: refuse it unless the copy still has this version, which an export gives.'
+        ifStatus:
+          type: [string, 'null']
+          description: 'For restore and write-off: refuse it unless the copy is available, held, quarantined or written-off, as given.'
         reason: { $ref: '#/components/schemas/OptionalText' }
+
+    NewWarehouse: { type: object, required: [name], properties: { name: { $ref: '#/components/schemas/Id' } } }
+    Closing:
+      type: object
+      properties:
+        move: { type: boolean, description: Sends its unpicked orders to other warehouses that they allow. }
 
     AcceptedCommand:
       type: object
@@ -669,13 +687,11 @@ components:
     AcceptedOperations:
       type: object
       required: [operations]
-      properties:
-        operations:
-          type: array
-          items:
-            type: object
-            required: [sn, operationId]
-            properties: { sn: { type: string }, operationId: { type: string } }
+      properties: { operations: { type: array, items: { $ref: '#/components/schemas/AcceptedOperation' } } }
+    AcceptedOperation:
+      type: object
+      required: [sn, operationId]
+      properties: { sn: { type: string }, operationId: { type: string } }
 
     Level:
       type: object
@@ -707,7 +723,7 @@ components:
         operation: { type: string }
         sn: { type: string }
         isbn: { type: string }
-        at: { type: integer, description: 'Milliseconds since 1970, as on `stock.events`.' }
+        at: { type: integer, format: int64, description: 'Milliseconds since 1970, as on `stock.events`.' }
         outcome: { type: string, enum: [applied, unchanged, refused] }
         reason: { type: [string, 'null'] }
         detail: { type: [string, 'null'] }
@@ -715,49 +731,84 @@ components:
 
     Line:
       type: object
-      required: [isbn, quantity, sns, shortage]
+      required: [isbn, quantity, sns, grades, shortage]
       properties:
         isbn: { type: string }
         quantity: { type: integer, description: How many were asked for. }
         sns: { $ref: '#/components/schemas/Sns', description: The copies that are held or have left. }
         grades:
-          type: array
-          description: Those of the copies that have a grade.
-          items:
-            type: object
-            properties: { grade: { type: string }, sns: { $ref: '#/components/schemas/Sns' } }
-        shortage:
-          type: [object, 'null']
-          required: [reason, missing, refusedSns]
-          properties:
-            reason: { type: string }
-            missing: { type: integer }
-            refusedSns:
-              type: array
-              items:
-                type: object
-                properties: { sn: { type: string }, reason: { type: string }, holder: { type: [string, 'null'] } }
+          {
+            type: array,
+            items: { $ref: '#/components/schemas/GradedCopies' },
+            description: Those of them that have a grade.,
+          }
+        shortage: { anyOf: [$ref: '#/components/schemas/Shortage', type: 'null'] }
+
+    GradedCopies:
+      type: object
+      required: [grade, sns]
+      properties:
+        grade: { type: string }
+        sns: { $ref: '#/components/schemas/Sns' }
+
+    Shortage:
+      type: object
+      required: [reason, missing, refusedSns]
+      properties:
+        reason: { type: string }
+        missing: { type: integer }
+        refusedSns: { type: array, items: { $ref: '#/components/schemas/RefusedSn' } }
+
+    RefusedSn:
+      type: object
+      required: [sn, reason, holder]
+      properties:
+        sn: { type: string }
+        reason: { type: string }
+        holder: { type: [string, 'null'] }
+
+    Metadata: { type: object, additionalProperties: { type: string } }
 
     RequestSummary:
       type: object
-      description: A Request without `lines`, `missingSns`, `cancelledSns`, `tries`, `waitsFor`, `waitingCommands`, `timeline` and `compensations`.
-      required: [requestId, state, attempt, quantity, startedAt, source, metadata, packages]
-
-    Request:
-      type: object
-      required: [requestId, state, attempt, lines, atRest, version, packages, timeline, compensations]
+      required:
+        [
+          requestId,
+          state,
+          attempt,
+          quantity,
+          reason,
+          detail,
+          atRest,
+          version,
+          startedAt,
+          since,
+          expiresAt,
+          erasedAt,
+          source,
+          businessType,
+          fill,
+          warehouse,
+          warehouses,
+          split,
+          shipAvailable,
+          express,
+          paused,
+          shipping,
+          metadata,
+          packages,
+        ]
       properties:
         requestId: { type: string }
         state: { $ref: '#/components/schemas/State' }
         attempt: { type: integer }
-        lines: { type: array, items: { $ref: '#/components/schemas/Line' } }
+        quantity: { type: integer, description: How many copies it asks for. }
         reason: { type: [string, 'null'], description: Why it is in this state. }
         detail: { type: [string, 'null'] }
         atRest: { type: boolean, description: 'Nothing more happens without a command, new stock or an expiry.' }
         version: { type: integer, description: Of its last event. }
-        quantity: { type: integer, description: How many copies it asks for. }
         startedAt: { $ref: '#/components/schemas/Time', description: When its present attempt began. }
-        since: { $ref: '#/components/schemas/Time' }
+        since: { $ref: '#/components/schemas/Time', description: When it entered its state. }
         expiresAt: { type: [string, 'null'], format: date-time }
         erasedAt: { type: [string, 'null'], format: date-time }
         source: { type: [string, 'null'] }
@@ -768,81 +819,159 @@ components:
         split: { type: boolean }
         shipAvailable: { type: boolean }
         express: { type: boolean }
-        paused: { $ref: '#/components/schemas/Paused' }
-        shipping:
-          type: [object, 'null']
-          properties: { carrier: { type: [string, 'null'] }, service: { type: [string, 'null'] } }
-        metadata: { type: object, additionalProperties: { type: string } }
-        packages: &packages
-          type: array
-          items: &package
-            type: object
-            properties:
-              packageId: { type: string }
-              orderId: { type: [string, 'null'] }
-              warehouse: { type: [string, 'null'] }
-              trackingNumbers: { type: array, items: { type: string } }
-              shipments:
-                type: array
-                items:
-                  type: object
-                  properties: { trackingNumber: { type: string }, carrier: { type: [string, 'null'] } }
-        missingSns: { $ref: '#/components/schemas/Sns', description: 'Left out of a short shipment, or refused.' }
-        tries: { type: integer, description: How often this attempt has made good. }
-        waitsFor:
-          type: array
-          items: { type: string }
-          description: 'What a person must clear: `warehouse:NAME`, `book:ISBN` or `flag:ID`.'
-        cancelledSns: { $ref: '#/components/schemas/Sns', description: Cancelled while the others went on. }
-        waitingCommands:
-          type: array
-          items:
-            type: object
-            properties: { command: { type: string }, attempt: { type: integer }, commandId: { type: [string, 'null'] } }
-        timeline:
-          type: array
-          items:
-            type: object
-            properties:
-              version: { type: integer }
-              at: { $ref: '#/components/schemas/Time' }
-              type: { type: string }
-              state: { $ref: '#/components/schemas/State' }
-              attempt: { type: integer }
-              source: { type: [string, 'null'] }
-              command: { type: [string, 'null'] }
-              commandId: { type: [string, 'null'] }
-              actor: { type: [string, 'null'], description: Who sent the command that it follows from. }
-              reason: { type: [string, 'null'] }
-              detail: { type: [string, 'null'] }
-              paused: { $ref: '#/components/schemas/Paused' }
-              sns: { $ref: '#/components/schemas/Sns', description: Those that left in a parcel or were returned. }
-              parcel: { anyOf: [*package, { type: 'null' }], description: What they left in. }
-              exchanges: &exchanges
-                type: array
-                description: Copies that gave way to others, because the warehouse did not ship what was named.
-                items:
-                  type: object
-                  properties: { isbn: { type: string }, sn: { type: string }, by: { type: [string, 'null'] } }
-        compensations:
-          type: array
-          items:
-            type: object
-            properties:
-              attempt: { type: integer }
-              action: { type: string }
-              cause: { type: string }
-              part: { type: [integer, 'null'] }
-              packageId: { type: [string, 'null'] }
-              copies: { type: integer }
-              at: { $ref: '#/components/schemas/Time' }
-              outcome: { type: string, enum: [pending, done, refused, overtaken] }
-              finishedAt: { type: [string, 'null'], format: date-time }
+        paused: { anyOf: [$ref: '#/components/schemas/Paused', type: 'null'] }
+        shipping: { anyOf: [$ref: '#/components/schemas/Carriage', type: 'null'] }
+        metadata: { $ref: '#/components/schemas/Metadata' }
+        packages: { type: array, items: { $ref: '#/components/schemas/Parcel' } }
+
+    Request:
+      allOf:
+        - $ref: '#/components/schemas/RequestSummary'
+        - type: object
+          required: [lines, missingSns, cancelledSns, tries, waitsFor, allows, waitingCommands, timeline, compensations]
+          properties:
+            lines: { type: array, items: { $ref: '#/components/schemas/Line' } }
+            missingSns: { $ref: '#/components/schemas/Sns', description: 'Left out of a short shipment, or refused.' }
+            cancelledSns: { $ref: '#/components/schemas/Sns', description: Cancelled while the others went on. }
+            tries: { type: integer, description: How often this attempt has made good. }
+            waitsFor:
+              {
+                type: array,
+                items: { type: string },
+                description: 'What a person must clear: `warehouse:NAME`, `book:ISBN` or `flag:ID`.',
+              }
+            allows:
+              {
+                type: array,
+                items: { $ref: '#/components/schemas/CommandName' },
+                description: The commands that would change it now.,
+              }
+            waitingCommands: { type: array, items: { $ref: '#/components/schemas/WaitingCommand' } }
+            timeline: { type: array, items: { $ref: '#/components/schemas/TimelineEntry' } }
+            compensations: { type: array, items: { $ref: '#/components/schemas/Compensation' } }
+
+    CommandName: { type: string, enum: [confirm, amend, pause, resume, cancel, reoutbound, erase] }
+
+    Carriage:
+      type: object
+      required: [carrier, service]
+      properties:
+        carrier: { type: [string, 'null'] }
+        service: { type: [string, 'null'] }
+
+    Parcel:
+      type: object
+      required: [packageId, orderId, warehouse, trackingNumbers, shipments]
+      properties:
+        packageId: { type: string }
+        orderId: { type: [string, 'null'] }
+        warehouse: { type: [string, 'null'] }
+        trackingNumbers: { type: array, items: { type: string } }
+        shipments: { type: array, items: { $ref: '#/components/schemas/Tracking' } }
+
+    Tracking:
+      type: object
+      required: [trackingNumber, carrier]
+      properties:
+        trackingNumber: { type: string }
+        carrier: { type: [string, 'null'] }
+
+    Exchange:
+      type: object
+      description: A copy gave way to another.
+      required: [isbn, sn, by]
+      properties:
+        isbn: { type: string }
+        sn: { type: string }
+        by: { type: [string, 'null'] }
+
+    WaitingCommand:
+      type: object
+      required: [command, attempt, commandId]
+      properties:
+        command: { $ref: '#/components/schemas/CommandName' }
+        attempt: { type: integer }
+        commandId: { type: [string, 'null'] }
+
+    TimelineEntry:
+      type: object
+      required:
+        [
+          version,
+          at,
+          type,
+          state,
+          attempt,
+          source,
+          command,
+          commandId,
+          actor,
+          reason,
+          detail,
+          paused,
+          sns,
+          parcel,
+          exchanges,
+        ]
+      properties:
+        version: { type: integer }
+        at: { $ref: '#/components/schemas/Time' }
+        type: { type: string }
+        state: { $ref: '#/components/schemas/State' }
+        attempt: { type: integer }
+        source: { type: [string, 'null'] }
+        command: { type: [string, 'null'] }
+        commandId: { type: [string, 'null'] }
+        actor: { type: [string, 'null'], description: Who sent the command that it follows from. }
+        reason: { type: [string, 'null'] }
+        detail: { type: [string, 'null'] }
+        paused: { anyOf: [$ref: '#/components/schemas/Paused', type: 'null'] }
+        sns: { $ref: '#/components/schemas/Sns', description: Those that left in a parcel or were returned. }
+        parcel: { anyOf: [$ref: '#/components/schemas/Parcel', type: 'null'] }
+        exchanges: { type: array, items: { $ref: '#/components/schemas/Exchange' } }
+
+    Compensation:
+      type: object
+      required: [attempt, action, cause, part, packageId, copies, at, outcome, finishedAt]
+      properties:
+        attempt: { type: integer }
+        action: { type: string }
+        cause: { type: string }
+        part: { type: [integer, 'null'] }
+        packageId: { type: [string, 'null'] }
+        copies: { type: integer }
+        at: { $ref: '#/components/schemas/Time' }
+        outcome: { type: string, enum: [pending, done, refused, overtaken] }
+        finishedAt: { type: [string, 'null'], format: date-time }
 
     Event:
       type: object
       description: A record of `outbound.events` with its parts joined. schemas/event.avsc explains the fields.
-      required: [eventId, requestId, version, type, state, attempt, at, lines, packages, metadata]
+      required:
+        [
+          eventId,
+          requestId,
+          version,
+          type,
+          state,
+          attempt,
+          at,
+          source,
+          businessType,
+          command,
+          commandId,
+          traceparent,
+          inReplyTo,
+          reason,
+          detail,
+          lines,
+          packages,
+          exchanges,
+          sns,
+          cancelledSns,
+          metadata,
+          paused,
+        ]
       properties:
         eventId: { type: string }
         requestId: { type: string }
@@ -850,28 +979,99 @@ components:
         type: { type: string }
         state: { $ref: '#/components/schemas/State' }
         attempt: { type: integer }
-        at: { type: integer, description: Milliseconds since 1970. }
+        at: { type: integer, format: int64, description: Milliseconds since 1970. }
         source: { type: [string, 'null'] }
         businessType: { type: [string, 'null'] }
         command: { type: [string, 'null'] }
         commandId: { type: [string, 'null'] }
         traceparent: { type: [string, 'null'] }
-        inReplyTo: { type: 'null', description: An event that is published again for a repeated command is left out. }
+        inReplyTo: { type: [string, 'null'], description: Always null here. }
         reason: { type: [string, 'null'] }
         detail: { type: [string, 'null'] }
         lines: { type: array, items: { $ref: '#/components/schemas/Line' } }
-        packages: *packages
-        exchanges: *exchanges
+        packages: { type: array, items: { $ref: '#/components/schemas/Parcel' } }
+        exchanges: { type: array, items: { $ref: '#/components/schemas/Exchange' } }
         sns: { $ref: '#/components/schemas/Sns' }
         cancelledSns: { $ref: '#/components/schemas/Sns' }
-        metadata: { type: object, additionalProperties: { type: string } }
-        paused:
-          type: [object, 'null']
-          properties: { since: { type: integer }, reason: { type: [string, 'null'] } }
+        metadata: { $ref: '#/components/schemas/Metadata' }
+        paused: { anyOf: [$ref: '#/components/schemas/EventPause', type: 'null'] }
+
+    EventPause:
+      type: object
+      required: [since, reason]
+      properties:
+        since: { type: integer, format: int64, description: Milliseconds since 1970. }
+        reason: { type: [string, 'null'] }
+
+    StockChange:
+      type: object
+      required: [isbn, warehouse, condition, available, backordered, grades, version, at]
+      properties:
+        isbn: { type: string }
+        warehouse: { type: string }
+        condition: { type: string, enum: [good, defective] }
+        available: { type: integer }
+        backordered: { type: integer }
+        grades: { type: object, additionalProperties: { type: integer }, description: The available copies by grade. }
+        version:
+          {
+            type: integer,
+            format: int64,
+            description: 'Ignore it after a higher one for this book, warehouse and condition.',
+          }
+        at: { type: integer, format: int64, description: Milliseconds since 1970. }
+
+    Webhook:
+      type: object
+      required: [type, timestamp, data]
+      properties:
+        type: { type: string, description: "An event's type, or `stock-changed`." }
+        timestamp: { $ref: '#/components/schemas/Time' }
+        data: { anyOf: [$ref: '#/components/schemas/Event', $ref: '#/components/schemas/StockChange'] }
+
+    RequestPage:
+      type: object
+      required: [requests, cursor]
+      properties:
+        requests: { type: array, items: { $ref: '#/components/schemas/RequestSummary' } }
+        cursor: { type: [string, 'null'], description: Null on the last page. }
+
+    EventPage:
+      type: object
+      required: [events, cursor]
+      properties:
+        events: { type: array, items: { $ref: '#/components/schemas/Event' } }
+        cursor: { type: string }
+
+    StockChangePage:
+      type: object
+      required: [changes, cursor]
+      properties:
+        changes: { type: array, items: { $ref: '#/components/schemas/StockChange' } }
+        cursor: { type: string }
+
+    Levels:
+      type: object
+      required: [levels]
+      properties:
+        levels: { type: array, items: { $ref: '#/components/schemas/Level' } }
+
+    StockEvents:
+      type: object
+      required: [events]
+      properties:
+        events: { type: array, items: { $ref: '#/components/schemas/StockEvent' } }
+
+    Warehouses:
+      type: object
+      required: [warehouses]
+      properties:
+        warehouses: { type: array, items: { $ref: '#/components/schemas/Warehouse' } }
 
     Package:
       type: object
-      required: [packageId, state, orderId, parts, shipments]
+      required:
+        [packageId, state, since, sealedAt, platform, warehouse, businessType, orderId, parts, shipments, lastFailure]
       properties:
         packageId: { type: string }
         state: { type: string, enum: [sealed, creating, ordered, shipped, cancelled] }
@@ -880,62 +1080,88 @@ components:
         platform: { type: string, description: 'The name of its platform, such as default.' }
         warehouse: { type: string }
         businessType: { type: string }
-        orderId: { type: [string, 'null'], description: The platform's id. }
-        parts:
-          type: array
-          items:
-            type: object
-            properties:
-              requestId: { type: string }
-              attempt: { type: integer }
-              copies:
-                type: array
-                items:
-                  type: object
-                  properties: { isbn: { type: string }, sns: { $ref: '#/components/schemas/Sns' } }
-        shipments:
-          type: array
-          items:
-            type: object
-            properties:
-              trackingNumber: { type: [string, 'null'] }
-              carrier: { type: [string, 'null'] }
-              sns: { $ref: '#/components/schemas/Sns' }
+        orderId: { type: [string, 'null'], description: "The platform's id." }
+        parts: { type: array, items: { $ref: '#/components/schemas/PackagePart' } }
+        shipments: { type: array, items: { $ref: '#/components/schemas/Shipment' } }
         lastFailure: { type: [string, 'null'], description: Why the last call to the platform settled nothing. }
+
+    PackagePart:
+      type: object
+      required: [requestId, attempt, copies]
+      properties:
+        requestId: { type: string }
+        attempt: { type: integer }
+        copies: { type: array, items: { $ref: '#/components/schemas/Copies' } }
+
+    Copies:
+      type: object
+      required: [isbn, sns]
+      properties:
+        isbn: { type: string }
+        sns: { $ref: '#/components/schemas/Sns' }
+
+    Shipment:
+      type: object
+      required: [trackingNumber, carrier, sns]
+      properties:
+        trackingNumber: { type: [string, 'null'] }
+        carrier: { type: [string, 'null'] }
+        sns: { $ref: '#/components/schemas/Sns' }
 
     Copy:
       type: object
-      required: [sn, isbn, status, holder, life]
+      required: [sn, isbn, status, holder, warehouse, condition, grade, supplier, receivedAt, life]
       properties:
         sn: { type: string }
         isbn: { type: string }
         status: { type: string, enum: [available, held, shipped, quarantined, written-off] }
-        holder:
-          type: [object, 'null']
-          properties: { requestId: { type: string }, attempt: { type: integer } }
+        holder: { anyOf: [$ref: '#/components/schemas/Holder', type: 'null'] }
         warehouse: { type: string }
         condition: { type: string, enum: [good, defective] }
         grade: { type: [string, 'null'] }
         supplier: { type: [string, 'null'] }
         receivedAt: { $ref: '#/components/schemas/Time' }
-        life:
-          type: array
-          description: Its movements, oldest first. The fields mean what they do on `outbound-log`.
-          items:
-            type: object
-            required: [at, movement]
-            properties:
-              at: { $ref: '#/components/schemas/Time' }
-              movement: { type: string }
-              status: { type: string }
-              warehouse: { type: string }
-              condition: { type: string }
-              grade: { type: [string, 'null'] }
-              requestId: { type: [string, 'null'] }
-              attempt: { type: [integer, 'null'] }
-              packageId: { type: [string, 'null'] }
-              trackingNumber: { type: [string, 'null'] }
-              carrier: { type: [string, 'null'] }
-              exchangedWith: { type: [string, 'null'] }
-              operationId: { type: [string, 'null'] }
-              reason: { type: [string, 'null'] }
+        life: { type: array, items: { $ref: '#/components/schemas/Movement' }, description: Oldest first. }
+
+    Holder:
+      type: object
+      required: [requestId, attempt]
+      properties:
+        requestId: { type: string }
+        attempt: { type: integer }
+
+    Movement:
+      type: object
+      description: The fields mean what they do on `outbound-log`.
+      required:
+        [
+          at,
+          movement,
+          status,
+          warehouse,
+          condition,
+          grade,
+          requestId,
+          attempt,
+          packageId,
+          trackingNumber,
+          carrier,
+          exchangedWith,
+          operationId,
+          reason,
+        ]
+      properties:
+        at: { $ref: '#/components/schemas/Time' }
+        movement: { type: string }
+        status: { type: string }
+        warehouse: { type: string }
+        condition: { type: string }
+        grade: { type: [string, 'null'] }
+        requestId: { type: [string, 'null'] }
+        attempt: { type: [integer, 'null'] }
+        packageId: { type: [string, 'null'] }
+        trackingNumber: { type: [string, 'null'] }
+        carrier: { type: [string, 'null'] }
+        exchangedWith: { type: [string, 'null'] }
+        operationId: { type: [string, 'null'] }
+        reason: { type: [string, 'null'] }
