@@ -148,10 +148,30 @@ describe('the support desk in Chromium', () => {
         expect((await desk.act('Erase')).outcome).to.match(/^Erased\./);
         await desk.sees('#request dl', 'None is kept');
         expect(JSON.stringify(await stored(id))).not.to.include(`of the ${name}`);
-        expect((await desk.act('Re-outbound')).outcome).to.match(/^Refused\..*address/);
+        expect((await desk.act('Re-outbound')).outcome).to.match(/^Refused: .*address/);
       });
     });
   }
+
+  it('finds a request by its buyer, its customer, and ids as people type them', async () => {
+    const address = { ...ADDRESS, recipient: 'Ada Example-Buyer', phone: '+1 (555) 010-0199' };
+    await system.send(reserve('for-ada', { [another]: 99 }, { address }));
+    await system.atRest('for-ada');
+    const [tracking] = shipped.packages[0].trackingNumbers;
+    const meant = {
+      'ada example': 'for-ada',
+      '555.010.0199': 'for-ada',
+      '＃ＯＲＤＥＲ １００１': 'Order-1001',
+      [ODD]: 'Order-1001',
+      [tracking.toLowerCase()]: 'Order-1001',
+      [another]: 'for-ada',
+    };
+    await until('it is indexed', () => system.db.collection('searchKeys').findOne({ _id: 'for-ada' }));
+    for (const [typed, id] of Object.entries(meant)) {
+      await tab.search(typed);
+      await tab.sees(`.card:has(h2 .id:text-is(${JSON.stringify(typed)})) td:first-child`, id);
+    }
+  });
 
   it("lists a customer's requests, and pages", async () => {
     await tab.search('Order-1001');
@@ -169,9 +189,9 @@ describe('the support desk in Chromium', () => {
   it('offers near matches, and names a wrong check digit', async () => {
     const [tracking] = shipped.packages[0].trackingNumbers;
     const meant = {
-      'order-1001': 'Order-1001',
-      '＃ＯＲＤＥＲ－１００１': 'Order-1001',
-      [tracking.toLowerCase()]: tracking,
+      'order-100': 'Order-1001',
+      '＃ＯＲＤＥＲ－１００': 'Order-1001',
+      [tracking.toLowerCase().slice(0, -1)]: tracking,
       'SN <IMG': `sn ${ODD}`,
     };
     for (const [typed, id] of Object.entries(meant)) {
@@ -194,7 +214,7 @@ describe('the support desk in Chromium', () => {
     await tab.sees('#sentence', `for new stock: 1 copy of ${books.at(-1)}.`);
     expect(await tab.sees('#lines tbody tr'))
       .to.include(books.at(-1))
-      .and.include('1 out-of-stock');
+      .and.include('1 missing: out of stock');
     await tab.press('Show 10 more');
     expect(await tab.texts('#lines td:first-child')).to.have.members(books);
   });
@@ -209,7 +229,7 @@ describe('the support desk in Chromium', () => {
     await tab.dialog.getByLabel('ISBN').last().fill(another);
     await tab.dialog.getByLabel('Quantity').last().fill('6');
     await tab.press('Amend', tab.dialog);
-    await tab.sees('dialog .notice.bad', /^Refused\./);
+    await tab.sees('dialog .notice.bad', /^Refused: /);
     await tab.dialog.getByLabel('Quantity').last().fill('5');
     await tab.press('Amend', tab.dialog);
     await tab.sees('dialog .notice.good', 'Amended.');
@@ -269,7 +289,7 @@ describe('the support desk in Chromium', () => {
     await order('kept', 1);
     await tab.search('kept');
     await tab.sees('#request h2', 'kept');
-    expect((await tab.act('Cancel request')).outcome).to.match(/^Refused\./);
+    expect((await tab.act('Cancel request')).outcome).to.match(/^Refused: /);
     await tab.sees('#timeline', 'cancel-failed');
   });
 
@@ -291,6 +311,9 @@ describe('the support desk in Chromium', () => {
     await reader.sees('#request dl', 'Shown with a read-write token');
     await reader.press('Cancel request');
     await reader.sees('dialog h2', 'can only read');
+    await reader.press('Cancel');
+    await reader.search('Ada Example-Buyer');
+    await reader.sees('#miss', 'needs a read-write token');
     expect(await reader.answers())
       .to.include('backordered')
       .and.not.include(ADDRESS.line1);
@@ -308,11 +331,12 @@ describe('the support desk in Chromium', () => {
     for (const text of ['waits', 'WAIT', BOOK, `sn ${ODD}`, orderId, packageId, trackingNumber, 'TRK']) {
       await shop.search(text);
       await shop.sees('#miss h2', `Not found ${text}`);
+      await shop.sees('#miss', 'This token cannot see it');
     }
     await shop.search('own');
     expect((await shop.act('Cancel request')).outcome).to.match(/^Cancelled\./);
     await shop.page.goto(`${service.url}/#attention?list=stuck`);
-    await shop.sees('#problems', 'source');
+    await shop.sees('#problems', 'This token cannot see it');
     await shop.close();
   });
 

@@ -91,7 +91,7 @@ describe("the console's overview in Chromium", () => {
     const box = await button.boundingBox();
     await misplace('arrives');
     await tab.hurry();
-    await tab.sees('#attention .held');
+    await tab.sees('#attention .fresh', 'new');
     expect(await button.boundingBox()).to.eql(box);
 
     const posts = [];
@@ -114,7 +114,7 @@ describe("the console's overview in Chromium", () => {
     await page.keyboard.press('Tab');
     await misplace('arrives-too');
     await tab.hurry();
-    await tab.sees('#attention .held');
+    await tab.sees('#attention .fresh', 'new');
     await page.keyboard.press('Enter');
     expect(await tab.sees('dialog h2')).to.equal(`Write off ${missing[0]}`);
     await page.keyboard.press('Tab');
@@ -122,7 +122,7 @@ describe("the console's overview in Chromium", () => {
     await tab.sees('dialog .notice', 'is written off');
     await page.keyboard.press('Enter');
     await tab.row(missing[0]).waitFor({ state: 'detached' });
-    await tab.sees('#attention:focus');
+    await tab.sees('#attention .row:focus', missing[2]);
     expect(await statuses()).to.eql(['written-off', 'available', 'quarantined']);
   });
 
@@ -155,7 +155,7 @@ describe("the console's overview in Chromium", () => {
     await tab.press('Write off', tab.row(missing[2]));
     await system.stock([{ operation: 'restore', sn: missing[2], isbn: book }]);
     await tab.press('Write off', tab.dialog);
-    await tab.sees('dialog .notice', 'is available, not in quarantine');
+    await tab.sees('dialog .notice', 'is available, not quarantined');
     await tab.press('Close');
   });
 
@@ -184,6 +184,7 @@ describe("the console's overview in Chromium", () => {
     expect(await phone.page.evaluate('scrollY')).to.equal(place);
     await phone.page.locator('#latest time').first().tap();
     await system.send(reserve('newest', { [newIsbn()]: 1 }));
+    await phone.press('1 new', phone.page.locator('#latest'));
     await phone.sees('#latest', 'newest');
     await phone.close();
   });

@@ -48,6 +48,7 @@ export async function openConsole(browser, url, token, device = DESKTOP) {
     page,
     dialog,
     press,
+    touch,
     follow: (name, within = page) => touch(within.getByRole('link', { name, exact: true }).first()),
     row: (hasText) => page.locator('#attention .row', { hasText }),
     texts: (selector) => page.locator(selector).allTextContents(),
@@ -101,7 +102,8 @@ export async function openConsole(browser, url, token, device = DESKTOP) {
     async close() {
       const [title, images] = [await page.title(), await page.locator('img').count()];
       await page.context().close();
-      expect({ errors, title, images }).to.eql({ errors: [], title: 'Book outbound', images: 1 });
+      expect({ errors, images }).to.eql({ errors: [], images: 1 });
+      expect(title).to.match(/. · Book outbound$/);
     },
   };
   await page.goto(url);

@@ -1,25 +1,28 @@
-import { html } from './pieces.js';
-
 export const WINDOW_MS = 120_000;
 /** The chart starts this wide and widens as readings come in. */
 const FIRST_WINDOW_MS = 10_000;
 const SIZE = 1_000;
 
+/** A null value leaves a gap. */
+export interface Series {
+  name: string;
+  points: [time: number, value: number | null][];
+}
+
 const compact = new Intl.NumberFormat('en', { notation: 'compact' });
 
 /** The least of 10, 20, 40, 60, 100, 200… that holds the value. Each has a round half. */
-function ceilingFor(value) {
+function ceilingFor(value: number): number {
   const unit = 10 ** Math.max(1, Math.floor(Math.log10(value)));
-  return [1, 2, 4, 6, 10].map((step) => step * unit).find((ceiling) => ceiling >= value);
+  return unit * ([1, 2, 4, 6].find((step) => step * unit >= value) ?? 10);
 }
 
-/** `series` is `[{ name, points: [[time, value]] }]`. A null value leaves a gap. */
-export function chart(label, series) {
+export function chart(label: string, series: Series[]) {
   const all = series.flatMap(({ points }) => points);
   const end = Math.max(0, ...all.map(([at]) => at));
   const span = Math.max(FIRST_WINDOW_MS, ...all.map(([at]) => end - at));
   const top = ceilingFor(Math.max(1, ...all.map(([, value]) => value ?? 0)));
-  const place = (at, value) =>
+  const place = (at: number, value: number) =>
     `${Math.round(SIZE - ((end - at) / span) * SIZE)} ${Math.round(SIZE - (value / top) * SIZE)}`;
 
   const lines = series.map(({ name, points }) => {
@@ -27,15 +30,27 @@ export function chart(label, series) {
       const isJoined = (points[index - 1]?.[1] ?? null) !== null;
       return value === null ? '' : `${isJoined ? 'L' : 'M'}${place(at, value)}`;
     });
-    return html`<path class="line ${name}" d=${steps.join('')}><title>${name}</title></path>`;
+    return (
+      <path class={`line ${name}`} d={steps.join('')}>
+        <title>{name}</title>
+      </path>
+    );
   });
-  return html`
+  return (
     <div class="chart">
-      <div class="y-axis">${[top, top / 2, 0].map((value) => html`<span>${compact.format(value)}</span>`)}</div>
-      <svg viewBox="0 0 ${SIZE} ${SIZE}" preserveAspectRatio="none" role="img" aria-label=${label}>
-        <path class="grid" d=${[0, SIZE / 2, SIZE].map((y) => `M0 ${y}H${SIZE}`).join('')} />
-        ${lines}
+      <div class="y-axis">
+        {[top, top / 2, 0].map((value) => (
+          <span>{compact.format(value)}</span>
+        ))}
+      </div>
+      <svg viewBox={`0 0 ${SIZE} ${SIZE}`} preserveAspectRatio="none" role="img" aria-label={label}>
+        <path class="grid" d={[0, SIZE / 2, SIZE].map((y) => `M0 ${y}H${SIZE}`).join('')} />
+        {lines}
       </svg>
-      <div class="x-axis"><span>${Math.round(span / 1000)} s ago</span><span>now</span></div>
-    </div>`;
+      <div class="x-axis">
+        <span>{Math.round(span / 1000)} s ago</span>
+        <span>now</span>
+      </div>
+    </div>
+  );
 }
