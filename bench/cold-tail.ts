@@ -1,3 +1,5 @@
+// A million ungraded titles with one or two copies each, and 4 GB of cache for MongoDB. Each round starts a new worker,
+// warms it on other titles, and sends 2,500 requests for 30 titles that nobody has asked for.
 import type { Stack } from '../local/stack/stack.js';
 import { range } from '../src/collections.js';
 import { note, rateAfterTakeover, withPipeline } from './arena.js';

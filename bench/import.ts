@@ -1,3 +1,4 @@
+// `outbound stock import` of a million rows that take 10,000 titles in turn.
 import { execFile } from 'node:child_process';
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';

@@ -1,3 +1,5 @@
+// 5,000 graded lines over ten warehouses, for a worker that has seen none of their books. One-book orders follow at 20 a
+// second, until 2 s after it is reserved.
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Stack } from '../local/stack/stack.js';
 import { range, required } from '../src/collections.js';

@@ -1,4 +1,5 @@
-// What reserving pays for callers who only follow events or read stock.
+// What reserving pays for callers who only follow events or read stock. It times 32 one-book orders at 4 a second, alone
+// and beside each crowd. The stock reads are of a book with 5,000 holds.
 import { Agent } from 'node:http';
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Stack } from '../local/stack/stack.js';

@@ -1,3 +1,5 @@
+// A backup, so many small baskets, a mongorestore and a recovery. Every request and hold must be as before. The times
+// are those of the commands, with their start.
 import { execFile } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { mkdtemp, rm } from 'node:fs/promises';

@@ -1,3 +1,5 @@
+// 5,000 small baskets with autoConfirm, a package each, and a packing window of 50 ms. The simulated platform runs in
+// the driver, and ships after 200 ms.
 import type { Stack } from '../local/stack/stack.js';
 import { sumOf } from '../src/collections.js';
 import { note, PIPELINE_CONCURRENCY, warmUp, withPipeline } from './arena.js';

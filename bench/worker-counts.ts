@@ -1,3 +1,5 @@
+// One, two and four workers take a run and then 10,000 small baskets. Their CPU time is summed. They share one warm-up,
+// so four are less warm than one.
 import type { Stack } from '../local/stack/stack.js';
 import { range } from '../src/collections.js';
 import { inTurn, note, PIPELINE_CONCURRENCY, withPipeline } from './arena.js';
