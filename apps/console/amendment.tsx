@@ -48,9 +48,7 @@ export function editedWarehouses(form: Form, { coming }: DeskView) {
 
 export const amendFields = (request: DeskView) => (
   <>
-    {request.waiting.length > 0 && (
-      <p class="muted">An earlier amend still waits. These fields include it, and this one follows it.</p>
-    )}
+    {request.waiting.length > 0 && <p class="muted">An earlier change still waits. These fields include it.</p>}
     {addressFields(request)}
     {group('Shipping', SHIPPING, request.coming.shipping)}
     <LinesField lines={request.coming.lines} />

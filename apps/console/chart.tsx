@@ -1,4 +1,3 @@
-export const WINDOW_MS = 120_000;
 /** The chart starts this wide and widens as readings come in. */
 const FIRST_WINDOW_MS = 10_000;
 const SIZE = 1_000;

@@ -70,7 +70,7 @@ const COMMANDS: Record<Name, Command> = {
     until: 'backordered',
     explanation: 'A new attempt reserves what has not been sent, for this address.',
     fields: (request) => [addressFields(request), <div class="fields">{warehousesField(request)}</div>],
-    read: (form, request) => ({ address: editedAddress(form, request), warehouses: editedWarehouses(form, request) }),
+    read: readReoutbound,
   },
   erase: {
     label: 'Erase',
@@ -82,16 +82,26 @@ const COMMANDS: Record<Name, Command> = {
 
 const isSame = (one: unknown, other: unknown) => JSON.stringify(one) === JSON.stringify(other);
 
-/** A request moves on while the form is open. Only another change to what was edited here is a conflict. */
+/** A request moves on while a form is open. Only another change to what was edited here is a conflict. */
+async function refuseIfOvertaken(request: DeskView, edits: Partial<Record<keyof DeskView['coming'], unknown>>) {
+  const present = (await get<Found>(`console-api/search?${queryOf({ q: request.requestId })}`)).request ?? request;
+  const overtaken = (Object.keys(request.coming) as (keyof DeskView['coming'])[]).find(
+    (name) => edits[name] !== undefined && !isSame(request.coming[name], present.coming[name]),
+  );
+  if (overtaken) throw new Error(`Its ${overtaken} changed while this form was open. Close it, and look again.`);
+  return present;
+}
+
 async function readAmend(form: Form, request: DeskView) {
   const amendment = amendmentIn(form, request);
   if (Object.values(amendment).every((value) => value === undefined)) throw new Error('Nothing was changed.');
-  const present = (await get<Found>(`console-api/search?${queryOf({ q: request.requestId })}`)).request ?? request;
-  const overtaken = (Object.keys(request.coming) as (keyof DeskView['coming'])[]).find(
-    (name) => amendment[name] !== undefined && !isSame(request.coming[name], present.coming[name]),
-  );
-  if (overtaken) throw new Error(`Its ${overtaken} changed while this form was open. Close it, and look again.`);
-  return { ...amendment, ifVersion: present.version };
+  return { ...amendment, ifVersion: (await refuseIfOvertaken(request, amendment)).version };
+}
+
+async function readReoutbound(form: Form, request: DeskView) {
+  const edits = { address: editedAddress(form, request), warehouses: editedWarehouses(form, request) };
+  await refuseIfOvertaken(request, edits);
+  return edits;
 }
 
 function actionOf(name: Name, request: DeskView): Action {
@@ -122,4 +132,9 @@ function actionOf(name: Name, request: DeskView): Action {
   return { label, title: [`${verb} `, text(requestId)], explanation, fields: fields?.(request), run };
 }
 
-export const commandsFor = (request: DeskView) => request.allows.map((name) => actionOf(name, request));
+/** Each keeps its place whether or not it is allowed, so that none slides under a finger. */
+export const commandsFor = (request: DeskView) =>
+  (Object.keys(COMMANDS) as Name[]).map((name) => ({
+    action: actionOf(name, request),
+    isAllowed: request.allows.includes(name),
+  }));

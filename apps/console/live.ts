@@ -8,7 +8,7 @@ const REMEMBERED = 20;
 interface Answer<Data> {
   data: Data;
   at: number;
-  /** It changes when the user has acted. */
+  /** It changes when the user has acted, and is null for an answer from memory. */
   turn: number | null;
 }
 
@@ -18,14 +18,16 @@ export interface Reading<Data> extends Partial<Answer<Data>> {
   isLoading: boolean;
 }
 
-/** The last answers by path, so that Back can draw its page at once. */
+/** The last answers by history entry and path, so that Back can draw its page at once. */
 const answers = new Map<string, Answer<unknown>>();
+
+const keyOf = (path: string | null) => `${String(history.state)} ${path}`;
 
 export const forgetAnswers = () => answers.clear();
 
-function remember(path: string, answer: Answer<unknown>): void {
-  answers.delete(path);
-  answers.set(path, answer);
+function remember(key: string, answer: Answer<unknown>): void {
+  answers.delete(key);
+  answers.set(key, answer);
   for (const oldest of [...answers.keys()].slice(0, -REMEMBERED)) answers.delete(oldest);
 }
 
@@ -47,10 +49,10 @@ export function useLive<Data>(
       try {
         const answer = { data: await get<Data>(path), at: Date.now(), turn };
         if (!isWanted) return;
-        remember(path, { ...answer, data: forLater(answer.data), turn: null });
+        remember(keyOf(path), { ...answer, data: forLater(answer.data), turn: null });
         setLast({ path, answer });
       } catch (error) {
-        if ((error as Failure).status < 500) answers.delete(path);
+        if ((error as Failure).status < 500) answers.delete(keyOf(path));
         fail(error as Failure);
       } finally {
         clearTimeout(slow);
@@ -65,6 +67,6 @@ export function useLive<Data>(
     return () => void (isWanted = false);
   }, [path, everyMs, turn]);
   const own = last.path === path ? last : null;
-  const answer = own?.answer ?? (answers.get(path ?? '') as Answer<Data> | undefined);
+  const answer = own?.answer ?? (answers.get(keyOf(path)) as Answer<Data> | undefined);
   return { ...answer, error: own?.error, isLoading: path !== null && !own };
 }

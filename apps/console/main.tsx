@@ -4,6 +4,7 @@ import { useEffect, useLayoutEffect, useReducer, useState } from 'preact/hooks';
 import { forgetToken, type Overview, type Session } from './api.js';
 import { worklistPage } from './attention.js';
 import { closeButton, Desk, Modal, Question, type Action, type Outcome } from './dialog.js';
+import { useHistory } from './history.js';
 import { dropDoubleClicks, keepFocus } from './input.js';
 import { listPage } from './list.js';
 import { forgetAnswers, useLive, type Reading } from './live.js';
@@ -48,6 +49,8 @@ function Console({ route, startOver }: { route: Route; startOver: () => void }) 
   const overview = useLive<Overview>(session && !session.source ? 'console-api/overview' : null, OVERVIEW_MS, turn);
   const reading = useLive(session ? `${page.path}?${queryOf(params)}` : null, PAGE_MS, turn, page.forLater);
 
+  const history = useHistory(overview.data);
+
   const isOut = signedIn.error?.status === 401;
   const isRevoked = reading.error?.status === 401;
   useEffect(() => void (isRevoked && startOver()), [isRevoked]);
@@ -72,7 +75,8 @@ function Console({ route, startOver }: { route: Route; startOver: () => void }) 
       : askForToken();
 
   const main: Reading<unknown> = session ? reading : signedIn;
-  const failed = isOut ? undefined : [main, overview].find(({ error }) => error);
+  const refusal = reading.error && reading.error.status < 500 ? reading.error : null;
+  const failed = isOut ? undefined : [main, overview].find(({ error }) => error && error !== refusal);
   return (
     <Desk.Provider value={{ mayWrite, ask }}>
       <header>
@@ -96,7 +100,12 @@ function Console({ route, startOver }: { route: Route; startOver: () => void }) 
             <TokenForm reason="Give one of the service's API tokens." onAccepted={startOver} />
           </Card>
         )}
-        {session && <page.View key={location.hash} {...{ params, reading, overview, session }} />}
+        {refusal && (
+          <p id="refusal" class="card notice warn" role="alert">
+            {text(refusal.message)}
+          </p>
+        )}
+        {session && <page.View key={location.hash} {...{ params, reading, overview, history, session }} />}
         {!isOut && main.isLoading && !main.data && (
           <p id="loading" role="status">
             Loading…

@@ -1,34 +1,13 @@
 // The processors, the charts and the requests by state.
-import { useRef } from 'preact/hooks';
 import type { Attention, Overview } from './api.js';
 import { AttentionCard } from './attention.js';
-import { chart, WINDOW_MS, type Series } from './chart.js';
+import { chart, type Series } from './chart.js';
+import type { History, Processor } from './history.js';
 import type { Page } from './page.js';
 import { badge, Card, link, muted, notes, text, time, toneOf } from './pieces.js';
 import { hashOf } from './route.js';
 import { SteadyCard } from './steady.js';
 import { clock, counted, number } from './words.js';
-
-/** A rate is taken over so long, which evens out the batches. After a longer pause between readings it is unknown. */
-const RATE_MS = 10_000;
-
-type Processor = Overview['processors'][number] & { rate: number | null };
-type History = { at: number; processors: Processor[] }[];
-
-function withReading(history: History, { at, processors }: Overview): History {
-  const now = Date.parse(at);
-  if (now === history.at(-1)?.at) return history;
-  const earlier = history.find((reading) => now - reading.at < RATE_MS);
-  const withRate = (processor: Overview['processors'][number], index: number) => {
-    const gain = processor.handled - (earlier?.processors[index]?.handled ?? NaN);
-    // The counts start again after a repartition.
-    return { ...processor, rate: earlier && gain >= 0 ? (gain * 1000) / (now - earlier.at) : null };
-  };
-  return [
-    ...history.filter((reading) => now - reading.at < WINDOW_MS),
-    { at: now, processors: processors.map(withRate) },
-  ];
-}
 
 function processorCard({ name, rate, lag, workers }: Processor, health: Overview['health']) {
   const status = health[name]?.status ?? 'running';
@@ -57,9 +36,7 @@ const stateCount = ([state, count]: [string, number]) => (
   </a>
 );
 
-function Figures({ overview }: { overview: Overview }) {
-  const kept = useRef<History>([]);
-  const history = (kept.current = withReading(kept.current, overview));
+function Figures({ overview, history }: { overview: Overview; history: History }) {
   const seriesOf = (field: 'rate' | 'lag') =>
     overview.processors.map(({ name }, index): Series => ({
       name,
@@ -121,14 +98,14 @@ function latestRow(shown: Latest, now: Latest | undefined) {
 export const overviewPage: Page<Attention> = {
   path: 'console-api/attention',
   title: () => 'Overview',
-  View: ({ overview: { data, turn }, reading }) =>
+  View: ({ overview: { data, turn }, reading, history }) =>
     // On a phone the figures are below what needs attention, so they wait for it.
     (reading.data ?? reading.error) && (
       <div class="columns">
         {reading.data && <AttentionCard attention={reading.data} turn={reading.turn} />}
         {data && (
           <div class="column">
-            <Figures overview={data} />
+            <Figures overview={data} history={history} />
             <SteadyCard
               id="latest"
               title="Latest requests"
@@ -170,7 +147,7 @@ export const problemsIn = ({ kafkaProblem, platforms, subscribers, health, backu
   platforms.map(platformProblems),
   subscribers.map(
     ({ name, failingSince, cause }) =>
-      failingSince && problem(`The subscriber ${name} has taken no webhook since ${clock(failingSince)}:`, cause),
+      failingSince && problem(`The subscriber ${name} has refused webhooks since ${clock(failingSince)}:`, cause),
   ),
   backup?.isOld &&
     problem('The last backup is getting too old.', `It can be recovered until ${backup.recoverableUntil}.`),

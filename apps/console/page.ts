@@ -1,6 +1,7 @@
 // What the frame needs to know of a page.
 import type { ComponentChildren } from 'preact';
 import type { Overview, Session } from './api.js';
+import type { History } from './history.js';
 import type { Reading } from './live.js';
 import type { Params } from './route.js';
 
@@ -9,6 +10,7 @@ export interface PageProps<Data> {
   session: Session;
   reading: Reading<Data>;
   overview: Reading<Overview>;
+  history: History;
 }
 
 export interface Page<Data> {

@@ -27,14 +27,23 @@ type Amendable = DeskView['present'];
 
 const joined = (...words: (string | false | null | undefined)[]) => text(words.filter(Boolean).join(', '));
 
-/** The address may have been erased since, so it is shown only when it has just been read. */
+/** It may have been erased since, so the address and any text that may quote it are shown only when just read. */
 export function withoutAddress(request: DeskView): DeskView {
   const blank = ({ address, shipping, ...rest }: Amendable): Amendable => ({
     ...rest,
     address: { ...address, ...Object.fromEntries(Object.keys(address).map((name) => [name, ''])) },
     shipping: shipping && { ...shipping, note: null },
   });
-  return { ...request, withAddress: false, present: blank(request.present), coming: blank(request.coming) };
+  const { present, coming, paused, timeline } = request;
+  return {
+    ...request,
+    withAddress: false,
+    present: blank(present),
+    coming: blank(coming),
+    detail: null,
+    paused: paused && { ...paused, reason: null },
+    timeline: timeline.map((event) => ({ ...event, detail: null })),
+  };
 }
 
 function addressOf({ address }: Amendable, { withAddress }: DeskView, { mayWrite }: Session) {
@@ -92,7 +101,7 @@ function waitingChange(request: DeskView, session: Session) {
   return (
     waiting.length > 0 && (
       <div id="waiting" class="notice warn">
-        <b>An amend waits. It will set:</b>
+        <b>A change waits. It will set:</b>
         {facts(waiting.map((name) => all[name]))}
       </div>
     )
@@ -147,8 +156,8 @@ export function RequestCards({ request, session }: { request: DeskView; session:
     <div class="columns">
       <Card id="request" title={named('Request', request.requestId)} aside={standing(request)}>
         <div id="commands" class="words">
-          {commandsFor(request).map((action) => (
-            <ActionButton key={action.label} action={action} isDisabled={isBeingRead} />
+          {commandsFor(request).map(({ action, isAllowed }) => (
+            <ActionButton key={action.label} action={action} isDisabled={isBeingRead || !isAllowed} />
           ))}
         </div>
         <p id="sentence" class={`notice ${isAmiss ? 'warn' : toneOf(request.state)}`}>

@@ -16,8 +16,8 @@ function tracked({ packages, parcels }: Told): string {
   return numbers.length > 0 ? `, under tracking number ${listed(numbers)}` : '';
 }
 
-export const gradesWanted = ({ present }: Told, book: string) =>
-  [...new Set(present?.lines.flatMap(({ isbn, grades }) => (isbn === book ? grades : [])))].join(' or ');
+export const gradesWanted = ({ wanted }: Told, book: string) =>
+  [...new Set(wanted?.flatMap(({ isbn, grades }) => (isbn === book ? grades : [])))].join(' or ');
 
 /** The lines that go without copies, or wait for some. */
 export const shortLines = ({ state, lines }: Told) =>

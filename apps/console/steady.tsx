@@ -22,6 +22,8 @@ export function SteadyCard<Value, Item>(props: Props<Value, Item>) {
   const { value, turn, rowsOf, totalOf = () => 0, isAboveOthers, draw, aside, children, ...card } = props;
   const [asked, ask] = useReducer<number, void>((count) => count + 1, 0);
   const held = useRef({ value, turn, asked });
+  // The rows that Back has drawn from memory stay too.
+  held.current.turn ??= turn;
   const isEmpty = !isAboveOthers && rowsOf(held.current.value).length === 0;
   if (isEmpty || held.current.turn !== turn || held.current.asked !== asked) held.current = { value, turn, asked };
 

@@ -57,6 +57,7 @@ export function inWords(given: string): string {
 
 /** A reason and its detail as one clause. */
 export function because(reason: string | null, detail: string | null): string | null {
+  if (reason?.startsWith('stale-')) return 'the request has changed meanwhile, so look at it again';
   if (reason === null || !OF_THE_PLATFORM.includes(reason) || detail?.includes(' '))
     return detail?.replace(/\.$/, '') ?? (reason === null || reason === 'requested' ? null : inWords(reason));
   return detail === null ? inWords(reason) : `${inWords(reason)} (${inWords(detail)})`;

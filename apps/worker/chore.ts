@@ -5,6 +5,8 @@ import { sleep, systemClock } from '../../src/engine/clock.js';
 import { messageOf } from '../../src/errors.js';
 
 const LOOK_MS = 500;
+/** A former owner has stopped by the time that the next one looks. */
+const WATCH_MS = 200;
 const RETRY_MS = 2_000;
 const GOODBYE_MS = 1_000;
 
@@ -13,7 +15,7 @@ export interface Chore {
   name: string;
   /** The owner of this key's partition of requests does it. */
   key: string;
-  /** Yields how long to rest. It starts afresh after a failure, and when its partition has been away. */
+  /** Yields how long to rest. The signal ends it when its partition goes, and it starts afresh after that or a failure. */
   run(signal: AbortSignal): AsyncIterable<number>;
 }
 
@@ -21,21 +23,37 @@ export interface Chore {
 export function startChore(chore: Chore, owns: (key: string) => boolean, logger: Logger): () => Promise<void> {
   const stopping = new AbortController();
   const { signal } = stopping;
-  const isOurs = () => !signal.aborted && owns(chore.key);
+
+  async function runWhileOurs(onProgress: () => void): Promise<void> {
+    const term = new AbortController();
+    const end = () => term.abort();
+    const watching = setInterval(() => owns(chore.key) || end(), WATCH_MS);
+    signal.addEventListener('abort', end);
+    try {
+      for await (const restMs of chore.run(term.signal)) {
+        onProgress();
+        await sleep(systemClock, restMs, term.signal);
+        if (term.signal.aborted) break;
+      }
+    } catch (error) {
+      if (!term.signal.aborted) throw error;
+    } finally {
+      clearInterval(watching);
+      signal.removeEventListener('abort', end);
+    }
+  }
 
   async function keepRunning(): Promise<void> {
-    for (let lastCause = null; !signal.aborted; await sleep(systemClock, lastCause ? RETRY_MS : LOOK_MS, signal)) {
+    let lastCause: string | null = null;
+    while (!signal.aborted) {
       try {
-        for await (const restMs of isOurs() ? chore.run(signal) : []) {
-          lastCause = null;
-          await sleep(systemClock, restMs, signal);
-          if (!isOurs()) break;
-        }
+        if (owns(chore.key)) await runWhileOurs(() => (lastCause = null));
       } catch (error) {
         const cause = messageOf(error);
-        if (!signal.aborted && cause !== lastCause) logger.warn({ cause }, `Cannot ${chore.name}; trying again`);
+        if (cause !== lastCause) logger.warn({ cause }, `Cannot ${chore.name}; trying again`);
         lastCause = cause;
       }
+      await sleep(systemClock, lastCause ? RETRY_MS : LOOK_MS, signal);
     }
   }
 

@@ -1,9 +1,11 @@
-// Each subscriber is a follower of a topic whose cursor is stored once a page has been delivered.
+// Each subscriber is a follower of a topic whose stored cursor stays before the first message that it has not taken.
+import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
 import { EVENT_TYPES } from '../../processors/requests/index.js';
 import type { OutboundEvent } from '../../src/client/types.js';
-import { groupBy, required } from '../../src/collections.js';
+import { required } from '../../src/collections.js';
 import type { Deployment } from '../../src/deployment.js';
+import type { Position } from '../../src/engine/ports.js';
 import { ActionNeeded } from '../../src/errors.js';
 import { RecordsLost } from '../../src/kafka/reader.js';
 import { changeAsOperator } from '../../src/operator-step.js';
@@ -13,14 +15,15 @@ import { CURSORS, cursors, HEARTBEAT_MS, moveCursor, type StoredCursor } from '.
 import type { Follower, Followers } from '../operations/queries/follower.js';
 import type { StockChange } from '../operations/queries/level-pages.js';
 import type { Chore } from './chore.js';
-import { deliver, type Endpoint, type Message } from './webhook.js';
+import { Undelivered } from './undelivered.js';
+import { post, type Endpoint, type Message } from './webhook.js';
 
 const STOCK_CHANGED = 'stock-changed';
 const TYPES = [...EVENT_TYPES.filter((type) => type !== 'unknown'), STOCK_CHANGED];
-/** At most so many are sent again after a crash. */
 const PAGE = 200;
 const IDLE_MS = 200;
-const BACKOFF_MS = { least: 100, most: 60_000 };
+/** A shorter failure is not worth telling of. */
+const HICCUP_MS = 2_000;
 
 interface Subscription<News> {
   subscriber: string;
@@ -75,29 +78,40 @@ function choreFor<News>(deployment: Deployment, subscription: Subscription<News>
     return required(await changeAsOperator<StoredCursor>(deployment, CURSORS, _id, (it) => it ?? first), 'cursor');
   }
 
+  /** Only partitions that retention has overtaken skip ahead. A topic that was recreated is read from its start. */
+  async function afterLoss(positions: Position[], signal: AbortSignal): Promise<Position[]> {
+    logger.error({ topic }, 'Kafka has deleted records that a subscriber never got; going on with the oldest left');
+    const firsts = await follower.positionsAt('start', signal);
+    const kept = firsts.map((first, at) => ((positions[at]?.offset ?? -1) >= first.offset ? positions[at] : null));
+    return kept.every(Boolean) ? firsts : firsts.map((first, at) => kept[at] ?? first);
+  }
+
   async function* run(signal: AbortSignal) {
     const cursor = (await cursors(db).findOne({ _id })) ?? (await begin(signal));
-    const store = (changes: Partial<StoredCursor>) => (signal.throwIfAborted(), moveCursor(db, cursor, changes));
+    const undelivered = new Undelivered((message) => post(endpoint, message));
+    let { positions, lostAt = null } = cursor;
     for (;;) {
-      const positions = [...cursor.positions];
-      const page = await follower.advance(positions, { select, limit: PAGE }, signal).catch(async (error: unknown) => {
-        if (!(error instanceof RecordsLost)) throw error;
-        logger.error({ topic }, 'Kafka has deleted records that a subscriber never got; going on with the oldest left');
-        await store({ positions: await follower.positionsAt('start', signal), lostAt: Date.now() });
-        throw error;
-      });
-      const queues = new Set(groupBy(page?.map(messageOf) ?? [], ({ key }) => key).values());
-      for (let restMs = BACKOFF_MS.least; queues.size > 0;) {
-        const { delivered, cause } = await deliver(endpoint, queues, signal);
-        if (cause === null) break;
-        restMs = delivered > 0 ? BACKOFF_MS.least : Math.min(2 * restMs, BACKOFF_MS.most);
-        const failing = delivered > 0 ? null : { since: cursor.failing?.since ?? Date.now(), cause };
-        const isNews = failing && !cursor.failing;
-        if (!(await store({ failing }))) return;
-        if (isNews) logger.warn({ cause }, 'A subscriber takes no webhooks; trying again');
-        yield restMs;
-      }
-      if ((page || Date.now() - cursor.at > HEARTBEAT_MS) && !(await store({ positions, failing: null }))) return;
+      const from = positions;
+      positions = [...from];
+      const page = undelivered.isFull
+        ? null
+        : await follower.advance(positions, { select, limit: PAGE }, signal).catch(async (error: unknown) => {
+            if (!(error instanceof RecordsLost)) throw error;
+            [positions, lostAt] = [await afterLoss(from, signal), Date.now()];
+            return null;
+          });
+      undelivered.add(from, page?.map(messageOf) ?? []);
+      await undelivered.deliver(signal);
+      signal.throwIfAborted();
+
+      const failure = undelivered.failing;
+      // An earlier owner may have seen it begin.
+      const since = Math.min(failure?.since ?? Infinity, cursor.failing?.since ?? Infinity);
+      const failing = failure && Date.now() - since > HICCUP_MS ? { ...failure, since } : null;
+      if (failing && !cursor.failing) logger.warn({ cause: failing.cause }, 'A subscriber does not take its webhooks');
+      const standing = { positions: undelivered.oldest ?? positions, failing, lostAt };
+      const isStored = isDeepStrictEqual({ ...cursor, ...standing }, cursor) && Date.now() - cursor.at < HEARTBEAT_MS;
+      if (!isStored && !(await moveCursor(db, cursor, standing))) return;
       yield page ? 0 : IDLE_MS;
     }
   }

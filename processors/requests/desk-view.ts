@@ -1,9 +1,9 @@
 // What the console shows of a request besides its public view.
 import { NO_ADDRESS } from '../../src/contract/address.js';
 import type { Amend } from '../../src/contract/types.js';
-import { stillStands, type Request } from './request.js';
+import { lackOf, stillStands, type Request } from './request.js';
 import { waitingIn } from './rules/allowed.js';
-import { askedLines } from './rules/amendments.js';
+import { addressOf, askedLines } from './rules/amendments.js';
 import { attemptMeant } from './rules/judgement.js';
 import { viewOf } from './view.js';
 
@@ -11,12 +11,17 @@ const AMENDABLE = ['address', 'shipping', 'lines', 'warehouses', 'express'] as c
 
 export function deskViewOf(request: Request, { withAddress }: { withAddress: boolean }) {
   const { address, shipping, terms, parts, express } = request;
-  const amends = waitingIn(request).filter(
-    (it): it is Amend => it.kind === 'Amend' && attemptMeant(it, request) === request.attempt,
-  );
+  const readdressing = request.intents.filter(addressOf).map(({ command }) => command);
+  // An amend's address replaces that of a re-outbound that waits, so a form must start from the last of either.
+  const changes = waitingIn(request).flatMap((it): Partial<Amend> | [] => {
+    if (it.kind === 'Reoutbound' && readdressing.includes(it)) return { address: it.address };
+    return it.kind === 'Amend' && attemptMeant(it, request) === request.attempt ? it : [];
+  });
   const present = { address, shipping, lines: askedLines(request), warehouses: terms.warehouses, express };
-  const waiting = AMENDABLE.filter((field) => amends.some((amend) => amend[field] !== null));
-  const coming = waiting.map((field) => [field, amends.findLast((amend) => amend[field] !== null)?.[field]]);
+  const lastSet = (field: (typeof AMENDABLE)[number]) =>
+    changes.findLast((it) => (it[field] ?? null) !== null)?.[field];
+  const waiting = AMENDABLE.filter((field) => lastSet(field) !== undefined);
+  const coming = waiting.map((field) => [field, lastSet(field)]);
   const shown = (it: typeof present) =>
     withAddress ? it : { ...it, address: NO_ADDRESS, shipping: it.shipping && { ...it.shipping, note: null } };
   return {
@@ -24,9 +29,11 @@ export function deskViewOf(request: Request, { withAddress }: { withAddress: boo
     withAddress,
     /** All that an amend can change. */
     present: shown(present),
-    /** The same once the amends that wait have been applied, and the fields that they set. */
+    /** The same once the commands that wait have been applied, and the fields that they set. */
     coming: shown({ ...present, ...(Object.fromEntries(coming) as Partial<typeof present>) }),
     waiting,
+    /** The grades of the lines that lack copies. */
+    wanted: request.lines.filter(lackOf).map(({ isbn, grades = [] }) => ({ isbn, grades })),
     parcels: parts.flatMap(({ packageId, orderId, warehouse, status, count }) =>
       packageId && stillStands(status) ? { packageId, orderId, warehouse, status, count } : [],
     ),

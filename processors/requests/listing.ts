@@ -33,6 +33,7 @@ const ORDER = { startedAt: 1, _id: 1 } as const;
 export const NEWEST_FIRST = { startedAt: -1, _id: -1 } as const;
 const TERMS = ['terms.source', 'terms.businessType', 'terms.warehouse', 'terms.among'] as const;
 const IS_PAUSED = BY_PAUSE.partialFilterExpression;
+const FEW_ENOUGH_TO_SORT = 2_000;
 const KNOWN_STATES = REQUEST_STATES.filter((state) => state !== 'unknown');
 
 /**
@@ -122,14 +123,18 @@ export const termsOf = ({ source, businessType, warehouse }: RequestFilter): Doc
   ...(warehouse !== undefined && { $or: [{ 'terms.warehouse': warehouse }, { 'terms.warehouses': warehouse }] }),
 });
 
-function narrowIndexFor({ ids, metadata, paused, enteredSince }: RequestFilter): string | null {
+async function narrowIndexFor(db: Db, filter: RequestFilter): Promise<string | null> {
+  const { ids, metadata, paused, states = KNOWN_STATES, enteredSince, enteredUntil = Infinity } = filter;
   if (ids ?? metadata) return ids ? '_id_' : 'byMetadata';
-  return paused ? BY_PAUSE.name : enteredSince === undefined ? null : 'byState';
+  if (paused || enteredSince === undefined) return paused ? BY_PAUSE.name : null;
+  const entered = { state: { $in: states }, since: { $gte: enteredSince, $lt: enteredUntil } };
+  const count = await requests(db).countDocuments(entered, { hint: 'byState', limit: FEW_ENOUGH_TO_SORT });
+  return count < FEW_ENOUGH_TO_SORT ? 'byState' : null;
 }
 
 async function* runsFor(db: Db, filter: RequestFilter, session: ClientSession) {
   const { source, businessType, warehouse } = filter;
-  const narrow = narrowIndexFor(filter);
+  const narrow = await narrowIndexFor(db, filter);
   if (narrow) {
     yield { hint: narrow, run: termsOf(filter) };
     return;

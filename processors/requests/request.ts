@@ -248,7 +248,7 @@ export interface Request extends Timed {
   startedAt: number;
   lines: RequestLine[];
   confirmed: boolean;
-  /** When the attempt first had its copies, and when its confirm came. */
+  /** When the attempt first had copies to send, and when its confirm came. */
   reservedAt: number | null;
   confirmedAt: number | null;
   /** When the wait for a confirm ends, if the sender has said. A pause moves it, as it does the deadline. */

@@ -14,11 +14,13 @@ const DUPLICATE_KEY = 11000;
 
 interface Entry extends Place {
   keys: string[];
+  /** A cursor names an entry, so a caller who is tied to a source must meet no other's. */
+  source: string | null;
   /** Rises with the request's version, also when a recovery takes that back. */
   rank: number;
 }
 
-export const BY_KEY = { name: 'byKey', key: { keys: 1, startedAt: 1, _id: 1 } } satisfies IndexDescription;
+export const BY_KEY = { name: 'byKey', key: { keys: 1, startedAt: 1, _id: 1, source: 1 } } satisfies IndexDescription;
 
 const entries = (db: Db) => db.collection<Entry>('searchKeys');
 
@@ -35,7 +37,12 @@ export async function indexRequests(db: Db, ids: string[], epoch: number, signal
   for (const some of chunked([...new Set(ids)], BATCH)) {
     const writes = Array.from((await loadRequests(db, some)).values(), (request) => {
       const { _id, startedAt, version } = request;
-      const replacement = { keys: keysOf(request), startedAt, rank: epoch * 2 ** 32 + version };
+      const replacement = {
+        keys: keysOf(request),
+        source: request.terms.source,
+        startedAt,
+        rank: epoch * 2 ** 32 + version,
+      };
       return { replaceOne: { filter: { _id, rank: { $lte: replacement.rank } }, replacement, upsert: true } };
     });
     signal.throwIfAborted();
@@ -57,9 +64,13 @@ export async function searchRequests(
   limit: number,
   after: Place | null = null,
 ) {
-  const { since = -Infinity, until = Infinity } = filter;
+  const { since = -Infinity, until = Infinity, source } = filter;
   const found = entries(db).find<Place>(
-    { keys: keyFor(terms) ?? '', startedAt: { $gte: since, $lte: Math.min(until, after?.startedAt ?? Infinity) } },
+    {
+      keys: keyFor(terms) ?? '',
+      ...(source !== undefined && { source }),
+      startedAt: { $gte: since, $lte: Math.min(until, after?.startedAt ?? Infinity) },
+    },
     { hint: BY_KEY.name, sort: NEWEST_FIRST, projection: { startedAt: 1 } },
   );
   const page: RequestSummary[] = [];

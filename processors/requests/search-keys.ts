@@ -5,6 +5,8 @@ import type { Request } from './request.js';
 
 /** Enough to tell phones apart, and fewer than any has without its country and area. */
 const PHONE_DIGITS = 7;
+/** A country or a trunk prefix comes before these, and may be on one side only. */
+const NATIONAL_DIGITS = 9;
 const WORDS_OF_A_NAME = 8;
 
 const wordsOf = (text: string): string[] =>
@@ -13,18 +15,20 @@ const wordsOf = (text: string): string[] =>
     .replace(/[\u0300-\u036f]/g, '')
     .match(/[\p{L}\p{N}\p{M}]+/gu) ?? [];
 const squeezed = (text: string) => wordsOf(text).join('');
-const digitsOf = (phone: string) =>
+const digitsOf = (phone = '') =>
   phone
     .normalize('NFKC')
-    .replace(/\(0\)|\D/g, '')
-    .replace(/^0+/, '');
+    .replace(/(?<=\d.*)(ext|x|#|转).*|\(0\)|\D/gi, '')
+    .replace(/^0+/, '')
+    .slice(-NATIONAL_DIGITS);
 
-/** The whole, any words that follow each other, and the last word before the rest. */
+/** The whole, any words that follow each other, the surname at the other end, and no middle names. */
 function spellingsOf(name: string): string[] {
   const words = wordsOf(name);
   const first = words.slice(0, WORDS_OF_A_NAME);
   const runs = first.flatMap((_, from) => first.slice(from).map((_, more) => first.slice(from, from + more + 1)));
-  return [words, [...words.slice(-1), ...words.slice(0, -1)], ...runs].map((some) => some.join(''));
+  const turned = [1, -1].map((at) => [...words.slice(at), ...words.slice(0, at)]);
+  return [words, ...turned, [...words.slice(0, 1), ...words.slice(1).slice(-1)], ...runs].map((some) => some.join(''));
 }
 
 const parcelsOf = ({ parts, timeline }: Request) => [
@@ -76,9 +80,9 @@ export function keyFor(terms: SearchTerms): string | null {
   return name ? keyOf(name, KINDS[name].spell(terms[name] ?? '')) : null;
 }
 
-/** The index may be behind, so the request itself has the last word. A phone may have its country on one side only. */
+/** The index may be behind, so the request itself has the last word. */
 export function fits(request: Request, terms: SearchTerms): boolean {
-  const [typed, known] = [digitsOf(terms.phone ?? ''), digitsOf(request.address.phone ?? '')];
+  const [typed, known] = [digitsOf(terms.phone), digitsOf(request.address.phone ?? '')];
   const has = (name: KindName) => {
     const spelling = KINDS[name].spell(terms[name] ?? '');
     return spelling !== '' && KINDS[name].of(request).includes(spelling);

@@ -249,7 +249,7 @@ export interface OutcomeRow {
   shipped: number;
   /** shipped, partially-shipped, cancelled, expired or rejected. */
   state: string;
-  /** Why the line did not ship in full. Null when it did. */
+  /** Why the line did not ship in full: its shortage's reason, other-line-short, or the attempt's reason. Null when it did. */
   reason: null | string;
   /** How many copies of this book could not be had. */
   missing: number;

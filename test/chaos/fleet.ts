@@ -178,6 +178,11 @@ export class Fleet {
     );
   }
 
+  subscribe(url: string, types: string[]): void {
+    const shop = { url, types, secret: `whsec_${randomBytes(24).toString('base64')}` };
+    Object.assign(this.settings, { OUTBOUND_SUBSCRIBERS: JSON.stringify({ shop }) });
+  }
+
   addWorker(): Worker {
     const name = `worker-${++this.started}`;
     const port = this.bridgePorts.find((port) => this.workers.every((worker) => worker.bridgePort !== port))!;

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { judge } from './judge.js';
+import { judge, judgeNews } from './judge.js';
 import { isCleanAudit } from './verdict.js';
 
 /** `kept` ships copy 1. `again` is cancelled once it has an order for copy 2, and ships that copy at attempt 2. */
@@ -178,5 +178,17 @@ describe('the audit of a chaos run', () => {
     expect(isCleanAudit(1, { notes: [] })).to.equal(false);
     expect(isCleanAudit(0, { notes: ['Stock levels wait in the outbox, so they were not checked.'] })).to.equal(false);
     expect(isCleanAudit(0, {})).to.equal(false);
+  });
+});
+
+describe('the judge of outcomes and webhooks', () => {
+  const end = { requestId: 'r', attempt: 1, state: 'shipped' };
+  const events = [{ ...end, eventId: 'e', type: 'shipped', lines: [{ sns: ['a'] }] }];
+  const checksFor = (rows, heard) => judgeNews({ events }, rows, new Set(heard)).map(({ check }) => check);
+
+  it('objects to a lost row, a wrong count and a lost webhook', () => {
+    expect(checksFor([{ ...end, shipped: 1 }], ['e'])).to.eql([]);
+    for (const rows of [[], [{ ...end, shipped: 0 }]]) expect(checksFor(rows, ['e'])).to.eql(['records-disagree']);
+    expect(checksFor([{ ...end, shipped: 1 }], [])).to.eql(['lost']);
   });
 });

@@ -1,8 +1,9 @@
 // Judges a finished run by what anyone outside can see. It shares no logic with the service.
-import { groupBy } from '../../src/collections.js';
-import type { DeadLetter, LogRow, OutboundEvent } from '../../src/contract/types.js';
+import { groupBy, sumOf } from '../../src/collections.js';
+import type { DeadLetter, LogRow, OutboundEvent, OutcomeRow } from '../../src/contract/types.js';
 import type { CommandInput } from '../../src/input/command.js';
 import type { PlatformOrder } from '../../src/platform/platform.js';
+import { SUBSCRIBED_TYPES } from './shop.js';
 import { wishOf, type Wish } from './wish.js';
 import type { Copy } from './workload.js';
 
@@ -44,6 +45,29 @@ export function judge(seen: Observations): Violation[] {
   const findings = [...judgeRequests(seen), ...judgeOrders(seen), ...judgeDepartures(seen), ...judgeCopies(seen)];
   for (const { topic, reason } of seen.deadLetters) findings.push(['dead-letter', `${reason} on ${topic}`]);
   return findings.map(([check, detail]) => ({ check, detail }));
+}
+
+/** Each end has its outcome rows, and has reached the subscriber. */
+export function judgeNews(
+  { events }: Pick<Observations, 'events'>,
+  outcomes: OutcomeRow[],
+  heard: Set<string>,
+): Violation[] {
+  const attemptOf = ({ requestId, attempt }: OutcomeRow | OutboundEvent) => `${requestId}/${attempt}`;
+  const rowsOf = groupBy(new Map(outcomes.map((row) => [row.outcomeId, row])).values(), attemptOf);
+  const violations: Violation[] = [];
+  for (const [attempt, [end]] of groupBy(
+    events.filter(({ type }) => FINAL.includes(type)),
+    attemptOf,
+  )) {
+    const rows = rowsOf.get(attempt) ?? [];
+    const left = SHIPPED.includes(end!.state) ? sumOf(end!.lines, ({ sns }) => sns.length) : 0;
+    if (rows[0]?.state !== end!.state || sumOf(rows, ({ shipped }) => shipped) !== left)
+      violations.push({ check: 'records-disagree', detail: `${attempt} is ${end!.state}, and its outcomes are not` });
+    if (SUBSCRIBED_TYPES.includes(end!.type) && !heard.has(end!.eventId))
+      violations.push({ check: 'lost', detail: `the subscriber never got ${end!.eventId}` });
+  }
+  return violations;
 }
 
 /** The event with which each request entered its last state. */

@@ -14,6 +14,7 @@ import { diceFor } from './dice.js';
 import { FAULT_KINDS, faultOrder, inflict, operate, REPLICATED_KINDS, type FaultKind } from './faults.js';
 import { Fleet, PLATFORM_DATABASE } from './fleet.js';
 import { totalsOf, type Report } from './report.js';
+import { startShop, SUBSCRIBED_TYPES } from './shop.js';
 import { supplier } from './supply.js';
 import { Upstream } from './upstream.js';
 import { audit, judgeAtRest } from './verdict.js';
@@ -82,6 +83,9 @@ async function run(plan: Plan, report: Report, logs: string, cleanUps: (() => Pr
     broken.abort(new Error(problem));
   });
   cleanUps.push(() => fleet.killAll());
+  const shop = await startShop();
+  cleanUps.push(shop.close);
+  fleet.subscribe(shop.url, SUBSCRIBED_TYPES);
   const config = loadConfig(fleet.settings);
   await setUp(config);
   const deployment = await openDeployment(config);
@@ -142,7 +146,7 @@ async function run(plan: Plan, report: Report, logs: string, cleanUps: (() => Pr
 
   progress('Waiting for the work to end');
   const platform = await openMongoStore(platformDb);
-  const { seen, violations } = await judgeAtRest({ gateway, platform, upstream, watch }, progress);
+  const { seen, violations } = await judgeAtRest({ gateway, platform, upstream, watch, heard: shop.heard }, progress);
   if (violations.length > 0) await writeFile(join(logs, 'observations.json'), JSON.stringify({ violations, ...seen }));
   report.totals = totalsOf(seen, violations);
   report.failures.push(...violations.slice(0, VIOLATIONS_SHOWN).map(({ check, detail }) => `${check}: ${detail}`));

@@ -4,7 +4,7 @@ import type { OutputTopic, TopicValues } from '../../src/contract/topics.js';
 import type { Gateway } from '../../src/kafka/gateway.js';
 import { spawnCli } from '../support/system.js';
 import { until } from '../support/until.js';
-import { judge, type Observations, type Violation } from './judge.js';
+import { judge, judgeNews, type Observations, type Violation } from './judge.js';
 import type { Upstream } from './upstream.js';
 import type { Watch } from './watch.js';
 import { SCARCE_BOOKS } from './workload.js';
@@ -21,6 +21,8 @@ interface Sources {
   platform: OrderStore;
   upstream: Upstream;
   watch: Watch;
+  /** The ids of the events that the subscriber got. */
+  heard: Set<string>;
 }
 
 export async function judgeAtRest(
@@ -35,7 +37,7 @@ export async function judgeAtRest(
     const lookedAt = performance.now();
     const isLastLook = silence() > SILENCE_MS;
     const seen = await observe(sources);
-    const violations = judge(seen);
+    const violations = [...judge(seen), ...judgeNews(seen, await readAll(sources.gateway, 'outcomes'), sources.heard)];
     if (violations.length === 0 || isLastLook) return { seen, violations };
     progress(`${violations.length} things are not right yet, such as that ${violations[0]!.detail}`);
     await until(

@@ -183,7 +183,7 @@ describe('the support desk in Chromium', () => {
     await tab.follow('Older');
     await tab.sees('#requests', `holds ${ODD}`);
     await tab.visit('requests?state=lost');
-    await tab.sees('#problems', 'state');
+    await tab.sees('#refusal', 'state');
   });
 
   it('offers near matches, and names a wrong check digit', async () => {
@@ -272,7 +272,9 @@ describe('the support desk in Chromium', () => {
       );
       await system.untilState('overtaken', 'ordered', 2);
     };
-    expect((await tab.act('Cancel request', { meanwhile })).outcome).to.match(/^Refused.*for attempt 1/);
+    expect((await tab.act('Cancel request', { meanwhile })).outcome).to.match(
+      /^Refused: the request has changed meanwhile/,
+    );
     expect(await stored('overtaken')).to.include({ state: 'ordered', attempt: 2 });
   });
 
@@ -336,7 +338,7 @@ describe('the support desk in Chromium', () => {
     await shop.search('own');
     expect((await shop.act('Cancel request')).outcome).to.match(/^Cancelled\./);
     await shop.page.goto(`${service.url}/#attention?list=stuck`);
-    await shop.sees('#problems', 'This token cannot see it');
+    await shop.sees('#refusal', 'This token cannot see it');
     await shop.close();
   });
 

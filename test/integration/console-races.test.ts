@@ -104,6 +104,38 @@ for (const [name, device] of Object.entries({ 'a mouse': DESKTOP, 'a touch scree
       await tab.sees('#outcomes p:nth-child(2)', /^Amend moves: (Amended|Sent)/);
     });
 
+    it('starts a form from the address of a re-outbound that waits', async () => {
+      await order('readdressed');
+      await system.send({
+        command: 'reoutbound',
+        requestId: 'readdressed',
+        attempt: 1,
+        address: { ...ADDRESS, line1: '9 New Road' },
+      });
+      await tab.hurry();
+      await tab.sees('#waiting', '9 New Road');
+      await tab.act('Amend', { fields: { Phone: '555 0101' } });
+      expect((await system.stored('readdressed')).address).to.include({ line1: '9 New Road', phone: '555 0101' });
+    });
+
+    it('does not write back an address that was erased while a form was open', async () => {
+      await open('forgotten', { [newIsbn()]: 1 }, {}, 'rejected');
+      const meanwhile = () => system.send({ command: 'erase', requestId: 'forgotten' });
+      const { outcome } = await tab.act('Re-outbound', { fields: { Phone: '555 0102' }, meanwhile });
+      expect(outcome).to.include('Its address changed');
+      expect((await system.stored('forgotten')).address.line1).to.equal('');
+    });
+
+    it('keeps the commands in their places when the request moves on', async () => {
+      await open('goes-on', { [book]: 1 }, {}, 'reserved');
+      const pause = tab.page.getByRole('button', { name: 'Pause' });
+      const { x } = await pause.boundingBox();
+      await system.send({ command: 'confirm', requestId: 'goes-on', attempt: 1 });
+      await tab.hurry();
+      await tab.sees('#commands :disabled', 'Confirm');
+      expect((await pause.boundingBox()).x).to.equal(x);
+    });
+
     it('keeps every row in its place while letters arrive and a banner comes and goes', async () => {
       await misplace('aimed-at');
       await tab.visit('');
@@ -245,7 +277,9 @@ for (const [name, device] of Object.entries({ 'a mouse': DESKTOP, 'a touch scree
     });
 
     it('never shows an erased address on the way Back', async () => {
-      await open('erased', { [newIsbn()]: 1 }, {}, 'rejected');
+      await open('erased', { [book]: 1 }, {}, 'reserved');
+      await tab.act('Cancel request', { fields: { Reason: `Has left ${ADDRESS.line1}` } });
+      await tab.sees('#sentence', ADDRESS.line1);
       await tab.sees('address', ADDRESS.line1);
       await tab.follow('Requests');
       await system.send({ command: 'erase', requestId: 'erased' });
@@ -253,9 +287,15 @@ for (const [name, device] of Object.entries({ 'a mouse': DESKTOP, 'a touch scree
       const released = new Promise((resolve) => (release = resolve));
       await tab.page.route('**/search*', (route) => released.then(() => route.continue()));
       await tab.page.goBack();
-      expect(await tab.sees('#request')).not.to.include(ADDRESS.line1);
+      expect(await tab.sees('main', 'Timeline')).not.to.include(ADDRESS.line1);
       release();
       await tab.sees('#request dl', 'None is kept');
+    });
+
+    it('fits times that are not of today', async () => {
+      await tab.page.clock.setSystemTime(Date.now() + 2 * 86_400_000);
+      await tab.visit('');
+      await tab.sees('#latest time', /^\d{4}-/);
     });
   });
 }

@@ -168,6 +168,11 @@ describe('the list of requests', () => {
       });
     }
 
+    it('does not sort all that entered their state since long ago', async () => {
+      const plans = await plansOnHistory(() => list({ enteredSince: '2019-01-01', limit: '5' }));
+      expect(Math.max(...plans.flatMap(({ query, examined }) => (query.find ? examined : [])))).to.be.within(1, 30);
+    });
+
     it('is not counted by status', async () => {
       const plans = await plansOnHistory(statusReader(system.deployment));
       expect(Math.max(...plans.map(({ examined }) => examined))).to.be.within(1, 30);

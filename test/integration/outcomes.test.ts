@@ -59,7 +59,7 @@ describe('what analysts read', () => {
     const times = [sold.startedAt, sold.reservedAt, sold.confirmedAt, sold.endedAt];
     expect(times.map(Date.parse)).to.eql(times.map(Date.parse).sort()).and.not.include(NaN);
     const told = (row) => [row.state, row.requested, row.shipped, row.missing, row.reason].join();
-    expect(of('rejected').map(told)).to.eql(['rejected,1,0,0,out-of-stock', 'rejected,3,0,2,out-of-stock']);
+    expect(of('rejected').map(told)).to.eql(['rejected,1,0,0,other-line-short', 'rejected,3,0,2,out-of-stock']);
     expect(of('rejected')[0]).to.include({ reservedAt: null, confirmedAt: null });
     expect(of('partial').map(told)).to.eql(['shipped,1,1,0,', 'shipped,4,1,3,out-of-stock']);
     expect(of('again').map(told)).to.eql(['cancelled,1,0,0,requested']);

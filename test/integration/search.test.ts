@@ -107,6 +107,20 @@ describe('finding a request by what its buyer knows', () => {
     expect(seen).to.have.members([...ids, 'live']);
   });
 
+  it("names no other source's request in a cursor", async () => {
+    for (const [id, source] of [
+      ['mine-1', 'app'],
+      ['theirs', 'rival'],
+      ['mine-2', 'app'],
+    ]) {
+      await system.send(reserve(id, { [other]: 99 }, { source }));
+      await system.atRest(id);
+    }
+    await untilFound({ isbn: other, state: 'rejected' }, ['mine-2', 'theirs', 'mine-1']);
+    const { cursor } = await listRequests(system.deployment, { isbn: other, source: 'app', limit: '1' });
+    expect(Buffer.from(cursor, 'base64url').toString()).to.include('mine-2');
+  });
+
   it('follows an amend', async () => {
     await system.send({
       command: 'amend',

@@ -113,7 +113,7 @@ describe('webhooks', () => {
       expect((await system.cli(['status'])).stdout).to.match(
         /down events +4 +failing since .*307, and redirects are not/,
       );
-      expect(JSON.stringify(system.logLines)).to.include('takes no webhooks').and.not.include('key=1');
+      expect(JSON.stringify(system.logLines)).to.include('does not take its webhooks').and.not.include('key=1');
       down.answer = () => 200;
       await until('it has caught up', async () => (await standing('down')).lag === 0);
       expect(await standing('down')).to.include({ failingSince: null, lostAt: null });

@@ -21,7 +21,7 @@ export interface StoredCursor extends Stored {
   subscriber?: string;
   failing?: { since: number; cause: string } | null;
   /** When it found that Kafka had deleted what it had yet to read. */
-  lostAt?: number;
+  lostAt?: number | null;
   /** Of the search index: the epoch that it was built for, and the id after which the building goes on. */
   epoch?: number;
   buildAfter?: string | null;

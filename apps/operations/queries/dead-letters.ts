@@ -15,6 +15,7 @@ import { RecordDecoder } from '../../../src/input/record.js';
 import { parseStockOperation } from '../../../src/input/stock-operation.js';
 import { countUnresolved, newestFirst, timesOf, type ListOptions } from '../../../src/mongo/worklist.js';
 import { changeAsOperator } from '../../../src/operator-step.js';
+import { iso } from '../../../src/time.js';
 
 export type DeadLetterSummary = ReturnType<typeof summaryOf>;
 export type DeadLetterView = ReturnType<typeof viewOf>;
@@ -53,7 +54,9 @@ const closed = (letter: StoredDeadLetter, resolvedAs: 'dismissed' | 'replayed'):
 function unclaimed(letter: StoredDeadLetter, by?: string): StoredDeadLetter {
   const { _id, claim, resolvedAt } = letter;
   if (resolvedAt !== null || !claim || claim.by === by || claim.until < Date.now()) return letter;
-  throw new ActionNeeded(`Somebody is replaying dead letter ${_id} right now. It is left as it is.`);
+  throw new ActionNeeded(
+    `A replay of dead letter ${_id} has begun. If it is still here at ${iso(claim.until)}, try again.`,
+  );
 }
 
 async function edit(deployment: Deployment, id: string, change: (letter: StoredDeadLetter) => StoredDeadLetter) {

@@ -63,6 +63,8 @@ function pack(context: RequestContext, warehouse: string, copies: Copies[], grad
   const { address, shipping, express, terms, traceparent = null } = context.request;
   const { businessType, packageSize } = terms;
   const key = destinationKey(warehouse, businessType, address, shipping);
+  // A backorder may send copies before it has them all.
+  context.request.reservedAt ??= context.now;
   const index = addPart(context, { copies, warehouse, destinationKey: key, status: 'pending-merge' });
   const content = { ...partRef(context, index), copies, graded, traceparent };
   const windowMs = express ? 0 : terms.packingWindowMs;

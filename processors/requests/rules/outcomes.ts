@@ -5,6 +5,8 @@ import { leadOf, withoutCancelled } from './copies.js';
 
 export function outcomesOf(request: Request, nextNumber: () => number): OutcomeRow[] {
   const { _id: requestId, attempt, state, terms, announcement, startedAt, since } = request;
+  // Its reason would blame a book that was there.
+  const otherwise = state === 'rejected' ? 'other-line-short' : (announcement?.reason ?? 'out-of-stock');
   const kept = withoutCancelled(request);
   return request.lines.map((line, index) => {
     const { isbn, grades = [], quantity: requested, shortage } = line;
@@ -22,7 +24,7 @@ export function outcomesOf(request: Request, nextNumber: () => number): OutcomeR
       requested,
       shipped,
       state,
-      reason: shipped < requested ? (lack?.reason ?? announcement?.reason ?? 'out-of-stock') : null,
+      reason: shipped < requested ? (lack?.reason ?? otherwise) : null,
       missing: Math.min(lack?.missing ?? 0, requested - shipped),
       warehouse: leadOf([line], terms),
       source: terms.source,

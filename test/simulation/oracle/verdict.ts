@@ -71,7 +71,7 @@ function checkOutcomes(evidence: Evidence, rows: LogRow[]): void {
   }
   world.check(3, outcomes.size === 0, () => `${[...outcomes.keys()]} has outcomes and no end`);
   for (const row of all) {
-    const hasTimes = row.shipped === 0 || row.confirmedAt !== null;
+    const hasTimes = row.shipped === 0 || (row.reservedAt !== null && row.confirmedAt !== null);
     world.check(
       'audit',
       hasTimes && agrees(row, requests.get(row.requestId)),
