@@ -72,12 +72,12 @@ groups:
           summary: 'A platform takes no orders, or its stock feed cannot be read.'
           action: '`outbound status` gives the cause. Orders wait, and go when it is back.'
       - alert: OutboundSubscriberFailing
-        expr: max by (job, subscriber) (outbound_subscriber_failing_since_seconds) > 0
+        expr: max by (job) (outbound_failing_subscribers) > 0
         for: 15m
         labels: { severity: ticket }
         annotations:
-          summary: '{{ $labels.subscriber }} takes no webhooks.'
-          action: '`outbound status` gives the cause. Its events wait for 14 days.'
+          summary: '{{ $value }} subscribers refuse webhooks.'
+          action: '`outbound status` names each, with the cause. Their events wait for 14 days.'
       - alert: OutboundDeadLetters
         expr: max by (job) (outbound_dead_letters) > 0
         labels: { severity: ticket }

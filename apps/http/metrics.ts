@@ -165,12 +165,11 @@ const DEPLOYMENT_GAUGES: DeploymentGauge[] = [
     ({ feed }) => feed && secondsOf(feed),
   ),
   perPlatform('outbound_feed_waiting_movements', 'Movements that wait for a sync.', ({ feed }) => feed && feed.waiting),
-  {
-    name: 'outbound_subscriber_failing_since_seconds',
-    help: 'When it began to refuse webhooks, or 0.',
-    label: 'subscriber',
-    read: ({ subscribers }) => subscribers.map((it) => [`${it.name} ${it.follows}`, secondsOf(it)]),
-  },
+  single(
+    'outbound_failing_subscribers',
+    'Subscribers that refuse webhooks.',
+    ({ subscribers }) => subscribers.filter(({ failingSince }) => failingSince).length,
+  ),
   single('outbound_backup_timestamp_seconds', 'When the last backup began, or 0.', ({ backup }) =>
     backup ? Date.parse(backup.at) / 1000 : 0,
   ),

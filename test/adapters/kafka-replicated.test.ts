@@ -117,7 +117,7 @@ describe('three brokers', () => {
     await withDatabase(config, (db) => db.collection('layout').updateOne({}, { $unset: { replication: true } }));
     const { drift } = await setUp(unset);
     const log = topicNames(config.namespace).log;
-    expect(drift).to.have.length(26);
+    expect(drift).to.have.length(28);
     expect(drift.join('\n'))
       .to.include(`Topic ${log} has 1 replica, not 3. Add replicas with kafka-reassign-partitions.sh.`)
       .and.include(`--alter --topic ${log} --add-config min.insync.replicas=2`);
@@ -134,7 +134,7 @@ describe('three brokers', () => {
     };
     const [low, single] = [{ OUTBOUND_KAFKA_MIN_INSYNC_REPLICAS: '1' }, { OUTBOUND_KAFKA_REPLICATION_FACTOR: '1' }];
     expect(await upgraded('low', low)).to.eql({ replicas: [3], minInSync: [2], drift: 0 });
-    expect(await upgraded('single', single)).to.eql({ replicas: [1], minInSync: [1], drift: 26 });
+    expect(await upgraded('single', single)).to.eql({ replicas: [1], minInSync: [1], drift: 28 });
   });
 
   describe('of which the first listed hangs', () => {

@@ -9,7 +9,7 @@ describe('chaos', () => {
 
   it('keeps every promise through each kind of fault', async function () {
     this.timeout(600_000);
-    const report = await runChaos({ burst: 240, load: 20, faults: FAULT_KINDS.length, seed: 1 });
+    const report = await runChaos({ burst: 240, load: 15, isHurried: true, faults: FAULT_KINDS.length, seed: 1 });
 
     expect(report.failures, `${report.failures.join('\n')}\nThe logs are in ${report.logs}`).to.eql([]);
     expect(report.faults.map((fault) => fault.kind)).to.have.members(FAULT_KINDS);

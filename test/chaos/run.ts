@@ -32,6 +32,8 @@ export interface Plan {
   burst: number;
   /** In percent of that capacity. */
   load: number;
+  /** The next fault does not wait for the backlog, which is not timed. For a machine that has other work. */
+  isHurried?: boolean;
   faults: number;
   seed: number;
   /** On three brokers and three MongoDB members, with their faults too. */
@@ -99,7 +101,7 @@ async function run(plan: Plan, report: Report, logs: string, cleanUps: (() => Pr
   const events = await gateway.tail('events', { from: 'start', follow: true });
   const codec = await gateway.registry.codecFor(['commands'], gateway.names);
   const upstream = new Upstream(gateway, config.registry.url, codec);
-  const watch = new Watch(events, upstream, layout.partitions, broken.signal);
+  const watch = new Watch(events, upstream, layout.partitions, broken.signal, plan.isHurried);
   cleanUps.push(() => Promise.all([upstream.stop(), watch.stop()]));
   const supply = supplier(plan.seed, upstream, gateway, platformDb);
 

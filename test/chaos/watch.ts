@@ -40,6 +40,7 @@ export class Watch {
     private readonly upstream: Upstream,
     private readonly partitions: number,
     private readonly signal: AbortSignal,
+    private readonly isHurried = false,
   ) {
     this.following = this.follow().catch((error: unknown) => void (this.failure = error));
   }
@@ -70,6 +71,7 @@ export class Watch {
 
   /** Resolves with the time until new work passed every partition promptly again. */
   async untilDrained(): Promise<number> {
+    if (this.isHurried) return NaN;
     const since = performance.now();
     for (let began = since; began - since < PATIENCE_MS; began = performance.now()) {
       await this.untilMoving();

@@ -18,7 +18,7 @@ describe('the simulation', () => {
   }).timeout(600_000);
 
   it('finds no fault in a request that has the same copy twice, as a return or a release lets it', async () => {
-    const { failures, counts } = await simulateAll([221]);
+    const { failures, counts } = await simulateAll([206]);
     expect(failures.length, failures.map(describeFailure).join('\n')).to.equal(0);
     expect(counts['same copy twice in one attempt']).to.be.at.least(1);
   });

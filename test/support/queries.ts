@@ -39,7 +39,8 @@ export function queriesIn({ commandName, command }) {
     });
   }
   const ofSession = /^(\$|lsid|txnNumber|autocommit|startTransaction|readConcern|writeConcern)/;
-  return Object.fromEntries(Object.entries(command).filter(([field]) => !ofSession.test(field)));
+  const query = Object.fromEntries(Object.entries(command).filter(([field]) => !ofSession.test(field)));
+  return query.updates?.map((update) => ({ ...query, updates: [update] })) ?? query;
 }
 
 function stagesOf(plan) {
