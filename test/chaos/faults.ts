@@ -116,7 +116,7 @@ export const FAULTS = {
       watch,
       () => dropDatabase(deployment.db),
       async () => {
-        await Promise.all(workers.map((worker) => fleet.endWorker(worker, 'SIGKILL')));
+        await Promise.all(workers.map((worker) => fleet.endWorker(worker, 'SIGTERM')));
         await restoreFrom(deployment, backup);
         await untilGroupsAreEmpty(deployment);
         await operate(fleet, 'recover');
@@ -200,7 +200,7 @@ async function cutOff({ stack, fleet, dice, watch }: Scene, servers: readonly Se
   return outcome;
 }
 
-/** A killed worker stays a member until its session times out. */
+/** A worker that could not say goodbye stays a member until its session times out. */
 async function untilGroupsAreEmpty({ gateway }: Deployment): Promise<void> {
   for (const name of PROCESSORS)
     await until(

@@ -12,7 +12,7 @@ export interface Report {
   seed: number;
   seconds: number;
   /** In requests a second. */
-  load: { capacity: number; percent: number; perSecond: number } | null;
+  load: { capacity: number; percent: number; perSecond: number; calmMs: number } | null;
   faults: (Outcome & { kind: FaultKind })[];
   /** Null when the run broke off before it was judged. */
   totals: ReturnType<typeof totalsOf> | null;
@@ -89,7 +89,7 @@ export function describe(report: Report): string {
   const lines = [
     `Seed ${seed}: ${faults.length} faults in ${seconds} s`,
     load
-      ? `${load.perSecond.toFixed(1)} requests a second, ${load.percent}% of the ${load.capacity.toFixed(1)} that it carried`
+      ? `${load.perSecond.toFixed(1)} requests a second, ${load.percent}% of the ${load.capacity.toFixed(1)} that it carried. With no fault, probes took ${inSeconds(load.calmMs)}.`
       : 'The capacity was not measured',
     '',
     row(['', '', 'Resumed', '', 'Backlog', '', 'Takeover', 'Server', 'Reserved']),

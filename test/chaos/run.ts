@@ -112,12 +112,12 @@ async function run(plan: Plan, report: Report, logs: string, cleanUps: (() => Pr
     capacity = await watch.measureCapacity();
   }
   const perSecond = (capacity * plan.load) / 100;
-  report.load = { capacity, percent: plan.load, perSecond };
-  progress(`It carries ${capacity.toFixed(1)} requests a second, and gets ${perSecond.toFixed(1)}`);
   await supply(perSecond * SUPPLY_SECONDS);
   upstream.pace = perSecond;
   const backup = join(logs, 'backup');
   await operate(fleet, 'backup', backup);
+  report.load = { capacity, percent: plan.load, perSecond, calmMs: await watch.measureCalm() };
+  progress(`Load: ${JSON.stringify(report.load)}`);
 
   const dice = diceFor(plan.seed, 'victims');
   const scene = {

@@ -10,14 +10,15 @@ import { FINAL } from './judge.js';
 import type { Upstream } from './upstream.js';
 import type { Story } from './workload.js';
 
-/** So many probes are almost sure to pass every partition. More would only add to the backlog after a fault. */
-const QUICK_PROBES = 24;
+/** With the load, so many probes soon pass every partition. More would be a backlog of their own. */
+const QUICK_PROBES = 12;
 const QUICK_INTERVAL_MS = 25;
 const SLOW_INTERVAL_MS = 500;
 /** Work that has not moved by then is stuck. */
 const PATIENCE_MS = 120_000;
-/** With no backlog, probes pass every partition in less. */
-const PROMPT_MS = 3_000;
+/** With no backlog, probes pass every partition within so many times their usual time. */
+const PROMPT = 1.5;
+const CALM_ROUNDS = 3;
 /** The rest of a burst waits for timers, and not for the processor. */
 const MOST = 0.9;
 
@@ -33,6 +34,7 @@ export class Watch {
   private readonly newest = new Map<string, number>();
   private readonly ended = new Set<string>();
   private readonly following: Promise<void>;
+  private calmMs = Infinity;
   private failure: unknown = null;
 
   constructor(
@@ -75,9 +77,21 @@ export class Watch {
     const since = performance.now();
     for (let began = since; began - since < PATIENCE_MS; began = performance.now()) {
       await this.untilMoving();
-      if (performance.now() - began < PROMPT_MS) return Math.round(performance.now() - since);
+      if (performance.now() - began < PROMPT * this.calmMs) return Math.round(performance.now() - since);
     }
     throw new Error(`The backlog has not drained in ${PATIENCE_MS} ms.`);
+  }
+
+  /** How long probes take to pass every partition under the load, with no fault: the slowest of a few rounds. */
+  async measureCalm(): Promise<number> {
+    const times = [];
+    for (let round = 0; round <= CALM_ROUNDS; round++) {
+      const since = performance.now();
+      await this.untilMoving();
+      times.push(performance.now() - since);
+    }
+    // The first round only waits for what the burst has left.
+    return (this.calmMs = Math.round(Math.max(...times.slice(1))));
   }
 
   /** How many requests of a burst reach their end in a second. */
