@@ -12,16 +12,22 @@ function wholeNumber(text: string): number {
 const command = new Command('npm run chaos --')
   .description('Runs three workers under load on servers of its own, breaks things, and judges the result.')
   .option('--burst <count>', 'requests that measure what it can carry', wholeNumber, 800)
-  .option('--load <percent>', 'the share of that to send, besides the probes that time each fault', wholeNumber, 30)
+  .option(
+    '--load <percent>',
+    'the share of that to send, besides the probes that time each fault (30, replicated 10)',
+    wholeNumber,
+  )
   .option('--faults <count>', 'faults to inflict (each kind twice, replicated once)', wholeNumber)
   .option('--seed <number>', 'decides the requests and the order of faults', wholeNumber, randomInt(1_000_000))
   .option('--replicated', 'use three brokers and three MongoDB members, and fail them over too')
   .option('--only <kinds...>', 'inflict only these kinds of fault')
   .option('--json', 'print the report as one JSON object')
   .parse();
-const { json, ...given } = command.opts<Omit<Plan, 'faults'> & { faults?: number; json?: boolean }>();
+const { json, ...given } = command.opts<Partial<Plan> & Pick<Plan, 'seed' | 'burst'> & { json?: boolean }>();
 const kinds = given.replicated ? REPLICATED_KINDS : FAULT_KINDS;
-const plan = { faults: kinds.length * (given.replicated ? 1 : 2), ...given };
+// A step costs six servers about the same however small it is, so on two cores they are full at 30% already.
+const usual = given.replicated ? { faults: kinds.length, load: 10 } : { faults: 2 * kinds.length, load: 30 };
+const plan = { ...usual, ...given };
 if (plan.only?.some((kind) => !kinds.includes(kind))) command.error(`The kinds of fault are ${kinds.join(', ')}.`);
 
 // Exiting ends the workers and removes the servers.
