@@ -7,7 +7,7 @@ import type { RequestLine, Sought } from '../request.js';
 import type { RequestContext } from './context.js';
 import { copiesOf, snsIn, withCopies } from './copies.js';
 import { candidatesFor, isUsable, maySpread, planRoute, whyNoWarehouse } from './routing.js';
-import { lackingLine, namedLacking } from './wants.js';
+import { HOPELESS, lackingLine, namedLacking } from './wants.js';
 
 /** Matching may have to read each book, and the request's neighbours queue behind what it has asked. */
 const LINES_PER_SURVEY = 1_000;
@@ -19,6 +19,7 @@ const USUAL_WAITS = 50;
 export const LONGEST_WAIT_MS = 5_000;
 
 const isContended = ({ shortage }: RequestLine) => shortage?.reason === 'contended';
+const hasLostNamed = (line: RequestLine) => !line.shortage && namedLacking(line, line.sns).length > 0;
 
 /** Notes books that the request lacks. It asks for them once matching has answered all else. */
 export function matchAgain({ request }: RequestContext, books: { isbn: string }[]): void {
@@ -185,6 +186,10 @@ function afterTaking(context: RequestContext, sought: Sought): void {
   if (isGone && sought.expectsWhole)
     return wait(context, { ...giveWay(context, sought, ''), route: null, expectsWhole: false, upTo: null });
   if (sought.fill === 'partial' && !sought.expectsWhole && lacking.some(isContended)) return wait(context, sought);
+  // A backorder that has just lost a named copy may be rejected for it, so its other copies stay claims.
+  const mayBeHopeless = sought.fill === 'backorder' && sought.hasClaims && lacking.some(hasLostNamed);
+  if (mayBeHopeless && !lacking.some(({ shortage }) => HOPELESS.includes(shortage?.reason ?? '')))
+    return ask(context, sought);
   if (isGone || lacking.length === 0 || (sought.fill !== 'all' && !sought.expectsWhole)) {
     const { noWarehouse: cause } = sought;
     const explained = (line: RequestLine): RequestLine => {

@@ -58,7 +58,10 @@ function makeDo(context: RequestContext, reasons: string[]): void {
     Object.assign(request, { givenUp: request.givenUp ?? 'hopeless', watches: false });
     return matchAgain(context, request.lines);
   }
-  if (!hasParts(request) && (!hasUnpacked(request) || isScattered(request))) return reject(context, reasons[0]);
+  if (!hasParts(request) && (!hasUnpacked(request) || isScattered(request))) {
+    if (request.givenUp !== 'backorder-deadline') return reject(context, reasons[0]);
+    return beginEnding(context, { state: 'expired', reason: request.givenUp, detail: null, cancel: null });
+  }
   if (!request.terms.split && isUnbound(request) && hasUnpacked(request) && seeks(request)) planGathering(context);
   reserve(context);
 }

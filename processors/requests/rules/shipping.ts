@@ -141,7 +141,8 @@ export function onExchanged(context: RequestContext, { swaps, part: shipped, rea
     editsOf(edits, line).set(place, kept);
     // A request that is still being matched for the first time has been promised nothing.
     const wasPromised = request.state !== 'matching' || isMakingGood(request);
-    if (!kept && wasPromised && request.lines.includes(line)) request.setback = { reason, detail: null };
+    const isItsOwn = request.lines.includes(line) || (change?.command.kind === 'Amend' && change.phase === 'recalling');
+    if (!kept && wasPromised && isItsOwn) request.setback = { reason, detail: null };
     exchanges.push({ isbn, sn, by: kept?.sn ?? null });
     if (index === undefined || !part) {
       if (!kept && (!change || request.lines.includes(line))) matchAgain(context, [swap]);

@@ -21,6 +21,44 @@ const graded = (fields = {}) =>
   new Story().reserve({ lines: [{ isbn: BOOK, quantity: 1, grades: ['new'] }], ...fields }).matching();
 
 describe('a request whose copy was exchanged', () => {
+  const GONE = { short: { [BOOK]: 'out-of-stock' } };
+
+  it('ships what it has when an amend loses a copy while its order is withdrawn', () => {
+    const lines = [
+      { isbn: BOOK, quantity: 3 },
+      { isbn: OTHER_BOOK, quantity: 1 },
+    ];
+    const story = given.ordered().change('amend', { lines }).matching();
+    exchanged(story, `${BOOK}-3`, null).part('OrderCancelled').matching(GONE).matching();
+    expect(story.state).to.equal('pending-merge');
+  });
+
+  it('expires when it loses its last copy after the deadline of its backorder', () => {
+    const fields = { fill: 'backorder', shipAvailable: true, autoConfirm: true };
+    const story = new Story().reserve({
+      ...fields,
+      lines: [
+        { isbn: BOOK, quantity: 1 },
+        { isbn: OTHER_BOOK, quantity: 1 },
+      ],
+    });
+    story
+      .matching({ short: { [OTHER_BOOK]: 'out-of-stock' } })
+      .timer()
+      .matching();
+    exchanged(story, FIRST, null).part('Withdrawn').matching().matching();
+    expect(story.request.announcement).to.include({ type: 'expired', reason: 'backorder-deadline' });
+  });
+
+  it('keeps its claims while it asks for a named copy that it lost in its first match', () => {
+    const lines = [
+      { isbn: BOOK, sns: [FIRST] },
+      { isbn: OTHER_BOOK, quantity: 1 },
+    ];
+    const story = new Story().reserve({ fill: 'backorder', lines }).matching({ count: 1 });
+    expect(exchanged(story, FIRST, null).matching().kinds).to.eql(['Match']);
+  });
+
   it('ships whole when two of its own orders swap a named copy', () => {
     const lines = [{ isbn: BOOK, quantity: 3, sns: [`${BOOK}-1`] }];
     const story = new Story().reserve({ lines, businessType: 'small', autoConfirm: true }).matching();

@@ -77,7 +77,8 @@ export class Ledger {
       !this.ruledOut.has(`${attemptOf(row)} ${row.sn}`)
     )
       this.cancelled.set(attemptOf(row), this.cancelledBy(row).add(row.sn));
-    if (row.movement === 'released' && isExchange(row)) {
+    // One that takes its own place may have changed since it was given up.
+    if (row.movement === 'released' ? isExchange(row) : row.exchangedWith === row.sn) {
       this.exchanged.set(attemptOf(row), this.exchangedBy(row).add(row.sn));
     }
   }

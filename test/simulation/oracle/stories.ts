@@ -254,7 +254,8 @@ export class Stories {
     }
     if (state === 'expired') {
       const { holdMs, backorderMs } = this.policy.businessTypes.get(reserve.businessType)!;
-      const since = states.find((other) => other.attempt === attempt && other.state === last.state)!.at;
+      const waitedIn = reason === 'backorder-deadline' ? 'backordered' : last.state;
+      const since = states.find((other) => other.attempt === attempt && other.state === waitedIn)!.at;
       const asked = [reserve, ...this.sent('amend', event)].flatMap(({ holdUntil }) => holdUntil ?? []);
       const holdEnd = Math.min(last.state === 'reserved' ? since + holdMs : Infinity, ...asked);
       const earliest = reason === 'hold-expired' ? holdEnd : since + backorderMs;
