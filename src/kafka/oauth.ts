@@ -5,6 +5,8 @@ import { messageOf } from '../errors.js';
 const TIMEOUT_MS = 4_000;
 /** A connection that is opened with a token should be able to use it for a while. */
 const USED_SHARE = 0.75;
+/** A broker may refuse a token before it expires, and kafkajs does not tell us. */
+const LONGEST_USE_MS = 60_000;
 const answer = z.object({ access_token: z.string(), expires_in: z.coerce.number().catch(60) });
 
 /** All connections share a token. A failure is not kept. */
@@ -24,7 +26,7 @@ export function tokenSource(client: { url: string; username: string; password: s
     });
     const { data } = answer.safeParse(await response.json().catch(() => null));
     if (!data) throw new Error(`HTTP ${response.status}`);
-    staleAt = performance.now() + USED_SHARE * data.expires_in * 1_000;
+    staleAt = performance.now() + Math.min(USED_SHARE * data.expires_in * 1_000, LONGEST_USE_MS);
     return { value: data.access_token };
   }
 

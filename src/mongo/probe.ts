@@ -18,7 +18,7 @@ export class CommitProbe {
   problem: string | null = null;
   private hasWrongClock = false;
   private committedAt = performance.now();
-  /** What to add to `performance.now()` for MongoDB's time. */
+  /** What to add to `performance.now()` for the time on which both last agreed. */
   private origin: number | null = null;
   private readonly stopping = new AbortController();
 
@@ -71,10 +71,10 @@ export class CommitProbe {
       );
       const [at, now] = [found?.at.getTime() ?? sentAt, Date.now()];
       this.committedAt = performance.now();
-      // An answer that this process slept through says little of the time.
-      if (Math.abs(now - sentAt) <= OVERDUE_MS) this.origin = at - this.committedAt;
       const offMs = Math.max(sentAt - at, at - now);
       const isWrong = offMs > CLOCK_TOLERANCE_MS;
+      // The clock that jumped may be MongoDB's, and an answer that this process slept through says little of the time.
+      if (!isWrong && Math.abs(now - sentAt) <= OVERDUE_MS) this.origin = at - this.committedAt;
       const way = `${Math.round(offMs / 1_000)} s ${at < sentAt ? 'ahead of' : 'behind'}`;
       this.problem = isWrong ? `This host's clock is ${way} MongoDB's, so it takes no partitions.` : null;
       if (isWrong && !this.hasWrongClock) this.logger.error(this.problem);
