@@ -1,8 +1,8 @@
 # Built from the Dockerfile. Required.
 image: ''
 replicas: 2
-# Read at the first setup only.
-partitions: 4
+# A new deployment gets 4 unless this is set. For one that exists, it must be what that has.
+partitions: null
 
 # Environment variables: see docs/configuration.md.
 settings:

@@ -1,6 +1,5 @@
 import type { FastifyInstance, FastifyReply } from 'fastify';
 import { Registry } from 'prom-client';
-import { PROCESSORS } from '../../src/contract/topics.js';
 import { within } from '../../src/deadline.js';
 import type { Deployment } from '../../src/deployment.js';
 import type { ProcessorHealth } from '../../src/engine/runner.js';
@@ -27,7 +26,9 @@ export function addMonitoring(
 ): { onStep: (report: StepReport) => void; onCall: OnCall } {
   function probe(reply: FastifyReply, isGood: (status: ProcessorHealth['status']) => boolean, problem?: string) {
     const processors = health();
-    const ok = !problem && Object.values(processors).every(({ status }) => isGood(status));
+    const { ignore } = reply.request.query as { ignore?: unknown };
+    const passes = ({ status }: ProcessorHealth) => isGood(status) || (status === 'stopped' && ignore === status);
+    const ok = !problem && Object.values(processors).every(passes);
     // Another worker would do no better with a platform that fails, so it is only named.
     const failing = platforms().map(({ name, failing, feed }) => ({ name, cause: (failing ?? feed)?.cause }));
     return reply
@@ -37,11 +38,11 @@ export function addMonitoring(
   }
   // A restart does not help a worker that waits for a server, so only readiness minds that.
   app.get('/healthz', (_request, reply) => probe(reply, (status) => status !== 'stopped'));
-  // Processors notice by themselves that a server is away.
+  // A processor that has partitions notices by itself that a server is away.
   const askServers = shared(() => whyUnready(deployment, roles));
-  const hasProcessor = PROCESSORS.some((name) => roles.includes(name));
+  const hasPartitions = () => Object.values(health()).some(({ partitions }) => partitions.length > 0);
   app.get('/readyz', async (_request, reply) =>
-    probe(reply, (status) => status === 'running', hasProcessor ? undefined : await askServers()),
+    probe(reply, (status) => status === 'running', hasPartitions() ? undefined : await askServers()),
   );
 
   const registry = new Registry();

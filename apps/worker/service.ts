@@ -77,6 +77,7 @@ export async function startService<Simulator extends StandIn>(
   };
 
   try {
+    await deployment.gateway.codec();
     const followers = followersOf(deployment.gateway);
     const chores = [
       searchIndexChore(deployment),

@@ -21,7 +21,7 @@ env:
   - { name: {{ $name }}, value: {{ kindIs "string" $value | ternary $value (toJson $value) | quote }} }
   {{- end }}
   {{- range .Values.secret.keys }}
-  - { name: {{ . }}_FILE, value: {{ printf "%s/%s" $.Values.secret.path . | quote }} }
+  - { name: {{ trimSuffix "_FILE" . }}_FILE, value: {{ printf "%s/%s" $.Values.secret.path . | quote }} }
   {{- end }}
 resources: {{ toJson .Values.resources }}
 securityContext: { readOnlyRootFilesystem: true, allowPrivilegeEscalation: false, capabilities: { drop: [ALL] } }

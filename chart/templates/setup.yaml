@@ -12,4 +12,4 @@ spec:
       containers:
         - name: setup
           {{- include "outbound.container" . | nindent 10 }}
-          args: [setup{{ if .Release.IsInstall }}, --partitions, {{ .Values.partitions | quote }}{{ end }}]
+          args: [setup{{ with .Values.partitions }}, --partitions, {{ quote . }}{{ end }}]

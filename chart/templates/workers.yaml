@@ -26,9 +26,10 @@ spec:
           ports:
             - { name: http, containerPort: {{ .Values.settings.OUTBOUND_HTTP_PORT }} }
             - { name: bridge, containerPort: {{ .Values.settings.OUTBOUND_BRIDGE_PORT }} }
-          startupProbe: { httpGet: { path: /healthz, port: http }, periodSeconds: 2, failureThreshold: 60 }
-          livenessProbe: { httpGet: { path: /healthz, port: http }, timeoutSeconds: 5, failureThreshold: 6 }
-          readinessProbe: { httpGet: { path: /readyz, port: http }, timeoutSeconds: 5, periodSeconds: 5 }
+          # A processor that waits for a person stops in every pod, and the API and the console must stay.
+          startupProbe: { httpGet: { path: '/healthz?ignore=stopped', port: http }, periodSeconds: 2, failureThreshold: 60 }
+          livenessProbe: { httpGet: { path: '/healthz?ignore=stopped', port: http }, timeoutSeconds: 5, failureThreshold: 6 }
+          readinessProbe: { httpGet: { path: '/readyz?ignore=stopped', port: http }, timeoutSeconds: 5, periodSeconds: 5 }
 ---
 apiVersion: v1
 kind: Service

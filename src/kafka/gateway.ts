@@ -95,7 +95,8 @@ export class Gateway {
     return append(records);
   }
 
-  private codec(): Promise<Codec> {
+  /** Sends need the registry only until this has resolved once. */
+  codec(): Promise<Codec> {
     return (this.inputCodec ??= this.registry.codecFor(INPUTS, this.names).catch((error: unknown) => {
       this.inputCodec = null;
       throw error;

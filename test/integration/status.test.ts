@@ -165,6 +165,19 @@ describe('status, metrics and health', () => {
     expect((await app.inject('/readyz')).statusCode).to.equal(503);
   });
 
+  it('asks the servers itself while its processors have no partition to notice an outage by', async () => {
+    const app = fastify();
+    const health = () => ({ packing: { status: 'running', partitions: [], problem: null } });
+    const gateway = { kafka: { metadata: () => Promise.reject(new Error('No answer')) } };
+    addMonitoring(app, {
+      deployment: { ...system.deployment, gateway },
+      health,
+      platforms: () => [],
+      roles: ['packing'],
+    });
+    expect((await app.inject('/readyz')).json()).to.include({ ok: false, problem: 'Waiting for Kafka: No answer' });
+  });
+
   it('goes red when a processor stops', async () => {
     expect(await probes(service)).to.eql([200, 200]);
     const topicPartitions = [{ topic: system.deployment.topics.stock, count: 5 }];
@@ -172,6 +185,8 @@ describe('status, metrics and health', () => {
     await until('matching has stopped', () => service.health().matching.status === 'stopped');
 
     expect(await probes(service)).to.eql([503, 503]);
+    for (const path of ['healthz', 'readyz'])
+      expect((await fetch(`${service.url}/${path}?ignore=stopped`)).status, path).to.equal(200);
     const { processors } = await (await fetch(`${service.url}/healthz`)).json();
     expect(processors.matching.problem).to.include('partitions');
     expect(await metricsOf(service)).to.include('outbound_processor_status{processor="matching",status="stopped"} 1');
