@@ -41,6 +41,13 @@ export async function configOfTopic(kafka: Cluster, name: string): Promise<Map<s
   return new Map((await configEntriesOf(kafka, name)).map(({ configName, configValue }) => [configName, configValue]));
 }
 
+/** The settings that do not follow the broker's defaults. */
+export async function ownConfigOfTopic(kafka: Cluster, name: string): Promise<NewTopic['configEntries']> {
+  return (await configEntriesOf(kafka, name))
+    .filter(({ configSource }) => configSource === SET_ON_TOPIC)
+    .map(({ configName, configValue }) => ({ name: configName, value: configValue }));
+}
+
 /** Leaves the topic's other settings as they are, and resolves when a broker shows the new ones. */
 export async function changeTopicConfig(
   kafka: Cluster,
@@ -49,10 +56,9 @@ export async function changeTopicConfig(
   { validateOnly = false } = {},
 ): Promise<void> {
   // The only call that kafkajs has resets each setting that it is not given.
-  const kept = (await configEntriesOf(kafka, name))
-    .filter(({ configSource }) => configSource === SET_ON_TOPIC)
-    .map(({ configName, configValue }) => ({ name: configName, value: configValue }))
-    .filter((entry) => !changes.some((change) => change.name === entry.name));
+  const kept = (await ownConfigOfTopic(kafka, name)).filter(
+    (entry) => !changes.some((change) => change.name === entry.name),
+  );
   const resources = [{ type: kafkajs.ConfigResourceTypes.TOPIC, name, configEntries: [...kept, ...changes] }];
   const { address } = await kafka.retrying(() => askController(kafka, 'AlterConfigs', { resources, validateOnly }));
   if (validateOnly) return;

@@ -4,11 +4,13 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect } from 'chai';
+import { settingsOf, updateSettings } from '../../../apps/operations/setup/topic-settings.js';
 import { javaBinary, kafkaClasspath } from '../../../local/stack/java.js';
 import { freePort, freePorts, HOST } from '../../../local/stack/ports.js';
 import { ScratchStack } from '../../../local/stack/stack.js';
 import { range } from '../../../src/collections.js';
-import { changeTopicConfig, configOfTopic } from '../../../src/kafka/admin.js';
+import { topicNames } from '../../../src/contract/topics.js';
+import { changeTopicConfig, configOfTopic, createTopics, ownConfigOfTopic } from '../../../src/kafka/admin.js';
 import { startStub } from '../../platform/fixtures.js';
 import { copiesOf, newIsbn, reserve } from '../../support/books.js';
 import { openSystem, spawnCli } from '../../support/system.js';
@@ -73,6 +75,15 @@ describe('a broker with the settings of somebody else', () => {
     const { code, stdout, stderr } = await system.cli(['setup']);
     expect(code).to.equal(1);
     expect(stdout + stderr).to.include(`${names.log} has max.message.bytes=50000`);
+  });
+
+  it('has an upgrade set them on an older topic, also where its default happens to be right', async () => {
+    const [{ kafka }, names] = [system.gateway, topicNames('older')];
+    await createTopics(kafka, [{ topic: names.log, numPartitions: 1, replicationFactor: 1, configEntries: [] }]);
+    await until('it is served', () => kafka.partitionsOf(names.log, { fresh: true }));
+    const { changed } = await updateSettings(kafka, names, { replicas: 1, minInSync: 1 }, false);
+    expect(await ownConfigOfTopic(kafka, names.log)).to.have.deep.members(settingsOf('log'));
+    expect(changed.join()).to.include('unclean.leader.election.enable').and.not.include('cleanup.policy');
   });
 
   it('takes a large order in batches that fit, from a worker whose OAuth tokens keep expiring', async () => {
