@@ -1,3 +1,4 @@
+import { valueIn } from '../../src/config/environment.js';
 import { ActionNeeded } from '../../src/errors.js';
 
 /** Starts OpenTelemetry if its own settings name an endpoint, and loads none of it otherwise. Returns what stops it. */
@@ -9,6 +10,9 @@ export async function startTracing(environment = process.env): Promise<() => Pro
   const protocol = setting('PROTOCOL') || 'http/protobuf';
   if (protocol !== 'http/protobuf' && protocol !== 'http/json')
     throw new ActionNeeded('OTEL_EXPORTER_OTLP_PROTOCOL must be http/protobuf or http/json.');
+  // The exporter reads its own settings, and this one holds a collector's secret.
+  const headers = valueIn(environment, 'OTEL_EXPORTER_OTLP_HEADERS');
+  if (headers) process.env.OTEL_EXPORTER_OTLP_HEADERS = headers;
   const [{ BatchSpanProcessor, NodeTracerProvider }, resources, { OTLPTraceExporter }] = await Promise.all([
     import('@opentelemetry/sdk-trace-node'),
     import('@opentelemetry/resources'),

@@ -1,10 +1,9 @@
-import { readFileSync } from 'node:fs';
 import { createSecureContext } from 'node:tls';
 import { parseEnv } from 'node:util';
 import type { SASLOptions } from 'kafkajs';
 import { ActionNeeded, messageOf } from '../errors.js';
 import { tokenSource } from '../kafka/oauth.js';
-import { isServiceLink, PREFIX, SETTING_VARIABLES, type Environment } from './environment.js';
+import { PREFIX, readNamedFile, SETTING_VARIABLES, valueIn, type Environment } from './environment.js';
 import { platformsOf } from './platforms.js';
 import { SETTINGS, type Settings } from './settings.js';
 import { tokensOf } from './tokens.js';
@@ -32,26 +31,18 @@ export type Config = ReturnType<typeof configFrom>;
 /** The environment wins over the file that OUTBOUND_CONFIG names. Throws one error that lists every wrong setting. */
 export function loadConfig(environment: Environment = process.env): Config {
   const file = environment.OUTBOUND_CONFIG;
-  const fromFile = file ? (parseEnv(readNamedFile('CONFIG', file).replace(/^\ufeff/, '')) as Environment) : {};
+  const fromFile = file ? (parseEnv(readNamedFile(`${PREFIX}CONFIG`, file).replace(/^\ufeff/, '')) as Environment) : {};
   const unknown = Object.keys(fromFile).filter((key) => !SETTING_VARIABLES.includes(key));
   if (unknown.length > 0) throw new ActionNeeded(`${file} has unknown settings: ${unknown.join(', ')}.`);
 
-  const given = Object.keys(SETTINGS.shape).map((key) => [key, valueIn(environment, key) ?? valueIn(fromFile, key)]);
+  const given = Object.keys(SETTINGS.shape).map((key) => [
+    key,
+    valueIn(environment, PREFIX + key) ?? valueIn(fromFile, PREFIX + key),
+  ]);
   const { data, error } = SETTINGS.safeParse(Object.fromEntries(given));
   if (data) return configFrom(data);
   // The values stay out of the message, since some are secrets.
   throw new ActionNeeded(error.issues.map(({ path, message }) => `${PREFIX}${path.join('.')}: ${message}`).join('\n'));
-}
-
-function valueIn(variables: Environment, key: string): string | undefined {
-  const name = PREFIX + key;
-  const [value, path] = [isServiceLink(name, variables[name]) ? '' : variables[name], variables[`${name}_FILE`]];
-  if (!path) return value || undefined;
-  if (value) throw new ActionNeeded(`Set ${name} or ${name}_FILE, and not both.`);
-  // An empty file would turn a token off.
-  const text = readNamedFile(`${key}_FILE`, path).replace(/^\ufeff|[\r\n]+$/g, '');
-  if (text === '') throw new ActionNeeded(`${name}_FILE: ${path} is empty.`);
-  return text;
 }
 
 function configFrom(settings: Settings) {
@@ -116,7 +107,7 @@ function saslOf(settings: Settings): SASLOptions | null {
 
 function kafkaTlsOf(settings: Settings): KafkaSettings['tls'] {
   const [ca, cert, key] = (['KAFKA_CA_FILE', 'KAFKA_CERT_FILE', 'KAFKA_KEY_FILE'] as const).map(
-    (name) => settings[name] && readNamedFile(name, settings[name]),
+    (name) => settings[name] && readNamedFile(PREFIX + name, settings[name]),
   );
   if (cert === undefined && key === undefined) return ca ? { ca } : settings.KAFKA_TLS ? {} : null;
   const files = `${PREFIX}KAFKA_CERT_FILE and ${PREFIX}KAFKA_KEY_FILE`;
@@ -135,12 +126,4 @@ function credentialsOf(server: string, username: string | undefined, password: s
   if (username !== undefined && password !== undefined) return { username, password };
   if (username === undefined && password === undefined) return null;
   throw new ActionNeeded(`Set both ${PREFIX}${server}_USERNAME and ${PREFIX}${server}_PASSWORD, or neither.`);
-}
-
-function readNamedFile(setting: string, path: string): string {
-  try {
-    return readFileSync(path, 'utf8');
-  } catch (error) {
-    throw new ActionNeeded(`${PREFIX}${setting}: ${messageOf(error)}`);
-  }
 }

@@ -33,9 +33,11 @@ const url = (...protocols: string[]) =>
   z.string().refine((text) => URL.canParse(text) && protocols.includes(new URL(text).protocol.slice(0, -1)), {
     error: `must be a URL that begins with ${protocols.map((protocol) => `${protocol}://`).join(' or ')}`,
   });
-const httpUrl = url('http', 'https')
-  .refine((text) => !/^[^/]*\/\/[^/]*@/.test(text), 'must not contain credentials, which have settings of their own')
-  .transform((text) => text.replace(/\/+$/, ''));
+const endpoint = url('http', 'https').refine(
+  (text) => !/^[^/]*\/\/[^/]*@/.test(text),
+  'must not contain credentials, which have settings of their own',
+);
+const httpUrl = endpoint.transform((text) => text.replace(/\/+$/, ''));
 const name = z
   .string()
   .normalize('NFC')
@@ -123,7 +125,7 @@ export const SETTINGS = z.object({
     .toLowerCase()
     .pipe(z.enum(['plain', 'scram-sha-256', 'scram-sha-512', 'oauthbearer']))
     .default('scram-sha-512'),
-  KAFKA_OAUTH_URL: url('http', 'https').optional(),
+  KAFKA_OAUTH_URL: endpoint.optional(),
   KAFKA_OAUTH_SCOPE: z.string().optional(),
   KAFKA_USERNAME: z.string().optional(),
   KAFKA_PASSWORD: z.string().optional(),

@@ -112,4 +112,19 @@ describe('settings', () => {
     const page = readPackageFile('docs/configuration.md');
     expect(Object.keys(SETTINGS.shape).filter((name) => !page.includes(`\`OUTBOUND_${name}\``))).to.deep.equal([]);
   });
+
+  it('keep a secret that was given in the wrong place out of the error', () => {
+    for (const [name, value] of [
+      ['OUTBOUND_API_TOKEN_FILE', 'hunter2-hunter2-hunter2'],
+      ['OUTBOUND_KAFKA_KEY_FILE', '-----BEGIN PRIVATE KEY-----\nhunter2'],
+      ['OUTBOUND_KAFKA_OAUTH_URL', 'https://outbound:hunter2@127.0.0.1/token'],
+    ])
+      expect(() => loadConfig({ [name]: value }), name).to.throw(new RegExp(`^(?!.*hunter2)${name}`, 's'));
+  });
+
+  it('take no file for a setting that names a file', () => {
+    const environment = { OUTBOUND_KAFKA_CA_FILE_FILE: fileOf('a certificate') };
+    expect(loadConfig(environment).kafka.tls).to.equal(null);
+    expect(settingWarnings(environment).join()).to.include('The nearest is OUTBOUND_KAFKA_CA_FILE.');
+  });
 });
