@@ -14,7 +14,7 @@ const command = new Command('npm run chaos --')
   .option('--burst <count>', 'requests that measure what it can carry', wholeNumber, 800)
   .option(
     '--load <percent>',
-    'the share of that to send, besides the probes that time each fault (30, replicated 10)',
+    'the share of that to send, besides the probes that time each fault (20, replicated 10)',
     wholeNumber,
   )
   .option('--faults <count>', 'faults to inflict (each kind twice, replicated once)', wholeNumber)
@@ -25,8 +25,8 @@ const command = new Command('npm run chaos --')
   .parse();
 const { json, ...given } = command.opts<Partial<Plan> & Pick<Plan, 'seed' | 'burst'> & { json?: boolean }>();
 const kinds = given.replicated ? REPLICATED_KINDS : FAULT_KINDS;
-// A step costs six servers about the same however small it is, so on two cores they are full at 30% already.
-const usual = given.replicated ? { faults: kinds.length, load: 10 } : { faults: 2 * kinds.length, load: 30 };
+// A step costs the servers about the same however small it is, so two cores are full at 30% already.
+const usual = given.replicated ? { faults: kinds.length, load: 10 } : { faults: 2 * kinds.length, load: 20 };
 const plan = { ...usual, ...given };
 if (plan.only?.some((kind) => !kinds.includes(kind))) command.error(`The kinds of fault are ${kinds.join(', ')}.`);
 
