@@ -386,6 +386,7 @@ export interface CancelOrder {
   part: number;
   /** Rises each time the part is packed again. */
   round: number;
+  traceparent: null | string;
 }
 
 export type CallbackType = 'shipped' | 'cancelled';

@@ -1,3 +1,6 @@
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { expect } from 'chai';
 import { startSimulator } from '../../local/simulator/simulator.js';
 import { SECRET, startStub } from '../platform/fixtures.js';
@@ -11,11 +14,13 @@ const traceparentOf = (digit) => `00-${digit.repeat(32)}-${'b'.repeat(16)}-01`;
 describe('a trace', () => {
   const book = newIsbn();
   const [exported, platformHeaders] = [[], []];
-  let system, receiver, simulator, platform, workers;
+  let folder, system, receiver, simulator, platform, workers;
 
   before(async () => {
-    receiver = await startStub((response, { url, body }) => {
-      if (url === '/v1/traces') exported.push(...JSON.parse(body).resourceSpans);
+    folder = await mkdtemp(join(tmpdir(), 'outbound-trace-'));
+    await writeFile(join(folder, 'headers'), 'x-api-key=secret\n');
+    receiver = await startStub((response, { url, headers, body }) => {
+      if (url === '/v1/traces' && headers['x-api-key'] === 'secret') exported.push(...JSON.parse(body).resourceSpans);
       response.writeHead(200, { 'content-type': 'application/json' }).end('{}');
     });
     simulator = await startSimulator({
@@ -35,14 +40,16 @@ describe('a trace', () => {
       OUTBOUND_PLATFORM_POLL: '200ms',
       OTEL_EXPORTER_OTLP_ENDPOINT: receiver.url,
       OTEL_EXPORTER_OTLP_PROTOCOL: 'http/json',
+      OTEL_EXPORTER_OTLP_HEADERS_FILE: join(folder, 'headers'),
       OTEL_BSP_SCHEDULE_DELAY: '100',
     });
     workers = ['api,requests,matching', 'packing,dispatch'].map((roles) => system.spawnWorker(['--only', roles]));
-    await system.stock(copiesOf(book, 2));
+    await system.stock(copiesOf(book, 3));
   });
   after(async () => {
     await system?.close();
     await Promise.all([receiver?.close(), platform?.close(), simulator?.close()]);
+    await rm(folder, { recursive: true });
   });
 
   /** By name, with the process of each. */
@@ -83,5 +90,23 @@ describe('a trace', () => {
     await system.caughtUp();
     const events = (await system.read('events')).filter(({ requestId }) => requestId === 'headed');
     expect(events.map(({ traceparent }) => traceparent)).to.eql([traceparentOf('2'), traceparentOf('2')]);
+  });
+
+  it("has the platform's cancel in the trace of the command that asked for it", async () => {
+    simulator.setBehaviour({ shipAfterMs: null });
+    const [, url] = /"url":"(.*?)"/.exec(workers[0].output.stdout);
+    const post = async (path, digit, content) => {
+      const headers = { 'content-type': 'application/json', traceparent: traceparentOf(digit) };
+      const answer = await fetch(`${url}/v1/requests${path}`, {
+        method: 'POST',
+        headers,
+        body: JSON.stringify(content),
+      });
+      expect(answer.status, await answer.text()).to.equal(200);
+    };
+    await post('?until=ordered', '3', reserve('recalled', { [book]: 1 }, { autoConfirm: true }));
+    await post('/recalled/cancel', '4', { source: reserve('recalled', {}).source, commandId: 'cancel', attempt: 1 });
+    await until('the call has a span', () => spansOf('4')['platform cancel']);
+    expect(spansOf('3')).not.to.have.property('platform cancel');
   });
 });

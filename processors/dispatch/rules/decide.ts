@@ -98,10 +98,11 @@ function erase(parcel: Package): void {
   Object.assign(parcel, { address: NO_ADDRESS, shipping, lastFailure: null, doubtedRefusal: null });
 }
 
-function onCancelOrder(context: PackageContext, { requestId, attempt, part, round }: CancelOrder): void {
+function onCancelOrder(context: PackageContext, { requestId, attempt, part, round, traceparent }: CancelOrder): void {
   const { parcel } = context;
   // The request has been told how the package ended, or is about to be.
   if (isClosed(parcel)) return;
   if (parcel.state === 'sealed' || parcel.isSpared) return context.closeAsCancelled('requested');
   parcel.cancelFor = [...parcel.cancelFor, { requestId, attempt, part, round }];
+  if (traceparent) parcel.parts = parcel.parts.map((it) => (it.requestId === requestId ? { ...it, traceparent } : it));
 }

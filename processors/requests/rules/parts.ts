@@ -79,8 +79,13 @@ export function recall(context: RequestContext, index: number, cause: string): v
 export function askBack(context: RequestContext, index: number, cause: string): void {
   const { packageId, count, destinationKey: key } = partAt(context, index);
   const ref = partRef(context, index);
+  const traceparent = context.request.traceparent ?? null;
   if (packageId)
-    context.out.push({ to: 'dispatch', key: packageId, value: { kind: 'CancelOrder', packageId, ...ref } });
+    context.out.push({
+      to: 'dispatch',
+      key: packageId,
+      value: { kind: 'CancelOrder', packageId, ...ref, traceparent },
+    });
   else context.out.push({ to: 'packing', key, value: { kind: 'Withdraw', destinationKey: key, ...ref } });
   const action = packageId ? 'cancel-order' : 'withdraw-from-package';
   context.compensate({ action, cause, part: index, packageId, copies: count });
