@@ -32,7 +32,7 @@ describe('a trace', () => {
     platform = await startStub(async (response, { method, url, headers: given, body }) => {
       if (method === 'POST') platformHeaders.push(given.traceparent);
       const headers = { 'content-type': 'application/json', 'idempotency-key': given['idempotency-key'] ?? '' };
-      const answer = await fetch(simulator.url + url, { method, headers, body: body.length > 0 ? body : null });
+      const answer = await fetch(simulator.url + url, { method, ...(body.length > 0 && { headers, body }) });
       response.writeHead(answer.status).end(await answer.text());
     });
     system = await openSystem({
@@ -105,7 +105,11 @@ describe('a trace', () => {
       expect(answer.status, await answer.text()).to.equal(200);
     };
     await post('?until=ordered', '3', reserve('recalled', { [book]: 1 }, { autoConfirm: true }));
-    await post('/recalled/cancel', '4', { source: reserve('recalled', {}).source, commandId: 'cancel', attempt: 1 });
+    await post('/recalled/cancel?until=cancelled', '4', {
+      source: reserve('recalled', {}).source,
+      commandId: 'cancel',
+      attempt: 1,
+    });
     await until('the call has a span', () => spansOf('4')['platform cancel']);
     expect(spansOf('3')).not.to.have.property('platform cancel');
   });

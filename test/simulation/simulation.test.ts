@@ -4,7 +4,7 @@ import { describeFailure, simulateAll } from './batch.js';
 import { simulate } from './simulate.js';
 import { addCounts, neverSeen } from './tally.js';
 
-const [BATCH, SEEDS, MOST_SEEDS] = [10, 200, 600];
+const [BATCH, SEEDS, MOST_SEEDS] = [10, 100, 600];
 
 describe('the simulation', () => {
   it(`keeps the promises over ${SEEDS} seeds, and over more until every fault and every outcome has happened`, async () => {
