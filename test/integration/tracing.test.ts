@@ -61,11 +61,15 @@ describe('a trace', () => {
     return Object.fromEntries(all.flatMap((span) => (span.traceId === digit.repeat(32) ? [[span.name, span]] : [])));
   }
 
-  it('runs from the HTTP call to the shipment across two workers, with no address', async () => {
+  async function post(path, digit, content) {
     const [, url] = /"url":"(.*?)"/.exec(workers[0].output.stdout);
-    const headers = { 'content-type': 'application/json', traceparent: traceparentOf('1') };
-    const body = JSON.stringify(reserve('traced', { [book]: 1 }, { autoConfirm: true }));
-    expect((await fetch(`${url}/v1/requests?until=shipped`, { method: 'POST', headers, body })).status).to.equal(200);
+    const headers = { 'content-type': 'application/json', traceparent: traceparentOf(digit) };
+    const answer = await fetch(`${url}/v1/requests${path}`, { method: 'POST', headers, body: JSON.stringify(content) });
+    expect(answer.status, await answer.text()).to.equal(200);
+  }
+
+  it('runs from the HTTP call to the shipment across two workers, with no address', async () => {
+    await post('?until=shipped', '1', reserve('traced', { [book]: 1 }, { autoConfirm: true }));
     const stages = ['matching', 'reserved', 'pending-merge', 'packed', 'platform create', 'ordered'];
     await until('all spans have come', () => expect(spansOf('1')).to.include.keys('POST /v1/requests', ...stages));
     const spans = spansOf('1');
@@ -94,16 +98,6 @@ describe('a trace', () => {
 
   it("has the platform's cancel in the trace of the command that asked for it", async () => {
     simulator.setBehaviour({ shipAfterMs: null });
-    const [, url] = /"url":"(.*?)"/.exec(workers[0].output.stdout);
-    const post = async (path, digit, content) => {
-      const headers = { 'content-type': 'application/json', traceparent: traceparentOf(digit) };
-      const answer = await fetch(`${url}/v1/requests${path}`, {
-        method: 'POST',
-        headers,
-        body: JSON.stringify(content),
-      });
-      expect(answer.status, await answer.text()).to.equal(200);
-    };
     await post('?until=ordered', '3', reserve('recalled', { [book]: 1 }, { autoConfirm: true }));
     await post('/recalled/cancel?until=cancelled', '4', {
       source: reserve('recalled', {}).source,
